@@ -1,0 +1,46 @@
+"""One vector for each node of a graph, or each token of any sequences."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from neembed.errors import InputError
+from neembed.version import __version__
+
+if TYPE_CHECKING:
+    from neembed.corpus.walks import random_walks
+    from neembed.embedding import Embedding, read_embedding
+    from neembed.graph import Graph, read_graph
+    from neembed.models import DeepWalk, Node2Vec
+
+__all__ = [
+    "DeepWalk",
+    "Embedding",
+    "Graph",
+    "InputError",
+    "Node2Vec",
+    "__version__",
+    "random_walks",
+    "read_embedding",
+    "read_graph",
+]
+
+# Imported on first use, so that a program which only reads vectors loads neither Numba nor Dask.
+_HOMES = {
+    "DeepWalk": "neembed.models",
+    "Embedding": "neembed.embedding",
+    "Graph": "neembed.graph",
+    "Node2Vec": "neembed.models",
+    "random_walks": "neembed.corpus.walks",
+    "read_embedding": "neembed.embedding",
+    "read_graph": "neembed.graph",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'neembed' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
