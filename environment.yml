@@ -1,0 +1,28 @@
+# In the checkout: conda env create -f environment.yml && conda activate neembed
+name: neembed
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - click>=8.2
+  - dask-core>=2025.4
+  - distributed>=2025.4
+  - fsspec>=2025.3
+  - numba>=0.62
+  - numpy>=2.0
+  - pandas>=2.2
+  - psutil>=5.9
+  - pyarrow>=20
+  - scipy>=1.15
+  - tqdm>=4.66
+  # For the tests
+  - gensim>=4.4
+  - networkx>=3.2
+  - pytest>=8
+  - pytest-timeout
+  - scikit-learn>=1.6
+  # The project itself. Everything that it needs to run is listed above.
+  - pip
+  - pip:
+      - .
