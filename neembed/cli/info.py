@@ -1,0 +1,22 @@
+"""`neembed info`."""
+
+import json
+from typing import Any
+
+import click
+
+from neembed.cli.reading import load_graph, reading_options
+
+
+@click.command()
+@click.argument("path", metavar="INPUT")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@reading_options
+def info(path: str, as_json: bool, **options: Any) -> None:
+    """Read a graph, and say what was found."""
+    from neembed.graph.summary import measure, notes
+
+    parts = load_graph(path, options)._parts
+    facts = measure(parts)
+    lines = notes(parts, facts)
+    click.echo(json.dumps({**facts, "notes": lines}, indent=2) if as_json else "\n".join(lines))

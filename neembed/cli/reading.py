@@ -1,0 +1,87 @@
+"""The flags of `read_graph`, for every command that takes a graph."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from neembed.errors import InputError
+
+if TYPE_CHECKING:
+    from neembed.graph import Graph
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# A flag that is not given is None, and leaves `read_graph` its default.
+_FLAGS: dict[str, dict[str, Any]] = {
+    "--source": {"metavar": "COLUMN", "help": "Column where edges start: a name, or a position from 0."},
+    "--target": {"metavar": "COLUMN", "help": "Column where edges end."},
+    "--weight": {"metavar": "COLUMN", "help": "Column of weights, 'auto' (the default) or 'none'."},
+    "--directed/--undirected": {"help": "Whether edges lead one way. By default, as the format says."},
+    "--nodes": {"metavar": "FILE", "help": "File of more ids, one a line, which need have no edge."},
+    "--bipartite": {"is_flag": True, "help": "Keep the two columns' ids apart, as user:42 and item:42."},
+    "--count-repeats": {"is_flag": True, "help": "Weigh an edge by the number of its rows."},
+    "--min-weight": {"type": float, "help": "Leave out lighter edges."},
+    "--id-type": {"type": click.Choice(["int", "string"]), "help": "By default, int if all ids are integers."},
+    "--format": {"metavar": "NAME", "help": "edgelist, adjlist, parquet, mtx, pajek, graphml or gml."},
+    "--sep": {"metavar": "CHARACTER", "help": "Field separator, such as ',', 'tab' or 'space'."},
+    "--header/--no-header": {"help": "Whether the file names its columns. By default, as it shows."},
+    "--decimal": {"metavar": "MARK", "help": "Decimal mark of the weights: '.' or ','."},
+    "--encoding": {"metavar": "NAME", "help": "Text encoding, such as cp1252. The default is UTF-8."},
+    "--storage-options": {"metavar": "JSON", "help": "Options for the fsspec file system of a URL."},
+}
+
+READING_OPTIONS = tuple(flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in _FLAGS)
+
+
+def reading_options(command: Command) -> Command:
+    """Add a flag for each option of `read_graph`. The command gets them as the keywords in `READING_OPTIONS`."""
+    for flag, settings in reversed(_FLAGS.items()):
+        command = click.option(flag, default=None, **settings)(command)
+    return command
+
+
+def load_graph(path: str, options: dict[str, Any]) -> "Graph":
+    """Read a graph with the values of the flags. Keys that are not in `READING_OPTIONS` are passed over."""
+    from neembed.graph import read_graph
+
+    given = {name: options[name] for name in READING_OPTIONS if options.get(name) is not None}
+    for name in given.keys() & {"source", "target", "weight"}:
+        if given[name].isdecimal():
+            given[name] = int(given[name])
+    if str(given.get("weight")).lower() == "none":
+        given["weight"] = None
+    if "storage_options" in given:
+        given["storage_options"] = parse_storage_options(given["storage_options"])
+    if "nodes" in given:
+        given["nodes"] = _read_nodes(given["nodes"], given)
+    return read_graph(path, **given)
+
+
+def graph_notes(graph: "Graph") -> list[str]:
+    """What was read, a sentence or two a line."""
+    from neembed.graph.summary import measure, notes
+
+    return notes(graph._parts, measure(graph._parts))
+
+
+def parse_storage_options(text: str) -> dict[str, Any]:
+    import json
+
+    try:
+        options = json.loads(text)
+    except ValueError:
+        options = None
+    if not isinstance(options, dict):
+        raise InputError("""--storage-options must be a JSON object, such as '{"anon": true}'.""")
+    return options
+
+
+def _read_nodes(path: str, given: dict[str, Any]) -> list[str]:
+    from neembed.graph.sources import find_sources, open_text
+
+    nodes: list[str] = []
+    for source in find_sources(path, given.get("storage_options") if "://" in path else None):
+        with open_text(source, given.get("encoding", "utf-8-sig")) as text:
+            nodes += filter(None, map(str.strip, text))
+    return nodes

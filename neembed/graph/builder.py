@@ -1,0 +1,188 @@
+"""Every reader hands its edges to a `Builder`, which applies the rules for ids, weights and direction."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neembed.errors import InputError
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.merge import merge_repeats, pack, to_adjacency, unpack
+from neembed.graph.numbering import Numbering, check_node_count
+from neembed.graph.options import Options
+from neembed.ids import as_ids
+
+_EARLIEST_TIMESTAMP = 10**8
+
+
+class Layout(NamedTuple):
+    """Where a table or file keeps its edges, in words for the user."""
+
+    source: str = "source"
+    target: str = "target"
+    weight: str | None = None
+    weight_is_guess: bool = False  # an unnamed column, which may yet turn out to hold timestamps
+    left: tuple[str, ...] = ()
+    sides: tuple[str, str] | None = None  # the prefixes of a bipartite graph's ids
+
+
+class Report(NamedTuple):
+    """What happened to the input on its way to a graph."""
+
+    layout: Layout
+    repeats: int
+    reversed: int
+    remarks: tuple[str, ...]
+
+
+class Parts(NamedTuple):
+    """All that a `Graph` is made of."""
+
+    ids: np.ndarray
+    adjacency: Adjacency
+    directed: bool
+    num_edges: int
+    report: Report | None = None
+
+
+class _Batch(NamedTuple):
+    sources: int  # columns of the numbering
+    targets: int
+    weights: np.ndarray | None
+    two_way: bool | np.ndarray
+
+
+class Builder:
+    def __init__(self, options: Options, name: str) -> None:
+        self.options = options
+        self.name = name
+        self.saw_arcs = False  # set by a reader whose format says that the graph is directed
+        self._layout: Layout | None = None
+        self._layout_place = name
+        self._numbering = Numbering()
+        self._batches: list[_Batch] = []
+        self._remarks: dict[str, None] = {}
+
+    def begin(self, layout: Layout, place: str) -> None:
+        """Start a file or partition, which must agree with those before it."""
+        if self.options.bipartite and layout.sides is None:
+            layout = layout._replace(sides=("source", "target"))
+        if self._layout is None:
+            self._layout, self._layout_place = layout, place
+        elif _signature(layout) != _signature(self._layout):
+            raise InputError(
+                f"{place} has its edges in {_describe(layout)}, but {self._layout_place} has them in "
+                f"{_describe(self._layout)}. Give all the files the same columns and header."
+            )
+
+    def remark(self, text: str) -> None:
+        self._remarks[text] = None
+
+    def add_edges(
+        self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: bool | np.ndarray = False
+    ) -> None:
+        """Take checked ids and weights. If the graph is directed, edges marked `two_way` become two arcs."""
+        self._batches.append(_Batch(self.add_nodes(sources, 0), self.add_nodes(targets, 1), weights, two_way))
+
+    def add_nodes(self, ids: pa.Array, side: int | None = None) -> int:
+        if side is not None and self._layout and self._layout.sides:
+            prefix, joint = (pa.scalar(text, pa.large_string()) for text in (self._layout.sides[side], ":"))
+            ids = pc.binary_join_element_wise(prefix, ids.cast(pa.large_string()), joint)
+        return self._numbering.add(ids)
+
+    def finish(self) -> Parts:
+        if not self._batches or self._layout is None:
+            raise InputError(f"{self.name} has no edges. A graph needs at least one.")
+        self._add_callers_nodes(self._layout)
+        layout = self._settle_weights(self._layout)
+        directed = self.saw_arcs if self.options.directed is None else self.options.directed
+        ids, columns = self._numbering.finish()
+        check_node_count(len(ids), self.name)
+        keys, weights = self._pack(columns, directed)
+        if weights is not None:
+            # Rows are judged as written, or a file that lists both directions would pass at half the limit.
+            keys, weights = self._drop_light(keys, weights, 0 if self.options.count_repeats else None)
+        keys, weights, repeats, reverse = merge_repeats(keys, weights, count=self.options.count_repeats)
+        if weights is not None:
+            keys, weights = self._drop_light(keys, weights, None)
+            self._check_sums(ids, keys, weights)
+        if len(keys) == 0:
+            cause = "".join(f" {remark}" for remark in self._remarks)
+            raise InputError(f"{self.name} has no edges.{cause} A graph needs at least one.")
+        adjacency = to_adjacency(keys, weights, len(ids), directed=directed)
+        return Parts(ids, adjacency, directed, len(keys), Report(layout, repeats, reverse, tuple(self._remarks)))
+
+    def _add_callers_nodes(self, layout: Layout) -> None:
+        if self.options.nodes is None:
+            return
+        nodes = as_ids(self.options.nodes, what="nodes", id_type=self.options.id_type)
+        if layout.sides:
+            prefixes = tuple(f"{side}:" for side in layout.sides)
+            for node in nodes.to_pylist():
+                if not str(node).startswith(prefixes):
+                    raise InputError(f"nodes has {node!r}, but ids here start with {' or '.join(prefixes)} Add one.")
+        self.add_nodes(nodes)
+
+    def _settle_weights(self, layout: Layout) -> Layout:
+        if layout.weight and layout.weight_is_guess and all(_are_timestamps(batch.weights) for batch in self._batches):
+            self._batches = [batch._replace(weights=None) for batch in self._batches]
+            self.remark(f"{layout.weight.capitalize()} holds timestamps, so it is no weight. weight=2 makes it one.")
+            layout = layout._replace(weight=None, left=(*layout.left, layout.weight))
+        if self.options.min_weight is not None and layout.weight is None and not self.options.count_repeats:
+            raise InputError(
+                f"min_weight is set, but {self.name} has no weights. Name their column with weight=, "
+                "or pass count_repeats=True."
+            )
+        return layout
+
+    def _pack(self, columns: list[np.ndarray], directed: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        keys, weights = [], []
+        while self._batches:  # each batch is freed as soon as it is packed
+            batch = self._batches.pop()
+            sources, targets = columns[batch.sources], columns[batch.targets]
+            columns[batch.sources] = columns[batch.targets] = np.empty(0)
+            keys.append(pack(sources, targets, directed=directed))
+            if batch.weights is not None:
+                weights.append(batch.weights)
+            if directed and np.any(batch.two_way):
+                back = batch.two_way & (sources != targets)
+                keys.append(pack(targets[back], sources[back], directed=True))
+                if batch.weights is not None:
+                    weights.append(batch.weights[back])
+        pa.default_memory_pool().release_unused()
+        return np.concatenate(keys), np.concatenate(weights) if weights else None
+
+    def _drop_light(self, keys: np.ndarray, weights: np.ndarray, limit: float | None) -> tuple[np.ndarray, np.ndarray]:
+        limit = (self.options.min_weight or 0) if limit is None else limit
+        keep = weights >= limit if limit else weights > 0
+        dropped = len(keep) - np.count_nonzero(keep)
+        if not dropped:
+            return keys, weights
+        reason = f"a weight under min_weight={limit:g}" if limit else "a weight of zero"
+        self.remark(f"Left out {counted(dropped, 'edge')} with {reason}.")
+        return keys[keep], weights[keep]
+
+    def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> None:
+        if len(weights) and np.isinf(weights.max()):
+            source, target = (ids[end].item() for end in unpack(keys[[np.argmax(weights)]]))
+            raise InputError(
+                f"{self.name}: the weights of the repeated edge from {source!r} to {target!r} add up to infinity. "
+                "Scale the weights down."
+            )
+
+
+def counted(count: int | np.integer, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _are_timestamps(values: np.ndarray | None) -> bool:
+    return values is not None and bool(np.all(values >= _EARLIEST_TIMESTAMP) and np.all(values == np.floor(values)))
+
+
+def _signature(layout: Layout) -> tuple[object, ...]:
+    return _describe(layout).casefold(), layout.sides
+
+
+def _describe(layout: Layout) -> str:
+    return ", ".join(name for name in (layout.source, layout.target, layout.weight) if name)

@@ -1,0 +1,125 @@
+"""The graph that models are fitted to."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neembed.errors import InputError
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.builder import Builder, Parts
+from neembed.graph.objects import add_networkx, add_scipy
+from neembed.graph.options import Options
+from neembed.graph.summary import describe_reading, describe_size
+from neembed.graph.tables import add_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Graph:
+    """Nodes in id order, and the distinct edges between them. A graph never changes.
+
+    Make one with `read_graph`, `Graph.from_edges`, `Graph.from_networkx` or `Graph.from_scipy`.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        if not isinstance(parts, Parts):
+            raise TypeError("Make a Graph with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy.")
+        parts.ids.flags.writeable = False
+        self._parts = parts
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: Any,
+        *,
+        source: str | int | None = None,
+        target: str | int | None = None,
+        weight: str | int | None = "auto",
+        directed: bool = False,
+        nodes: Iterable[int | str] | None = None,
+        bipartite: bool = False,
+        count_repeats: bool = False,
+        min_weight: float | None = None,
+        id_type: str | None = None,
+    ) -> "Graph":
+        """Make a graph from a pandas or Dask DataFrame, an Arrow table, or a list of `(a, b)` or `(a, b, weight)`.
+
+        Args:
+            source, target: The columns with the ends of each edge, by name or 0-based position. By default, a
+                usual pair of names such as `from` and `to`, or else the first two columns.
+            weight: The column of weights. `"auto"` takes one with a usual name, or the third of three unnamed
+                columns unless it holds timestamps. `None` ignores weights. The weights of a repeated edge add up.
+            directed: Whether an edge leads only from its source to its target.
+            nodes: More ids, which need have no edge.
+            bipartite: Keep the two columns' ids apart, as `user_id:42` and `item_id:42`.
+            count_repeats: Weigh an unweighted edge by the number of its rows.
+            min_weight: Leave out lighter rows or, with `count_repeats`, lighter totals. Their nodes stay.
+            id_type: `"int"` or `"string"`. By default ids are int64 if all are plain integers that fit.
+        """
+        options = Options(source, target, weight, directed, nodes, bipartite, count_repeats, min_weight, id_type)
+        builder = Builder(options, "edges")
+        add_table(builder, edges)
+        return cls(builder.finish())
+
+    @classmethod
+    def from_networkx(cls, g: Any) -> "Graph":
+        """Copy a networkx graph, with its isolated nodes, its direction and its weights."""
+        if not (hasattr(g, "is_directed") and hasattr(g, "adj")):
+            raise InputError(f"from_networkx takes a networkx graph, not a {type(g).__name__}. Try Graph.from_edges.")
+        builder = Builder(Options(), "the networkx graph")
+        add_networkx(builder, g, builder.name)
+        return cls(builder.finish())
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "Graph":
+        """Copy a square adjacency matrix, whose row numbers become the ids.
+
+        The graph is directed unless the matrix is symmetric, and weighted unless it holds only zeros and ones.
+        """
+        builder = Builder(Options(), "the matrix")
+        add_scipy(builder, matrix)
+        return cls(builder.finish())
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The ids in order, read-only: int64, or an object array of str."""
+        return self._parts.ids
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.ids)
+
+    @property
+    def num_edges(self) -> int:
+        """Distinct edges, self loops included. An undirected edge counts once."""
+        return self._parts.num_edges
+
+    @property
+    def directed(self) -> bool:
+        return self._parts.directed
+
+    @property
+    def weighted(self) -> bool:
+        return self._adjacency.weights is not None
+
+    @property
+    def _adjacency(self) -> Adjacency:
+        return self._parts.adjacency
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each edge, in id order: `source`, `target`, and `weight` if the graph has weights."""
+        import pandas as pd
+
+        offsets, targets, weights = self._adjacency
+        sources = np.repeat(np.arange(self.num_nodes, dtype=np.int32), np.diff(offsets))
+        keep = slice(None) if self.directed else sources <= targets
+        columns = {"source": self.ids[sources[keep]], "target": self.ids[targets[keep]]}
+        return pd.DataFrame(columns if weights is None else {**columns, "weight": weights[keep]}, copy=True)
+
+    def __repr__(self) -> str:
+        return f"<Graph: {' '.join([describe_size(self._parts), *describe_reading(self._parts)])}>"
+
+    def __reduce__(self) -> tuple[type, tuple[Parts]]:
+        return type(self), (self._parts,)

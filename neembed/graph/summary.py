@@ -1,0 +1,99 @@
+"""Say what was read, so that a user can see a wrong guess before training on it."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neembed.graph.builder import Parts, counted
+from neembed.ids import is_plain_integer, to_numpy
+
+_MOST_COLUMNS_SHOWN = 12
+_IDS_SAMPLED = 10_000
+
+
+def describe_size(parts: Parts) -> str:
+    direction = "directed" if parts.directed else "undirected"
+    weighting = "unweighted" if parts.adjacency.weights is None else "weighted"
+    sizes = f"{counted(len(parts.ids), 'node')}, {counted(parts.num_edges, 'edge')}"
+    return f"{sizes}, {direction}, {weighting}, {_id_type(parts)} ids."
+
+
+def describe_reading(parts: Parts) -> list[str]:
+    """Sentences on the columns used and left, and on the rows merged or skipped."""
+    if parts.report is None:
+        return []
+    layout, repeats, reverse, remarks = parts.report
+    weights = f", with weights from {layout.weight}" if layout.weight else ""
+    lines = [f"Edges from {layout.source} and {layout.target}{weights}."]
+    if layout.left:
+        more = len(layout.left) - _MOST_COLUMNS_SHOWN
+        shown = ", ".join(layout.left[:_MOST_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        lines.append(f"Not used: {shown}.")
+    if repeats or reverse:
+        adding = "" if parts.adjacency.weights is None else ", adding their weights"
+        lines.append(f"Merged {counted(repeats, 'repeat')} and {counted(reverse, 'reverse edge')}{adding}.")
+    return [*lines, *remarks]
+
+
+def measure(parts: Parts) -> dict[str, Any]:
+    """Facts about a graph, as JSON takes them. Components ignore direction."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    offsets, targets, weights = parts.adjacency
+    size = len(parts.ids)
+    ones = np.broadcast_to(1.0, len(targets))
+    matrix = csr_array((ones, targets, offsets.astype(np.int32) if len(targets) < 2**31 else offsets), (size, size))
+    # Where every arc has its reverse, strong components are the same and need no transposed copy.
+    components, labels = connected_components(matrix, connection="weak" if parts.directed else "strong")
+    sizes = np.bincount(labels)
+    no_way_out = offsets[1:] == offsets[:-1]
+    isolated = int(np.count_nonzero(no_way_out & (sizes[labels] == 1)))
+    facts = {
+        "nodes": size,
+        "edges": parts.num_edges,
+        "directed": parts.directed,
+        "weighted": weights is not None,
+        "id_type": _id_type(parts),
+        "self_loops": int(np.count_nonzero(np.repeat(np.arange(size, dtype=np.int32), np.diff(offsets)) == targets)),
+        "isolated_nodes": isolated,
+        "dead_ends": int(np.count_nonzero(no_way_out)) - isolated,
+        "components": int(components),
+        "largest_component": int(sizes.max()),
+    }
+    if weights is not None:
+        facts |= {"min_weight": float(weights.min()), "max_weight": float(weights.max())}
+    if parts.report is not None:
+        layout = parts.report.layout
+        facts |= {
+            "columns": {"source": layout.source, "target": layout.target, "weight": layout.weight},
+            "unused_columns": list(layout.left),
+            "merged_repeats": parts.report.repeats,
+            "merged_reverse_edges": parts.report.reversed,
+        }
+    return facts
+
+
+def notes(parts: Parts, facts: dict[str, Any]) -> list[str]:
+    counts = [counted(facts[key], key.replace("_", " ")[:-1]) for key in ("self_loops", "isolated_nodes", "dead_ends")]
+    largest = f" (the largest has {counted(facts['largest_component'], 'node')})" if facts["components"] > 1 else ""
+    shape = f"{', '.join(counts)}, {counted(facts['components'], 'component')}{largest}."
+    return [describe_size(parts), *describe_reading(parts), *_stray_names(parts.ids), shape]
+
+
+def _stray_names(ids: np.ndarray) -> list[str]:
+    """A few names among many integers are often a header, a footer or a slip."""
+    if ids.dtype != object:
+        return []
+    for candidates in (ids[:: max(len(ids) // _IDS_SAMPLED, 1)], ids):
+        names = candidates[~to_numpy(is_plain_integer(pa.array(candidates, pa.large_string())))]
+        if 2 * len(names) >= len(candidates):
+            return []
+    if len(names) == 0:
+        return []
+    return [f"The ids are strings because of {counted(len(names), 'id')} such as {names[0]!r}."]
+
+
+def _id_type(parts: Parts) -> str:
+    return "string" if parts.ids.dtype == object else "int"
