@@ -1,0 +1,6 @@
+"""The result of training: look-up, neighbours and export."""
+
+from neembed.embedding.embedding import Embedding
+from neembed.embedding.reading import read_embedding
+
+__all__ = ["Embedding", "read_embedding"]

@@ -1,0 +1,115 @@
+"""A run of an embedding's rows, and the checks that make one from outside data."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neembed.errors import InputError
+
+_SMALL_BYTES = 2**26  # below this, asking how much memory is free costs more than it can save
+
+
+class Rows(NamedTuple):
+    ids: pa.Array  # int64 or large_string
+    vectors: np.ndarray  # float32 and C-contiguous, one row per id
+    trained: np.ndarray  # bool, one per id
+
+    @property
+    def dim(self) -> int:
+        return self.vectors.shape[1]
+
+    def pieces(self, floats: int) -> Iterator["Rows"]:
+        """Consecutive views that hold about `floats` numbers each."""
+        step = max(1, floats // self.dim)
+        for start in range(0, len(self.ids), step):
+            yield Rows(
+                self.ids.slice(start, step), self.vectors[start : start + step], self.trained[start : start + step]
+            )
+
+
+def empty_vectors(count: int, dim: int) -> np.ndarray:
+    if 4 * count * dim > _SMALL_BYTES:
+        from neembed.memory import require_memory  # imports Dask
+
+        require_memory(4 * count * dim, f"Holding {count:,} vectors of {dim:,} numbers", "Use a larger machine.")
+    return np.empty((count, dim), np.float32)
+
+
+def as_float32(values: Any, what: str) -> np.ndarray:
+    """A C-contiguous float32 array, which is `values` itself if it already is one."""
+    try:
+        if np.ma.is_masked(values):
+            raise ValueError("some are masked")
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise ValueError(f"their type is {array.dtype}")
+        if array.dtype.kind == "O" and array.ndim == 1:  # a data frame's column of arrays
+            array = array.tolist()
+        with np.errstate(over="ignore"):  # the caller reports infinities, with their place
+            return np.asarray(array, dtype=np.float32, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must be a dense array of real numbers, with rows of one length: {error}") from error
+
+
+def checked_rows(ids: pa.Array, vectors: Any, trained: Any) -> Rows:
+    """Valid rows in id order. Vectors that need no change are not copied."""
+    vectors = as_float32(vectors, "vectors")
+    if vectors.ndim != 2 or vectors.shape[1] == 0:
+        raise InputError(f"vectors must have one row per id and at least one column, but its shape is {vectors.shape}.")
+    if len(vectors) != len(ids):
+        raise InputError(f"There are {len(ids):,} ids but {len(vectors):,} vectors. Give one row per id.")
+    rows = Rows(ids, vectors, _checked_flags(trained, len(ids)))
+    _require_finite(rows)
+    order = _id_order(ids)
+    return rows if order is None else Rows(ids.take(order), vectors[order], rows.trained[order])
+
+
+def sorted_in_place(rows: Rows) -> Rows:
+    """Put freshly read rows in id order, without a second copy of the vectors."""
+    order = _id_order(rows.ids)
+    if order is None:
+        return rows
+    for column in range(0, rows.dim, 16):  # a cache line of each row at a time
+        strip = rows.vectors[:, column : column + 16]
+        strip[:] = strip[order]
+    return Rows(rows.ids.take(order), rows.vectors, rows.trained[order])
+
+
+def _checked_flags(trained: Any, count: int) -> np.ndarray:
+    if trained is None:
+        return np.ones(count, bool)
+    flags = np.asarray(trained)
+    if flags.shape != (count,):
+        raise InputError(f"trained must have one flag for each of the {count:,} ids, but its shape is {flags.shape}.")
+    if flags.dtype != bool and not all(isinstance(flag, int) and flag in (0, 1) for flag in flags.tolist()):
+        raise InputError("trained must hold only True and False.")
+    return flags.astype(bool)
+
+
+def _require_finite(rows: Rows) -> None:
+    for piece in rows.pieces(2**18):
+        finite = np.isfinite(piece.vectors)
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0]
+            raise InputError(
+                f"The vector of id {piece.ids[int(row)].as_py()!r} has {piece.vectors[row, column]} in column {column}."
+                " Every value must be finite as a float32: mend or drop that vector."
+            )
+
+
+def _id_order(ids: pa.Array) -> np.ndarray | None:
+    """The positions that sort `ids`, or None if they are sorted. Arrow compares UTF-8 bytes, so by code point."""
+    if len(ids) < 2 or pc.all(pc.less(ids[:-1], ids[1:])).as_py():
+        return None
+    order = pc.sort_indices(ids).to_numpy()
+    ordered = ids.take(order)
+    repeat = pc.index(pc.equal(ordered[:-1], ordered[1:]), True).as_py()
+    if repeat >= 0:
+        raise InputError(
+            f"The id {ordered[repeat].as_py()!r} is repeated: it names vectors {order[repeat] + 1:,} and"
+            f" {order[repeat + 1] + 1:,}, counting from 1. Keep one vector for each id."
+        )
+    return order

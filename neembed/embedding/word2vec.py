@@ -1,0 +1,186 @@
+"""The text and binary formats of word2vec: a line `COUNT DIM`, then each id with its numbers."""
+
+import io
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neembed.embedding.rows import Rows, empty_vectors
+from neembed.errors import InputError
+from neembed.ids import as_ids
+
+_PIECE_FLOATS = 2**17
+_PIECE_BYTES = 2**20
+_LONGEST_HEADER = 200
+_WHITE_SPACE = r"[\t-\r\x1c-\x1f\x85\p{Z}]"  # what str.split() splits at, as many readers of the format do
+_IF_BINARY = 'If the file is binary, use format="word2vec-binary".'
+_IF_TEXT = 'If the file is text, use format="word2vec".'
+
+
+def write_word2vec(file: BinaryIO, rows: Rows, *, binary: bool) -> None:
+    _require_no_white_space(rows.ids)
+    file.write(f"{len(rows.ids)} {rows.dim}\n".encode())
+    for piece in rows.pieces(_PIECE_FLOATS):
+        numbers = map(bytes, piece.vectors.astype("<f4", copy=False)) if binary else _spelled(piece.vectors)
+        names = piece.ids.cast(pa.large_string()).cast(pa.large_binary()).to_pylist()
+        file.write(b"".join(b"%b %b\n" % line for line in zip(names, numbers, strict=True)))
+
+
+def _require_no_white_space(ids: pa.Array) -> None:
+    if ids.type != pa.int64() and len(spaced := ids.filter(pc.match_substring_regex(ids, _WHITE_SPACE))):
+        raise InputError(
+            f"The word2vec format cannot hold an id with white space, such as {spaced[0].as_py()!r}"
+            f" ({len(spaced):,} in all). Use to_parquet, or rename those ids."
+        )
+
+
+def _spelled(vectors: np.ndarray) -> list[bytes]:
+    """Each row as text, in the fewest digits that give the same float32 back."""
+    numbers = pa.array(vectors.reshape(-1))
+    words = numbers.cast(pa.string())
+    # NumPy and gensim parse to float64 first, and rounding twice turns 7.038531e-26 into its neighbour.
+    misread = pc.not_equal(words.cast(pa.float64()).cast(pa.float32()), numbers)
+    if misread.true_count:
+        words = pc.replace_with_mask(words, misread, numbers.filter(misread).cast(pa.float64()).cast(pa.string()))
+    lines = pa.FixedSizeListArray.from_arrays(words, vectors.shape[1]).cast(pa.list_(pa.string()))
+    return pc.binary_join(lines, " ").cast(pa.binary()).to_pylist()
+
+
+def read_word2vec_text(file: BinaryIO) -> Rows:
+    with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
+        header, header_line = text.readline(_LONGEST_HEADER), 1
+        while header.isspace():
+            header, header_line = text.readline(_LONGEST_HEADER), header_line + 1
+        count, dim = _parse_header(header, header_line)
+        names, vectors = [], empty_vectors(count, dim)
+        done = 0
+        for line_numbers, fields in _split_lines(text, header_line + 1):
+            piece_names, piece_vectors = _parse_lines(line_numbers, fields, dim)
+            if done + len(fields) > count:
+                raise InputError(
+                    f"Line {line_numbers[count - done]} is one more than the {count:,} vectors that the header"
+                    " announces. Correct the count in the header."
+                )
+            names.append(piece_names)
+            vectors[done : done + len(fields)] = piece_vectors
+            done += len(fields)
+    if done < count:
+        raise InputError(f"{_cut_short(done, count)} Copy the file again, or correct the count in the header.")
+    return _all_trained(names, vectors)
+
+
+def _parse_header(line: str, line_number: int) -> tuple[int, int]:
+    if not line:
+        raise InputError("The file is empty. Export the vectors again.")
+    _require_utf8([line], line_number)
+    match = re.fullmatch(r"\s*([0-9]{1,15})\s+0*([1-9][0-9]{0,8})\s*", line)
+    if match is None:
+        raise InputError(
+            f"Line {line_number} must give the number of vectors and their width, such as '1000 128', but it starts"
+            f" {line.strip()[:40]!r}. Put such a line first: GloVe files, for one, lack it."
+        )
+    return int(match[1]), int(match[2])
+
+
+def _require_utf8(lines: list[str], first_line: int) -> None:
+    for line_number, line in enumerate(lines, first_line):
+        if not line.isascii() and re.search("[\udc80-\udcff]", line):
+            raise InputError(f"Line {line_number} is not UTF-8 text. Save the file as UTF-8. {_IF_BINARY}")
+
+
+def _split_lines(text: io.TextIOWrapper, first_line: int) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
+    """Batches of the lines that are not blank: their numbers, and their fields."""
+    while lines := text.readlines(_PIECE_BYTES):
+        _require_utf8(lines, first_line)
+        # ASCII white space only: fastText's published words include no-break spaces.
+        trimmed = pc.ascii_trim_whitespace(pa.array(lines, pa.large_string()))
+        filled = np.flatnonzero(pc.binary_length(trimmed).to_numpy())
+        yield first_line + filled, pc.ascii_split_whitespace(trimmed.take(filled))
+        first_line += len(lines)
+
+
+def _parse_lines(line_numbers: np.ndarray, fields: pa.ListArray, dim: int) -> tuple[pa.Array, np.ndarray]:
+    widths = pc.list_value_length(fields).to_numpy() - 1
+    if len(wrong := np.flatnonzero(widths != dim)):
+        raise InputError(
+            f"Line {line_numbers[wrong[0]]} has {widths[wrong[0]]} values after its id"
+            f" {fields[wrong[0]][0].as_py()[:40]!r}, but the header announces {dim}. Separate values with spaces, keep"
+            f" spaces out of ids, and check that the file is whole. {_IF_BINARY}"
+        )
+    words = pc.list_slice(fields, 1).flatten()
+    numbers = _finite_numbers(words)
+    if numbers is None:
+        position = _first_bad_number(words)
+        raise InputError(
+            f"Line {line_numbers[position // dim]} has {words[position].as_py()[:40]!r} where a finite float32 should"
+            " be. Write numbers such as -0.25 or 1e-3, with a decimal point."
+        )
+    return pc.list_element(fields, 0), numbers.reshape(-1, dim)
+
+
+def _finite_numbers(words: pa.Array) -> np.ndarray | None:
+    try:
+        numbers = words.cast(pa.float32()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def _first_bad_number(words: pa.Array) -> int:
+    """Found by bisection, as Arrow's error does not give the position."""
+    return bisect_left(range(len(words)), True, key=lambda last: _finite_numbers(words[: last + 1]) is None)
+
+
+def read_word2vec_binary(file: BinaryIO) -> Rows:
+    count, dim = _parse_header(file.readline(_LONGEST_HEADER).decode("utf-8-sig", "surrogateescape"), 1)
+    names, vectors = [], empty_vectors(count, dim)
+    done, unread = 0, b""
+    while done < count and (more := file.read(max(_PIECE_BYTES, len(unread)))):
+        piece_names, numbers, unread = _split_records(unread + more, 4 * dim, count - done)
+        if done == 0 and re.fullmatch(rb"[-+.,0-9eE\s]+", numbers):
+            raise InputError(f"The vectors are written out in digits. {_IF_TEXT}")
+        names.append(_decoded(piece_names, done))
+        vectors[done : done + len(piece_names)] = np.frombuffer(numbers, "<f4").reshape(-1, dim)
+        done += len(piece_names)
+    if done < count:
+        raise InputError(f"{_cut_short(done, count)} Copy the file again. {_IF_TEXT}")
+    if (unread + file.read(_PIECE_BYTES)).strip():
+        raise InputError(
+            f"The file goes on after the {count:,} vectors that its header announces. Correct the header. {_IF_TEXT}"
+        )
+    return _all_trained(names, vectors)
+
+
+def _split_records(data: bytes, vector_bytes: int, limit: int) -> tuple[list[bytes], bytes, bytes]:
+    """The ids and joined vectors of up to `limit` whole records, and the bytes that remain."""
+    names: list[bytes] = []
+    numbers, start = [], 0
+    while len(names) < limit and 0 <= (space := data.find(b" ", start)) < len(data) - vector_bytes:
+        names.append(data[start:space].lstrip(b"\n"))  # word2vec ends a record with a newline, and gensim does not
+        start = space + 1 + vector_bytes
+        numbers.append(data[space + 1 : start])
+    return names, b"".join(numbers), data[start:]
+
+
+def _decoded(names: list[bytes], done: int) -> pa.Array:
+    try:
+        return pa.array([name.decode() for name in names], pa.large_string())
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"The id of vector {done + names.index(error.object) + 1:,}, {error.object[:40]!r}, is not UTF-8 text."
+            " Check the width in the header, or export the vectors again with UTF-8 ids."
+        ) from error
+
+
+def _cut_short(done: int, count: int) -> str:
+    return f"The file is cut short: it holds {done:,} of the {count:,} vectors that its header announces."
+
+
+def _all_trained(names: list[pa.Array], vectors: np.ndarray) -> Rows:
+    ids = as_ids(pa.chunked_array(names, pa.large_string()), what="the vectors' ids")
+    return Rows(ids, vectors, np.ones(len(vectors), bool))
