@@ -1,4 +1,4 @@
-"""The rules for ids: int64 if every id is an integer in its plain spelling and fits, else strings, matched by spelling."""
+"""Ids are int64 if every one is an integer in its plain spelling and fits, else strings. They match by spelling."""
 
 from collections.abc import Iterable
 from functools import cached_property

@@ -93,7 +93,7 @@ class Builder:
 
     def finish(self) -> Parts:
         if not self._batches or self._layout is None:
-            raise InputError(f"{self.name} has no edges. A graph needs at least one.")
+            raise self._no_edges()
         self._add_callers_nodes(self._layout)
         layout = self._settle_weights(self._layout)
         directed = self.saw_arcs if self.options.directed is None else self.options.directed
@@ -108,10 +108,13 @@ class Builder:
             keys, weights = self._drop_light(keys, weights, None)
             self._check_sums(ids, keys, weights)
         if len(keys) == 0:
-            cause = "".join(f" {remark}" for remark in self._remarks)
-            raise InputError(f"{self.name} has no edges.{cause} A graph needs at least one.")
+            raise self._no_edges()
         adjacency = to_adjacency(keys, weights, len(ids), directed=directed)
         return Parts(ids, adjacency, directed, len(keys), Report(layout, repeats, reverse, tuple(self._remarks)))
+
+    def _no_edges(self) -> InputError:
+        causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])
+        return InputError(f"Found no edges in {self.name}.{causes} A graph needs at least one edge.")
 
     def _add_callers_nodes(self, layout: Layout) -> None:
         if self.options.nodes is None:

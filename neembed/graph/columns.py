@@ -12,6 +12,7 @@ from neembed.graph.weights import looks_numeric
 
 _MOST_NAMES_SHOWN = 30
 _ROLES = ("source", "target")
+_NO_NAMES = (["0", "1", "2"], ["", "0", "1", "2"])  # as pandas saves three unnamed columns
 
 
 class Columns(NamedTuple):
@@ -19,6 +20,10 @@ class Columns(NamedTuple):
     target: int
     weight: int | None
     layout: Layout
+
+    @property
+    def positions(self) -> list[int]:
+        return [self.source, self.target] if self.weight is None else [self.source, self.target, self.weight]
 
 
 @dataclass
@@ -70,13 +75,13 @@ def choose_columns(heading: Heading, options: Options) -> Columns:
         raise InputError(f"{heading.place}: source, target and weight must be different columns. {heading.listing()}")
     rest = [position for position in filled if position not in (source, target)]
     is_guess = False
-    if options.weight == "auto" and heading.names:
+    if options.weight == "auto" and heading.names and heading.names not in _NO_NAMES:
         usual = usual_weight([heading.names[position] for position in rest])
         if usual is not None:
             weight = _only(heading, rest, heading.names[rest[usual]], "weight")
-    elif options.weight == "auto" and len(filled) == 3 and rest == filled[2:]:
-        is_guess = any(map(looks_numeric, heading.values(rest[0])))
-        weight = rest[0] if is_guess else None
+    elif options.weight == "auto" and (len(filled) == 3 or heading.names) and rest[-1:] == filled[-1:]:
+        is_guess = any(map(looks_numeric, heading.values(rest[-1])))
+        weight = rest[-1] if is_guess else None
     layout = Layout(
         heading.label(source),
         heading.label(target),

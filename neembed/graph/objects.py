@@ -32,8 +32,6 @@ def require_room(nodes: int, edges: int, place: str, *, named: bool = False) -> 
 def add_networkx(builder: Builder, graph: Any, place: str, names: dict[Any, Any] | None = None) -> None:
     """`names` maps each node to its id, where that is not the node itself."""
     options = builder.options
-    if options.bipartite:
-        raise InputError(f"The nodes of {place} already have distinct ids, and no columns to name. Drop bipartite.")
     nodes = [_as_id(names[node] if names else node) for node in graph]
     ids = as_ids(nodes, what=f"The nodes of {place}", id_type=options.id_type)
     if len(ids.unique()) < len(ids):

@@ -11,7 +11,6 @@ from neembed.errors import InputError
 from neembed.ids import check_id_type
 
 FORMATS = ("edgelist", "adjlist", "parquet", "mtx", "pajek", "graphml", "gml")
-DEFAULT_ENCODING = "utf-8-sig"
 SPACES = " "  # as a separator, it stands for any run of spaces and tabs
 
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": SPACES, "\\s+": SPACES}
@@ -32,7 +31,7 @@ class Options:
     sep: str | None = None
     header: bool | None = None
     decimal: str | None = None
-    encoding: str = DEFAULT_ENCODING
+    encoding: str = "utf-8-sig"
 
     def __post_init__(self) -> None:
         check_id_type(self.id_type)

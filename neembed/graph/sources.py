@@ -51,11 +51,11 @@ class Opened(NamedTuple):
 
 
 def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> list[Source]:
-    """The files that `path` stands for, in order of name. In a folder, names that start with `_` or `.` are left out."""
+    """The files that `path` stands for, in order. In a folder, names that start with `_` or `.` are left out."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InputError(f"Expected the path or URL of a file, not {path!r:.60}.")
     given = os.fspath(path)
-    name = re.sub(r"(?<=://)[^/@]*@|(?<=[^/])\?[^/]*=.*", "", given) if "://" in given else given  # may hold secrets
+    name = public_name(given)
     try:
         filesystem, root = fsspec.core.url_to_fs(given, **(storage_options or {}))
         is_web = "http" in filesystem.protocol  # where any page passes for a folder, and `?` starts a query
@@ -78,6 +78,12 @@ def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] |
     if not sources:
         raise InputError(f"{name} {'matches' if is_glob else 'is a folder with'} no files. Check the path.")
     return list({source.path: source for source in sources}.values())
+
+
+def public_name(path: str | os.PathLike[str]) -> str:
+    """A path as messages show it: without the password or signature that a URL may hold."""
+    given = os.fspath(path)
+    return re.sub(r"(?<=://)[^/@]*@|\?[^/]*=.*", "", given) if "://" in given else given
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Edges from tables whose values have types: DataFrames, Arrow tables, arrays and lists of tuples."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from neembed.errors import InputError
 from neembed.graph.builder import Builder
-from neembed.graph.columns import Columns, Heading, choose_columns
+from neembed.graph.columns import Heading, choose_columns
 from neembed.graph.weights import WeightReader
 from neembed.ids import BadValue, as_ids
 
@@ -21,20 +21,22 @@ class TableReader:
     """Chooses a table's columns, then takes its rows in batches."""
 
     def __init__(self, builder: Builder, heading: Heading) -> None:
-        self.columns: Columns = choose_columns(heading, builder.options)
+        self._columns = choose_columns(heading, builder.options)
+        self.wanted = self._columns.positions
         self._builder = builder
         self._place = heading.place
         self._rows_read = 0
-        self._weights = WeightReader(self._what(self.columns.layout.weight), builder.options.decimal)
-        builder.begin(self.columns.layout, heading.place)
+        self._weights = WeightReader(self._what(self._columns.layout.weight), builder.options.decimal)
+        builder.begin(self._columns.layout, heading.place)
 
-    def add(self, column: Callable[[int], Any]) -> None:
-        source, target, weight, layout = self.columns
+    def add(self, batch: Mapping[int, Any]) -> None:
+        """Take some rows, as a column for each position in `wanted`."""
+        source, target, weight, layout = self._columns
         id_type = self._builder.options.id_type
         try:
-            sources = as_ids(column(source), what=self._what(layout.source), id_type=id_type)
-            targets = as_ids(column(target), what=self._what(layout.target), id_type=id_type)
-            weights = None if weight is None else self._weights.read(column(weight))
+            sources = as_ids(batch[source], what=self._what(layout.source), id_type=id_type)
+            targets = as_ids(batch[target], what=self._what(layout.target), id_type=id_type)
+            weights = None if weight is None else self._weights.read(batch[weight])
         except BadValue as error:
             raise InputError(f"{error.what}, row {self._rows_read + error.position}: {error.problem}") from None
         if len(sources):
@@ -83,7 +85,7 @@ def _add_columns(builder: Builder, names: list[str] | None, columns: Sequence[An
 
 def _add_in_batches(reader: TableReader, columns: Sequence[Any]) -> None:
     for start in range(0, len(columns[0]), BATCH_ROWS):
-        reader.add(lambda position, start=start: columns[position][start : start + BATCH_ROWS])  # type: ignore[misc]
+        reader.add({position: columns[position][start : start + BATCH_ROWS] for position in reader.wanted})
 
 
 def _add_frames(builder: Builder, frames: Iterable[Any]) -> None:

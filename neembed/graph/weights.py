@@ -11,6 +11,7 @@ from neembed.errors import InputError
 from neembed.ids import BadValue, to_numpy
 
 _WAY_OUT = "Mend it, or pass weight=None to ignore the weights."
+_NUMERIC_KINDS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 _GAPS = " '\u2019\u00a0\u202f"  # marks between thousands that are never decimal marks
 _NUMBER = re.compile(rf"[+\-\u2212]?(\d[\d.,{_GAPS}]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?(inf|infinity|nan)", re.IGNORECASE)
 _DOTTED = re.compile(r"\d+\.\d{1,2}\.[\d.]+|\d+(\.\d+){3}")  # dates and addresses
@@ -39,9 +40,8 @@ class WeightReader:
         kind = column.type
         if kind in (pa.string(), pa.large_string(), pa.string_view()):
             column = self._parse(pc.utf8_trim_whitespace(column.cast(pa.large_string())))
-        elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
-            if len(column) and not pa.types.is_boolean(kind):
-                raise InputError(f"{self._what} holds {kind}, not numbers. Name another column, or pass weight=None.")
+        elif len(column) and not any(is_kind(kind) for is_kind in _NUMERIC_KINDS):
+            raise InputError(f"{self._what} holds {kind}, not numbers. Name another column, or pass weight=None.")
         weights = to_numpy(column.cast(pa.float64(), safe=False))
         valid = np.isfinite(weights) & (weights >= 0)
         if not valid.all():
