@@ -37,9 +37,8 @@ class Embedding:
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
         if isinstance(ids, set | frozenset):
             raise InputError("ids is a set, which has no order to match the vectors' rows. Give a list or an array.")
-        # An Arrow array states its type, so the string ids of a graph or a file stay strings even if all are digits.
-        stated = isinstance(ids, pa.Array | pa.ChunkedArray) and ids.type in (pa.string(), pa.large_string())
-        self._rows = checked_rows(as_ids(ids, what="ids", id_type="string" if stated else None), vectors, trained)
+        id_type = "string" if _is_string_array(ids) else None
+        self._rows = checked_rows(as_ids(ids, what="ids", id_type=id_type), vectors, trained)
         self._parameters: dict[str, Any] = {}
 
     @cached_property
@@ -165,6 +164,13 @@ class Embedding:
         if not np.isfinite(query).all():
             raise InputError("vector holds a NaN or an infinity. Every value must be finite as a float32.")
         return query
+
+
+def _is_string_array(ids: object) -> bool:
+    """Whether `ids` has a form in which a graph, an embedding or a file holds string ids, even ones of digits alone."""
+    if isinstance(ids, pa.Array | pa.ChunkedArray):
+        return ids.type in (pa.string(), pa.large_string())
+    return isinstance(ids, np.ndarray) and ids.dtype == object and all(isinstance(id, str) for id in ids.flat)
 
 
 def _is_collection(value: object) -> bool:

@@ -38,7 +38,11 @@ def test_ordered_float32_vectors_are_shared_and_others_are_left_unchanged():
 
 def test_ids_that_are_all_digits_become_integers_unless_their_type_is_stated():
     assert list(Embedding(["9", "10"], np.eye(2))) == [9, 10]
-    assert list(Embedding(pa.array(["9", "10"]), np.eye(2))) == ["10", "9"]
+    strings = Embedding(pa.array(["9", "10"]), np.eye(2))
+    assert list(strings) == ["10", "9"]
+    again = Embedding(strings.ids, strings.vectors)
+    assert list(again) == ["10", "9"]
+    assert again.vectors is strings.vectors
 
 
 def test_look_up_is_by_spelling_and_never_by_position():
