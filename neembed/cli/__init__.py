@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from neembed.cli.info import info
 from neembed.cli.similar import similar
 from neembed.errors import InputError
 from neembed.version import __version__
@@ -62,4 +63,5 @@ def main() -> None:
     """Turn a graph into one vector for each node, and use the vectors."""
 
 
+main.add_command(info)
 main.add_command(similar)
