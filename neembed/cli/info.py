@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from neembed.cli.reading import load_graph, reading_options
+from neembed.cli.reading import graph_notes, load_graph, reading_options
 
 
 @click.command()
@@ -14,9 +14,9 @@ from neembed.cli.reading import load_graph, reading_options
 @reading_options
 def info(path: str, as_json: bool, **options: Any) -> None:
     """Read a graph, and say what was found."""
-    from neembed.graph.summary import measure, notes
+    from neembed.graph.summary import measure
 
-    parts = load_graph(path, options)._parts
-    facts = measure(parts)
-    lines = notes(parts, facts)
+    graph = load_graph(path, options)
+    facts = measure(graph._parts)
+    lines = graph_notes(graph, facts)
     click.echo(json.dumps({**facts, "notes": lines}, indent=2) if as_json else "\n".join(lines))

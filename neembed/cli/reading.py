@@ -1,5 +1,7 @@
 """The flags of `read_graph`, for every command that takes a graph."""
 
+import json
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,6 +32,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--encoding": {"metavar": "NAME", "help": "Text encoding, such as cp1252. The default is UTF-8."},
     "--storage-options": {"metavar": "JSON", "help": "Options for the fsspec file system of a URL."},
 }
+_SWITCHES = {
+    "header=True": "--header",
+    "header=False": "--no-header",
+    "weight=None": "--weight none",
+    "count_repeats=True": "--count-repeats",
+}
 
 READING_OPTIONS = tuple(flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in _FLAGS)
 
@@ -49,25 +57,34 @@ def load_graph(path: str, options: dict[str, Any]) -> "Graph":
     for name in given.keys() & {"source", "target", "weight"}:
         if given[name].isdecimal():
             given[name] = int(given[name])
-    if str(given.get("weight")).lower() == "none":
+    if given.get("weight") in ("none", "None"):
         given["weight"] = None
     if "storage_options" in given:
-        given["storage_options"] = parse_storage_options(given["storage_options"])
+        given["storage_options"] = _parse_storage_options(given["storage_options"])
     if "nodes" in given:
         given["nodes"] = _read_nodes(given["nodes"], given)
-    return read_graph(path, **given)
+    try:
+        return read_graph(path, **given)
+    except InputError as error:
+        raise InputError(_as_flags(str(error))) from error
 
 
-def graph_notes(graph: "Graph") -> list[str]:
-    """What was read, a sentence or two a line."""
+def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None) -> list[str]:
+    """What was read, a sentence or two a line. Pass the `facts` from `measure` if they are at hand."""
     from neembed.graph.summary import measure, notes
 
-    return notes(graph._parts, measure(graph._parts))
+    return [_as_flags(line) for line in notes(graph._parts, facts or measure(graph._parts))]
 
 
-def parse_storage_options(text: str) -> dict[str, Any]:
-    import json
+def _as_flags(message: str) -> str:
+    """Messages name options as Python spells them."""
+    for keyword, flag in _SWITCHES.items():
+        message = message.replace(f" {keyword}", f" {flag}")
+    options = rf"(?<= )({'|'.join(READING_OPTIONS)})=(['\d]?)"
+    return re.sub(options, lambda match: f"--{match[1].replace('_', '-')} {match[2]}".rstrip(), message)
 
+
+def _parse_storage_options(text: str) -> dict[str, Any]:
     try:
         options = json.loads(text)
     except ValueError:

@@ -1,15 +1,18 @@
 """Say what was read, so that a user can see a wrong guess before training on it."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from neembed.graph.builder import Parts, counted
-from neembed.ids import is_plain_integer, to_numpy
+from neembed.graph.weights import looks_numeric
+from neembed.ids import is_plain_integer
 
 _MOST_COLUMNS_SHOWN = 12
-_IDS_SAMPLED = 10_000
+_IDS_SAMPLED = 1000
 
 
 def describe_size(parts: Parts) -> str:
@@ -79,20 +82,28 @@ def notes(parts: Parts, facts: dict[str, Any]) -> list[str]:
     counts = [counted(facts[key], key.replace("_", " ")[:-1]) for key in ("self_loops", "isolated_nodes", "dead_ends")]
     largest = f" (the largest has {counted(facts['largest_component'], 'node')})" if facts["components"] > 1 else ""
     shape = f"{', '.join(counts)}, {counted(facts['components'], 'component')}{largest}."
-    return [describe_size(parts), *describe_reading(parts), *_stray_names(parts.ids), shape]
+    return [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.ids), shape]
 
 
-def _stray_names(ids: np.ndarray) -> list[str]:
-    """A few names among many integers are often a header, a footer or a slip."""
+def _doubts_about_ids(ids: np.ndarray) -> list[str]:
+    """Ids are kept as written, so point out spellings that are probably not meant to be names of their own."""
     if ids.dtype != object:
         return []
-    for candidates in (ids[:: max(len(ids) // _IDS_SAMPLED, 1)], ids):
-        names = candidates[~to_numpy(is_plain_integer(pa.array(candidates, pa.large_string())))]
-        if 2 * len(names) >= len(candidates):
-            return []
-    if len(names) == 0:
-        return []
-    return [f"The ids are strings because of {counted(len(names), 'id')} such as {names[0]!r}."]
+    spellings = pa.array(ids, pa.large_string())
+    doubts = []
+    # Numbers that a spreadsheet has dressed up, or a header, a footer or a slip among integers.
+    names = spellings.filter(pc.invert(is_plain_integer(spellings)))
+    if len(names) and (2 * len(names) < len(ids) or all(map(looks_numeric, names[:_IDS_SAMPLED].to_pylist()))):
+        doubts.append(f"The ids are strings because of {counted(len(names), 'id')} such as {names[0].as_py()!r}.")
+    seen: dict[str, str] = {}
+    for name in spellings.filter(pc.invert(pc.string_is_ascii(spellings))).to_pylist():
+        plain = unicodedata.normalize("NFKC", name)
+        is_known = plain != name and plain.isascii() and ids[min(np.searchsorted(ids, plain), len(ids) - 1)] == plain
+        twin = plain if is_known else seen.setdefault(plain, name)
+        if twin != name:
+            doubts.append(f"Some ids look alike but are different nodes, such as {twin!a} and {name!a}.")
+            break
+    return doubts
 
 
 def _id_type(parts: Parts) -> str:

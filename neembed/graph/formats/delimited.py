@@ -182,7 +182,9 @@ class _Reader:
     def _find_gephi_types(self) -> int | None:
         for position, name in enumerate(self._top.names or ()):
             if normal(name) == "type" and position not in self._columns.positions:
-                is_gephi = {"directed", "undirected"} & {value.lower() for value in self._sample(position)}
+                kinds = {value.lower() for value in self._sample(position)}
+                # A graph of films has "directed" beside "produced".
+                is_gephi = "undirected" in kinds or ("directed" in kinds and kinds <= set(_GEPHI_TYPES))
                 return position if is_gephi else None
         return None
 

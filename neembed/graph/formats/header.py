@@ -35,7 +35,7 @@ def find_top(records: list[Record], comment: str | None, sep: str, options: Opti
     rows = records[titles:]
     while rows and rows[0].is_marked:
         rows = rows[1:]
-    usual = commonest(len(row.fields) for row in rows)
+    usual = commonest(len(row.fields) for row in rows if not row.is_marked)
     width = max([2, *(row.width for row in rows if len(row.fields) == usual)])
     remarks = _title_remarks(records[:titles])
     if options.header is None and len(rows) > 1 and _stands_alone(rows[0], rows[1:]):
@@ -117,7 +117,9 @@ def _is_header(row: Record, below: list[Record], name: str) -> bool:
     if any(map(looks_numeric, ends)):
         return False
     recurs = _recurs(ends, below)
-    if any(describes_edge(cell) and not _recurs([cell], below) for cell in cells[2:]) or _is_index(row, below):
+    if any(describes_edge(cell) and not _recurs([cell], below) for cell in _beside_ends(cells)):
+        return True
+    if _is_index(row, below) and not any(map(looks_numeric, cells)):
         return True
     if _heads_numbers(row, below) and not recurs:
         return True
@@ -129,6 +131,11 @@ def _is_header(row: Record, below: list[Record], name: str) -> bool:
     if (coded and not re.search(r"\d", "".join(ends))) or (len(below) > 2 and any(map(sounds_like_header, ends))):
         raise _doubt(row, name)
     return False
+
+
+def _beside_ends(cells: list[str]) -> list[str]:
+    """The cells that may name a weight or a time. The second may be a triple's relation."""
+    return [cells[0], *cells[2:]] if len(cells) > 2 else []
 
 
 def _below_header(records: list[Record], index: int) -> Top:
@@ -193,19 +200,19 @@ def _is_like(one: Record, other: Record) -> bool:
 
 
 def _is_index(row: Record, below: list[Record]) -> bool:
-    return row.width > 2 and not row.fields[0] and _are_numbered(below)
+    """pandas and R leave the cell above the names of the rows empty."""
+    is_filled_below = bool(below) and all(other.fields[:1] != [""] for other in below)
+    return row.width > 2 and not row.fields[0] and is_filled_below
 
 
 def _lacks_row_names(header: Record, below: list[Record]) -> bool:
     """R writes no name above its row names."""
-    if header.width < 2 or any(map(looks_numeric, header.fields)) or not _are_numbered(below):
+    if header.width < 2 or len(below) < 3 or any(map(looks_numeric, header.fields)):
         return False
-    counts_up = [int(row.fields[0]) for row in below] == list(range(1, len(below) + 1))
-    return len(below) > 2 and counts_up and all(len(row.fields) == len(header.fields) + 1 for row in below)
-
-
-def _are_numbered(rows: list[Record]) -> bool:
-    return bool(rows) and all(row.fields and re.fullmatch("[0-9]{1,18}", row.fields[0]) for row in rows)
+    for number, row in enumerate(below, 1):
+        if len(row.fields) != len(header.fields) + 1 or row.fields[0] != str(number):
+            return False
+    return not looks_numeric(below[0].fields[1])  # or the numbers may be sources, and the last name the absent one
 
 
 def _recurs(cells: list[str], below: list[Record]) -> bool:

@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 class Record(NamedTuple):
     line: int
-    fields: list[str]  # stripped; empty if the record's quotes are amiss
+    fields: list[str]  # stripped, unless they span lines; empty if the record's quotes are amiss
     unclosed: bool = False  # a quote is still open at the end of the block
 
     @property
@@ -93,7 +93,7 @@ def split_records(block: Block, sep: str, *, more_follows: bool = False) -> Iter
             resume = index + used
         else:
             fields = _split(line, sep)
-        fields = [field.strip() for field in fields]
+        fields = [field if "\n" in field else field.strip() for field in fields]
         if any(fields):
             yield Record(block.line + index, fields)
 

@@ -15,7 +15,6 @@ from neembed.errors import InputError
 from neembed.graph.builder import Builder, Layout
 from neembed.graph.columns import choose_attribute
 from neembed.graph.formats.lines import COMMENT_MARKS, Block, bad_quotes, split_records
-from neembed.graph.formats.separator import sample_records
 from neembed.graph.options import SPACES
 from neembed.graph.weights import WeightReader
 from neembed.ids import BadValue, as_ids
@@ -23,6 +22,7 @@ from neembed.ids import BadValue, as_ids
 MAX_ADJACENCY_LINE = 1 << 28
 
 _ATTRIBUTES = re.compile(r"([ \t,;|])[ \t]*(\{(?:'.*)?\})\s*$")
+_NODE_AND_COLON = re.compile(r"^([^\s:]+):(?=\s)", re.MULTILINE)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # how NumPy 2 prints its numbers
 
 
@@ -60,15 +60,16 @@ def read_adjacency_list(builder: Builder, head: Block, rest: Iterator[Block], na
     if options.header:
         head = head.from_line(head.line + 1)
     sep = options.sep or _adjacency_separator(head)
-    has_colons = all(row.fields and row.fields[0].endswith(":") for row in sample_records(head, sep))
+    has_colons = _NODE_AND_COLON.match(head.text) is not None
     builder.begin(Layout("each line's first id", "those after it"), name)
     for block in chain([head], rest):
-        records = [row for row in split_records(block, sep) if not _is_comment(row.fields)]
+        text = _NODE_AND_COLON.sub(lambda match: match[1] + sep, block.text) if has_colons else block.text
+        records = [row for row in split_records(Block(text, block.line), sep) if not _is_comment(row.fields)]
         if bad := next((row for row in records if not row.fields), None):
             raise bad_quotes(name, bad.line)
         lists = [[field for field in row.fields[1:] if field] for row in records]
         owners = [position for position, neighbours in enumerate(lists) for _ in neighbours]
-        firsts = [row.fields[0].removesuffix(":" if has_colons else "") for row in records]
+        firsts = [row.fields[0] for row in records]
         nodes = _ids(builder, firsts, (row.line for row in records), name)
         targets = _ids(builder, list(chain.from_iterable(lists)), (records[owner].line for owner in owners), name)
         builder.add_nodes(nodes, 0)
@@ -91,7 +92,7 @@ def _is_comment(fields: list[str]) -> bool:
 def _adjacency_separator(head: Block) -> str:
     lines = [line.strip() for line in head.text.split("\n", 200)[:-1] if re.search(r"\S[ \t,;]+\S", line)]
     for sep in ("\t", ";", ","):
-        if lines and 2 * sum(sep in line for line in lines) > len(lines):
+        if lines and 2 * sum(sep in line for line in lines) >= len(lines):
             # "1<tab>2 3 4" sets the node off from a list with spaces in it.
             return SPACES if sep == "\t" and all(re.fullmatch(r"[\d\s]+", line) for line in lines) else sep
     return SPACES

@@ -1,0 +1,158 @@
+import itertools
+import pickle
+
+import dask.dataframe as dd
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from neembed import Graph, InputError
+from neembed.graph import numbering, tables
+
+
+def test_arrays_of_a_small_graph():
+    graph = Graph.from_edges([(30, 10, 1), (10, 30, 2), (20, 20, 4), (10, 20, 8), (10, 20, 8)], nodes=[5])
+    offsets, targets, weights = graph._adjacency
+    assert graph.ids.tolist() == [5, 10, 20, 30]
+    assert (offsets.tolist(), targets.tolist(), weights.tolist()) == (
+        [0, 0, 2, 4, 5],
+        [2, 3, 1, 2, 1],
+        [16, 3, 16, 4, 3],
+    )
+    assert (offsets.dtype, targets.dtype, weights.dtype) == (np.int64, np.int32, np.float64)
+    assert graph.num_edges == 3
+    assert "1 repeat and 1 reverse edge" in repr(graph)
+
+
+def test_a_zero_weight_is_no_edge_but_its_nodes_stay(edges):
+    graph = Graph.from_edges([("a", "b", 1), ("b", "c", 0)])
+    assert (graph.ids.tolist(), edges(graph)) == (["a", "b", "c"], [("a", "b", 1)])
+
+
+def test_strings_are_ordered_by_code_point():
+    names = ["\U0001f600", "\uff5e", "é", "a", "Z", "10", "9"]
+    assert Graph.from_edges(itertools.pairwise(names)).ids.tolist() == sorted(names)
+
+
+def test_the_extremes_of_int64(edges):
+    assert edges(Graph.from_edges([(2**63 - 1, -(2**63))])) == [(-(2**63), 2**63 - 1)]
+    assert edges(Graph.from_edges([(2**63 - 1, 2**63 - 2)])) == [(2**63 - 2, 2**63 - 1)]
+
+
+def test_sums_do_not_depend_on_order():
+    rows = [("a", "b", 1e16), ("b", "a", 1.0), ("a", "b", 1.0), ("a", "b", 0.1)]
+    assert {Graph.from_edges(order)._adjacency.weights[0] for order in itertools.permutations(rows)} == {1e16 + 2}
+
+
+def test_repeats_and_min_weight(edges):
+    rows = [(1, 2), (2, 1), (2, 3)]
+    assert edges(Graph.from_edges(rows)) == [(1, 2), (2, 3)]
+    assert edges(Graph.from_edges(rows, count_repeats=True)) == [(1, 2, 2), (2, 3, 1)]
+    assert edges(Graph.from_edges(rows, count_repeats=True, min_weight=2)) == [(1, 2, 2)]
+    scores = [(1, 2, 400), (2, 1, 400), (2, 3, 700)]
+    graph = Graph.from_edges(scores, min_weight=700)
+    assert (graph.num_nodes, edges(graph)) == (3, [(2, 3, 700)])
+    assert edges(Graph.from_edges(scores, min_weight=800, count_repeats=True)) == [(1, 2, 800)]
+
+
+def test_bipartite_nodes_carry_their_side():
+    frame = pd.DataFrame({"user": [1], "item": [1]})
+    assert Graph.from_edges(frame, bipartite=True, nodes=["user:2"]).ids.tolist() == ["item:1", "user:1", "user:2"]
+    with pytest.raises(InputError, match="start with"):
+        Graph.from_edges(frame, bipartite=True, nodes=[2])
+
+
+FRAME = pd.DataFrame({"when": [7, 8], "to": [2, 3], "from": [1, 2], "Score": [0.5, 2]}, index=[1, 0])
+ROWS = [(1, 2, 0.5), (2, 3, 2)]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        FRAME,
+        FRAME.astype("category"),
+        FRAME.astype(str),
+        FRAME.convert_dtypes(dtype_backend="pyarrow"),
+        FRAME.groupby(["from", "to"]).sum(),
+        FRAME.to_dict("records"),
+        pa.table(FRAME),
+        dd.from_pandas(FRAME, npartitions=2),
+        pd.DataFrame(ROWS),
+        np.array(ROWS),
+        [(source, target, {"weight": weight}) for source, target, weight in ROWS],
+    ],
+    ids=lambda table: type(table).__name__,
+)
+def test_kinds_of_table(edges, table):
+    assert edges(Graph.from_edges(table, directed=True)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ([], "no edges"),
+        (FRAME[:0], "no edges"),
+        ("edges.csv", "read_graph"),
+        (["ab", "bc"], "row 0"),
+        ([(1, 2), (2, 3, 1)], "row 1"),
+        ([(1, 2), (1, 2), (None, 3)], "column 0, row 2: an id is missing"),
+        ([(1, 2, 1), (1, 2, 1), (2, 3, None)], "column 2, row 2: the weight is missing"),
+        ([(1, 2, -1)], "negative"),
+        ([(1, 2, np.inf)], "not finite"),
+        ([(1, 2, 1.5e308), (2, 1, 1.5e308), (2, 3, 1)], "from 1 to 2 add up to infinity"),
+        ([("a", "b", 1.5e308), ("a", "b", 1.5e308), ("b", "c", 1)], "from 'a' to 'b' add up to infinity"),
+        (FRAME.assign(Score=[1, np.nan]), "column 'Score', row 1: the weight is missing"),
+        (FRAME.assign(Score=pd.Timestamp(0)), "not numbers"),
+        (np.zeros((2, 9), int), r"edges\.T"),
+    ],
+)
+def test_bad_tables(monkeypatch, table, cause):
+    monkeypatch.setattr(tables, "BATCH_ROWS", 2)
+    with pytest.raises(InputError, match=cause):
+        Graph.from_edges(table)
+
+
+def test_too_many_nodes(monkeypatch):
+    with pytest.raises(InputError, match="limit is 2,147,483,647"):
+        Graph.from_scipy(sparse.coo_array(([1], ([0], [1])), shape=(2**31, 2**31)))
+    monkeypatch.setattr(numbering, "MAX_NODES", 2)
+    with pytest.raises(InputError, match="3 nodes"):
+        Graph.from_edges(ROWS)
+
+
+def test_from_networkx(edges):
+    g = nx.MultiDiGraph([(2, 1, {"weight": 1}), (2, 1, {"weight": 2.5})])
+    g.add_node(7)
+    before = pickle.dumps(nx.to_dict_of_dicts(g))
+    graph = Graph.from_networkx(g)
+    assert (graph.ids.tolist(), graph.directed, edges(graph)) == ([1, 2, 7], True, [(2, 1, 3.5)])
+    assert pickle.dumps(nx.to_dict_of_dicts(g)) == before
+    assert edges(Graph.from_networkx(nx.grid_2d_graph(1, 2))) == [("(0, 0)", "(0, 1)")]
+    with pytest.raises(InputError, match="both spelled"):
+        Graph.from_networkx(nx.Graph([(1, "1")]))
+    with pytest.raises(InputError, match="from 2 to 3: the weight is missing"):
+        Graph.from_networkx(nx.Graph([(1, 2, {"weight": 2}), (2, 3)]))
+
+
+def test_from_scipy(edges):
+    matrix = sparse.csr_array(([1.0, 0.0, 1.0, 2.0], [1, 2, 1, 0], [0, 3, 4, 4]), shape=(3, 3))
+    graph = Graph.from_scipy(matrix)
+    assert (graph.num_nodes, graph.directed, edges(graph)) == (3, False, [(0, 1, 2)])
+    assert (matrix.data.tolist(), matrix.indices.tolist()) == ([1, 0, 1, 2], [1, 2, 1, 0])
+    graph = Graph.from_scipy(np.array([[0, 0], [1, 0]]))
+    assert (graph.directed, edges(graph)) == (True, [(1, 0)])
+    with pytest.raises(InputError, match="square"):
+        Graph.from_scipy(sparse.csr_array((2, 3)))
+    with pytest.raises(InputError, match="row 0, column 1"):
+        Graph.from_scipy(np.array([[0, np.nan], [1, 0]]))
+
+
+def test_a_graph_pickles_and_stays_read_only(edges):
+    graph = pickle.loads(pickle.dumps(Graph.from_edges(FRAME)))
+    assert edges(graph) == ROWS
+    assert "'from' and 'to', with weights from 'Score'. Not used: 'when'" in repr(graph)
+    with pytest.raises(ValueError, match="read-only"):
+        graph.ids[0] = 9
