@@ -1,0 +1,77 @@
+"""Edge draws for LINE, by systematic sampling: in a round, each item comes its expected number of times, rounded
+up or down at random. That has the right mean, less noise than independent draws, and needs no table.
+"""
+
+import numpy as np
+
+from neembed.kernels.jit import inlined, kernel
+from neembed.kernels.streams import fraction, random_bits, shuffle_pairs, u64
+
+
+@kernel
+def sort_arcs_by_cell(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    codes: np.ndarray,
+    bits: int,
+    blocks: int,
+    bounds: np.ndarray,
+    pairs: np.ndarray,
+    sorted_weights: np.ndarray,
+) -> None:
+    """Write the arcs as pairs of places. Cell (i, j) starts at bounds[i * blocks + j], which arrives as zeros."""
+    mask = (1 << bits) - 1
+    for writing in (False, True):
+        for node in range(len(offsets) - 1):
+            for arc in range(offsets[node], offsets[node + 1]):
+                code = codes[targets[arc]]
+                cell = (codes[node] & mask) * blocks + (code & mask)
+                if writing:
+                    at = bounds[cell + 1]
+                    pairs[at, 0], pairs[at, 1], sorted_weights[at] = codes[node] >> bits, code >> bits, weights[arc]
+                bounds[cell + 2 - writing] += 1
+        if not writing:
+            for cell in range(blocks * blocks):
+                bounds[cell + 2] += bounds[cell + 1]
+
+
+@inlined
+def _drawn_before(shares: np.ndarray, item: int, draws: float, phase: float) -> np.int64:
+    return np.int64(shares[u64(item)] * draws + phase)
+
+
+@inlined
+def _phase(key: np.uint64) -> float:
+    return np.floor(fraction(key) * 2**20) / 2**20  # coarse, so that draws + phase never rounds up
+
+
+@kernel
+def count_draws(shares: np.ndarray, spans: np.ndarray, draws: np.ndarray, keys: np.ndarray, sizes: np.ndarray) -> None:
+    """How many items each span (start, end) gives. shares[i] is the share of all the weight that lies before item i."""
+    for span in range(len(spans)):
+        before = _drawn_before(shares, spans[span, 0], draws[span], _phase(keys[span]))
+        sizes[span] = _drawn_before(shares, spans[span, 1], draws[span], _phase(keys[span])) - before
+
+
+@kernel
+def write_draws(
+    shares: np.ndarray,
+    spans: np.ndarray,
+    draws: np.ndarray,
+    keys: np.ndarray,
+    items: np.ndarray,
+    starts: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    """Write what `count_draws` counted, each span's shuffled, from its start in `pairs`."""
+    for span in range(len(spans)):
+        at, phase = starts[span], _phase(keys[span])
+        before = _drawn_before(shares, spans[span, 0], draws[span], phase)
+        for item in range(spans[span, 0], spans[span, 1]):
+            after = _drawn_before(shares, item + 1, draws[span], phase)
+            for _ in range(after - before):
+                pairs[u64(at), 0], pairs[u64(at), 1] = items[u64(item), 0], items[u64(item), 1]
+                at += 1
+            before = after
+        shuffle_pairs(pairs, starts[span], at, random_bits(keys[span], spans[span, 0]))

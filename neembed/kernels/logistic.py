@@ -1,0 +1,89 @@
+"""What every loss is made of: dot products, and logistic regression's step on each of them."""
+
+import math
+
+import numpy as np
+
+from neembed.kernels.jit import inlined
+from neembed.kernels.streams import u64
+from neembed.kernels.tiles import (
+    LANES,
+    Tile,
+    clamp,
+    exponent,
+    fma,
+    load,
+    mantissa,
+    prefetch,
+    splat,
+    store,
+    store_totals,
+)
+
+SCORE_LIMIT = 8.0
+
+# A tally's rows. The product of all the likelihoods is kept as mantissas and exponents, which needs no logarithm.
+_MANTISSAS, _EXPONENTS, _SQUARES = 0, LANES, 2 * LANES
+
+
+def new_tally() -> np.ndarray:
+    return np.repeat(np.array([1, 0, 0], np.float32), LANES)
+
+
+def read_tally(tallies: np.ndarray) -> tuple[float, float]:
+    """The loss of one or more tallies, and the sum of their squared scores, which shows divergence."""
+    mantissas, exponents, squares = np.moveaxis(tallies.astype(np.float64).reshape(-1, 3, LANES), 1, 0)
+    return -float(np.sum(np.log2(mantissas) + exponents)) * math.log(2), float(squares.sum())
+
+
+@inlined
+def score_four(
+    rows: np.ndarray, starts: np.ndarray, first: int, others: np.ndarray, other: int, scores: np.ndarray, at: int
+) -> None:
+    """Write the dot products of one row of `others` with the four rows that begin at starts[first:first + 4]."""
+    row0, row1 = starts[u64(first)], starts[u64(first + 1)]
+    row2, row3 = starts[u64(first + 2)], starts[u64(first + 3)]
+    sum0 = sum1 = sum2 = sum3 = splat(0)
+    for column in range(0, rows.shape[1], LANES):
+        tile = load(others, other + column)
+        sum0 = fma(tile, load(rows, row0 + column), sum0)
+        sum1 = fma(tile, load(rows, row1 + column), sum1)
+        sum2 = fma(tile, load(rows, row2 + column), sum2)
+        sum3 = fma(tile, load(rows, row3 + column), sum3)
+    store_totals(scores, at, sum0, sum1, sum2, sum3)
+
+
+@inlined
+def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rate: float, tally: np.ndarray) -> None:
+    """Turn each score into rate * (label - sigmoid(score)). A sign is 1 for label 1, -1 for label 0, 0 to skip."""
+    product, exponents, squares = load(tally, _MANTISSAS), load(tally, _EXPONENTS), load(tally, _SQUARES)
+    for at in range(0, count, LANES):
+        sign = load(signs, at)
+        margin = load(scores, at) * sign
+        squares = fma(margin, margin, squares)
+
+        # sigmoid(-x) = 1/2 - tanh(x/2)/2, with tanh from seven terms of Lambert's continued fraction: within 1e-5.
+        x = clamp(margin, splat(-SCORE_LIMIT), splat(SCORE_LIMIT))
+        xx = x * x
+        above = fma(fma(xx + splat(1512), xx, splat(277200)), xx, splat(8648640))
+        under = fma(fma(fma(xx, splat(112), splat(50400)), xx, splat(3991680)), xx, splat(34594560))
+        error = (splat(0.5) - x * above / under) * sign
+        store(scores, at, error * splat(rate))
+
+        product = product * (splat(1) - error * sign)
+        product, exponents = mantissa(product), exponents + exponent(product)
+    store(tally, _MANTISSAS, product)
+    store(tally, _EXPONENTS, exponents)
+    store(tally, _SQUARES, squares)
+
+
+@inlined
+def add_tile(rows: np.ndarray, at: int, change: Tile) -> None:
+    """Add in memory, so that nothing is lost when a batch names a row twice."""
+    store(rows, at, load(rows, at) + change)
+
+
+@inlined
+def prefetch_row(rows: np.ndarray, start: int) -> None:
+    for column in range(0, rows.shape[1], LANES):
+        prefetch(rows, start + column)

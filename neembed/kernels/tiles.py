@@ -1,0 +1,196 @@
+"""Sixteen floats as one LLVM vector, usable from Numba with the ordinary arithmetic operators.
+
+A tile is one cache line: one AVX-512 register, two of AVX2 or four of NEON. Every operation here is an IEEE
+operation on each lane, or a sum in a fixed order, so that all CPUs give the same bits.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+LANES = 16
+
+Tile = Any  # for annotations: tiles exist only inside compiled code
+
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers leave out the first argument
+
+_I32 = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(_I32, LANES)
+
+
+def padded(width: int) -> int:
+    """The width rounded up to whole tiles."""
+    return -(-width // LANES) * LANES
+
+
+def zero_rows(count: int, width: int) -> np.ndarray:
+    """A matrix of zeros whose rows are whole tiles, each on its own cache line."""
+    size = count * padded(width)
+    floats = np.zeros(size + LANES, np.float32)
+    start = -floats.ctypes.data // 4 % LANES
+    return floats[start : start + size].reshape(count, padded(width))
+
+
+def aligned(rows: np.ndarray, *, copy: bool = False) -> np.ndarray:
+    """Padded rows as `zero_rows` would hold them. Arrays that come over the network may be unaligned or read-only."""
+    if not copy and rows.flags.writeable and rows.ctypes.data % (4 * LANES) == 0:
+        return rows
+    result = zero_rows(*rows.shape)
+    result[:] = rows
+    return result
+
+
+class _TileType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("neembed.Tile")
+
+
+@register_model(_TileType)
+class _TileModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_TILE = _TileType()
+
+
+def _lanewise(result: Any, arguments: Iterable[Any], build: Callable[..., Any]) -> tuple[Any, Any]:
+    """An intrinsic's signature and code, for one that needs only a builder and its arguments' values."""
+    return result(*arguments), lambda _context, builder, _signature, values: build(builder, *values)
+
+
+def _addressed(result: Any, array: Any, more: Iterable[Any], build: Callable[..., Any]) -> tuple[Any, Any]:
+    """The same for one that starts (array, at), where `at` counts elements from the start of a C array."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return build(builder, builder.gep(data, [values[1]]), *values[2:])
+
+    return result(array, types.int64, *more), emit
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: Iterable[int]) -> Any:
+    picks = list(lanes)
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    shape = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
+
+
+def _write(builder: Any, address: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
+
+
+@intrinsic
+def load(_typing: Any, array: Any, at: Any) -> Any:
+    def build(builder: Any, address: Any) -> Any:
+        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+
+    return _addressed(_TILE, array, (), build)
+
+
+@intrinsic
+def store(_typing: Any, array: Any, at: Any, tile: Any) -> Any:
+    return _addressed(types.void, array, (_TILE,), _write)
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, at: Any) -> Any:
+    def build(builder: Any, address: Any) -> None:
+        line = builder.bitcast(address, ir.IntType(8).as_pointer())
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
+
+    return _addressed(types.void, array, (), build)
+
+
+@intrinsic
+def store_totals(_typing: Any, array: Any, at: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """Write each of four tiles' sum. Adding all four at once takes a third of the shuffles."""
+
+    def add_picks(builder: Any, left: Any, right: Any, lanes: list[int], gap: int) -> Any:
+        partners = [lane + gap for lane in lanes]
+        return builder.fadd(_shuffle(builder, left, right, lanes), _shuffle(builder, left, right, partners))
+
+    def build(builder: Any, address: Any, *tiles: Any) -> None:
+        a, b, c, d = (add_picks(builder, tile, tile, list(range(8)), 8) for tile in tiles)
+        interleave = [0, 8, 1, 9, 4, 12, 5, 13]
+        ab, cd = add_picks(builder, a, b, interleave, 2), add_picks(builder, c, d, interleave, 2)
+        twice = add_picks(builder, ab, cd, [0, 1, 8, 9, 4, 5, 12, 13], 2)
+        _write(builder, address, add_picks(builder, twice, twice, [0, 1, 2, 3], 4))
+
+    return _addressed(types.void, array, (_TILE,) * 4, build)
+
+
+@intrinsic
+def splat(_typing: Any, value: Any) -> Any:
+    def build(builder: Any, scalar: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), scalar, _I32(0))
+        return _shuffle(builder, first, first, [0] * LANES)
+
+    return _lanewise(_TILE, (types.float32,), build)
+
+
+@intrinsic
+def fma(_typing: Any, left: Any, right: Any, base: Any) -> Any:
+    """left * right + base, rounded once."""
+    name = f"llvm.fma.v{LANES}f32"
+    return _lanewise(_TILE, (_TILE,) * 3, lambda builder, *tiles: _call(builder, name, _FLOATS, *tiles))
+
+
+@intrinsic
+def clamp(_typing: Any, tile: Any, low: Any, high: Any) -> Any:
+    def build(builder: Any, values: Any, lows: Any, highs: Any) -> Any:
+        values = builder.select(builder.fcmp_ordered(">", values, lows), values, lows)
+        return builder.select(builder.fcmp_ordered("<", values, highs), values, highs)
+
+    return _lanewise(_TILE, (_TILE,) * 3, build)
+
+
+@intrinsic
+def mantissa(_typing: Any, tile: Any) -> Any:
+    """The m of m * 2**e, with 1 <= m < 2, for positive numbers."""
+
+    def build(builder: Any, values: Any) -> Any:
+        fraction = builder.and_(builder.bitcast(values, _INTEGERS), _INTEGERS([0x007FFFFF] * LANES))
+        return builder.bitcast(builder.or_(fraction, _INTEGERS([0x3F800000] * LANES)), _FLOATS)
+
+    return _lanewise(_TILE, (_TILE,), build)
+
+
+@intrinsic
+def exponent(_typing: Any, tile: Any) -> Any:
+    """The e that goes with `mantissa`."""
+
+    def build(builder: Any, values: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(values, _INTEGERS), _INTEGERS([23] * LANES))
+        return builder.sitofp(builder.sub(biased, _INTEGERS([127] * LANES)), _FLOATS)
+
+    return _lanewise(_TILE, (_TILE,), build)
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_typing: Any, left: Any, right: Any) -> Any:
+        return _lanewise(_TILE, (_TILE, _TILE), lambda builder, *tiles: getattr(builder, instruction)(*tiles))
+
+    def on_tiles(left: Any, right: Any) -> Any:
+        return apply(left, right)
+
+    @overload(function, jit_options={"forceinline": True})
+    def choose(left: Any, right: Any) -> Any:
+        return on_tiles if left == right == _TILE else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

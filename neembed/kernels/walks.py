@@ -1,0 +1,208 @@
+"""Random walks. Walk number w depends on the key and w alone, so any run of walks can be made anywhere."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neembed.kernels.alias import draw_alias
+from neembed.kernels.jit import inlined, kernel
+from neembed.kernels.streams import below, fraction, random_bits, u64
+
+_TOGETHER = 32  # walks that step in turn, so that their cache misses overlap
+
+
+class Arcs(NamedTuple):
+    """A graph in compressed sparse rows. The last two arrays are empty where they are not needed."""
+
+    offsets: np.ndarray
+    targets: np.ndarray
+    aliases: np.ndarray  # for a weighted graph
+    running: np.ndarray  # for node2vec on a weighted graph: see `running_weights`
+
+
+@kernel
+def running_weights(weights: np.ndarray, offsets: np.ndarray, running: np.ndarray) -> None:
+    """Sum each node's weights up to and including each arc, relative to the node's largest."""
+    for node in range(len(offsets) - 1):
+        largest = total = 0.0
+        for arc in range(offsets[node], offsets[node + 1]):
+            largest = max(largest, weights[arc])
+        for arc in range(offsets[node], offsets[node + 1]):
+            total += weights[arc] / largest
+            running[arc] = total
+
+
+@kernel
+def first_order_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks: np.ndarray) -> None:
+    """Fill a row of `walks` for each start. After a dead end the row holds -1."""
+    for group in range(0, len(starts), _TOGETHER):
+        end = min(group + _TOGETHER, len(starts))
+        for walk in range(group, end):
+            walks[walk, 0] = starts[walk]
+        for step in range(1, walks.shape[1]):
+            for walk in range(group, end):
+                bits = random_bits(random_bits(key, first + walk), step)
+                walks[u64(walk), u64(step)] = _first_order_step(arcs, walks[u64(walk), u64(step - 1)], bits)
+
+
+@kernel
+def node2vec_walks(
+    arcs: Arcs,
+    starts: np.ndarray,
+    first: int,
+    key: np.uint64,
+    walks: np.ndarray,
+    factors: tuple[float, float, float],
+    scratch: np.ndarray,
+) -> None:
+    """The same for node2vec. `factors` weigh the arcs back, near and far. `scratch` holds the largest degree."""
+    for walk in range(len(starts)):
+        walk_key = random_bits(key, first + walk)
+        previous, node = -1, starts[walk]
+        walks[walk, 0] = node
+        for step in range(1, walks.shape[1]):
+            bits = random_bits(walk_key, step)
+            if previous < 0 or node < 0 or _degree(arcs, node) < 2:
+                previous, node = node, _first_order_step(arcs, node, bits)
+            else:
+                previous, node = node, _rejection_step(arcs, previous, node, factors, bits, scratch)
+            walks[walk, step] = node
+
+
+@kernel
+def pack_walks(walks: np.ndarray, tokens: np.ndarray, offsets: np.ndarray) -> None:
+    """Move the walks together, without their padding. `tokens` may be the same memory."""
+    count = offsets[0] = 0
+    for walk in range(len(walks)):
+        for step in range(walks.shape[1]):
+            if walks[walk, step] < 0:
+                break
+            tokens[u64(count)] = walks[walk, step]
+            count += 1
+        offsets[walk + 1] = count
+
+
+@inlined
+def _degree(arcs: Arcs, node: int) -> int:
+    return arcs.offsets[u64(node + 1)] - arcs.offsets[u64(node)]
+
+
+@inlined
+def _first_order_step(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
+    if node < 0 or _degree(arcs, node) == 0:
+        return np.int64(-1)
+    start, degree = arcs.offsets[u64(node)], _degree(arcs, node)
+    choice = draw_alias(arcs.aliases, start, degree, bits) if len(arcs.aliases) else below(bits, degree)
+    return np.int64(arcs.targets[u64(start + choice)])
+
+
+@inlined
+def _find_arc(arcs: Arcs, node: int, target: int) -> int:
+    """The arc's place among those of a node that has some, or -1. The search has no branch to mispredict."""
+    start = low = arcs.offsets[u64(node)]
+    size = _degree(arcs, node)
+    while size > 1:
+        half = size >> 1
+        low += half * (arcs.targets[u64(low + half)] <= target)
+        size -= half
+    return low - start if arcs.targets[u64(low)] == target else -1
+
+
+@inlined
+def _weight_before(arcs: Arcs, node: int, place: int) -> float:
+    if len(arcs.running) == 0 or place == 0:
+        return float(place)
+    return arcs.running[arcs.offsets[node] + place - 1]
+
+
+@inlined
+def _weight_between(arcs: Arcs, node: int, start: int, end: int) -> float:
+    return _weight_before(arcs, node, end) - _weight_before(arcs, node, start)
+
+
+@inlined
+def _rejection_step(
+    arcs: Arcs, previous: int, node: int, factors: tuple[float, float, float], key: np.uint64, scratch: np.ndarray
+) -> int:
+    """Propose first-order steps and accept each by its factor, until the exact way would be no dearer."""
+    back, near, far = factors
+    ceiling, floor = max(near, far), min(near, far)
+    regular = ceiling * _weight_before(arcs, node, _degree(arcs, node))
+    # What the one arc back has above the ceiling is drawn apart, or a small p would reject nearly everything.
+    excess = 0.0
+    if back > ceiling:
+        place = _find_arc(arcs, node, previous)
+        if place >= 0:
+            excess = (back - ceiling) * _weight_between(arcs, node, place, place + 1)
+
+    for trial in range(4 + min(_degree(arcs, previous), _degree(arcs, node))):
+        level = fraction(random_bits(key, 2 * trial + 1)) * (regular + excess)
+        if level >= regular:
+            return previous
+        level *= ceiling / regular
+        target = _first_order_step(arcs, node, random_bits(key, 2 * trial + 2))
+        if target == previous:
+            if level < back:
+                return target
+        elif level < floor or level < (near if _find_arc(arcs, previous, target) >= 0 else far):
+            return target
+    place = _exact_place(arcs, previous, node, factors, fraction(random_bits(key, 0)), scratch)
+    return arcs.targets[arcs.offsets[node] + place]
+
+
+@inlined
+def _list_close_arcs(arcs: Arcs, previous: int, node: int, places: np.ndarray) -> int:
+    """List in order the places of the node's arcs that go back or near, by reading the shorter neighbour list."""
+    count = 0
+    if _degree(arcs, node) <= _degree(arcs, previous):
+        for place in range(_degree(arcs, node)):
+            target = arcs.targets[arcs.offsets[node] + place]
+            if target == previous or _find_arc(arcs, previous, target) >= 0:
+                places[count] = place
+                count += 1
+        return count
+    back = _find_arc(arcs, node, previous)
+    for arc in range(arcs.offsets[previous], arcs.offsets[previous + 1]):
+        place = _find_arc(arcs, node, arcs.targets[arc])
+        if 0 <= back <= place:
+            if back < place:
+                places[count] = back
+                count += 1
+            back = -1
+        if place >= 0:
+            places[count] = place
+            count += 1
+    if back >= 0:
+        places[count] = back
+        count += 1
+    return count
+
+
+@inlined
+def _exact_place(
+    arcs: Arcs, previous: int, node: int, factors: tuple[float, float, float], chance: float, places: np.ndarray
+) -> int:
+    """Lay the node's arcs end to end, as close arcs and the runs of far ones between, and pick by `chance`."""
+    back, near, far = factors
+    count, degree = _list_close_arcs(arcs, previous, node, places), _degree(arcs, node)
+    level = np.inf  # the first pass only adds up
+    for _ in range(2):
+        total, start = 0.0, 0
+        for index in range(count + 1):
+            close = places[index] if index < count else degree
+            run = far * _weight_between(arcs, node, start, close)
+            if level < total + run:
+                wanted = _weight_before(arcs, node, start) + (level - total) / far
+                while close - start > 1:
+                    middle = (start + close) // 2
+                    start, close = (middle, close) if _weight_before(arcs, node, middle) <= wanted else (start, middle)
+                return start
+            total += run
+            if close < degree:
+                factor = back if arcs.targets[arcs.offsets[node] + close] == previous else near
+                total += factor * _weight_between(arcs, node, close, close + 1)
+                if level < total:
+                    return close
+            start = close + 1
+        level = chance * total
+    return degree - 1
