@@ -3,3 +3,11 @@
 
 class InputError(ValueError):
     """Bad data or settings. The message names the cause, the place and the way out."""
+
+
+class WorkerLost(RuntimeError):
+    """A Dask worker that held part of the job died, fell silent or ran out of memory."""
+
+    def __init__(self, message: str, address: str | None = None) -> None:
+        super().__init__(message)
+        self.address = address

@@ -1,0 +1,100 @@
+"""What training asks of a corpus."""
+
+import uuid
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from dask.bag import Bag
+
+from neembed.corpus.layout import Layout
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How a run is cut up. A seat is a fixed set of cells, which one shard trains in every round."""
+
+    layout: Layout
+    cells: list[np.ndarray]  # for each seat, rows of (the centres' block, the contexts' block)
+    episodes: int
+    rounds: int  # in each episode
+    noise_shares: np.ndarray | None  # each context block's share of the noise; None without negative sampling
+    seed: int
+
+
+class Cells(NamedTuple):
+    """One seat's pairs for an episode, as rows of (the centre's place, the context's place)."""
+
+    pairs: np.ndarray
+    # [round, cell] gives (start, split, end). Rows from split on only take negatives, if those are spread.
+    bounds: np.ndarray
+
+
+class Pairing(Protocol):
+    """The part of a corpus that goes to the shards."""
+
+    @property
+    def spreads_negatives(self) -> bool: ...
+
+    def expand(self, parts: Sequence[Any], episode: int, seats: range, pool: Executor) -> list[Cells]:
+        """Turn the elements of an episode's bag into each seat's pairs."""
+
+
+class Resident(Generic[T]):
+    """A large value that tasks name but do not carry. Each process that runs them is given it once, to `settle`."""
+
+    _settled: ClassVar[weakref.WeakValueDictionary[str, Any]] = weakref.WeakValueDictionary()
+
+    def __init__(self, value: T) -> None:
+        self._name = uuid.uuid4().hex
+        self._held = self.settle(value)
+
+    def settle(self, value: T) -> T:
+        """Let this process's tasks find the value, for as long as the caller keeps what is returned."""
+        return self._settled.setdefault(self._name, value)
+
+    @property
+    def value(self) -> T:
+        return self._settled[self._name]
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"_name": self._name}
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A corpus, cut into episodes."""
+
+    bag: Callable[[int, int], Bag]  # (episode, partitions wanted); how it is partitioned never changes the result
+    pairing: Pairing
+    resident: Resident[Any] | None = None
+    by_seat: bool = False  # whether partition k is for seat k alone, rather than for every shard
+
+
+class Corpus(Protocol):
+    counts: np.ndarray  # float64: how much work each token is
+    context_counts: np.ndarray  # how often each is a context, up to a common factor
+    pairs: int  # expected in the whole run
+    tokens: int  # that every shard is sent in the whole run
+    bytes_per_pair: int  # of an episode, while it trains
+    resident_bytes: int
+    most_episodes: int
+    num_sequences: int  # that get a vector each
+
+    def rounds(self, episodes: int) -> int:
+        """How many times an episode should visit each cell."""
+
+    def feed(self, grid: Grid) -> Feed: ...
+
+    def fingerprint(self) -> str:
+        """A digest of the data."""
+
+
+def slice_of(total: int, index: int, slices: int) -> range:
+    """One of `slices` nearly equal runs of range(total)."""
+    return range(total * index // slices, total * (index + 1) // slices)

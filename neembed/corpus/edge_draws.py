@@ -1,0 +1,149 @@
+"""LINE's corpus: two-node walks, which are edges drawn by weight.
+
+No shard could afford all of an episode's draws, so they are made cell by cell, keyed by seed, round and cell, and
+each partition of the bag holds one seat's.
+
+A node with few edges has pairs in few cells, and would only ever meet those blocks' negatives. So negatives are
+spread: each cell also draws centres that only take negatives, in proportion to its context block's share of the noise.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+
+import dask
+import dask.bag
+import numpy as np
+import scipy.sparse
+
+from neembed.corpus.base import Cells, Feed, Grid, Resident, slice_of
+from neembed.corpus.digest import digest
+from neembed.corpus.threaded_bag import threaded_bag
+from neembed.graph.adjacency import Adjacency
+from neembed.kernels.draws import count_draws, sort_arcs_by_cell, write_draws
+from neembed.kernels.streams import stream_key, substream_keys
+
+MOST_EDGE_SAMPLES = 10**15
+_DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
+_MOST_ROUNDS = 500  # in a run: more gain nothing
+
+
+def arc_matrix(adjacency: Adjacency) -> scipy.sparse.csr_array:
+    """The weights as a matrix, scaled so that no sum of them overflows."""
+    weights = (
+        np.ones(len(adjacency.targets)) if adjacency.weights is None else adjacency.weights / adjacency.weights.max()
+    )
+    return scipy.sparse.csr_array((weights, adjacency.targets, adjacency.offsets), shape=(adjacency.num_nodes,) * 2)
+
+
+def _shares_before(weights: np.ndarray) -> np.ndarray:
+    shares = np.zeros(len(weights) + 1)
+    np.cumsum(weights, out=shares[1:])
+    shares /= shares[-1]
+    return shares
+
+
+class _Sampler:
+    """The arcs by cell and the nodes by block, each with its share of the weight."""
+
+    def __init__(self, arcs: scipy.sparse.csr_array, draws: int, one_matrix: bool, grid: Grid) -> None:
+        self._draws, self._one_matrix, self._grid = draws, one_matrix, grid
+        layout = grid.layout
+        self._cell_starts = np.zeros(layout.blocks**2 + 2, np.int64)
+        self._arcs, weights = np.empty((arcs.nnz, 2), np.int32), np.empty(arcs.nnz)
+        offsets, targets = arcs.indptr.astype(np.int64, copy=False), arcs.indices.astype(np.int32, copy=False)
+        sort_arcs_by_cell(
+            offsets,
+            targets,
+            arcs.data,
+            layout.codes,
+            layout.bits,
+            layout.blocks,
+            self._cell_starts,
+            self._arcs,
+            weights,
+        )
+        self._arc_shares = _shares_before(weights)
+        self._node_shares = _shares_before(arcs.sum(axis=1)[layout.by_block])
+        self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(np.int32).reshape(-1, 2)
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in (self._arcs, self._arc_shares, self._nodes, self._node_shares))
+
+    def draw(self, episode: int, seat: int) -> Cells:
+        grid, layout = self._grid, self._grid.layout
+        rounds = range(episode * grid.rounds, (episode + 1) * grid.rounds)
+        centres, contexts = np.tile(grid.cells[seat], (grid.rounds, 1)).T
+        cells = centres * layout.blocks + contexts
+
+        # Every cell of a round has the same phase for its edges, so the round has exactly its number of draws.
+        in_round = [len(slice_of(self._draws, turn, grid.episodes * grid.rounds)) for turn in rounds]
+        draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[seat]))
+        keys = np.empty(grid.rounds, np.uint64)
+        substream_keys(stream_key(grid.seed, "edges"), rounds.start, keys)
+        spans = np.column_stack([self._cell_starts[cells], self._cell_starts[cells + 1]])
+        edges = (self._arc_shares, spans, draws, np.repeat(keys, len(grid.cells[seat])))
+
+        keys = np.empty(len(cells), np.uint64)
+        substream_keys(stream_key(grid.seed, "spread", episode, seat), 0, keys)
+        spans = np.column_stack([layout.offsets[centres], layout.offsets[centres + 1]])
+        shares = 0 if grid.noise_shares is None else grid.noise_shares[contexts]
+        spread = (self._node_shares, spans, draws * shares, keys)
+
+        sizes = np.empty((2, len(cells)), np.int64)
+        count_draws(*edges, sizes[0])
+        count_draws(*spread, sizes[1])
+        ends = np.cumsum(sizes.sum(axis=0))
+        splits = ends - sizes[1]
+        starts = splits - sizes[0]
+        pairs = np.empty((ends[-1], 2), np.int32)
+        write_draws(*edges, self._arcs, starts, pairs)
+        write_draws(*spread, self._nodes, splits, pairs)
+        # A negative that equals the second column is skipped. That must be the centre's own row, or none.
+        for cell in np.flatnonzero((centres != contexts) | (not self._one_matrix)):
+            pairs[splits[cell] : ends[cell], 1] = -1
+        return Cells(pairs, np.column_stack([starts, splits, ends]).reshape(grid.rounds, -1, 3))
+
+
+def _drawn(sampler: Resident[_Sampler], episode: int, seat: int) -> list[Cells]:
+    return [sampler.value.draw(episode, seat)]
+
+
+class _DrawnPairing:
+    spreads_negatives = True
+
+    def expand(self, parts: Sequence[Cells], episode: int, seats: range, pool: Executor) -> list[Cells]:
+        return list(parts)
+
+
+class EdgeCorpus:
+    """`draws` arcs, drawn by weight. With `one_matrix`, direction is ignored and self loops are left out."""
+
+    num_sequences = tokens = 0
+    bytes_per_pair = 16
+
+    def __init__(self, adjacency: Adjacency, draws: int, one_matrix: bool) -> None:
+        self._adjacency, self._one_matrix = adjacency, one_matrix
+        arcs = arc_matrix(adjacency)
+        self.counts = arcs.sum(axis=0) + arcs.sum(axis=1)  # the same for both orders, so their blocks line up
+        if one_matrix:
+            upper = scipy.sparse.triu(arcs + arcs.T, k=1, format="csr")
+            arcs = (upper + upper.T).tocsr()
+        self._arcs = arcs
+        self.context_counts = arcs.sum(axis=0)
+        self.resident_bytes = 16 * (arcs.nnz + adjacency.num_nodes)
+        self.pairs = self.most_episodes = draws if arcs.nnz else 0
+
+    def rounds(self, episodes: int) -> int:
+        wanted = min(self.pairs / (_DRAWS_PER_ARC * self._arcs.nnz), _MOST_ROUNDS)
+        return max(1, round(wanted / episodes))
+
+    def fingerprint(self) -> str:
+        return digest(*self._adjacency)
+
+    def feed(self, grid: Grid) -> Feed:
+        sampler = Resident(_Sampler(self._arcs, self.pairs, self._one_matrix, grid))
+
+        def bag(episode: int, _partitions: int) -> dask.bag.Bag:
+            return threaded_bag(dask.delayed(_drawn)(sampler, episode, seat) for seat in range(len(grid.cells)))
+
+        return Feed(bag, _DrawnPairing(), sampler, by_seat=True)

@@ -1,0 +1,141 @@
+"""The user's sequences as a corpus.
+
+The encoded tokens form one stream, which is cut into chunks by position, so the bag's partitions leave no trace.
+Each epoch shuffles the chunks, or sorted input would give one-topic episodes. Where a cut falls inside a sequence,
+the chunk also carries the tokens just beyond it, as contexts only, so that no pair is lost.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import dask
+import dask.bag
+import numpy as np
+import pyarrow as pa
+from dask.delayed import Delayed
+
+from neembed.corpus.base import Feed, Grid, slice_of
+from neembed.corpus.store import DiskStore, Store
+from neembed.corpus.threaded_bag import threaded_bag
+from neembed.corpus.tokens import Vocabulary, count_vocabulary, encode_piece, pack_sequences
+from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.ids import IdIndex, to_numpy
+from neembed.kernels.rows import hash_by_position
+from neembed.kernels.streams import permute, stream_key
+
+_CHUNKS_PER_EPISODE = 64
+_LEAST_CHUNK = 64  # tokens
+
+
+class Encoded(NamedTuple):
+    vocabulary: Vocabulary
+    pieces: list[Delayed]
+
+
+def encode_bag(bag: dask.bag.Bag, min_count: int, store: Store) -> AbstractContextManager[Encoded]:
+    return _encoded(store.keep(pack_sequences, [(part,) for part in bag.to_delayed()]), min_count, store)
+
+
+def encode_iterable(sequences: Iterable[Any], min_count: int, disk: DiskStore) -> AbstractContextManager[Encoded]:
+    return _encoded(disk.keep_now(pack_sequences(sequences)), min_count, disk)
+
+
+@contextmanager
+def _encoded(keeping_raw: AbstractContextManager[list[Delayed]], min_count: int, store: Store) -> Iterator[Encoded]:
+    with ExitStack() as stack:
+        with keeping_raw as raw:
+            vocabulary = count_vocabulary(raw, store, min_count)
+            index = store.share(IdIndex(to_numpy(vocabulary.ids)))
+            calls = ((piece, counted, index) for piece, counted in zip(raw, vocabulary.digests, strict=True))
+            pieces = stack.enter_context(store.keep(encode_piece, calls))
+        yield Encoded(vocabulary, pieces)
+
+
+def _arrays(piece: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+    return piece["tokens"].values.to_numpy(), piece["tokens"].offsets.to_numpy()
+
+
+def _measure(piece: pa.RecordBatch, window: int) -> tuple[int, int, int]:
+    tokens, offsets = _arrays(piece)
+    return len(tokens), len(piece), expected_pairs(np.diff(offsets), window)
+
+
+def _hashes(piece: pa.RecordBatch, first_token: int, first_sequence: int) -> tuple[int, int]:
+    tokens, offsets = _arrays(piece)
+    return int(hash_by_position(tokens, first_token)), int(hash_by_position(np.diff(offsets), first_sequence))
+
+
+def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: int | None) -> list[Packed]:
+    """The tokens in each (start, end), with up to `margin` more of the sequences that it cuts."""
+    tokens, offsets = _arrays(piece)
+    firsts, stops = np.searchsorted(offsets, spans[:, 0], side="right") - 1, np.searchsorted(offsets, spans[:, 1])
+    runs, lengths, positions = [], [], []
+    for (start, end), first, stop in zip(spans.tolist(), firsts.tolist(), stops.tolist(), strict=True):
+        low, high = max(start - margin, offsets[first]), min(end + margin, offsets[stop])
+        runs += [~tokens[low:start], tokens[start:end], ~tokens[end:high]]
+        lengths.append(np.diff(offsets[first : stop + 1].clip(low, high)))
+        positions.append(np.arange(first, stop))
+    bounds = np.cumsum(np.concatenate([[0], *lengths]))
+    return [
+        Packed(
+            np.concatenate(runs), bounds, None if first_sequence is None else first_sequence + np.concatenate(positions)
+        )
+    ]
+
+
+class SequenceCorpus:
+    resident_bytes = 0
+
+    def __init__(
+        self, encoded: Encoded, store: Store, epochs: int, window: int, sample: float, sequence_vectors: bool
+    ) -> None:
+        self._pieces, self._store, self._epochs, self._window = encoded.pieces, store, epochs, window
+        measures = store.compute([dask.delayed(_measure)(piece, window) for piece in encoded.pieces])
+        starts = np.cumsum([(0, 0, 0), *measures], axis=0)
+        self._token_starts, self._sequence_starts = starts[:, 0], starts[:, 1]
+        self._length, sequences, pairs = starts[-1].tolist()
+
+        chances = keep_chances(encoded.vocabulary.counts, sample)
+        self._keep_chances = chances if sample else np.empty(0)
+        self.counts = self.context_counts = encoded.vocabulary.counts * chances
+        kept = math.fsum(self.counts) / self._length
+        self._margin = window if not sample else math.ceil(2 * window / kept)  # windows skip the dropped tokens
+        self.num_sequences = sequences if sequence_vectors else 0
+        self.pairs = math.ceil((pairs + self._length * sequence_vectors) * kept * epochs)
+        self.tokens = self._length * epochs
+        self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
+        self.most_episodes = -(-self._length // _LEAST_CHUNK) * epochs
+
+    def rounds(self, episodes: int) -> int:
+        return 1
+
+    def fingerprint(self) -> str:
+        starts = zip(self._pieces, self._token_starts.tolist(), self._sequence_starts.tolist(), strict=False)
+        hashes = self._store.compute([dask.delayed(_hashes)(*arguments) for arguments in starts])
+        return "".join(f"{sum(column) % 2**64:016x}" for column in zip(*hashes, strict=True))
+
+    def feed(self, grid: Grid) -> Feed:
+        size = max(_LEAST_CHUNK, self.tokens // (grid.episodes * _CHUNKS_PER_EPISODE))
+        per_epoch = -(-self._length // size)
+
+        def bag(episode: int, partitions: int) -> dask.bag.Bag:
+            turns = slice_of(per_epoch * self._epochs, episode, grid.episodes)
+            chunks = np.arange(turns.start, turns.stop)
+            permute(chunks, per_epoch, stream_key(grid.seed, "chunks"))
+            # In order of position, so that a piece is read once. A chunk comes twice if the episode spans two epochs.
+            chunks, repeats = np.unique(chunks, return_counts=True)
+            passes = (chunks[repeats > times] * size for times in range(repeats.max()))
+            return threaded_bag(task for starts in passes for task in self._cuts(starts, starts + size))
+
+        return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed))
+
+    def _cuts(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[Delayed]:
+        """A task for each piece that these ascending spans of the stream touch."""
+        lows, highs = self._token_starts[:-1], self._token_starts[1:]
+        firsts, stops = np.searchsorted(ends, lows, side="right"), np.searchsorted(starts, highs)
+        for index in np.flatnonzero((firsts < stops) & (lows < highs)).tolist():
+            spans = np.column_stack([starts, ends])[firsts[index] : stops[index]].clip(lows[index], highs[index])
+            first_sequence = int(self._sequence_starts[index]) if self.num_sequences else None
+            yield dask.delayed(_cut)(self._pieces[index], spans - lows[index], self._margin, first_sequence)

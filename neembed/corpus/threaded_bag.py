@@ -1,0 +1,23 @@
+"""Bags that run on threads when there is no client."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import dask.threaded
+from dask.bag import Bag
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias
+
+
+class _ThreadedBag(Bag):
+    """Dask's default for bags starts processes, each of which would be sent the graph and load the kernels."""
+
+    __dask_scheduler__ = staticmethod(dask.threaded.get)
+
+
+def threaded_bag(partitions: Iterable[Delayed]) -> Bag:
+    parts: list[Any] = list(partitions)
+    name = f"neembed-{parts[0].key}"
+    layer: dict[Any, Any] = {(name, index): Alias((name, index), part.key) for index, part in enumerate(parts)}
+    return _ThreadedBag(HighLevelGraph.from_collections(name, layer, dependencies=parts), name, len(parts))

@@ -1,0 +1,174 @@
+"""Random walks on a graph, as a bag for users and as a corpus for training."""
+
+import math
+import sys
+import threading
+from concurrent.futures import Executor
+from itertools import pairwise
+from typing import Any
+
+import dask
+import dask.bag
+import numpy as np
+
+from neembed import checks
+from neembed.corpus.base import Feed, Grid, Resident, slice_of
+from neembed.corpus.digest import digest
+from neembed.corpus.threaded_bag import threaded_bag
+from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.errors import InputError
+from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
+from neembed.kernels.alias import alias_tables
+from neembed.kernels.streams import permute, stream_key
+from neembed.kernels.walks import Arcs, first_order_walks, node2vec_walks, pack_walks, running_weights
+from neembed.kernels.windows import count_tokens
+
+MOST_WALKS = 10**9  # from each node
+MOST_WALK_LENGTH = 10**7
+_PART_TOKENS = 2**19
+_LEAST_PART_TOKENS = 2**14
+
+
+def require_graph(data: Any, taker: str) -> Graph:
+    if not isinstance(data, Graph):
+        raise InputError(
+            f"{taker} takes a neembed Graph, not {type(data).__name__}. "
+            "Make one with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy."
+        )
+    return data
+
+
+def checked_bias(name: str, value: Any) -> float:
+    """node2vec's p or q."""
+    return checks.number(name, value, 1e-12, 1e12)
+
+
+class Walker:
+    """Makes any run of a graph's walks. Each pass of as many walks as nodes starts from all, in a new order."""
+
+    def __init__(self, adjacency: Adjacency, length: int, p: float, q: float, seed: int) -> None:
+        self.num_nodes, self.length = adjacency.num_nodes, length
+        self._seed = seed
+        self._factors = None if p == q == 1 else (1 / p, 1.0, 1 / q)
+        self._largest_degree = int(np.diff(adjacency.offsets).max(initial=0))
+        aliases, running = np.empty((0, 2), np.uint32), np.empty(0)
+        if adjacency.weights is not None:
+            aliases = alias_tables(adjacency.weights, adjacency.offsets)
+            if self._factors:
+                running = np.empty(len(adjacency.weights))
+                running_weights(adjacency.weights, adjacency.offsets, running)
+        self._arcs = Arcs(adjacency.offsets, adjacency.targets, aliases, running)
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in self._arcs)
+
+    def walk(self, numbers: range) -> Packed:
+        starts = np.arange(numbers.start, numbers.stop)
+        permute(starts, self.num_nodes, stream_key(self._seed, "starts"))
+        walks, key = np.empty((len(numbers), self.length), np.int32), stream_key(self._seed, "walks")
+        if self._factors:
+            scratch = np.empty(self._largest_degree, np.int32)
+            node2vec_walks(self._arcs, starts, numbers.start, key, walks, self._factors, scratch)
+        else:
+            first_order_walks(self._arcs, starts, numbers.start, key, walks)
+        tokens, offsets = walks.reshape(-1), np.empty(len(numbers) + 1, np.int64)
+        pack_walks(walks, tokens, offsets)
+        return Packed(tokens if offsets[-1] == len(tokens) else tokens[: offsets[-1]].copy(), offsets)
+
+    def split(self, numbers: range, wanted: int = 1) -> list[range]:
+        """Runs of a handy size: a multiple of `wanted` of them, unless they would be tiny."""
+        tokens = len(numbers) * self.length
+        count = -(-tokens // (_PART_TOKENS * wanted)) * wanted
+        count = max(1, min(count, tokens // _LEAST_PART_TOKENS, len(numbers)))
+        runs = (slice_of(len(numbers), index, count) for index in range(count))
+        return [numbers[run.start : run.stop] for run in runs]
+
+
+def random_walks(
+    graph: Graph, *, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
+) -> dask.bag.Bag:
+    """A lazy bag of `num_walks` walks from each node. Each is a list of at most `walk_length` ids.
+
+    A step follows an arc by its weight. After a step t -> v, that weight is multiplied by 1/p for the arc back to t,
+    and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
+    and `Node2Vec` train on, given the same parameters.
+    """
+    total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MOST_WALKS)
+    length = checks.whole_number("walk_length", walk_length, 1, MOST_WALK_LENGTH)
+    p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
+    walker = Walker(graph._adjacency, length, p, q, seed)
+    shared_walker, shared_ids = dask.delayed(walker, traverse=False), dask.delayed(graph.ids, traverse=False)
+    return threaded_bag(dask.delayed(_listed)(shared_walker, shared_ids, run) for run in walker.split(range(total)))
+
+
+def _listed(walker: Walker, ids: np.ndarray, numbers: range) -> list[list[Any]]:
+    packed = walker.walk(numbers)
+    names = ids[packed.tokens].tolist()
+    return [names[start:end] for start, end in pairwise(packed.offsets.tolist())]
+
+
+def _packed(walker: Resident[Walker], numbers: range) -> list[Packed]:
+    return [walker.value.walk(numbers)]
+
+
+class WalkCorpus:
+    """`num_walks` walks from each node, the same ones in every epoch. They are made anew, never stored."""
+
+    num_sequences = 0
+
+    def __init__(
+        self,
+        adjacency: Adjacency,
+        walker: Walker,
+        num_walks: int,
+        epochs: int,
+        window: int,
+        sample: float,
+        pool: Executor,
+    ) -> None:
+        self._adjacency, self._walker, self._window = adjacency, walker, window
+        self._walks_per_epoch = walker.num_nodes * num_walks
+        self.most_episodes = self._walks_per_epoch * epochs
+
+        counts, pairs = self._count_first_pass(pool)
+        chances = keep_chances(counts, sample)
+        self._keep_chances = chances if sample else np.empty(0)
+        self.counts = self.context_counts = counts * chances
+        self.pairs = math.ceil(pairs * num_walks * epochs * math.fsum(self.counts) / max(counts.sum(), 1))
+        self.tokens = max(int(counts.sum()), walker.num_nodes) * num_walks * epochs
+        self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
+        self.resident_bytes = sys.getsizeof(walker)
+
+    def _count_first_pass(self, pool: Executor) -> tuple[np.ndarray, int]:
+        """How often one walk from each node visits each, and the pairs that those walks hold."""
+        counts, lock = np.zeros(self._walker.num_nodes, np.int64), threading.Lock()
+
+        def count(numbers: range) -> int:
+            packed = self._walker.walk(numbers)
+            with lock:
+                count_tokens(packed.tokens, counts)
+            return expected_pairs(np.diff(packed.offsets), self._window)
+
+        pairs = sum(pool.map(count, self._walker.split(range(len(counts)), wanted=4)))
+        # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
+        counts[(counts == 1) & (np.diff(self._adjacency.offsets) == 0)] = 0
+        return counts, pairs
+
+    def rounds(self, episodes: int) -> int:
+        return 1
+
+    def fingerprint(self) -> str:
+        return digest(*self._adjacency)
+
+    def feed(self, grid: Grid) -> Feed:
+        walker, per_epoch = Resident(self._walker), self._walks_per_epoch
+
+        def bag(episode: int, partitions: int) -> dask.bag.Bag:
+            numbers, runs = slice_of(self.most_episodes, episode, grid.episodes), []
+            for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
+                in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
+                runs += self._walker.split(in_epoch, partitions)
+            return threaded_bag(dask.delayed(_packed)(walker, run) for run in runs)
+
+        return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed), walker)
