@@ -1,0 +1,1 @@
+"""The one training path: a plan, shards that run its schedule, and the loop over episodes."""

@@ -1,0 +1,172 @@
+"""Checkpoints: a manifest that names one complete snapshot for each stage of a fit.
+
+Each snapshot goes to a folder of its own, and the manifest is replaced last. So a crash at any moment leaves the
+snapshot before. docs/clusters.md describes the format.
+"""
+
+import hashlib
+import io
+import json
+import re
+import time
+import uuid
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neembed.errors import InputError
+from neembed.folders import Folder, Receipt
+from neembed.training.plan import Recipe
+from neembed.training.shard import Shard
+from neembed.training.site import Team
+from neembed.version import __version__
+
+FORMAT_VERSION = 1
+_MANIFEST = "checkpoint.json"
+_OURS = re.compile(r"snapshot-[0-9a-f]{32}|\.neembed-[0-9a-f]{32}\.tmp")
+_WAY_OUT = "Restore the checkpoint from a copy, or delete its folder to start again."
+
+Record = dict[str, Any]  # a row of `history_`
+
+
+class State(NamedTuple):
+    """What the caller holds of a stage between two episodes. The shards hold the rest."""
+
+    recipe: Recipe
+    history: list[Record]
+    top_tree: np.ndarray | None
+
+
+class Checkpoint:
+    def __init__(self, folder: Folder, every: float, parameters: dict[str, Any]) -> None:
+        self._folder, self._every, self._parameters = folder, every, parameters
+        self._stages: dict[str, dict[str, Any]] = {}  # by the stage's number
+        self._fingerprint: str | None = None
+        self._saved_at = time.monotonic()
+        self.saves = 0
+        folder.require_shared(lambda _name: [])  # a folder that can't be written should not cost an hour
+        if folder.has(_MANIFEST):
+            manifest = self._read_manifest()
+            self._require_same_parameters(manifest["parameters"])
+            self._stages, self._fingerprint = manifest["stages"], manifest["data"]
+
+    def require_data(self, fingerprint: str) -> None:
+        if self._stages and fingerprint != self._fingerprint:
+            raise InputError(
+                f"The checkpoint {self._folder.shown} was made from other data: the ids, edges, weights or sequences "
+                "differ. Give the same data, or another folder."
+            )
+        self._fingerprint = fingerprint
+
+    def state_of(self, stage: int) -> State | None:
+        if not (entry := self._stages.get(str(stage))):
+            return None
+        arrays = _read_arrays(self._folder, entry["tables"])
+        tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
+        recipe = Recipe(entry["blocks"], entry["episodes"], entry["rounds"], *tables)
+        return State(recipe, list(entry["history"]), arrays.get("top_tree"))
+
+    def attach(self, stage: int, team: Team) -> None:
+        """Check that the shards can use the folder, and give them the stage's blocks if it has some."""
+        self._folder.require_shared(lambda name: team.each(_sees, self._folder, name))
+        if entry := self._stages.get(str(stage)):
+            team.each(_load_blocks, self._folder, entry["files"])
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._every
+
+    def save(self, stage: int, team: Team, state: State) -> None:
+        recipe, snapshot = state.recipe, f"snapshot-{uuid.uuid4().hex}"
+        tables = {"counts": recipe.counts, "context_counts": recipe.context_counts, "noise": recipe.noise}
+        if state.top_tree is not None:
+            tables["top_tree"] = state.top_tree
+        self._tidy()  # what a crash left may be all that fills the disk
+        try:
+            entry = {
+                "snapshot": snapshot,
+                "blocks": recipe.blocks,
+                "episodes": recipe.episodes,
+                "rounds": recipe.rounds,
+                "history": [dict(record) for record in state.history],
+                "tables": _write_arrays(self._folder, f"{snapshot}/tables.npz", tables),
+                "files": dict(item for own in team.each(_save_blocks, self._folder, snapshot) for item in own.items()),
+            }
+        except BaseException:
+            self._folder.remove(snapshot)
+            raise
+        stages = {**self._stages, str(stage): entry}
+        content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
+        versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
+        self._folder.write(_MANIFEST, json.dumps({**versions, "sha256": _hash(content), **content}).encode())
+        self._stages, self._saved_at = stages, time.monotonic()
+        self.saves += 1
+        self._tidy()
+
+    def _tidy(self) -> None:
+        wanted = {stage["snapshot"] for stage in self._stages.values()}
+        for name in self._folder.names():
+            if _OURS.fullmatch(name) and name not in wanted:
+                self._folder.remove(name)
+
+    def _read_manifest(self) -> dict[str, Any]:
+        try:
+            manifest = json.loads(self._folder.filesystem.cat_file(self._folder.path_of(_MANIFEST)))
+            version, made_by = manifest["format_version"], manifest["package_version"]
+            if version <= FORMAT_VERSION:
+                content = {key: manifest[key] for key in ("parameters", "data", "stages")}
+                if _hash(content) != manifest["sha256"]:
+                    raise ValueError("its hash does not match")
+                return content
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{self._folder.shown}: {_MANIFEST} is cut short or damaged. {_WAY_OUT}") from error
+        raise InputError(
+            f"The checkpoint {self._folder.shown} has format version {version}, from neembed {made_by}, but neembed "
+            f"{__version__} reads only up to version {FORMAT_VERSION}. Upgrade neembed."
+        )
+
+    def _require_same_parameters(self, stored: dict[str, Any]) -> None:
+        names = ["model"] if stored["model"] != self._parameters["model"] else {**stored, **self._parameters}
+        changes = [
+            f"{name} was {stored.get(name)!r} and is now {self._parameters.get(name)!r}"
+            for name in names
+            if stored.get(name) != self._parameters.get(name)
+        ]
+        if changes:
+            raise InputError(
+                f"The checkpoint {self._folder.shown} was made with other parameters: {'; '.join(changes)}. "
+                "Give the same parameters, or another folder."
+            )
+
+
+def _hash(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _write_arrays(folder: Folder, name: str, arrays: dict[str, np.ndarray]) -> Receipt:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return folder.write(name, buffer.getbuffer())
+
+
+def _read_arrays(folder: Folder, receipt: Receipt) -> dict[str, np.ndarray]:
+    with np.load(io.BytesIO(folder.read(receipt, _WAY_OUT)), allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def _sees(_shard: Shard, folder: Folder, name: str) -> bool:
+    return folder.has(name)
+
+
+def _save_blocks(shard: Shard, folder: Folder, snapshot: str) -> dict[str, Receipt]:
+    receipts = {}
+    for name in shard.plan.blocks_at(shard.seats):
+        rows, trained = shard.blocks[name]
+        arrays = {"rows": rows[:, : shard.plan.settings.width], "trained": trained}
+        receipts[str(name)] = _write_arrays(folder, f"{snapshot}/{name}.npz", arrays)
+    return receipts
+
+
+def _load_blocks(shard: Shard, folder: Folder, receipts: dict[str, Receipt]) -> None:
+    for name, block in shard.blocks.items():
+        arrays = _read_arrays(folder, receipts[str(name)])
+        block.rows[:, : shard.plan.settings.width], block.trained[:] = arrays["rows"], arrays["trained"]

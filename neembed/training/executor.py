@@ -1,0 +1,104 @@
+"""Runs one shard's part of a schedule. A job starts as soon as its blocks are free, with no barrier between steps."""
+
+import heapq
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from neembed.training.schedule import BlockName, Job, Schedule
+
+B = TypeVar("B")
+
+
+class Stopped(Exception):
+    """The shard was told to give up."""
+
+
+class Executor(Generic[B]):
+    """Each block exists once and meets its jobs in the schedule's order, so timing cannot change the result.
+
+    When a block's next job is another shard's, it is sent there. After its last job it goes home. Hence a block that
+    is here and not in use is always waiting for the first of its jobs here that has not run.
+    """
+
+    def __init__(
+        self, schedule: Schedule, shard_of_seat: Sequence[int], shard: int, blocks: dict[BlockName, B]
+    ) -> None:
+        self.blocks = blocks
+        self.jobs = [job for job in schedule.jobs if shard_of_seat[job.seat] == shard]
+        self._turns: dict[BlockName, list[int]] = defaultdict(list)  # each block's jobs here
+        for index, job in enumerate(self.jobs):
+            for name in job.blocks:
+                self._turns[name].append(index)
+
+        self._moves: dict[tuple[int, BlockName], int] = {}  # (step, block) -> the shard that needs it next
+        needed_at: dict[BlockName, int] = {}
+        for job in reversed(schedule.jobs):
+            for name in job.blocks:
+                destination = needed_at.get(name, shard_of_seat[name.number])
+                if shard_of_seat[job.seat] == shard != destination:
+                    self._moves[job.step, name] = destination
+                needed_at[name] = shard_of_seat[job.seat]
+
+        self._changed = threading.Condition()
+        self._stopped = False
+        self._done: dict[BlockName, int] = {}  # how many of its turns each block has had
+        self._missing: list[int] = []  # how many blocks each job waits for
+        self._ready: list[int] = []
+        self._unstarted = 0
+        self.finished = 0  # jobs of this round
+
+    def begin_round(self) -> None:
+        with self._changed:
+            self._done = dict.fromkeys(self._turns, 0)
+            self._missing = [len(job.blocks) for job in self.jobs]
+            self._unstarted, self.finished = len(self.jobs), 0
+            for name in self.blocks:
+                self._offer(name)
+
+    def work(self, run: Callable[[Job], None], send: Callable[[int, BlockName, B], None]) -> float:
+        """Run jobs until the round has none left to start. Any number of threads may. Returns the seconds idle."""
+        idle = 0.0
+        while True:
+            with self._changed:
+                began = time.perf_counter()
+                self._changed.wait_for(lambda: self._ready or not self._unstarted or self._stopped)
+                idle += time.perf_counter() - began
+                if self._stopped:
+                    raise Stopped
+                if not self._unstarted:
+                    return idle
+                job = self.jobs[heapq.heappop(self._ready)]
+                self._unstarted -= 1
+                if not self._unstarted:
+                    self._changed.notify_all()
+            run(job)
+            with self._changed:
+                self.finished += 1
+                for name in job.blocks:
+                    self._done[name] += 1
+                    if (job.step, name) in self._moves:
+                        send(self._moves[job.step, name], name, self.blocks.pop(name))
+                    else:
+                        self._offer(name)
+
+    def receive(self, name: BlockName, block: B) -> None:
+        with self._changed:
+            self.blocks[name] = block
+            self._offer(name)
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def _offer(self, name: BlockName) -> None:
+        """A block that has had all its turns, or comes before the round begins, waits for `begin_round`."""
+        if name in self._done and self._done[name] < len(self._turns[name]):
+            index = self._turns[name][self._done[name]]
+            self._missing[index] -= 1
+            if not self._missing[index]:
+                heapq.heappush(self._ready, index)
+                self._changed.notify()

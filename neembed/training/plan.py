@@ -1,0 +1,164 @@
+"""Everything that decides a run's bits. It is made once, from the data and the parameters alone."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neembed.corpus.base import Corpus, Grid, slice_of
+from neembed.corpus.layout import Layout
+from neembed.kernels.alias import alias_tables
+from neembed.kernels.huffman import huffman_tree
+from neembed.kernels.tiles import padded
+from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Schedule, ring, tournament
+
+MOST_BLOCKS = 1024
+_MOST_DEFAULT_BLOCKS = 256
+_SMALL_MODEL_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Settings:
+    width: int  # of the vectors being trained
+    negative: int  # 0 without negative sampling
+    ns_exponent: float
+    softmax: bool
+    one_matrix: bool
+    learning_rate: float
+    seed: int
+    blocks: int | None
+    episode_size: int | None
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * padded(self.width)
+
+    @property
+    def output_rows_per_token(self) -> int:
+        return 0 if self.one_matrix else bool(self.negative) + self.softmax
+
+
+class Tree(NamedTuple):
+    links: np.ndarray
+    depth: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    grid: Grid
+    noise_tables: np.ndarray | None  # in the order of `Layout.by_block`
+    trees: list[Tree]  # one for each block, with hierarchical softmax
+    top_tree: Tree | None  # over the blocks, if there are several
+
+    def schedule(self) -> Schedule:
+        return _schedule(self.settings, self.grid.layout.blocks)
+
+    def seats_of(self, shard: int, shards: int) -> range:
+        return slice_of(self.grid.layout.blocks, shard, shards)
+
+    def blocks_at(self, seats: range) -> list[BlockName]:
+        matrices = (INPUTS,) if self.settings.one_matrix else (INPUTS, OUTPUTS)
+        return [BlockName(matrix, seat) for matrix in matrices for seat in seats]
+
+    def rows_in(self, name: BlockName) -> int:
+        """An output block has the context vectors first, if there are any, and then its tree's inner nodes."""
+        if name.matrix == INPUTS:
+            return self.grid.layout.input_rows(name.number)
+        return int(self.grid.layout.sizes[name.number]) * self.settings.output_rows_per_token - self.settings.softmax
+
+    def rate_at(self, rounds_done: float) -> float:
+        return self.settings.learning_rate * (1 - rounds_done / (self.grid.episodes * self.grid.rounds))
+
+
+class Size(NamedTuple):
+    """The shape of a run and its bytes, which are known before anything large is made."""
+
+    blocks: int
+    episodes: int
+    model_bytes: int
+    episode_bytes: int  # of its pairs, which are divided among the shards
+    shared_bytes: int  # what every shard holds in full: the graph, the tables and an episode's tokens
+
+
+class Recipe(NamedTuple):
+    """The choices and tables that a plan follows from, which another release or CPU might make otherwise."""
+
+    blocks: int
+    episodes: int
+    rounds: int
+    counts: np.ndarray
+    context_counts: np.ndarray
+    noise: np.ndarray
+
+
+def default_blocks(tokens: int) -> int:
+    """More blocks let more threads work but cost a little quality: 1 for a toy, 8 for 10,000, 64 for a million."""
+    return min(2 ** max(0, round(math.log2(math.sqrt(tokens) / 12))), _MOST_DEFAULT_BLOCKS)
+
+
+def least_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
+    """The part that is known before the corpus is counted."""
+    blocks = min(settings.blocks or default_blocks(tokens), tokens)
+    model = (tokens * (1 + settings.output_rows_per_token) + sequences) * settings.row_bytes
+    return Size(blocks, 1, model, 0, tokens * (24 + 8 * settings.softmax))
+
+
+def size_of(corpus: Corpus, settings: Settings) -> Size:
+    tokens = len(corpus.counts)
+    blocks, _, model, _, tables = least_size(settings, tokens, corpus.num_sequences)
+    if settings.episode_size:
+        episodes = -(-corpus.pairs // settings.episode_size)
+    else:
+        # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
+        # This is about 100 pairs a node at 128 dimensions.
+        budget = max(_SMALL_MODEL_BYTES // 2, tokens * 2 * settings.row_bytes)
+        episodes = max(-(-corpus.pairs * corpus.bytes_per_pair // budget), 50 if model < _SMALL_MODEL_BYTES else 8)
+    episodes = max(1, min(episodes, corpus.most_episodes))
+    shared = tables + corpus.resident_bytes + 12 * corpus.tokens // episodes
+    return Size(blocks, episodes, model, corpus.pairs * corpus.bytes_per_pair // episodes, shared)
+
+
+def make_recipe(corpus: Corpus, settings: Settings, size: Size) -> Recipe:
+    rounds = corpus.rounds(size.episodes) if size.blocks > 1 else 1
+    noise = _noise(corpus.context_counts, settings.ns_exponent)
+    return Recipe(size.blocks, size.episodes, rounds, corpus.counts, corpus.context_counts, noise)
+
+
+def make_plan(recipe: Recipe, settings: Settings, num_sequences: int) -> Plan:
+    layout = Layout(recipe.counts, recipe.blocks, num_sequences)
+    noise_tables = noise_shares = None
+    if settings.negative:
+        noise = recipe.noise[layout.by_block].astype(np.float64)
+        noise_tables = alias_tables(noise, layout.offsets)
+        noise_shares = _block_sums(noise, layout)
+        noise_shares /= math.fsum(noise_shares)
+
+    trees, top_tree = [], None
+    if settings.softmax:
+        counts = recipe.context_counts[layout.by_block]
+        trees = [Tree(*huffman_tree(part)) for part in np.split(counts, layout.offsets[1:-1])]
+        top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if recipe.blocks > 1 else None
+
+    cells = _schedule(settings, recipe.blocks).cells_by_seat()
+    grid = Grid(layout, cells, recipe.episodes, recipe.rounds, noise_shares, settings.seed)
+    return Plan(settings, grid, noise_tables, trees, top_tree)
+
+
+def _schedule(settings: Settings, blocks: int) -> Schedule:
+    return tournament(blocks) if settings.one_matrix else ring(blocks)
+
+
+def _noise(counts: np.ndarray, exponent: float) -> np.ndarray:
+    """count ** exponent, scaled to at most 1. A token that is never a context is never a negative."""
+    seen = counts > 0
+    logs = exponent * np.log(counts[seen])
+    noise = np.zeros(len(counts), np.float32)  # which rounds away the last bits, where NumPy differs between CPUs
+    noise[seen] = np.exp(logs - logs.max())
+    return noise
+
+
+def _block_sums(values: np.ndarray, layout: Layout) -> np.ndarray:
+    """By cumsum, whose order of additions is the same on every CPU."""
+    return np.array([np.cumsum(part)[-1] for part in np.split(values, layout.offsets[1:-1])])

@@ -1,0 +1,137 @@
+"""A run of seats with their blocks. It is called directly in one process, and is held by an actor on a cluster."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neembed.corpus.base import Pairing
+from neembed.errors import InputError
+from neembed.kernels.logistic import new_tally, read_tally
+from neembed.kernels.rows import scale_to_unit_length
+from neembed.kernels.streams import fill_uniform, stream_key
+from neembed.kernels.tiles import aligned, zero_rows
+from neembed.threads import Pool
+from neembed.training.executor import Executor, Stopped
+from neembed.training.losses import Block, Losses, Visit
+from neembed.training.plan import Plan, Settings
+from neembed.training.schedule import INPUTS, BlockName, Job
+
+Send = Callable[[int, BlockName, Block], None]  # must not block
+Report = Callable[[float], None]  # is told the share of the episode that is done
+
+_LARGEST_SANE_VALUE = 1e4
+
+
+class SeatResult(NamedTuple):
+    pairs: int
+    loss: float
+    squared_scores: float
+    top_tree: np.ndarray | None
+
+
+class Outcome(NamedTuple):
+    """What a shard did in an episode. Sums are kept by seat, so that they add up alike for any number of shards."""
+
+    seats: list[SeatResult]
+    expand_seconds: float
+    train_seconds: float
+    wait_seconds: float  # of those, how long the average thread had no job because a block was busy or away
+    bytes_sent: int
+
+
+class Shard:
+    def __init__(self, plan: Plan, pairing: Pairing, index: int, shards: int, pool: Pool, send: Send) -> None:
+        self.plan = plan
+        self.seats = plan.seats_of(index, shards)
+        self._pairing, self._pool, self._send = pairing, pool, send
+        self._losses = Losses(plan, pairing.spreads_negatives)
+        names = plan.blocks_at(self.seats)
+        self.blocks = dict(zip(names, pool.map(self._initial_block, names), strict=True))
+        schedule = plan.schedule()
+        self._steps = schedule.steps
+        shard_of_seat = [shard for shard in range(shards) for _ in plan.seats_of(shard, shards)]
+        self._executor = Executor(schedule, shard_of_seat, index, self.blocks)
+
+    def __sizeof__(self) -> int:
+        return sum(self.plan.rows_in(name) for name in self.plan.blocks_at(self.seats)) * self.plan.settings.row_bytes
+
+    def _initial_block(self, name: BlockName) -> Block:
+        settings = self.plan.settings
+        rows = zero_rows(self.plan.rows_in(name), settings.width)
+        if name.matrix != INPUTS:
+            return Block(rows, np.zeros(0, np.bool_))
+        fill_uniform(rows, settings.width, stream_key(settings.seed, "initial", name.number))
+        return Block(rows, np.zeros(len(rows), np.bool_))
+
+    def run_episode(self, episode: int, parts: Sequence[Any], top_tree: np.ndarray | None, report: Report) -> Outcome:
+        """Train on the elements of the episode's bag. Every block is back home once all shards have done so."""
+        began = time.perf_counter()
+        cells = dict(zip(self.seats, self._pairing.expand(parts, episode, self.seats, self._pool), strict=True))
+        expanded = time.perf_counter()
+        # A seat's jobs need not share a block, so each step has its own tally.
+        tallies = {seat: np.tile(new_tally(), (self._steps, 1)) for seat in self.seats}
+        tops = {} if top_tree is None else {seat: aligned(top_tree, copy=True) for seat in self.seats}
+        rounds, turn, idle, sent = self.plan.grid.rounds, 0, 0.0, 0
+
+        def run(job: Job) -> None:
+            rate = np.float32(self.plan.rate_at(episode * rounds + turn + (job.step + 0.5) / self._steps))
+            visit = Visit(cells[job.seat], episode, turn, job.step, rate, tallies[job.seat][job.step])
+            for cell in job.cells:
+                self._losses.train_cell(visit, cell, self.blocks[cell.centres], self.blocks[cell.contexts])
+            if tops:
+                self._losses.train_top_tree(visit, job.seat, self.blocks[job.cells[0].centres], tops[job.seat])
+
+        def send(shard: int, name: BlockName, block: Block) -> None:
+            nonlocal sent
+            sent += block.rows.nbytes + block.trained.nbytes
+            self._send(shard, name, block)
+
+        threads = min(self._pool.threads, len(self.seats))
+        for turn in range(rounds):
+            self._executor.begin_round()
+            workers = [self._pool.submit(self._executor.work, run, send) for _ in range(threads)]
+            while (waited := wait(workers, timeout=0.1, return_when=FIRST_EXCEPTION)).not_done:
+                for worker in waited.done:
+                    worker.result()
+                report((turn + self._executor.finished / len(self._executor.jobs)) / rounds)
+            idle += sum(worker.result() for worker in workers) / threads
+        if self._losses.stop[0]:
+            raise Stopped
+
+        results = [
+            SeatResult(int(np.sum(own.bounds[..., 1] - own.bounds[..., 0])), *read_tally(tallies[seat]), tops.get(seat))
+            for seat, own in cells.items()
+        ]
+        return Outcome(results, expanded - began, time.perf_counter() - expanded, idle, sent)
+
+    def receive(self, name: BlockName, block: Block) -> None:
+        self._executor.receive(name, Block(aligned(block.rows), np.array(block.trained)))
+
+    def stop(self) -> None:
+        """Give up the episode under way. The shard is of no more use."""
+        self._losses.stop[0] = True
+        self._executor.stop()
+
+    def drop_outputs(self) -> None:
+        """Free what only training needs, to make room for the result."""
+        for name in [name for name in self.blocks if name.matrix != INPUTS]:
+            del self.blocks[name]
+
+    def result(self, seat: int, unit_length: bool) -> Block:
+        """A copy of an input block, without its padding."""
+        rows, trained = self.blocks[BlockName(INPUTS, seat)]
+        rows = rows[:, : self.plan.settings.width].copy()
+        if not np.abs(rows).max() < _LARGEST_SANE_VALUE:
+            raise diverged(self.plan.settings)
+        if unit_length:
+            scale_to_unit_length(rows, trained)
+        return Block(rows, trained)
+
+
+def diverged(settings: Settings) -> InputError:
+    return InputError(
+        f"Training diverged: the vectors grew without bound. Lower learning_rate from {settings.learning_rate:g}."
+    )

@@ -1,0 +1,89 @@
+"""Where training runs. This is the side that needs no cluster; `neembed.cluster` has the other."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NoReturn, Protocol, TypeVar
+
+import numpy as np
+
+from neembed.corpus.base import Feed
+from neembed.corpus.store import DiskStore, Store
+from neembed.errors import WorkerLost
+from neembed.memory import require_memory
+from neembed.threads import Pool
+from neembed.training.losses import Block
+from neembed.training.plan import Plan, Size
+from neembed.training.schedule import INPUTS, BlockName
+from neembed.training.shard import Outcome, Report, Shard
+
+T = TypeVar("T")
+
+
+class Team(Protocol):
+    """The shards of one plan."""
+
+    def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
+        """The seconds spent waiting for the episode's bag, and each shard's outcome."""
+
+    def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """Call function(shard, *arguments) beside each shard. It must do no harm if it runs twice."""
+
+    def results(self, unit_length: bool) -> Iterator[Block]:
+        """Bring each seat's `Shard.result` to the caller. That is the team's last act."""
+
+
+class Site(Protocol):
+    store: Store
+
+    def place(self, size: Size) -> None:
+        """Choose where the shards go, or raise `InputError` if they would not fit."""
+
+    def team(self, plan: Plan, feed: Feed) -> AbstractContextManager[Team]: ...
+
+    def go_on_without(self, lost: WorkerLost) -> bool:
+        """Drop a worker, and say whether any are left."""
+
+
+class LocalSite:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self.store: Store = DiskStore(pool)
+
+    def place(self, size: Size) -> None:
+        way_out = "Lower dim or episode_size, or train on a Dask cluster."
+        require_memory(size.model_bytes + size.episode_bytes + size.shared_bytes, "Training this model", way_out)
+
+    @contextmanager
+    def team(self, plan: Plan, feed: Feed) -> Iterator[Team]:
+        shard = Shard(plan, feed.pairing, 0, 1, self._pool, _send_nowhere)
+        try:
+            yield _LoneShard(shard, feed, self._pool)
+        finally:
+            shard.stop()
+
+    def go_on_without(self, lost: WorkerLost) -> bool:
+        return False
+
+
+def _send_nowhere(shard: int, name: BlockName, block: Block) -> NoReturn:
+    raise AssertionError("a shard that has every seat moves no block")
+
+
+class _LoneShard:
+    def __init__(self, shard: Shard, feed: Feed, pool: Pool) -> None:
+        self._shard, self._feed, self._pool = shard, feed, pool
+
+    def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
+        began = time.perf_counter()
+        parts = self._feed.bag(episode, self._pool.threads).compute(scheduler=self._pool, optimize_graph=False)
+        return time.perf_counter() - began, [self._shard.run_episode(episode, parts, top_tree, report)]
+
+    def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        return [function(self._shard, *arguments)]
+
+    def results(self, unit_length: bool) -> Iterator[Block]:
+        self._shard.drop_outputs()
+        for seat in self._shard.seats:
+            yield self._shard.result(seat, unit_length)
+            del self._shard.blocks[BlockName(INPUTS, seat)]

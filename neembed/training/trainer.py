@@ -1,0 +1,107 @@
+"""The loop over a stage's episodes. A fit has one stage, except that LINE of both orders has two."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from neembed.corpus.base import Corpus
+from neembed.kernels.tiles import zero_rows
+from neembed.training.checkpoint import Checkpoint, Record, State
+from neembed.training.monitor import Monitor
+from neembed.training.plan import Plan, Settings, make_plan, make_recipe, size_of
+from neembed.training.shard import Outcome, SeatResult, diverged
+from neembed.training.site import Site, Team
+
+_LARGEST_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
+
+
+class Stage(NamedTuple):
+    corpus: Corpus
+    settings: Settings
+    number: int = 0
+    of: int = 1
+    labels: Record | None = None  # more columns of its history
+
+
+class Trained(NamedTuple):
+    plan: Plan
+    team: Team
+    history: list[Record]
+
+
+@contextmanager
+def train(stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | None) -> Iterator[Trained]:
+    """Train from the start or from the checkpoint. The shards stay open until the block ends."""
+    size = size_of(stage.corpus, stage.settings)
+    state = checkpoint.state_of(stage.number) if checkpoint else None
+    site.place(size._replace(blocks=state.recipe.blocks) if state else size)
+    state = state or State(make_recipe(stage.corpus, stage.settings, size), [], None)
+    plan = make_plan(state.recipe, stage.settings, stage.corpus.num_sequences)
+    if plan.top_tree and state.top_tree is None:
+        state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
+    if state.history:
+        monitor.note(f"Going on from the checkpoint, after episode {len(state.history):,} of {plan.grid.episodes:,}.")
+
+    with site.team(plan, stage.corpus.feed(plan.grid)) as team:
+        if checkpoint:
+            checkpoint.attach(stage.number, team)
+        saved = len(state.history)
+        while len(state.history) < plan.grid.episodes and not monitor.stops_at(stage.number, len(state.history)):
+            state = _run_episode(stage, plan, team, state, monitor)
+            # Before the callbacks, so that one which raises loses nothing.
+            if checkpoint and checkpoint.is_due():
+                began = time.perf_counter()
+                checkpoint.save(stage.number, team, state)
+                saved, state.history[-1]["checkpoint_seconds"] = len(state.history), time.perf_counter() - began
+            monitor.episode_ended(stage.number, len(state.history), state.history[-1])
+        if checkpoint and saved < len(state.history):
+            checkpoint.save(stage.number, team, state)
+        yield Trained(plan, team, state.history)
+
+
+def _run_episode(stage: Stage, plan: Plan, team: Team, state: State, monitor: Monitor) -> State:
+    episode = len(state.history)
+
+    def report(share: float, loss: float | None = None) -> None:
+        monitor.advance((stage.number + (episode + share) / plan.grid.episodes) / stage.of, loss)
+
+    report(0)
+    corpus_seconds, outcomes = team.run_episode(episode, state.top_tree, report)
+    seats = [seat for outcome in outcomes for seat in outcome.seats]
+    pairs = sum(seat.pairs for seat in seats)
+    terms = pairs * (1 + stage.settings.negative)
+    if pairs and not sum(seat.squared_scores for seat in seats) < terms * _LARGEST_SANE_SCORE**2:
+        raise diverged(stage.settings)
+    record = {
+        **(stage.labels or {}),
+        "episode": episode,
+        "pairs": pairs,
+        "loss": math.fsum(seat.loss for seat in seats) / pairs if pairs else 0.0,
+        "learning_rate": plan.rate_at((episode + 0.5) * plan.grid.rounds),
+        "corpus_seconds": corpus_seconds,
+        **_costs(outcomes),
+    }
+    report(1, record["loss"])
+    state.history.append(record)
+    return state._replace(top_tree=_averaged_top_tree(seats, pairs) if plan.top_tree and pairs else state.top_tree)
+
+
+def _costs(outcomes: list[Outcome]) -> Record:
+    """Seconds are those of the average shard."""
+    return {
+        "expand_seconds": sum(outcome.expand_seconds for outcome in outcomes) / len(outcomes),
+        "train_seconds": sum(outcome.train_seconds - outcome.wait_seconds for outcome in outcomes) / len(outcomes),
+        "wait_seconds": sum(outcome.wait_seconds for outcome in outcomes) / len(outcomes),
+        "checkpoint_seconds": 0.0,
+        "bytes_moved": sum(outcome.bytes_sent for outcome in outcomes),
+    }
+
+
+def _averaged_top_tree(seats: list[SeatResult], pairs: int) -> np.ndarray:
+    """The seats' copies, weighted by their pairs and added in the seats' order."""
+    copies = (seat.top_tree.astype(np.float64) * (seat.pairs / pairs) for seat in seats if seat.top_tree is not None)
+    return np.asarray(sum(copies), np.float32)
