@@ -1,0 +1,1 @@
+"""Dask actors and their failures. This is the only package that imports `distributed`."""

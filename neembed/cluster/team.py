@@ -1,0 +1,81 @@
+"""The shards of a plan, as actors."""
+
+import asyncio
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from distributed import Future
+
+from neembed.cluster.crew import Crew
+from neembed.cluster.shard_actor import Cargo, ShardActor
+from neembed.corpus.base import Feed
+from neembed.training.losses import Block
+from neembed.training.plan import Plan
+from neembed.training.shard import Outcome, Report, Shard
+
+T = TypeVar("T")
+
+_PROGRESS_SECONDS = 0.5
+
+
+class ActorTeam:
+    def __init__(self, crew: Crew, plan: Plan, feed: Feed, threads: int | None, partitions: int) -> None:
+        self.crew, self._plan, self._feed, self._partitions = crew, plan, feed, partitions
+        self._shards = shards = len(crew.workers)
+        self._loading: dict[int, list[Future]] = {}
+        cargo = crew.watch.scatter(Cargo(plan, feed.pairing, feed.resident), crew.workers)
+        peers = pickle.dumps(crew.handles)
+        crew.watch.gather(
+            [crew.submit_to_host(index, ShardActor.start, cargo, index, peers, threads) for index in range(shards)]
+        )
+
+    def _load(self, episode: int) -> list[Future]:
+        """Compute an episode's bag on the shards' workers, and hand each shard its partitions."""
+        crew, loads = self.crew, []
+        partitions = self._feed.bag(episode, self._partitions).to_delayed(optimize_graph=False)
+        # A corpus that is kept on the cluster is cut where it lies. The others are made from what the shards hold.
+        places = crew.workers if self._feed.resident else crew.watch.workers
+        shared = [] if self._feed.by_seat else crew.client.compute(partitions, workers=places, optimize_graph=False)
+        for index, address in enumerate(crew.workers):
+            own = [partitions[seat] for seat in self._plan.seats_of(index, self._shards)] if self._feed.by_seat else []
+            futures = crew.client.compute(own, workers=[address], optimize_graph=False) if own else shared
+            loads.append(crew.submit_to_host(index, ShardActor.load, episode, *futures))
+        return loads
+
+    def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
+        began = time.perf_counter()
+        self.crew.watch.gather(self._loading.pop(episode, []) or self._load(episode))
+        corpus_seconds = time.perf_counter() - began
+        if episode + 1 < self._plan.grid.episodes:  # made while this one trains
+            self._loading[episode + 1] = self._load(episode + 1)
+        handles, share_done = self.crew.handles, 0.0
+
+        async def run() -> list[Outcome]:
+            nonlocal share_done
+            calls = [asyncio.ensure_future(handle.run_episode(episode, top_tree)) for handle in handles]
+            try:
+                while pending := [call for call in calls if not (call.done() and call.result())]:
+                    ended, _ = await asyncio.wait(
+                        pending, timeout=_PROGRESS_SECONDS, return_when=asyncio.FIRST_EXCEPTION
+                    )
+                    if not ended:
+                        share_done = await handles[0].share_done()
+                return [call.result() for call in calls]
+            finally:
+                for call in calls:
+                    if not call.cancel():
+                        call.exception()  # or asyncio would log it
+
+        return corpus_seconds, self.crew.watch.wait(run, lambda: report(share_done))
+
+    def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        return self.crew.each(function, *arguments)
+
+    def results(self, unit_length: bool) -> Iterator[Block]:
+        self.each(Shard.drop_outputs)
+        for index in range(self._shards):
+            for seat in self._plan.seats_of(index, self._shards):
+                yield self.crew.watch.gather([self.crew.submit(index, Shard.result, seat, unit_length)])[0]

@@ -1,0 +1,101 @@
+"""Wait for work on a cluster without ever hanging on a worker that is gone."""
+
+import asyncio
+import concurrent.futures
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+from distributed import Client, Future
+
+from neembed.errors import WorkerLost
+
+T = TypeVar("T")
+
+SILENCE_SECONDS = 30.0
+_POLL_SECONDS = 0.05
+_ROLL_CALL_SECONDS = 1.0
+
+
+def event_loop(client_or_worker: Any) -> asyncio.AbstractEventLoop:
+    return client_or_worker.loop.asyncio_loop
+
+
+def list_workers(client: Client) -> dict[str, dict[str, Any]]:
+    """The scheduler's facts about each worker, by address."""
+    return dict(sorted(client.scheduler_info(n_workers=-1).get("workers", {}).items()))
+
+
+class Watch:
+    """Dask drops a killed worker at once but a frozen one only after five minutes, so heartbeats are watched too."""
+
+    def __init__(self, client: Client, workers: Sequence[str]) -> None:
+        self.client, self.workers = client, list(workers)
+        self.actors: dict[str, Future] = {}
+        self._called_at = time.monotonic()
+        self._beats: dict[str, float] = {}
+        self._unwell = dict.fromkeys(self.workers, 0.0)  # seconds silent or paused
+
+    def wait(self, start: Callable[[], Awaitable[T]], tick: Callable[[], None] = lambda: None) -> T:
+        """Await `start()` on the client's event loop, where it can be cancelled. `tick` is called meanwhile."""
+
+        async def work() -> T:
+            return await start()
+
+        self.check()
+        pending = asyncio.run_coroutine_threadsafe(work(), event_loop(self.client))
+        try:
+            while not concurrent.futures.wait([pending], _POLL_SECONDS).done:
+                self.check()
+                tick()
+            try:
+                return pending.result()
+            except (OSError, RuntimeError, concurrent.futures.CancelledError, KeyError) as error:
+                self._look_for_loss(error)
+                raise
+        finally:
+            pending.cancel()
+
+    def gather(self, futures: Sequence[Future]) -> list[Any]:
+        return self.wait(lambda: self.client.gather(list(futures), asynchronous=True))
+
+    def scatter(self, value: Any, workers: Sequence[str]) -> Future:
+        """Put a copy on each of the workers. Dask soon drops all but one unless a task needs them."""
+        (future,) = self.wait(
+            lambda: self.client.scatter([value], workers=list(workers), broadcast=True, hash=False, asynchronous=True)
+        )
+        return future
+
+    def check(self) -> None:
+        if self.client.status != "running":
+            raise WorkerLost("The Dask client was closed, or lost its scheduler.")
+        for address, actor in self.actors.items():
+            if actor.status in ("lost", "cancelled"):
+                raise WorkerLost(f"The Dask worker {address} was lost.", address)
+        if time.monotonic() - self._called_at >= _ROLL_CALL_SECONDS:
+            self._call_roll()
+
+    def _call_roll(self) -> None:
+        known = list_workers(self.client)
+        # Time in which this process was not watching, asleep perhaps, is not held against a worker.
+        passed, self._called_at = min(time.monotonic() - self._called_at, 2 * _ROLL_CALL_SECONDS), time.monotonic()
+        for address in self.workers:
+            if address not in known:
+                raise WorkerLost(f"The Dask worker {address} was lost.", address)
+            is_paused = known[address]["status"] == "paused"
+            is_well = known[address]["last_seen"] != self._beats.get(address) and not is_paused
+            self._beats[address] = known[address]["last_seen"]
+            self._unwell[address] = 0 if is_well else self._unwell[address] + passed
+            if self._unwell[address] >= SILENCE_SECONDS:
+                state = "paused for lack of memory" if is_paused else "silent"
+                raise WorkerLost(
+                    f"The Dask worker {address} has been {state} for {SILENCE_SECONDS:g} seconds.", address
+                )
+
+    def _look_for_loss(self, error: BaseException) -> None:
+        """A broken connection can be reported just before the scheduler notices its cause."""
+        if not isinstance(error, WorkerLost) and not getattr(error, "filename", None):
+            for _ in range(10):
+                self._call_roll()
+                self.check()
+                time.sleep(0.1)
