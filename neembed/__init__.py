@@ -7,21 +7,25 @@ from neembed.errors import InputError
 from neembed.version import __version__
 
 if TYPE_CHECKING:
+    from neembed.corpus.sequence_files import read_sequences
     from neembed.corpus.walks import random_walks
     from neembed.embedding import Embedding, read_embedding
     from neembed.graph import Graph, read_graph
-    from neembed.models import DeepWalk, Node2Vec
+    from neembed.models import LINE, DeepWalk, Node2Vec, Word2Vec
 
 __all__ = [
+    "LINE",
     "DeepWalk",
     "Embedding",
     "Graph",
     "InputError",
     "Node2Vec",
+    "Word2Vec",
     "__version__",
     "random_walks",
     "read_embedding",
     "read_graph",
+    "read_sequences",
 ]
 
 # Imported on first use, so that a program which only reads vectors loads neither Numba nor Dask.
@@ -29,10 +33,13 @@ _HOMES = {
     "DeepWalk": "neembed.models",
     "Embedding": "neembed.embedding",
     "Graph": "neembed.graph",
+    "LINE": "neembed.models",
     "Node2Vec": "neembed.models",
+    "Word2Vec": "neembed.models",
     "random_walks": "neembed.corpus.walks",
     "read_embedding": "neembed.embedding",
     "read_graph": "neembed.graph",
+    "read_sequences": "neembed.corpus.sequence_files",
 }
 
 

@@ -1,0 +1,133 @@
+"""What all models share: scikit-learn's protocol, and `fit`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+import pandas as pd
+from dask.system import cpu_count
+
+from neembed import checks
+from neembed.errors import InputError
+from neembed.folders import Folder
+from neembed.models.fitting import Circumstances, Prepare, fit_with_recovery
+from neembed.models.parameters import Parameters, checked, require_known
+from neembed.outputs import FilePath, StorageOptions
+from neembed.threads import Pool
+from neembed.training.checkpoint import Checkpoint
+from neembed.training.monitor import Callback, Monitor, is_interactive
+from neembed.training.site import LocalSite, Site
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Model:
+    dim: int = 128
+    loss: Literal["ns", "hs", "both"] = "ns"
+    negative: int = 5
+    ns_exponent: float = 0.75
+    learning_rate: float = 0.025
+    seed: int = 0
+    threads: int | None = None
+    blocks: int | None = None
+    episode_size: int | None = None
+
+    def __new__(cls, *data: Any, **parameters: Any) -> Self:
+        if cls.__module__.startswith("neembed."):  # a user's subclass may take more
+            if data:
+                raise TypeError(
+                    f"{cls.__name__} takes keywords only. Pass the data to fit: {cls.__name__}().fit(data)."
+                )
+            require_known(cls.__name__, parameters, [field.name for field in fields(cls)])
+        return super().__new__(cls)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **parameters: Any) -> Self:
+        require_known(type(self).__name__, parameters, self.get_params())
+        vars(self).update(parameters)
+        return self
+
+    def __repr__(self) -> str:
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        changed = (f"{field.name}={value!r}" for field, value in values if repr(value) != repr(field.default))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def fit(
+        self,
+        data: Any,
+        *,
+        client: Any = "auto",
+        worker_addresses: Sequence[str] | None = None,
+        gather: bool = True,
+        checkpoint: FilePath | None = None,
+        checkpoint_every: float = 300.0,
+        storage_options: StorageOptions = None,
+        progress: bool | Literal["auto"] = "auto",
+        callbacks: Iterable[Callback] = (),
+    ) -> Self:
+        """Train, and set `embedding_` and `history_`.
+
+        client: a Dask client, "auto" for the current one if there is one, or None to train in this process.
+        worker_addresses: the only workers to use.
+        gather: with False, the vectors stay in actors on the workers until `embedding_.close()`.
+        checkpoint: a folder or fsspec URL, written at most every `checkpoint_every` seconds and at the end. The same
+            call goes on from it, and a fit that loses a worker goes on with the rest.
+        progress: whether to show a bar; "auto" does in a terminal or a notebook.
+        callbacks: each gets every episode's row of `history_` as a dict, and can return True to stop training.
+        """
+        parameters = checked(self.get_params())
+        threads = parameters.pop("threads")
+        described = {"model": type(self).__name__, **parameters}
+        progress = checks.choice("progress", progress, (True, False, "auto"))
+        show = is_interactive() if progress == "auto" else bool(progress)
+        gather = checks.choice("gather", gather, (True, False))
+        every = checks.number("checkpoint_every", checkpoint_every, 0, float("inf"))
+
+        with (
+            closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))) as monitor,
+            closing(Pool(threads or cpu_count())) as pool,
+        ):
+            site = _site(client, worker_addresses, threads, pool)
+            saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
+            with self._open(data, parameters, pool) as prepare:
+                fitted = fit_with_recovery(prepare, Circumstances(site, monitor, saved, gather))
+
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        for embedding in fitted.embeddings:
+            embedding._parameters = described
+        self.embedding_ = fitted.embeddings[0]
+        if len(fitted.embeddings) > 1:
+            self.sequence_embedding_ = fitted.embeddings[1]
+        if fitted.corpus_summary:
+            self.corpus_summary_ = fitted.corpus_summary
+        self.history_ = pd.DataFrame(fitted.history)
+        return self
+
+    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> AbstractContextManager[Prepare]:
+        """Take in what can be read only once. The rest is prepared again after a worker is lost."""
+        raise NotImplementedError
+
+
+def _checked_callbacks(callbacks: Any) -> list[Callback]:
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else [] if callbacks is None else [callbacks]
+    if not all(map(callable, listed)):
+        raise InputError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    return listed
+
+
+def _site(client: Any, worker_addresses: Sequence[str] | None, threads: int | None, pool: Pool) -> Site:
+    # There can be no current client unless its package was imported, which takes half a second.
+    if client is not None and (client != "auto" or "distributed" in sys.modules):
+        from neembed.cluster.clients import find_client
+
+        if found := find_client(client):
+            from neembed.cluster.site import ClusterSite
+
+            return ClusterSite(found, worker_addresses, threads)
+    if worker_addresses is not None:
+        raise InputError("worker_addresses needs a Dask client, and there is none. Pass one as `client`.")
+    return LocalSite(pool)

@@ -1,0 +1,60 @@
+"""LINE."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from neembed.corpus.edge_draws import EdgeCorpus
+from neembed.graph import Graph
+from neembed.models.base import Model
+from neembed.models.fitting import Prepare, Work
+from neembed.models.graphs import checked_graph, ids_of
+from neembed.models.parameters import Parameters, settings_of
+from neembed.threads import Pool
+from neembed.training.site import Site
+from neembed.training.trainer import Stage
+
+
+def default_edge_samples(graph: Graph) -> int:
+    """Vectors need a number of steps to grow from their small initial values, and each edge a number of draws."""
+    return max(200_000, 2000 * graph.num_nodes + 100 * graph.num_edges)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LINE(Model):
+    """Trains on edges drawn by weight (Tang et al. 2015). `fit` takes a `Graph`.
+
+    order: 1 puts linked nodes close, ignoring direction. 2 puts nodes with the same out-neighbours close. "both"
+        trains each at half of `dim` and joins them at unit length, first order first.
+    edge_samples: edges drawn for each order, or None to choose by the graph's size.
+
+    The other parameters are common to all models: see docs/models.md.
+    """
+
+    order: Literal[1, 2, "both"] = "both"
+    edge_samples: int | None = None
+
+    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> AbstractContextManager[Prepare]:
+        graph = checked_graph(data, type(self).__name__)
+        orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
+        settings = replace(settings_of(parameters), width=parameters["dim"] // len(orders))
+        draws = parameters["edge_samples"] or default_edge_samples(graph)
+
+        @contextmanager
+        def prepare(site: Site) -> Iterator[Work]:
+            stages = []
+            for number, order in enumerate(orders):
+                corpus = EdgeCorpus(graph._adjacency, draws, one_matrix=order == 1)
+                stages.append(
+                    Stage(corpus, replace(settings, one_matrix=order == 1), number, len(orders), {"order": order})
+                )
+            lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
+            yield Work(
+                ids_of(graph),
+                stages,
+                why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
+                why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
+            )
+
+        return nullcontext(prepare)

@@ -1,0 +1,106 @@
+"""The range of every model parameter, and the names that other tools give them."""
+
+from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+from neembed import checks
+from neembed.corpus.edge_draws import MOST_EDGE_SAMPLES
+from neembed.corpus.walks import MOST_WALK_LENGTH, MOST_WALKS, checked_bias
+from neembed.corpus.windows import MOST_WINDOW
+from neembed.errors import InputError
+from neembed.training.plan import MOST_BLOCKS, Settings
+
+Parameters = dict[str, Any]
+
+
+def _whole(least: int, most: int = 2**63 - 1) -> Callable[[str, Any], int]:
+    return partial(checks.whole_number, least=least, most=most)
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "dim": _whole(1),
+    "loss": partial(checks.choice, choices=("ns", "hs", "both")),
+    "negative": _whole(0, 10_000),
+    "ns_exponent": partial(checks.number, least=-10, most=10),
+    "learning_rate": partial(checks.number, least=1e-30, most=1e30),
+    "seed": _whole(0),
+    "threads": _whole(1, 4096),
+    "blocks": _whole(1, MOST_BLOCKS),
+    "episode_size": _whole(1),
+    "num_walks": _whole(1, MOST_WALKS),
+    "walk_length": _whole(2, MOST_WALK_LENGTH),
+    "window": _whole(1, MOST_WINDOW),
+    "epochs": _whole(1, 10**6),
+    "sample": partial(checks.number, least=0, most=1),
+    "p": checked_bias,
+    "q": checked_bias,
+    "order": partial(checks.choice, choices=(1, 2, "both")),
+    "edge_samples": _whole(1, MOST_EDGE_SAMPLES),
+    "min_count": _whole(0),
+    "sequence_vectors": partial(checks.choice, choices=(True, False)),
+}
+_OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples"}
+
+_OUR_NAMES = {
+    **dict.fromkeys(["vector_size", "size", "dimensions", "embedding_dim", "n_components"], "dim"),
+    **dict.fromkeys(["workers", "n_jobs"], "threads"),
+    **dict.fromkeys(["alpha", "lr"], "learning_rate"),
+    **dict.fromkeys(["window_size", "context_size"], "window"),
+    **dict.fromkeys(["walk_number", "walks_per_node"], "num_walks"),
+    "iter": "epochs",
+    "random_state": "seed",
+}
+_OUR_WAYS = {
+    "hs": 'Use loss="hs" or loss="both".',
+    "sg": "Leave it out: the models are skip-gram.",
+    "min_alpha": "Leave it out: learning_rate falls linearly to zero.",
+    "callbacks": "Pass callbacks to fit.",
+    "weight_key": "Pass weight to read_graph or Graph.from_edges.",
+    **dict.fromkeys(["quiet", "verbose"], "Pass progress to fit."),
+    **dict.fromkeys(["graph", "sentences", "corpus_file"], "Pass the data to fit."),
+}
+
+
+class _UnknownParameter(InputError, TypeError):
+    """Also the TypeError that Python raises for an unknown keyword."""
+
+
+def require_known(model: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            ours = [_OUR_NAMES[name]] if _OUR_NAMES.get(name) in known else get_close_matches(name, known, 1, 0.75)
+            way_out = _OUR_WAYS.get(name) or (f"Use {ours[0]}." if ours else f"It takes {', '.join(known)}.")
+            raise _UnknownParameter(f"{model} has no parameter {name!r}. {way_out}")
+
+
+def checked(parameters: Parameters) -> Parameters:
+    """The parameters as plain Python values."""
+    result: Parameters = {
+        name: None if value is None and name in _OPTIONAL else _CHECKS[name](name, value)
+        for name, value in parameters.items()
+    }
+    if result["negative"] == 0 and result["loss"] != "hs":
+        raise InputError(f'negative=0 leaves loss="{result["loss"]}" with no negatives. Use 1 or more, or loss="hs".')
+    if result.get("order", 2) != 2 and result["loss"] != "ns":
+        raise InputError(
+            f'First-order LINE has one matrix, so it takes only loss="ns". Use order=2 for "{result["loss"]}".'
+        )
+    if result.get("order") == "both" and result["dim"] % 2:
+        raise InputError(f'dim must be even with order="both", since each order gets half, but it is {result["dim"]}.')
+    return result
+
+
+def settings_of(parameters: Parameters) -> Settings:
+    return Settings(
+        width=parameters["dim"],
+        negative=0 if parameters["loss"] == "hs" else parameters["negative"],
+        ns_exponent=parameters["ns_exponent"],
+        softmax=parameters["loss"] != "ns",
+        one_matrix=False,
+        learning_rate=parameters["learning_rate"],
+        seed=parameters["seed"],
+        blocks=parameters["blocks"],
+        episode_size=parameters["episode_size"],
+    )

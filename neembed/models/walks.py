@@ -1,0 +1,67 @@
+"""Skip-gram on random walks."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from neembed.corpus.walks import WalkCorpus, Walker
+from neembed.models.base import Model
+from neembed.models.fitting import Prepare, Work
+from neembed.models.graphs import checked_graph, ids_of
+from neembed.models.parameters import Parameters, settings_of
+from neembed.threads import Pool
+from neembed.training.plan import least_size
+from neembed.training.site import Site
+from neembed.training.trainer import Stage
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DeepWalk(Model):
+    """Skip-gram on random walks that follow arcs by weight (Perozzi, Al-Rfou and Skiena 2014). `fit` takes a `Graph`.
+
+    num_walks: walks from each node.
+    walk_length: nodes in a walk, unless it meets a dead end.
+    window: the largest distance between a pair's nodes. Each position draws its own radius, from 1 to this.
+    epochs: passes over the same walks.
+    sample: word2vec's threshold for dropping frequent nodes, or 0 to drop none.
+
+    The other parameters are common to all models: see docs/models.md.
+    """
+
+    num_walks: int = 10
+    walk_length: int = 80
+    window: int = 10
+    epochs: int = 1
+    sample: float = 0
+
+    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> AbstractContextManager[Prepare]:
+        graph, settings = checked_graph(data, type(self).__name__), settings_of(parameters)
+        bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
+        options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
+
+        @contextmanager
+        def prepare(site: Site) -> Iterator[Work]:
+            site.place(least_size(settings, graph.num_nodes))  # refuse before walking
+            walker = Walker(graph._adjacency, parameters["walk_length"], *bias, settings.seed)
+            corpus = WalkCorpus(graph._adjacency, walker, pool=pool, **options)
+            cause = "those nodes have no edge, or no walk reached them" + ", or sample dropped them" * bool(
+                options["sample"]
+            )
+            yield Work(ids_of(graph), [Stage(corpus, settings)], "no walk has two nodes.", f"{cause}.")
+
+        return nullcontext(prepare)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Node2Vec(DeepWalk):
+    """DeepWalk with biased walks (Grover and Leskovec 2016). `fit` takes a `Graph`.
+
+    p: after a step t -> v, the arc back to t has its weight divided by this.
+    q: an arc to a node that t has no arc to has its weight divided by this.
+
+    The other parameters are `DeepWalk`'s.
+    """
+
+    p: float = 1.0
+    q: float = 1.0

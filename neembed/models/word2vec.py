@@ -1,0 +1,99 @@
+"""Skip-gram on the user's own sequences."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import dask.bag
+
+from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
+from neembed.corpus.store import DiskStore
+from neembed.errors import InputError
+from neembed.graph import Graph
+from neembed.models.base import Model
+from neembed.models.fitting import Prepare, Work
+from neembed.models.parameters import Parameters, settings_of
+from neembed.threads import Pool
+from neembed.training.site import Site
+from neembed.training.trainer import Stage
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Word2Vec(Model):
+    """Skip-gram (Mikolov et al. 2013). `fit` takes a Dask bag or any iterable of token lists, and reads it once.
+
+    window: the largest distance between a pair's tokens. Each position draws its own radius, from 1 to this.
+    epochs: passes over the sequences.
+    sample: word2vec's threshold for dropping frequent tokens, or 0 to drop none.
+    min_count: rarer tokens are removed.
+    sequence_vectors: also train a vector for each sequence, to predict its tokens, as `sequence_embedding_`.
+
+    `corpus_summary_` counts the sequences and tokens. The other parameters are common to all models: see
+    docs/models.md.
+    """
+
+    window: int = 5
+    epochs: int = 5
+    sample: float = 1e-3
+    min_count: int = 1
+    sequence_vectors: bool = False
+
+    @contextmanager
+    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> Iterator[Prepare]:
+        if isinstance(data, dask.bag.Bag):
+
+            @contextmanager
+            def prepare_bag(site: Site) -> Iterator[Work]:
+                with encode_bag(data, parameters["min_count"], site.store) as encoded:
+                    yield _work(encoded, site, parameters)
+
+            yield prepare_bag
+            return
+
+        with encode_iterable(_checked_iterable(data), parameters["min_count"], DiskStore(pool)) as on_disk:
+
+            @contextmanager
+            def prepare_spooled(site: Site) -> Iterator[Work]:
+                with site.store.adopt(on_disk.pieces) as pieces:
+                    yield _work(on_disk._replace(pieces=pieces), site, parameters)
+
+            yield prepare_spooled
+
+
+def _checked_iterable(data: Any) -> Iterable[Any]:
+    if isinstance(data, str | os.PathLike):
+        way_out = "For a file, pass read_sequences(path). For text, split it into lists of tokens."
+    elif isinstance(data, Graph):
+        way_out = "Use DeepWalk, or pass random_walks(graph)."
+    elif hasattr(data, "columns"):
+        way_out = "Pass its column of token lists."
+    elif not isinstance(data, Iterable):
+        way_out = "Pass a list of lists, say."
+    else:
+        return data
+    raise InputError(
+        f"Word2Vec.fit takes a Dask bag or an iterable of token lists, not {type(data).__name__}. {way_out}"
+    )
+
+
+def _work(encoded: Encoded, site: Site, parameters: Parameters) -> Work:
+    vocabulary = encoded.vocabulary
+    options = {name: parameters[name] for name in ("epochs", "window", "sample", "sequence_vectors")}
+    corpus = SequenceCorpus(encoded, site.store, **options)
+    summary = {
+        "sequences": vocabulary.sequences,
+        "tokens": vocabulary.all_tokens,
+        "distinct_tokens": vocabulary.all_distinct,
+        "tokens_kept": int(vocabulary.counts.sum()),
+        "distinct_tokens_kept": len(vocabulary.ids),
+    }
+    after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
+    return Work(
+        vocabulary.ids,
+        [Stage(corpus, settings_of(parameters))],
+        why_no_pairs=f"no sequence has two tokens{after}.",
+        why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",
+        corpus_summary=summary,
+    )
