@@ -1,0 +1,41 @@
+"""Real worker processes, on loopback only."""
+
+import time
+from contextlib import contextmanager
+
+from distributed import Client, LocalCluster
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+
+
+@contextmanager
+def cluster_client(workers, **options):
+    """A client that is not the default, so that a fit uses it only when told to."""
+    options = {"threads_per_worker": 1, "memory_limit": "3GB", "silence_logs": 50, **LOOPBACK, **options}
+    with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def wait_until(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return result
+
+
+def leftovers(client):
+    """Actors, data and threads of neembed's on the workers, and tasks on the scheduler."""
+
+    def on_worker(dask_worker):
+        import threading
+
+        threads = [thread.name for thread in threading.enumerate() if thread.name.startswith("neembed")]
+        return [*dask_worker.state.actors, *dask_worker.data, *threads]
+
+    tasks = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
+    return [*tasks, *(item for items in client.run(on_worker).values() for item in items)]
+
+
+def assert_clean(client):
+    wait_until(lambda: not leftovers(client))
+    assert leftovers(client) == []
