@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from neembed.errors import InputError
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.merge import merge_repeats, pack, to_adjacency, unpack
-from neembed.graph.numbering import Numbering, check_node_count
+from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
 from neembed.ids import as_ids
 
@@ -83,7 +83,8 @@ class Builder:
         self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: bool | np.ndarray = False
     ) -> None:
         """Take checked ids and weights. If the graph is directed, edges marked `two_way` become two arcs."""
-        self._batches.append(_Batch(self.add_nodes(sources, 0), self.add_nodes(targets, 1), weights, two_way))
+        if len(sources):
+            self._batches.append(_Batch(self.add_nodes(sources, 0), self.add_nodes(targets, 1), weights, two_way))
 
     def add_nodes(self, ids: pa.Array, side: int | None = None) -> int:
         if side is not None and self._layout and self._layout.sides:
@@ -97,8 +98,7 @@ class Builder:
         self._add_callers_nodes(self._layout)
         layout = self._settle_weights(self._layout)
         directed = self.saw_arcs if self.options.directed is None else self.options.directed
-        ids, columns = self._numbering.finish()
-        check_node_count(len(ids), self.name)
+        ids, columns = self._numbering.finish(self.name)
         keys, weights = self._pack(columns, directed)
         if weights is not None:
             # Rows are judged as written, or a file that lists both directions would pass at half the limit.
@@ -168,7 +168,7 @@ class Builder:
 
     def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> None:
         if len(weights) and np.isinf(weights.max()):
-            source, target = (ids[end].item() for end in unpack(keys[[np.argmax(weights)]]))
+            source, target = (ids[end].tolist()[0] for end in unpack(keys[[np.argmax(weights)]]))
             raise InputError(
                 f"{self.name}: the weights of the repeated edge from {source!r} to {target!r} add up to infinity. "
                 "Scale the weights down."

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.threads import map_ahead, thread_count
 
-_SLICE = 1 << 18  # keys worked on at once, so that temporaries stay in the cache
+_SLICE = 1 << 16  # keys worked on at once, so that temporaries stay in the cache
 
 
 class Merged(NamedTuple):
@@ -33,7 +34,7 @@ def merge_repeats(keys: np.ndarray, weights: np.ndarray | None, *, count: bool) 
     """Keep each edge once, with the sum of its weights or, if `count`, of its rows. `keys` is overwritten."""
     if weights is not None:
         weights = weights[np.argsort(keys)]
-    keys.sort()
+    _sort(keys)
     as_written = np.count_nonzero(_run_starts(keys))
     keys &= ~1
     starts = _run_starts(keys)
@@ -49,12 +50,22 @@ def merge_repeats(keys: np.ndarray, weights: np.ndarray | None, *, count: bool) 
 def to_adjacency(keys: np.ndarray, weights: np.ndarray | None, num_nodes: int, *, directed: bool) -> Adjacency:
     if not directed and weights is None:
         keys = _with_reverse_arcs(keys)
-    offsets = np.searchsorted(keys, np.arange(num_nodes + 1, dtype=np.int64) << 32).astype(np.int64, copy=False)
+    offsets = np.zeros(num_nodes + 1, np.int64)
     targets = np.empty(len(keys), np.int32)
     for start in range(0, len(keys), _SLICE):
-        targets[start : start + _SLICE] = unpack(keys[start : start + _SLICE])[1]
+        sources, targets[start : start + _SLICE] = unpack(keys[start : start + _SLICE])
+        offsets[sources[0] + 1 : sources[-1] + 2] += np.bincount(sources - sources[0])
+    np.cumsum(offsets, out=offsets)
     adjacency = Adjacency(offsets, targets, weights)
     return adjacency if directed or weights is None else _with_transpose(adjacency)
+
+
+def _sort(keys: np.ndarray) -> None:
+    if thread_count() == 1 or len(keys) < _SLICE:
+        return keys.sort()
+    half = len(keys) // 2
+    keys.partition(half)
+    list(map_ahead(np.ndarray.sort, (keys[:half], keys[half:])))
 
 
 def _run_starts(keys: np.ndarray) -> np.ndarray:
@@ -82,7 +93,7 @@ def _with_reverse_arcs(keys: np.ndarray) -> np.ndarray:
         reverse = pack(targets, sources, directed=True)[sources != targets]
         arcs[end : end + len(reverse)] = reverse
         end += len(reverse)
-    arcs[:end].sort()
+    _sort(arcs[:end])
     return arcs[:end]
 
 

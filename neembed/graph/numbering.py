@@ -1,14 +1,18 @@
 """Give each distinct id its rank, without holding every spelling of a large file at once."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.errors import InputError
+from neembed.graph.threads import map_ahead
 from neembed.ids import to_numpy
 
 MAX_NODES = 2**31 - 1
-_PENDING_STRINGS = 1 << 21
+_PENDING_IDS = 1 << 21
+_BUCKETS = 64  # one hash table for millions of ids misses the cache at every look-up
 
 
 def check_node_count(count: int, place: str) -> None:
@@ -20,60 +24,114 @@ class Numbering:
     """Takes columns of ids, as `as_ids` makes them. One string among them makes strings of all."""
 
     def __init__(self) -> None:
-        self._pending: list[pa.Array] = []
-        self._pending_count = 0
-        self._names: pa.Array | None = None  # the distinct strings so far, in order of appearance
-        self._codes: list[np.ndarray] = []  # for each column no longer pending, positions in `_names`
+        self._columns = 0
+        self._integers: list[pa.Array] = []
+        self._hashed: _Hashed | None = None
 
     def add(self, ids: pa.Array) -> int:
         """Keep a column, and return its index in the result of `finish`."""
-        if ids.type != pa.int64() and self._names is None:
-            self._names = pa.array([], pa.large_string())
-        self._pending.append(ids)
-        self._pending_count += len(ids)
-        # Each round hashes the known names again, so rounds grow with them and the total stays linear.
-        if self._names is not None and self._pending_count > max(_PENDING_STRINGS, 4 * len(self._names)):
-            self._encode_strings()
-        return len(self._codes) + len(self._pending) - 1
-
-    def finish(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The distinct ids in order, and each column as int32 positions among them."""
-        if self._names is not None:
-            self._encode_strings()
-            distinct, codes = self._names, self._codes
+        if self._hashed is None and ids.type != pa.int64():
+            self._hashed = self._hash_integers(pa.large_string())
+        if self._hashed is None:
+            self._integers.append(ids)
         else:
-            columns = [to_numpy(column) for column in self._pending]
-            low = min((int(column.min()) for column in columns if len(column)), default=0)
-            span = max((int(column.max()) for column in columns if len(column)), default=0) - low + 1
-            if span <= min(2 * self._pending_count, MAX_NODES):
-                self._pending = []
-                return _rank_by_table(columns, low, span)
-            del columns
-            distinct, codes = _encode(self._pending, pa.int64())
-        self._pending, self._codes, self._names = [], [], None
+            self._hashed.add(ids)
+        self._columns += 1
+        return self._columns - 1
+
+    def finish(self, place: str) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The distinct ids in order, and each column as int32 positions among them."""
+        if self._hashed is not None:
+            hashed, self._hashed = self._hashed, None
+            return hashed.finish(place)
+        low = min(int(to_numpy(column).min()) for column in self._integers if len(column))
+        span = max(int(to_numpy(column).max()) for column in self._integers if len(column)) - low + 1
+        if span > min(2 * sum(map(len, self._integers)), MAX_NODES):
+            return self._hash_integers(pa.int64()).finish(place)
+        columns, self._integers = list(map(to_numpy, self._integers)), []
+        return _rank_by_table(columns, low, span)
+
+    def _hash_integers(self, kind: pa.DataType) -> "_Hashed":
+        hashed = _Hashed(kind)
+        self._integers.reverse()
+        while self._integers:
+            hashed.add(self._integers.pop())
+        return hashed
+
+
+class _Bucket:
+    def __init__(self, kind: pa.DataType) -> None:
+        self.distinct = pa.array([], kind)  # in order of appearance, so that earlier codes stay true
+        self.pending: list[pa.Array] = []
+        self.codes: list[np.ndarray] = []  # positions in `distinct`, for each piece that is no longer pending
+
+    def encode(self) -> None:
+        encoded = pa.concat_arrays([self.distinct, *self.pending]).dictionary_encode()
+        bounds = np.cumsum([len(self.distinct), *map(len, self.pending)]) - len(self.distinct)
+        codes = to_numpy(encoded.indices)[len(self.distinct) :].copy()
+        self.codes += [codes[start:end] for start, end in pairwise(bounds.tolist())]
+        self.distinct, self.pending = encoded.dictionary, []
+
+
+class _Hashed:
+    """Deals each column's ids to buckets, which number them by hashing."""
+
+    def __init__(self, kind: pa.DataType) -> None:
+        self._kind = kind
+        self._buckets = [_Bucket(kind) for _ in range(_BUCKETS)]
+        self._deals: list[np.ndarray] = []  # for each column, the bucket of each id
+        self._pending = self._known = 0
+
+    def add(self, ids: pa.Array) -> None:
+        ids = ids.cast(self._kind)
+        deal = _deal(ids)
+        dealt = ids.take(np.argsort(deal, kind="stable"))
+        bounds = [0, *np.cumsum(np.bincount(deal, minlength=_BUCKETS)).tolist()]
+        for bucket, (start, end) in zip(self._buckets, pairwise(bounds), strict=True):
+            bucket.pending.append(dealt.slice(start, end - start))
+        self._deals.append(deal)
+        self._pending += len(ids)
+        # Each round hashes the known ids again, so rounds grow with them and the total stays linear.
+        if self._pending > max(_PENDING_IDS, 3 * self._known):
+            self._encode()
+
+    def finish(self, place: str) -> tuple[np.ndarray, list[np.ndarray]]:
+        self._encode()
+        check_node_count(self._known, place)
+        distinct = pa.concat_arrays([bucket.distinct for bucket in self._buckets])
         order = to_numpy(pc.sort_indices(distinct))  # UTF-8 bytes sort as code points do
         ranks = np.empty(len(order), np.int32)
         ranks[order] = np.arange(len(order), dtype=np.int32)
-        for index, column in enumerate(codes):
-            codes[index] = ranks.take(column)
-        return to_numpy(distinct.take(order)), codes
+        start = 0
+        for bucket in self._buckets:
+            for codes in bucket.codes:
+                codes[:] = ranks[start:].take(codes)
+            start += len(bucket.distinct)
+        columns = list(map_ahead(self._collect, range(len(self._deals))))
+        self._buckets, self._deals = [], []
+        return to_numpy(distinct.take(order)), columns
 
-    def _encode_strings(self) -> None:
-        columns = [column.cast(pa.large_string()) for column in [self._names, *self._pending] if column is not None]
-        self._names, codes = _encode(columns, pa.large_string())
-        self._codes += codes[1:]
-        self._pending, self._pending_count = [], 0
+    def _encode(self) -> None:
+        list(map_ahead(_Bucket.encode, self._buckets))
+        self._pending, self._known = 0, sum(len(bucket.distinct) for bucket in self._buckets)
+
+    def _collect(self, index: int) -> np.ndarray:
+        column = np.empty(len(self._deals[index]), np.int32)
+        dealt = np.concatenate([bucket.codes[index] for bucket in self._buckets])
+        column[np.argsort(self._deals[index], kind="stable")] = dealt
+        return column
 
 
-def _encode(columns: list[pa.Array], kind: pa.DataType) -> tuple[pa.Array, list[np.ndarray]]:
-    """The distinct values in order of appearance, and each column's positions among them."""
-    try:
-        chunks = pa.chunked_array(columns, kind).dictionary_encode().chunks
-    except pa.ArrowCapacityError:
-        raise InputError(f"The graph has more than {MAX_NODES:,} nodes. Embed a part of it.") from None
-    filled = (to_numpy(chunk.indices) for chunk in chunks if len(chunk))  # Arrow may leave out empty chunks
-    codes = [next(filled) if len(column) else np.empty(0, np.int32) for column in columns]
-    return (chunks[-1].dictionary if chunks else pa.array([], kind)), codes
+def _deal(ids: pa.Array) -> np.ndarray:
+    """A bucket for each id. An uneven deal costs only time."""
+    if len(ids) == 0:
+        return np.empty(0, np.uint8)
+    if ids.type == pa.int64():
+        return (to_numpy(ids) % (_BUCKETS - 3)).astype(np.uint8)  # a prime, as ids often end in zeros
+    _, offsets, data = ids.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(ids) + 1, 8 * ids.offset)
+    sums = np.add.reduceat(np.frombuffer(data, np.uint8, bounds[-1]), bounds[:-1], dtype=np.uint8)  # no id is empty
+    return sums % np.uint8(_BUCKETS)
 
 
 def _rank_by_table(columns: list[np.ndarray], low: int, span: int) -> tuple[np.ndarray, list[np.ndarray]]:

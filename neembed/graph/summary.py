@@ -98,7 +98,7 @@ def _doubts_about_ids(ids: np.ndarray) -> list[str]:
     seen: dict[str, str] = {}
     for name in spellings.filter(pc.invert(pc.string_is_ascii(spellings))).to_pylist():
         plain = unicodedata.normalize("NFKC", name)
-        is_known = plain != name and plain.isascii() and ids[min(np.searchsorted(ids, plain), len(ids) - 1)] == plain
+        is_known = plain != name and plain.isascii() and ids.take(ids.searchsorted(plain), mode="clip") == plain
         twin = plain if is_known else seen.setdefault(plain, name)
         if twin != name:
             doubts.append(f"Some ids look alike but are different nodes, such as {twin!a} and {name!a}.")

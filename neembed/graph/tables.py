@@ -39,8 +39,7 @@ class TableReader:
             weights = None if weight is None else self._weights.read(batch[weight])
         except BadValue as error:
             raise InputError(f"{error.what}, row {self._rows_read + error.position}: {error.problem}") from None
-        if len(sources):
-            self._builder.add_edges(sources, targets, weights)
+        self._builder.add_edges(sources, targets, weights)
         self._rows_read += len(sources)
 
     def _what(self, label: str | None) -> str:

@@ -133,7 +133,7 @@ REFUSED = [
 @pytest.mark.parametrize(("text", "expected"), READ_RIGHTLY)
 def test_read_with_no_options(read, edges, monkeypatch, text, expected):
     assert edges(read(text)) == expected
-    monkeypatch.setattr(delimited, "parse_tidy", lambda *_: None)  # the careful path must agree with Arrow's
+    monkeypatch.setattr(delimited, "parse_tidy", lambda *_, **__: None)  # the careful path must agree with Arrow's
     assert edges(read(text)) == expected
 
 
@@ -188,6 +188,12 @@ def test_options(read, edges, text, options, expected):
 def test_wrong_options(read, options, cause):
     with pytest.raises(InputError, match=cause):
         read("source,target\na,b\n", **options)
+
+
+@pytest.mark.parametrize("odd", ["007", "00", "-0", "-07", "+7", "0x1F", "0X1F", "7.0", "7e1", str(2**63), "NA"])
+@pytest.mark.parametrize("row", ["{},1\n", "1\t{}\n", '1,"{}"\n'])
+def test_an_odd_spelling_far_down_is_kept(read, odd, row):
+    assert read(row.format(2) * 300 + row.format(odd)).ids.tolist() == sorted(["1", "2", odd])
 
 
 def test_konect_rules(read, edges):

@@ -95,7 +95,7 @@ def assert_same(graph, g, weighted):
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
     monkeypatch.setattr(lines, "BLOCK_SIZE", 700)
-    monkeypatch.setattr(numbering, "_PENDING_STRINGS", 10)
+    monkeypatch.setattr(numbering, "_PENDING_IDS", 10)
     write, id_kinds, keeps_direction, keeps_weights = WRITERS[name]
     for seed in range(32):
         directed, weighted = bool(seed & 1), bool(seed & 2) and keeps_weights

@@ -1,63 +1,59 @@
-"""Parse tidy blocks of delimited text with Arrow, several at a time."""
+"""Parse tidy blocks of delimited text with Arrow."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from neembed.graph.formats.lines import Block
 from neembed.graph.options import SPACES
 
-Result = TypeVar("Result")
-_MOST_THREADS = 4  # more would only wait for the one that decodes
 
+def parse_tidy(text: str, sep: str, width: int, wanted: Sequence[int], *, integers: bool) -> list[pa.Array] | None:
+    """The wanted columns, or None unless each line is empty or a plainly quoted row of `width` fields.
 
-def parse_ahead(blocks: Iterable[Block], parse: Callable[[Block], Result]) -> Iterator[tuple[Block, Result]]:
-    """Each block with its result, in order, while the next few are parsed on other threads."""
-    threads = min(pa.cpu_count(), _MOST_THREADS)
-    pending: deque[tuple[Block, Future[Result]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for block in blocks:
-            pending.append((block, pool.submit(parse, block)))
-            if len(pending) > 2 * threads:
-                ready, result = pending.popleft()
-                yield ready, result.result()
-        for ready, result in pending:
-            yield ready, result.result()
-
-
-def parse_tidy(text: str, sep: str, width: int, wanted: Sequence[int]) -> list[pa.Array] | None:
-    """The wanted columns as strings, or None unless each line is empty or a plainly quoted row of `width` fields."""
+    They are strings. With `integers`, the first two are int64 if it is quick to see that they hold plain ones.
+    """
     if '"' in text and (sep == SPACES or not _has_plain_quotes(text, sep)):
         return None
-    if sep == SPACES:
-        text = _single_spaces(text)
     spare = 0  # empty fields after the last column, as spreadsheets leave them
     if sep != SPACES and (first := text[: text.find("\n")]).endswith(sep) and '"' not in first:
         spare = max(first.count(sep) + 1 - width, 0)
-    names = [str(position) for position in range(width + spare)]
-    included = [names[position] for position in wanted] + names[width:]
-    data = text.encode()
+    data = _single_spaces(text.encode()) if sep == SPACES else text.encode()
+    kinds = dict.fromkeys([*wanted, *range(width, width + spare)], pa.string())
+    columns = None
+    if integers and not _may_hide_spellings(data):
+        columns = _parse(data, sep, width + spare, kinds | dict.fromkeys(wanted[:2], pa.int64()))
+    columns = columns or _parse(data, sep, width + spare, kinds)
+    if columns is None or any(pc.max(pc.binary_length(column)).as_py() for column in columns[len(wanted) :]):
+        return None
+    return columns[: len(wanted)]
+
+
+def _parse(data: bytes, sep: str, width: int, kinds: dict[int, pa.DataType]) -> list[pa.Array] | None:
+    types = {str(position): kind for position, kind in kinds.items()}
     try:
         table = csv.read_csv(
             pa.py_buffer(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(delimiter=sep),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(included, pa.string()), include_columns=included, check_utf8=False
-            ),
+            csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[], check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-    if any(pc.max(pc.binary_length(column)).as_py() for column in columns[len(wanted) :]):
-        return None
-    return columns[: len(wanted)]
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+def _may_hide_spellings(data: bytes) -> bool:
+    """Whether there is anything like 007, 0x1F, -0 or +7, which would not come back from an integer."""
+    codes = np.frombuffer(b"\n" + data, np.uint8)
+    is_digit = codes - np.uint8(ord("0")) < 10
+    before, after = codes[:-2], codes[2:]
+    starts_with_zero = (codes[1:-1] == ord("0")) & ~is_digit[:-2] & (before != ord("."))
+    is_odd = is_digit[2:] | (after | np.uint8(32) == ord("x")) | (before == ord("-"))
+    return b"+" in data or bool(np.any(starts_with_zero & is_odd))
 
 
 def _has_plain_quotes(text: str, sep: str) -> bool:
@@ -67,8 +63,11 @@ def _has_plain_quotes(text: str, sep: str) -> bool:
     return bool(pc.match_substring_regex(pa.array([text]), pattern)[0].as_py())
 
 
-def _single_spaces(text: str) -> str:
-    text = text.replace("\t", " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
+def _single_spaces(data: bytes) -> bytes:
+    data = data.replace(b"\t", b" ")
+    is_gap = np.frombuffer(data, np.uint8) <= ord(" ")
+    if not (np.any(is_gap[:1]) or np.any(is_gap[:-1] & is_gap[1:])):
+        return data
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b" \n", b"\n").replace(b"\n ", b"\n").lstrip(b" ")

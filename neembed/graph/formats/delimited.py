@@ -16,12 +16,13 @@ import pyarrow.compute as pc
 from neembed.errors import InputError
 from neembed.graph.builder import Builder, counted
 from neembed.graph.columns import Columns, Heading, choose_columns
-from neembed.graph.formats.arrow_text import parse_ahead, parse_tidy
+from neembed.graph.formats.arrow_text import parse_tidy
 from neembed.graph.formats.header import Top, find_top, refuse_matrix
 from neembed.graph.formats.lines import COMMENT_MARKS, Block, Record, bad_quotes, split_records
 from neembed.graph.formats.separator import commonest, find_separator, sample_records
 from neembed.graph.names import normal
 from neembed.graph.options import SPACES
+from neembed.graph.threads import map_ahead
 from neembed.graph.weights import WeightReader
 from neembed.ids import BadValue, as_ids, plain_integers, to_numpy
 
@@ -68,6 +69,8 @@ class _Reader:
         self._type_column = self._find_gephi_types()
         self._wanted = self._columns.positions + ([] if self._type_column is None else [self._type_column])
         self._weights = WeightReader(name, builder.options.decimal, doubt_points=sep == ";")
+        first_ids = pa.array(self._sample(self._columns.source) + self._sample(self._columns.target), pa.string())
+        self._expect_integers = builder.options.id_type != "string" and plain_integers(first_ids) is not None
         # In files that were joined, the header comes again. But `u,v` alone may be an edge.
         self._header = top.header.fields[: top.header.width] if top.header else []
         if len("".join(self._header)) <= len(self._header):
@@ -83,7 +86,7 @@ class _Reader:
 
     def read(self, blocks: Iterator[Block]) -> None:
         unfinished = None
-        for block, rows in parse_ahead(blocks, self._parse_tidy):
+        for block, rows in map_ahead(lambda block: (block, self._parse_tidy(block)), blocks):
             if unfinished is not None:
                 block, rows = Block(unfinished.text + block.text, unfinished.line), None
             if rows is not None:
@@ -100,7 +103,7 @@ class _Reader:
             self._builder.remark(f"Skipped {count} of comment or header among the edges, from line {self._skipped[0]}.")
 
     def _parse_tidy(self, block: Block) -> _Rows | None:
-        columns = parse_tidy(block.text, self._sep, self._top.width, self._wanted)
+        columns = parse_tidy(block.text, self._sep, self._top.width, self._wanted, integers=self._expect_integers)
         if columns is None:
             return None
         try:
@@ -165,6 +168,8 @@ class _Reader:
 
     def _ids(self, column: pa.Array) -> pa.Array:
         id_type = self._builder.options.id_type
+        if column.type == pa.int64():
+            return column
         if id_type != "string" and (numbers := plain_integers(column)) is not None:
             return numbers
         return as_ids(pc.utf8_trim_whitespace(column), what=self._name, id_type=id_type)

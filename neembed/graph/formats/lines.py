@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple, TextIO
 
+import numpy as np
+
 from neembed.errors import InputError
 from neembed.graph.options import SPACES
 
@@ -47,7 +49,7 @@ def read_blocks(text: TextIO, name: str, max_line: int = MAX_LINE) -> Iterator[B
     while start := text.read(BLOCK_SIZE):
         block = start if start.endswith("\n") else start + text.readline(max_line + 1)
         block += "" if block.endswith("\n") else "\n"
-        lines = block.count("\n")
+        lines = int(np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == ord("\n")))  # str.count is far slower
         if len(block) - block.rfind("\n", 0, -1) - 2 > max_line:
             raise InputError(
                 f"{name}, line {line + lines - 1}: the line is over the limit of {max_line >> 20} MB. "
