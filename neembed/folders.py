@@ -1,16 +1,18 @@
 """A folder or fsspec URL that the caller and the workers all write to, with files that prove they are intact."""
 
 import hashlib
+import os
 import posixpath
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from fsspec.implementations.local import LocalFileSystem
 
 from neembed.errors import InputError
-from neembed.outputs import FilePath, StorageOptions, locate, whole_file
+from neembed.outputs import FilePath, StorageOptions, locate, rename, whole_file
 
 Receipt = dict[str, Any]  # a file's name, size and hash, as a manifest stores them
 
@@ -46,6 +48,21 @@ class Folder:
         else:  # an object store takes an object whole or not at all
             self.filesystem.pipe_file(path, bytes(content))
         return {"name": name, "bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+
+    @contextmanager
+    def create(self, name: str) -> Iterator[BinaryIO]:
+        """A file too large to build in memory. After an error, an object store may keep what was written."""
+        path, is_local = self.path_of(name), isinstance(self.filesystem, LocalFileSystem)
+        with whole_file(path, overwrite=True) if is_local else self.filesystem.open(path, "wb") as file:
+            yield file
+
+    def rename(self, name: str, new_name: str) -> None:
+        rename(self.filesystem, self.path_of(name), self.path_of(new_name))
+
+    def missing_folders(self) -> list[Path]:
+        """The local folders that the first write would create, innermost first."""
+        paths = [Path(self.root), *Path(self.root).parents] if isinstance(self.filesystem, LocalFileSystem) else []
+        return [path for path in paths if not os.path.lexists(path)]
 
     def read(self, receipt: Receipt, way_out: str) -> bytes:
         try:

@@ -30,7 +30,7 @@ def locate(path: FilePath, storage_options: StorageOptions = None) -> tuple[Abst
 def check_output(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
     """Raise `InputError` now, before a long job, if `whole_file` would refuse this path after it."""
     filesystem, target = _locate_output(path, storage_options)
-    with _writing_errors_explained(path):
+    with writing_errors_explained(path):
         _check_target(filesystem, target, path, overwrite)
         probe = _temporary_beside(target, filesystem)
         filesystem.open(probe, "wb").close()
@@ -45,7 +45,7 @@ def whole_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptio
     local = isinstance(filesystem, LocalFileSystem)
     file = None
     try:
-        with _writing_errors_explained(path):
+        with writing_errors_explained(path):
             _check_target(filesystem, target, path, overwrite)
             # fsspec's local file has no working fileno(), and its deferred commit copies across disks.
             file = open(temporary, "xb") if local else filesystem.open(temporary, "wb")  # noqa: SIM115
@@ -57,7 +57,7 @@ def whole_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptio
             _flush_to_disk(temporary)
         filesystem.invalidate_cache()
         _check_target(filesystem, target, path, overwrite)  # another job may have taken the name meanwhile
-        _rename(filesystem, temporary, target)
+        rename(filesystem, temporary, target)
     except BaseException as error:
         if file is not None:
             with suppress(Exception):  # the first error is the one to report
@@ -107,7 +107,7 @@ def _check_target(filesystem: AbstractFileSystem, target: str, path: FilePath, o
         raise InputError(f"{path} is read-only. Choose another name, or make it writable.")
 
 
-def _rename(filesystem: AbstractFileSystem, temporary: str, target: str) -> None:
+def rename(filesystem: AbstractFileSystem, temporary: str, target: str) -> None:
     if isinstance(filesystem, LocalFileSystem):
         os.replace(temporary, target)
     elif type(filesystem).mv is not AbstractFileSystem.mv:  # the store can really rename
@@ -124,7 +124,7 @@ def _flush_to_disk(name: str) -> None:
 
 
 @contextmanager
-def _writing_errors_explained(path: FilePath) -> Iterator[None]:
+def writing_errors_explained(path: FilePath) -> Iterator[None]:
     try:
         yield
     except InputError:

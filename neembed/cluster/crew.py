@@ -6,6 +6,7 @@ can run twice.
 """
 
 import asyncio
+import copy
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
@@ -94,7 +95,9 @@ class Crew:
                 self.watch.actors[address] = client.submit(
                     _named, kind, key.encode(), key=key, workers=[address], actor=True
                 )
-            self.handles = self.watch.gather(list(self.watch.actors.values()))
+            handles = self.watch.gather(list(self.watch.actors.values()))
+            with client.as_current():  # a new handle binds to the current client, which need not be ours
+                self.handles = [copy.copy(handle) for handle in handles]
         except BaseException:
             self.close()
             raise

@@ -1,92 +1,103 @@
 """Vectors with their ids."""
 
+import uuid
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from functools import cached_property
-from itertools import islice
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from fsspec.compression import compr
-from fsspec.utils import infer_compression
 
-from neembed.embedding.parquet import require_parquet_name, write_parquet
-from neembed.embedding.rows import as_float32, checked_rows
-from neembed.embedding.search import nearest_rows
-from neembed.embedding.word2vec import write_word2vec
+from neembed import checks
+from neembed.embedding import exports, queries, views
+from neembed.embedding.catalog import Catalog, Id, is_collection
+from neembed.embedding.parquet import group_rows
+from neembed.embedding.rows import checked_rows, given_ids, require_room
+from neembed.embedding.store import MemoryStore, Store
 from neembed.errors import InputError
-from neembed.ids import IdIndex, as_ids, to_numpy
-from neembed.outputs import FilePath, StorageOptions, whole_file
+from neembed.outputs import FilePath, StorageOptions
 
 if TYPE_CHECKING:
+    import dask.array as da
     import pandas as pd
 
-Id = int | str
+    from neembed.graph import Graph
 
 
 class Embedding:
-    """One float32 vector for each id, in id order.
+    """One float32 vector for each id, in id order. The vectors are in this process, or in actors on a Dask cluster.
 
     `vectors` has one row per id. It is shared, not copied, if it is a C-contiguous float32 array and the ids are
-    already in order. `trained` has one flag per id, all true by default; `most_similar` leaves out the others.
+    already in order. `trained` has one flag per id, all true by default; searches leave out the others.
     """
 
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
-        if isinstance(ids, set | frozenset):
-            raise InputError("ids is a set, which has no order to match the vectors' rows. Give a list or an array.")
-        id_type = "string" if _is_string_array(ids) else None
-        self._rows = checked_rows(as_ids(ids, what="ids", id_type=id_type), vectors, trained)
+        rows = checked_rows(given_ids(ids), vectors, trained)
+        self._hold(rows.ids, rows.trained, MemoryStore(rows.vectors, rows.trained), None)
+
+    @classmethod
+    def _from_store(cls, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> "Embedding":
+        """Nothing is checked. `blocks` has the block of each position; with None, a block is a run of rows."""
+        embedding = cls.__new__(cls)
+        embedding._hold(ids, trained, store, blocks)
+        return embedding
+
+    def _hold(self, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> None:
+        self._catalog, self._trained, self._blocks, self._dim = Catalog(ids), trained, blocks, store.dim
+        self._open_store: Store | None = store
         self._parameters: dict[str, Any] = {}
 
-    @cached_property
+    @property
+    def _store(self) -> Store:
+        if self._open_store is None:
+            raise InputError("This embedding is closed, and its vectors are gone. Gather or export one before close().")
+        return self._open_store
+
+    @property
     def ids(self) -> np.ndarray:
         """The ids, ascending: a read-only array of int64, or of `str` objects."""
-        ids = to_numpy(self._rows.ids)
-        ids.flags.writeable = False
-        return ids
+        return self._catalog.array
 
     @property
     def vectors(self) -> np.ndarray:
-        """A float32 array with one row per id."""
-        return self._rows.vectors
+        """A float32 array with one row per id. If the vectors are in actors, use `gather().vectors`."""
+        return self._store.whole(".vectors")
 
     @property
     def trained(self) -> np.ndarray:
         """One flag per id, false where training never reached the node."""
-        return self._rows.trained
+        return self._trained
 
     @property
     def dim(self) -> int:
         """The width of a vector."""
-        return self._rows.dim
+        return self._dim
 
     def __len__(self) -> int:
-        return len(self._rows.ids)
+        return len(self._catalog.ids)
 
     def __iter__(self) -> Iterator[Id]:
-        for piece in self._rows.pieces(2**16):
-            yield from piece.ids.to_pylist()
+        for start in range(0, len(self), 2**16):
+            yield from self._catalog.ids.slice(start, 2**16).to_pylist()
 
     def __contains__(self, id: object) -> bool:
-        return self._find(id) >= 0
+        return self._catalog.find(id) >= 0
 
     def __getitem__(self, ids: Id | Iterable[Id]) -> np.ndarray:
         """A copy of one id's vector, or of several ids' vectors as rows."""
-        if _is_collection(ids):
-            return self.vectors[self._positions(ids)]
-        return self.vectors[self._position(ids)].copy()
+        if is_collection(ids):
+            return self._take(self._catalog.positions(ids))
+        return self._take(np.array([self._catalog.position(ids)]))[0]
 
     def __repr__(self) -> str:
-        facts = [f"{len(self):,} {'integer' if self._rows.ids.type == pa.int64() else 'string'} ids", f"dim={self.dim}"]
-        if untrained := len(self) - np.count_nonzero(self.trained):
-            facts.append(f"{untrained:,} untrained")
-        return f"<Embedding: {', '.join(facts)}>"
+        return views.as_text(self._catalog.ids, self.trained, self.dim, self._place())
+
+    def _repr_html_(self) -> str:
+        return views.as_html(self._catalog.ids, self.trained, self.dim, self._place(), self._parameters)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_rows": self._rows, "_parameters": self._parameters}  # the rest is cached, and can be large
+        self._store.whole("Pickling or copying an embedding")
+        return vars(self)
 
     def most_similar(
         self, id: Id | None = None, k: int = 10, *, vector: Any = None, among: Iterable[Id] | None = None
@@ -97,88 +108,126 @@ class Embedding:
         """
         if (id is None) == (vector is None):
             raise InputError("most_similar needs either an id or vector=, and not both.")
-        if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-            raise InputError(f"k must be a whole number of at least 1, but it is {k!r}.")
-        if _is_collection(id):
+        if is_collection(id):
             raise InputError("most_similar takes one id. To search near a point, such as a mean, pass it as vector=.")
-        if among is not None and not _is_collection(among):
-            raise InputError(f"among must be a collection of ids, such as [{among!r}].")
-        candidates = None if among is None else np.unique(self._positions(among))
+        limits = self._search_limits(k, among)
         if id is None:
-            own, query = -1, self._checked_query(vector)
+            own, query = np.array([-1]), queries.checked_query(vector, self.dim)[None]
         else:
-            own = self._position(id)
-            query = self.vectors[own]
-            if not self.trained[own]:
-                warnings.warn(f"The node {id!r} was never trained, so its neighbours mean nothing.", stacklevel=2)
-        rows, cosines = nearest_rows(self.vectors, self.trained, query, int(k), among=candidates, skip=own)
-        return list(zip(self._rows.ids.take(rows).to_pylist(), cosines.tolist(), strict=True))
+            own = np.array([self._catalog.position(id)])
+            query = self._store.take(own)
+            self._warn_of_untrained(own, stacklevel=3)
+        _, found = queries.search(self._store, self._catalog.ids, query, own, *limits)
+        return list(zip(found["neighbor"].to_pylist(), found["cosine"].tolist(), strict=True))
+
+    def neighbors(
+        self, ids: Iterable[Id] | None = None, k: int = 10, *, among: Iterable[Id] | None = None
+    ) -> "pd.DataFrame":
+        """`most_similar` for each of `ids`, or for all: a frame of `id`, `neighbor`, `rank` (from 1) and `cosine`."""
+        return self._neighbor_batches(ids, k, among).read_all().to_pandas()
+
+    def _neighbor_batches(self, ids: Iterable[Id] | None, k: int, among: Iterable[Id] | None) -> Any:
+        """A `RecordBatchReader`, which searches as it is read."""
+        limits, known = self._search_limits(k, among), self._catalog.ids
+        positions = np.arange(len(self)) if ids is None else self._catalog.positions(ids)
+        self._warn_of_untrained(positions, stacklevel=4)
+        batches = queries.neighbor_batches(self._store, known, positions, *limits)
+        return pa.RecordBatchReader.from_batches(queries.neighbor_schema(known), batches)
+
+    def similarity(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
+        """The cosine of each source with the target in the same place, as a float32 array."""
+        pairs = self._catalog.positions(sources, "sources"), self._catalog.positions(targets, "targets")
+        return queries.pair_cosines(self._store, *pairs)
+
+    def select(self, ids: Iterable[Id] | None = None, *, side: str | None = None) -> "Embedding":
+        """A copy in this process of some ids' rows.
+
+        `side` is a column name of a bipartite graph. It keeps that side's ids, and strips their prefix.
+        """
+        positions = np.arange(len(self)) if ids is None else np.unique(self._catalog.positions(ids))
+        if side is None:
+            kept = self._catalog.ids.take(positions)
+        else:
+            kept, positions = self._catalog.on_side(side, positions)
+        return self._derived(kept, self._take(positions), self.trained[positions], None)
+
+    def smooth(self, graph: "Graph", steps: int = 2) -> "Embedding":
+        """A new embedding: the vectors are centred, then `steps` times each moves halfway to its neighbours' mean.
+
+        The mean follows the edges' weights and ignores their direction. Untrained nodes take no part.
+        """
+        from neembed.embedding.smoothing import smoothed
+
+        steps = checks.whole_number("steps", steps, 0)
+        vectors = smoothed(self._store.whole("smooth"), self.trained, self._catalog.index, graph, steps)
+        result = self._derived(self._catalog.ids, vectors, self.trained.copy(), self._blocks)
+        result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
+        return result
+
+    def pull(self, ids: Iterable[Id]) -> np.ndarray:
+        """A copy of the ids' vectors, as rows in the order asked for."""
+        return self._take(self._catalog.positions(ids))
+
+    def push(self, ids: Iterable[Id], deltas: Any) -> None:
+        """Add a row of `deltas` to each id's vector. The deltas of a repeated id add up."""
+        self._store.add(*queries.summed_deltas(self._catalog.positions(ids), deltas, self.dim))
+
+    def gather(self) -> "Embedding":
+        """A copy in this process. The original stays open."""
+        return self._derived(self._catalog.ids, self._take(np.arange(len(self))), self.trained.copy(), self._blocks)
+
+    def close(self) -> None:
+        """Free the vectors, and their actors if they have any. The ids stay, but whatever needs a vector raises."""
+        store, self._open_store = self._open_store, None
+        if store is not None:
+            store.close()
 
     def to_pandas(self) -> "pd.DataFrame":
         """A copy of the vectors, with the ids as its index and the columns 0 to `dim - 1`."""
         import pandas as pd
 
-        return pd.DataFrame(self.vectors, index=pd.Index(self.ids, name="id", copy=True), copy=True)
+        return pd.DataFrame(self._store.whole("to_pandas"), index=pd.Index(self.ids, name="id", copy=True), copy=True)
+
+    def to_dask_array(self) -> "da.Array":
+        """The vectors in id order, as a lazy array that reads them when it is computed."""
+        import dask.array as da
+
+        name, step = f"embedding-{uuid.uuid4().hex}", group_rows(self.dim)
+        ranges = [(start, min(start + step, len(self))) for start in range(0, max(len(self), 1), step)]
+        graph = {(name, index, 0): self._store.chunk(*bounds) for index, bounds in enumerate(ranges)}
+        chunks = tuple(stop - start for start, stop in ranges), (self.dim,)
+        return da.Array(graph, name, chunks, meta=np.empty((0, 0), np.float32))
 
     def to_parquet(self, path: FilePath, *, overwrite: bool = False, storage_options: StorageOptions = None) -> None:
-        """Write one Parquet file, which appears whole or not at all. `path` may be an fsspec URL."""
-        require_parquet_name(path)
-        with whole_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-            write_parquet(file, self._rows, self._parameters)
+        """Write one file if `path` ends in `.parquet`, or else a folder of parts. It may be an fsspec URL."""
+        exports.to_parquet(self._contents(), path, overwrite, storage_options)
 
     def to_word2vec(self, path: FilePath, *, binary: bool = False, overwrite: bool = False) -> None:
         """Write word2vec's text or binary format, compressed if the name ends as in `.gz`. It has no `trained`."""
-        with whole_file(path, overwrite=overwrite) as file:
-            compression = infer_compression(str(path))
-            with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
-                write_word2vec(stream, self._rows, binary=binary)
+        exports.to_word2vec(self._contents(), path, binary, overwrite)
 
-    @cached_property
-    def _index(self) -> IdIndex:
-        return IdIndex(self.ids)
+    def _contents(self) -> exports.Contents:
+        return exports.Contents(self._catalog.ids, self.trained, self._store, self._blocks, self._parameters)
 
-    def _find(self, id: object) -> int:
-        try:
-            return int(self._index.find([id])[0])
-        except InputError:  # what cannot be an id is not among them
-            return -1
+    def _place(self) -> str:
+        return "closed" if self._open_store is None else self._open_store.place
 
-    def _position(self, id: object) -> int:
-        position = self._find(id)
-        if position < 0:
-            raise _unknown(id)
-        return position
+    def _take(self, positions: np.ndarray) -> np.ndarray:
+        require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
+        return self._store.take(positions)
 
-    def _positions(self, ids: Any) -> np.ndarray:
-        if not hasattr(ids, "dtype") and not isinstance(ids, pa.Array | pa.ChunkedArray):
-            ids = list(ids)
-        positions = self._index.find(ids)
-        if len(unknown := np.flatnonzero(positions < 0)):
-            raise _unknown(next(islice(ids, unknown[0], None)), len(unknown) - 1)
-        return positions
+    def _derived(self, ids: pa.Array, vectors: np.ndarray, trained: np.ndarray, blocks: Any) -> "Embedding":
+        result = Embedding._from_store(ids, trained, MemoryStore(vectors, trained), blocks)
+        result._parameters = dict(self._parameters)
+        return result
 
-    def _checked_query(self, vector: Any) -> np.ndarray:
-        query = as_float32(vector, "vector")
-        if query.shape != (self.dim,):
-            raise InputError(f"vector must have the shape ({self.dim},), but its shape is {query.shape}.")
-        if not np.isfinite(query).all():
-            raise InputError("vector holds a NaN or an infinity. Every value must be finite as a float32.")
-        return query
+    def _search_limits(self, k: int, among: Iterable[Id] | None) -> tuple[int, np.ndarray | None]:
+        candidates = None if among is None else np.unique(self._catalog.positions(among, "among"))
+        return queries.checked_k(k, len(self if candidates is None else candidates)), candidates
 
-
-def _is_string_array(ids: object) -> bool:
-    """Whether `ids` has a form in which a graph, an embedding or a file holds string ids, even ones of digits alone."""
-    if isinstance(ids, pa.Array | pa.ChunkedArray):
-        return ids.type in (pa.string(), pa.large_string())
-    return isinstance(ids, np.ndarray) and ids.dtype == object and all(isinstance(id, str) for id in ids.flat)
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
-
-
-def _unknown(id: Any, others: int = 0) -> KeyError:
-    id = id.item() if isinstance(id, np.generic) else id.as_py() if isinstance(id, pa.Scalar) else id
-    more = f", nor are {others:,} more of those asked for" if others else ""
-    hint = ". To pick rows by position, slice .vectors" if isinstance(id, slice) else ""
-    return KeyError(f"The id {id!r} is not in the embedding{more}{hint}.")
+    def _warn_of_untrained(self, positions: np.ndarray, stacklevel: int) -> None:
+        if len(untrained := positions[~self.trained[positions]]):
+            first = self._catalog.ids[int(untrained[0])].as_py()
+            more = f" The same goes for {len(untrained) - 1:,} more." if len(untrained) > 1 else ""
+            message = f"The node {first!r} was never trained, so its neighbours mean nothing.{more}"
+            warnings.warn(message, stacklevel=stacklevel)

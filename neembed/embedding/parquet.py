@@ -1,13 +1,15 @@
 """A run of rows as one Parquet file. docs/embeddings.md describes the format."""
 
 import json
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from neembed.embedding.rows import Rows, empty_vectors
+from neembed.embedding.rows import Rows, require_finite
 from neembed.errors import InputError
 from neembed.outputs import FilePath
 from neembed.version import __version__
@@ -16,19 +18,31 @@ FORMAT_VERSION = 1
 _METADATA_KEY = b"neembed"
 _GROUP_FLOATS = 2**22  # 16 MB a row group, far below the 2^31 values that one Arrow list array can hold
 _GROUP_ROWS = 2**17  # the ids of a narrow embedding outweigh its vectors
+_MOST_BLOCKS = 1024
 
 
-def require_parquet_name(path: FilePath, way_out: str = "Add that ending.") -> None:
-    if not str(path).endswith(".parquet"):
-        raise InputError(f"The name {str(path)!r} does not end in .parquet. {way_out}")
+def is_single_file(path: FilePath) -> bool:
+    return str(path).endswith(".parquet")
 
 
-def write_parquet(file: BinaryIO, rows: Rows, parameters: dict[str, Any]) -> None:
+def group_rows(dim: int) -> int:
+    return max(1, min(_GROUP_FLOATS // dim, _GROUP_ROWS))
+
+
+def groups_per_block(groups: int) -> int:
+    """How rows that did not come from a fit are cut into blocks."""
+    return max(4, -(-groups // _MOST_BLOCKS))
+
+
+def write_parquet(
+    file: BinaryIO, runs: Iterable[Rows], id_type: pa.DataType, dim: int, parameters: dict[str, Any]
+) -> None:
+    """Each run becomes a row group, so it must have at most `group_rows` rows."""
     header = {"format_version": FORMAT_VERSION, "package_version": __version__, "parameters": parameters}
     schema = pa.schema(
         [
-            pa.field("id", pa.int64() if rows.ids.type == pa.int64() else pa.string(), nullable=False),
-            pa.field("vector", pa.list_(pa.float32(), rows.dim), nullable=False),
+            pa.field("id", pa.int64() if id_type == pa.int64() else pa.string(), nullable=False),
+            pa.field("vector", pa.list_(pa.float32(), dim), nullable=False),
             pa.field("trained", pa.bool_(), nullable=False),
         ],
         metadata={_METADATA_KEY: json.dumps(header)},
@@ -40,18 +54,66 @@ def write_parquet(file: BinaryIO, rows: Rows, parameters: dict[str, Any]) -> Non
         write_statistics=["id"],  # lets other readers skip to the row group that holds an id
         write_page_checksum=True,
     ) as writer:
-        for piece in rows.pieces(min(_GROUP_FLOATS, _GROUP_ROWS * rows.dim)):
+        for piece in runs:
             ids = pa.concat_arrays([piece.ids])  # offsets from zero, which fit 32 bits however far in the piece lies
-            vectors = pa.FixedSizeListArray.from_arrays(pa.array(piece.vectors.reshape(-1)), rows.dim)
+            vectors = pa.FixedSizeListArray.from_arrays(pa.array(piece.vectors.reshape(-1)), dim)
             writer.write_batch(pa.record_batch([ids, vectors, piece.trained], schema=schema))
 
 
-def read_parquet(file: BinaryIO) -> tuple[Rows, dict[str, Any]]:
-    """The rows as they are stored, and the parameters."""
+class Header(NamedTuple):
+    id_type: pa.DataType  # as the ids are held in memory
+    dim: int
+    parameters: dict[str, Any]
+
+
+class ParquetReader:
+    """Reads ranges of row groups, and verifies every page."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        with _damage_explained():
+            self._file = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+            parameters = _read_parameters(self._file.schema_arrow)
+            self.header = Header(*_checked_columns(self._file.schema_arrow), parameters)
+            metadata = self._file.metadata
+            self.group_sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        if metadata.num_rows != sum(self.group_sizes):
+            raise _damaged("its row counts disagree")
+
+    def ids_and_flags(self, groups: range) -> tuple[pa.Array, np.ndarray]:
+        ids, flags = [pa.array([], self.header.id_type)], [np.empty(0, np.bool_)]
+        for batch in self._batches(groups, ["id", "trained"], _GROUP_ROWS):
+            ids.append(batch["id"].cast(self.header.id_type))
+            flags.append(batch["trained"].to_numpy(zero_copy_only=False))
+        return pa.concat_arrays(ids), np.concatenate(flags)
+
+    def runs(self, groups: range) -> Iterator[Rows]:
+        for batch in self._batches(groups, ["id", "vector", "trained"], max(1, 2**18 // self.header.dim)):
+            numbers = batch["vector"].flatten()
+            if numbers.null_count:
+                raise _damaged("it has missing values")
+            vectors = numbers.to_numpy().reshape(-1, self.header.dim)
+            run = Rows(batch["id"], vectors, batch["trained"].to_numpy(zero_copy_only=False))
+            require_finite(run)
+            yield run
+
+    def _batches(self, groups: range, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        done, count = 0, sum(self.group_sizes[group] for group in groups)
+        with _damage_explained():
+            # Threads would only share out three columns, one of which is nearly all the work.
+            for batch in self._file.iter_batches(rows, groups, columns, use_threads=False) if count else ():
+                if any(column.null_count for column in batch.columns):
+                    raise _damaged("it has missing values")
+                batch["id"].validate(full=True)
+                done += len(batch)
+                yield batch
+        if done != count:
+            raise _damaged(f"it holds {done:,} of {count:,} rows")
+
+
+@contextmanager
+def _damage_explained() -> Iterator[None]:
     try:
-        parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-        parameters = _read_parameters(parquet.schema_arrow)
-        return _read_rows(parquet), parameters
+        yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):  # the machine's fault, not the file's
             raise
@@ -78,28 +140,6 @@ def _read_parameters(schema: pa.Schema) -> dict[str, Any]:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise _damaged("its neembed metadata cannot be read") from error
-
-
-def _read_rows(parquet: pq.ParquetFile) -> Rows:
-    id_type, dim = _checked_columns(parquet.schema_arrow)
-    count = parquet.metadata.num_rows
-    if count != sum(parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)):
-        raise _damaged("its row counts disagree")
-    ids, vectors, trained = [pa.array([], id_type)], empty_vectors(count, dim), np.empty(count, bool)
-    done = 0
-    # Threads would only share out three columns, one of which is nearly all the work.
-    for batch in parquet.iter_batches(max(1, 2**18 // dim), columns=["id", "vector", "trained"], use_threads=False):
-        numbers = batch["vector"].flatten()
-        if numbers.null_count or any(column.null_count for column in batch.columns):
-            raise _damaged("it has missing values")
-        batch["id"].validate(full=True)
-        ids.append(batch["id"].cast(id_type))
-        vectors[done : done + len(batch)] = numbers.to_numpy().reshape(-1, dim)
-        trained[done : done + len(batch)] = batch["trained"].to_numpy(zero_copy_only=False)
-        done += len(batch)
-    if done != count:
-        raise _damaged(f"it holds {done:,} of its {count:,} rows")
-    return Rows(pa.concat_arrays(ids), vectors, trained)
 
 
 def _checked_columns(schema: pa.Schema) -> tuple[pa.DataType, int]:

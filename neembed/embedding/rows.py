@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.errors import InputError
+from neembed.ids import as_ids
 
 _SMALL_BYTES = 2**26  # below this, asking how much memory is free costs more than it can save
 
@@ -30,12 +31,27 @@ class Rows(NamedTuple):
             )
 
 
-def empty_vectors(count: int, dim: int) -> np.ndarray:
+def require_room(count: int, dim: int, way_out: str) -> None:
     if 4 * count * dim > _SMALL_BYTES:
         from neembed.memory import require_memory  # imports Dask
 
-        require_memory(4 * count * dim, f"Holding {count:,} vectors of {dim:,} numbers", "Use a larger machine.")
+        require_memory(4 * count * dim, f"Holding {count:,} vectors of {dim:,} numbers", way_out)
+
+
+def empty_vectors(count: int, dim: int) -> np.ndarray:
+    require_room(count, dim, "Use a larger machine.")
     return np.empty((count, dim), np.float32)
+
+
+def given_ids(ids: Any) -> pa.Array:
+    """Strings stay strings, even ones of digits alone, in the forms in which graphs, embeddings and files hold them."""
+    if isinstance(ids, set | frozenset):
+        raise InputError("ids is a set, which has no order to match the vectors' rows. Give a list or an array.")
+    if isinstance(ids, pa.Array | pa.ChunkedArray):
+        are_strings = ids.type in (pa.string(), pa.large_string())
+    else:
+        are_strings = isinstance(ids, np.ndarray) and ids.dtype == object and all(isinstance(i, str) for i in ids.flat)
+    return as_ids(ids, what="ids", id_type="string" if are_strings else None)
 
 
 def as_float32(values: Any, what: str) -> np.ndarray:
@@ -62,14 +78,14 @@ def checked_rows(ids: pa.Array, vectors: Any, trained: Any) -> Rows:
     if len(vectors) != len(ids):
         raise InputError(f"There are {len(ids):,} ids but {len(vectors):,} vectors. Give one row per id.")
     rows = Rows(ids, vectors, _checked_flags(trained, len(ids)))
-    _require_finite(rows)
-    order = _id_order(ids)
+    require_finite(rows)
+    order = id_order(ids)
     return rows if order is None else Rows(ids.take(order), vectors[order], rows.trained[order])
 
 
 def sorted_in_place(rows: Rows) -> Rows:
     """Put freshly read rows in id order, without a second copy of the vectors."""
-    order = _id_order(rows.ids)
+    order = id_order(rows.ids)
     if order is None:
         return rows
     for column in range(0, rows.dim, 16):  # a cache line of each row at a time
@@ -89,7 +105,7 @@ def _checked_flags(trained: Any, count: int) -> np.ndarray:
     return flags.astype(bool)
 
 
-def _require_finite(rows: Rows) -> None:
+def require_finite(rows: Rows) -> None:
     for piece in rows.pieces(2**18):
         finite = np.isfinite(piece.vectors)
         if not finite.all():
@@ -100,7 +116,7 @@ def _require_finite(rows: Rows) -> None:
             )
 
 
-def _id_order(ids: pa.Array) -> np.ndarray | None:
+def id_order(ids: pa.Array) -> np.ndarray | None:
     """The positions that sort `ids`, or None if they are sorted. Arrow compares UTF-8 bytes, so by code point."""
     if len(ids) < 2 or pc.all(pc.less(ids[:-1], ids[1:])).as_py():
         return None

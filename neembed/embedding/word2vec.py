@@ -3,7 +3,7 @@
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -22,10 +22,10 @@ _IF_BINARY = 'If the file is binary, use format="word2vec-binary".'
 _IF_TEXT = 'If the file is text, use format="word2vec".'
 
 
-def write_word2vec(file: BinaryIO, rows: Rows, *, binary: bool) -> None:
-    _require_no_white_space(rows.ids)
-    file.write(f"{len(rows.ids)} {rows.dim}\n".encode())
-    for piece in rows.pieces(_PIECE_FLOATS):
+def write_word2vec(file: BinaryIO, runs: Iterable[Rows], ids: pa.Array, dim: int, *, binary: bool) -> None:
+    _require_no_white_space(ids)
+    file.write(f"{len(ids)} {dim}\n".encode())
+    for piece in (piece for run in runs for piece in run.pieces(_PIECE_FLOATS)):
         numbers = map(bytes, piece.vectors.astype("<f4", copy=False)) if binary else _spelled(piece.vectors)
         names = piece.ids.cast(pa.large_string()).cast(pa.large_binary()).to_pylist()
         file.write(b"".join(b"%b %b\n" % line for line in zip(names, numbers, strict=True)))

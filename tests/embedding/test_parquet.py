@@ -97,8 +97,7 @@ def test_an_export_replaces_a_file_only_on_request(path):
 
 
 def test_a_wrong_path_or_format_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"does not end in \.parquet"):
-        Embedding(["a"], [[1]]).to_parquet(tmp_path / "vectors")
+    (tmp_path / "vectors.txt").touch()
     with pytest.raises(InputError, match=r"does not end in \.parquet.*word2vec"):
         read_embedding(tmp_path / "vectors.txt")
     with pytest.raises(InputError, match=r"gone\.parquet: There is no such file"):

@@ -1,0 +1,54 @@
+"""Calls on a crew's actors, from the caller or from a task on any worker."""
+
+import asyncio
+import pickle
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from distributed import get_client
+
+from neembed.cluster.crew import Crew
+from neembed.cluster.watch import Watch
+from neembed.errors import WorkerLost
+
+_PATIENCE_SECONDS = 1.0
+
+
+class Link:
+    """It pickles, and then talks to the actors directly. Only in the caller does it keep them alive."""
+
+    def __init__(self, crew: Crew) -> None:
+        self._crew: Crew | None = crew
+        self._workers = crew.workers
+        # A handle can only find its worker if it is unpickled in a task.
+        self._pickled_handles = pickle.dumps(crew.handles)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_crew": None}
+
+    def call(self, method: str, arguments: Mapping[int, tuple]) -> list[Any]:
+        """Call a method on some actors at once, each exactly once. `arguments` is keyed by the actor's index."""
+        if self._crew is None:
+            watch, handles = Watch(get_client(), self._workers), pickle.loads(self._pickled_handles)
+        else:
+            watch, handles = self._crew.watch, self._crew.handles
+        if not handles:
+            raise WorkerLost("The actors were freed.")
+        checked_at = time.monotonic()
+
+        async def call_all() -> list[Any]:
+            calls = [getattr(handles[index], method)(*own) for index, own in arguments.items()]
+            return await asyncio.gather(*calls)
+
+        def require_actors() -> None:
+            """A call on an actor that was freed never returns."""
+            nonlocal checked_at
+            if time.monotonic() - checked_at >= _PATIENCE_SECONDS:
+                held = watch.client.has_what(self._workers)
+                for address, handle in zip(self._workers, handles, strict=True):
+                    if handle.key not in held.get(address, ()):
+                        raise WorkerLost(f"The actor on the Dask worker {address} was freed or restarted.", address)
+                checked_at = time.monotonic()
+
+        return watch.wait(call_all, require_actors)

@@ -1,0 +1,111 @@
+"""Load either Parquet form: the caller reads the ids, then each block's vectors are read where they will stay."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+
+from neembed.embedding.holding import Holding
+from neembed.embedding.parquet import Header, ParquetReader, groups_per_block
+from neembed.embedding.parts import read_manifest
+from neembed.embedding.rows import given_ids, id_order
+from neembed.embedding.store import Store
+from neembed.errors import InputError
+from neembed.folders import Folder
+
+_COPY_AGAIN = "Copy or export the folder again."
+
+
+class Source(NamedTuple):
+    """Where one block is stored."""
+
+    filesystem: AbstractFileSystem
+    path: str
+    groups: range
+    is_part: bool
+
+
+class Stored:
+    """An export, with everything read but its vectors."""
+
+    def __init__(self, blocks: list[tuple[Source, Header, pa.Array, np.ndarray]]) -> None:
+        self._sources, headers, ids, flags = zip(*blocks, strict=True)
+        self.header: Header = headers[0]
+        for source, header in zip(self._sources, headers, strict=True):
+            if header[:2] != self.header[:2]:
+                name = posixpath.basename(source.path)
+                raise InputError(f"The part {name} has another width or type of id than the first. {_COPY_AGAIN}")
+        self.ids, self.trained = given_ids(pa.concat_arrays(ids)), np.concatenate(flags)
+        positions = np.arange(len(self.ids))
+        if (order := id_order(self.ids)) is not None:
+            self.ids, self.trained = self.ids.take(order), self.trained[order]
+            positions[order] = positions.copy()
+        self.members = np.split(positions, np.cumsum([len(own) for own in ids])[:-1])
+
+    def fill(self, store: Store) -> None:
+        if not all(store.each(_exists, self._sources[0])):
+            raise InputError(
+                "Some workers do not see it. Put it on a file system that all of them share, or at a URL such as "
+                "s3://bucket/path. Or read it with gather=True."
+            )
+        store.each_block(_load, len(self.members), lambda block: (self._sources[block], self.members[block]))
+
+
+def open_file(filesystem: AbstractFileSystem, path: str) -> Stored:
+    with _reader(filesystem, path, is_part=False) as reader:
+        groups = range(len(reader.group_sizes))
+        step = groups_per_block(len(groups))
+        sources = (Source(filesystem, path, groups[at : at + step], False) for at in range(0, len(groups) or 1, step))
+        return Stored([(source, reader.header, *reader.ids_and_flags(source.groups)) for source in sources])
+
+
+def open_folder(folder: Folder) -> Stored:
+    blocks: list[Any] = []
+    for part in read_manifest(folder):
+        path = folder.path_of(part.name)
+        if not folder.has(part.name):
+            raise InputError(f"The part {part.name} is missing. {_COPY_AGAIN}")
+        if (size := folder.filesystem.size(path)) != part.bytes:
+            problem = "is cut short" if size < part.bytes else "has changed"
+            raise InputError(
+                f"The part {part.name} {problem}: it has {size:,} bytes, not {part.bytes:,}. {_COPY_AGAIN}"
+            )
+        with _reader(folder.filesystem, path, is_part=True) as reader:
+            if sum(reader.group_sizes) != part.rows:
+                raise InputError(
+                    f"It has {sum(reader.group_sizes):,} rows, not the manifest's {part.rows:,}. {_COPY_AGAIN}"
+                )
+            source = Source(folder.filesystem, path, range(len(reader.group_sizes)), True)
+            blocks.append((source, reader.header, *reader.ids_and_flags(source.groups)))
+    return Stored(blocks)
+
+
+@contextmanager
+def _reader(filesystem: AbstractFileSystem, path: str, is_part: bool) -> Iterator[ParquetReader]:
+    try:
+        # Arrow asks for whole column chunks, so reading ahead would only fetch vectors along with the ids.
+        with filesystem.open(path, "rb", cache_type="none") as file:
+            yield ParquetReader(file)
+    except InputError as error:
+        if is_part:
+            raise InputError(f"{posixpath.basename(path)}: {error}") from error.__cause__
+        raise
+
+
+def _exists(_holding: Holding, source: Source) -> bool:
+    source.filesystem.invalidate_cache()
+    return source.filesystem.exists(source.path)
+
+
+def _load(holding: Holding, source: Source, positions: np.ndarray) -> None:
+    done = 0
+    with _reader(source.filesystem, source.path, source.is_part) as reader:
+        for run in reader.runs(source.groups):
+            holding.put(positions[done : done + len(run.ids)], run.vectors, run.trained)
+            done += len(run.ids)
+    if done != len(positions):
+        raise InputError("It changed while it was being read, or the workers see another file. Read it again.")

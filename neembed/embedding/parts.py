@@ -1,0 +1,216 @@
+"""An embedding as a folder of Parquet parts with a manifest. docs/embeddings.md describes the format."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from neembed.embedding.holding import Holding
+from neembed.embedding.parquet import group_rows, groups_per_block, write_parquet
+from neembed.embedding.rows import Rows
+from neembed.embedding.store import Store
+from neembed.errors import InputError
+from neembed.folders import Folder
+from neembed.outputs import writing_errors_explained
+from neembed.version import __version__
+
+FORMAT_VERSION = 1
+MANIFEST = "_manifest.json"
+_PART = re.compile(r"part-\d{5}-[0-9a-f]{12}\.parquet")
+_TEMPORARY = re.compile(r"\.neembed-[0-9a-f-]+\.tmp")
+
+
+class Contents(NamedTuple):
+    ids: pa.Array
+    trained: np.ndarray
+    store: Store
+    blocks: np.ndarray | None
+    parameters: dict[str, Any]
+
+
+class Part(NamedTuple):
+    name: str
+    rows: int
+    bytes: int
+
+
+def block_members(blocks: np.ndarray | None, count: int, dim: int) -> list[np.ndarray]:
+    """Each block's positions, ascending. There is always at least one block."""
+    if blocks is None:
+        step = group_rows(dim) * groups_per_block(-(-count // group_rows(dim)))
+        return np.split(np.arange(count), range(step, count, step))
+    return np.split(np.argsort(blocks, kind="stable"), np.cumsum(np.bincount(blocks))[:-1])
+
+
+def check_folder(folder: Folder, overwrite: bool) -> None:
+    with _cleared_if_unused(folder):
+        _replaceable_names(folder, overwrite)
+        folder.require_shared(lambda _name: [])
+
+
+def write_folder(contents: Contents, folder: Folder, overwrite: bool) -> None:
+    """The manifest decides which parts count, so writing it is the one step that replaces an export."""
+    members, token = block_members(contents.blocks, len(contents.ids), contents.store.dim), uuid.uuid4().hex[:12]
+    names = [f"part-{block:05}-{token}.parquet" for block in range(len(members))]
+    with _cleared_if_unused(folder):
+        old = _replaceable_names(folder, overwrite)
+        folder.require_shared(lambda name: contents.store.each(sees, folder, name))
+        # Other programs ignore the manifest, so beside an old export the new parts stay hidden until all are written.
+        drafts = [f".neembed-{token}-{block}.tmp" for block in range(len(members))] if old else names
+        permit = f".neembed-{token}.tmp"
+
+        def arguments(block: int) -> tuple:
+            own = members[block]
+            return (
+                folder,
+                drafts[block],
+                permit,
+                own,
+                contents.ids.take(own),
+                contents.trained[own],
+                contents.parameters,
+            )
+
+        try:
+            folder.write(permit, b"")
+            sizes = contents.store.each_block(_write_part, len(members), arguments)
+            _require_unchanged(folder, permit, overwrite)
+            if old:
+                with ThreadPoolExecutor(16, "neembed") as pool:  # on an object store, each is a copy
+                    list(pool.map(folder.rename, drafts, names))
+            parts = [Part(*part) for part in zip(names, map(len, members), sizes, strict=True)]
+            folder.write(MANIFEST, _manifest(contents, parts))
+        except BaseException:
+            folder.remove(permit)
+            # An interrupt can come just after the manifest has landed.
+            for name in old if _manifest_names(folder, token) else {*drafts, *names}:
+                if name != MANIFEST:
+                    folder.remove(name)
+            raise
+        for name in [permit, *old]:
+            if name != MANIFEST:
+                folder.remove(name)
+
+
+def read_manifest(folder: Folder) -> list[Part]:
+    if not folder.has(MANIFEST):
+        raise InputError(
+            f"This is a folder with no {MANIFEST}, so it is not an export, or one that did not finish. "
+            "Check the path, or export again."
+        )
+    text = folder.filesystem.cat_file(folder.path_of(MANIFEST))
+    try:
+        manifest = json.loads(text)
+        if (version := manifest["format_version"]) <= FORMAT_VERSION:
+            parts = [Part(part["name"], int(part["rows"]), int(part["bytes"])) for part in manifest["parts"]]
+            if not parts or not all(_PART.fullmatch(part.name) for part in parts):
+                raise ValueError("it names no parts, or other files")
+            if sum(part.rows for part in parts) != manifest["rows"]:
+                raise ValueError("its row counts disagree")
+            return parts
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{MANIFEST} is cut short or damaged ({error}). Copy or export the folder again.") from error
+    raise InputError(
+        f"The folder has format version {version}, from neembed {manifest.get('package_version', '(unknown)')}, but "
+        f"neembed {__version__} reads only up to version {FORMAT_VERSION}. Upgrade neembed."
+    )
+
+
+def sees(_holding: Holding, folder: Folder, name: str) -> bool:
+    return folder.has(name)
+
+
+def _write_part(
+    holding: Holding,
+    folder: Folder,
+    name: str,
+    permit: str,
+    positions: np.ndarray,
+    ids: pa.Array,
+    trained: np.ndarray,
+    parameters: dict[str, Any],
+) -> int:
+    """The part's size. A task can outlive its export, so it leaves a file only while the permit is there."""
+    if not folder.has(permit):
+        return 0
+    dim = holding.vectors.shape[1]
+    pieces = (slice(start, start + group_rows(dim)) for start in range(0, len(ids), group_rows(dim)))
+    runs = (Rows(ids[piece], holding.take(positions[piece]), trained[piece]) for piece in pieces)
+    try:
+        with folder.create(name) as file:
+            write_parquet(file, runs, ids.type, dim, parameters)
+            return file.tell()
+    finally:
+        if not folder.has(permit):
+            folder.remove(name)
+
+
+def _manifest(contents: Contents, parts: list[Part]) -> bytes:
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "parameters": contents.parameters,
+        "rows": len(contents.ids),
+        "dim": contents.store.dim,
+        "parts": [part._asdict() for part in parts],
+    }
+    return json.dumps(manifest, indent=1).encode()
+
+
+def _manifest_names(folder: Folder, token: str) -> bool:
+    try:
+        return token in read_manifest(folder)[0].name
+    except Exception:  # the first error is the one to report
+        return False
+
+
+def _replaceable_names(folder: Folder, overwrite: bool) -> list[str]:
+    """The files of earlier exports. No other file is ever removed."""
+    with writing_errors_explained(folder.shown):
+        if folder.filesystem.isfile(folder.root):
+            raise InputError(f"{folder.shown} is a file. Give a folder, or a file name that ends in .parquet.")
+        names = folder.names()
+    parts = [name for name in names if _PART.fullmatch(name)]
+    others = [name for name in names if not name.startswith((".", "_")) and name != os.path.basename(folder.root)]
+    if others and not parts:
+        raise InputError(
+            f"The folder {folder.shown} holds other files, such as {others[0]}, which readers would take for parts. "
+            "Give a new or empty folder, or a file name that ends in .parquet."
+        )
+    if (parts or MANIFEST in names) and not overwrite:
+        raise _exists(folder)
+    return [*parts, *(name for name in names if name == MANIFEST or _TEMPORARY.fullmatch(name))]
+
+
+def _require_unchanged(folder: Folder, permit: str, overwrite: bool) -> None:
+    if not overwrite and folder.has(MANIFEST):
+        raise _exists(folder)
+    if not folder.has(permit):
+        raise InputError(f"Another program changed {folder.shown} during the export. Give each its own folder.")
+
+
+def _exists(folder: Folder) -> InputError:
+    return InputError(
+        f"{folder.shown} already exists, and holds an export. Choose another name, or replace it with overwrite=True "
+        "(--overwrite)."
+    )
+
+
+@contextmanager
+def _cleared_if_unused(folder: Folder) -> Iterator[None]:
+    """Leave no empty folder that was not there before."""
+    with writing_errors_explained(folder.shown):
+        missing = folder.missing_folders()
+    try:
+        yield
+    finally:
+        for path in missing:
+            if os.path.isdir(path) and not os.listdir(path):
+                os.rmdir(path)
