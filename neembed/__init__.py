@@ -7,9 +7,12 @@ from neembed.errors import InputError
 from neembed.version import __version__
 
 if TYPE_CHECKING:
+    from neembed import evaluate
     from neembed.corpus.sequence_files import read_sequences
     from neembed.corpus.walks import random_walks
     from neembed.embedding import Embedding, read_embedding
+    from neembed.evaluation.history import plot_history
+    from neembed.evaluation.scatter import plot
     from neembed.graph import Graph, read_graph
     from neembed.models import LINE, DeepWalk, Node2Vec, Word2Vec
 
@@ -22,6 +25,9 @@ __all__ = [
     "Node2Vec",
     "Word2Vec",
     "__version__",
+    "evaluate",
+    "plot",
+    "plot_history",
     "random_walks",
     "read_embedding",
     "read_graph",
@@ -36,6 +42,8 @@ _HOMES = {
     "LINE": "neembed.models",
     "Node2Vec": "neembed.models",
     "Word2Vec": "neembed.models",
+    "plot": "neembed.evaluation.scatter",
+    "plot_history": "neembed.evaluation.history",
     "random_walks": "neembed.corpus.walks",
     "read_embedding": "neembed.embedding",
     "read_graph": "neembed.graph",
@@ -44,6 +52,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "evaluate":
+        return import_module("neembed.evaluate")
     if name not in _HOMES:
         raise AttributeError(f"module 'neembed' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
