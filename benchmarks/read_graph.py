@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--ids", choices=["int", "string"], nargs="+", default=["int", "string"])
     parser.add_argument("--weighted", action="store_true")
     arguments = parser.parse_args()
-    print(f"{cpu_name()}, {pa.cpu_count()} threads\n")
+    print(f"{cpu_name()}\n")
     print("| Ids | Edges | read_graph | read_csv | Ratio | ns an edge | Peak bytes an edge | read_csv's |")
     print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

@@ -60,7 +60,7 @@ def load_graph(path: str, options: dict[str, Any]) -> "Graph":
     if given.get("weight") in ("none", "None"):
         given["weight"] = None
     if "storage_options" in given:
-        given["storage_options"] = _parse_storage_options(given["storage_options"])
+        given["storage_options"] = parse_storage_options(given["storage_options"])
     if "nodes" in given:
         given["nodes"] = _read_nodes(given["nodes"], given)
     try:
@@ -84,7 +84,7 @@ def _as_flags(message: str) -> str:
     return re.sub(options, lambda match: f"--{match[1].replace('_', '-')} {match[2]}".rstrip(), message)
 
 
-def _parse_storage_options(text: str) -> dict[str, Any]:
+def parse_storage_options(text: str) -> dict[str, Any]:
     try:
         options = json.loads(text)
     except ValueError:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from neembed.errors import InputError
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.merge import merge_repeats, pack, to_adjacency, unpack
+from neembed.graph.merge import Ends, link_unweighted, link_weighted, sum_repeats, unpack
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
 from neembed.ids import as_ids
@@ -99,18 +99,17 @@ class Builder:
         layout = self._settle_weights(self._layout)
         directed = self.saw_arcs if self.options.directed is None else self.options.directed
         ids, columns = self._numbering.finish(self.name)
-        keys, weights = self._pack(columns, directed)
-        if weights is not None:
-            # Rows are judged as written, or a file that lists both directions would pass at half the limit.
-            keys, weights = self._drop_light(keys, weights, 0 if self.options.count_repeats else None)
-        keys, weights, repeats, reverse = merge_repeats(keys, weights, count=self.options.count_repeats)
-        if weights is not None:
-            keys, weights = self._drop_light(keys, weights, None)
-            self._check_sums(ids, keys, weights)
-        if len(keys) == 0:
-            raise self._no_edges()
-        adjacency = to_adjacency(keys, weights, len(ids), directed=directed)
-        return Parts(ids, adjacency, directed, len(keys), Report(layout, repeats, reverse, tuple(self._remarks)))
+        pa.default_memory_pool().release_unused()
+        ends, weights = self._collect(columns, directed)
+        if weights is None and not self.options.count_repeats:
+            adjacency, tally = link_unweighted(ends, len(ids), directed=directed)
+            num_edges = tally.edges
+        else:
+            keys, weights, tally = sum_repeats(ends, weights, directed=directed)
+            keys, weights = self._check_sums(ids, keys, weights)
+            adjacency, num_edges = link_weighted(keys, weights, len(ids), directed=directed), len(keys)
+        report = Report(layout, tally.rows - tally.as_written, tally.as_written - tally.edges, tuple(self._remarks))
+        return Parts(ids, adjacency, directed, num_edges, report)
 
     def _no_edges(self) -> InputError:
         causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])
@@ -139,40 +138,47 @@ class Builder:
             )
         return layout
 
-    def _pack(self, columns: list[np.ndarray], directed: bool) -> tuple[np.ndarray, np.ndarray | None]:
-        keys, weights = [], []
-        while self._batches:  # each batch is freed as soon as it is packed
-            batch = self._batches.pop()
-            sources, targets = columns[batch.sources], columns[batch.targets]
-            columns[batch.sources] = columns[batch.targets] = np.empty(0)
-            keys.append(pack(sources, targets, directed=directed))
-            if batch.weights is not None:
-                weights.append(batch.weights)
+    def _collect(self, columns: list[np.ndarray], directed: bool) -> tuple[list[Ends], np.ndarray | None]:
+        """Move the batches' ends out of `columns`, less the rows that are too light."""
+        # Rows are judged as written, or a file that lists both directions would pass at half the limit.
+        limit = None if self.options.count_repeats else self.options.min_weight
+        ends, all_weights, dropped = [], [], 0
+        for batch in self._batches:
+            sources, targets, weights = columns[batch.sources], columns[batch.targets], batch.weights
             if directed and np.any(batch.two_way):
                 back = batch.two_way & (sources != targets)
-                keys.append(pack(targets[back], sources[back], directed=True))
-                if batch.weights is not None:
-                    weights.append(batch.weights[back])
-        pa.default_memory_pool().release_unused()
-        return np.concatenate(keys), np.concatenate(weights) if weights else None
+                sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
+                weights = None if weights is None else np.append(weights, weights[back])
+            if weights is not None:
+                if not (keep := weights >= limit if limit else weights > 0).all():
+                    sources, targets, weights = sources[keep], targets[keep], weights[keep]
+                    dropped += len(keep) - len(weights)
+                all_weights.append(weights)
+            ends.append((sources, targets))
+        self._remark_on_dropped(dropped, limit)
+        self._batches = []
+        columns.clear()
+        return ends, np.concatenate(all_weights) if all_weights else None
 
-    def _drop_light(self, keys: np.ndarray, weights: np.ndarray, limit: float | None) -> tuple[np.ndarray, np.ndarray]:
-        limit = (self.options.min_weight or 0) if limit is None else limit
-        keep = weights >= limit if limit else weights > 0
-        dropped = len(keep) - np.count_nonzero(keep)
-        if not dropped:
-            return keys, weights
-        reason = f"a weight under min_weight={limit:g}" if limit else "a weight of zero"
-        self.remark(f"Left out {counted(dropped, 'edge')} with {reason}.")
-        return keys[keep], weights[keep]
-
-    def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> None:
-        if len(weights) and np.isinf(weights.max()):
+    def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        limit = self.options.min_weight
+        if limit and not (keep := weights >= limit).all():
+            keys, weights = keys[keep], weights[keep]
+            self._remark_on_dropped(len(keep) - len(keys), limit)
+        if len(keys) == 0:
+            raise self._no_edges()
+        if np.isinf(weights.max()):
             source, target = (ids[end].tolist()[0] for end in unpack(keys[[np.argmax(weights)]]))
             raise InputError(
                 f"{self.name}: the weights of the repeated edge from {source!r} to {target!r} add up to infinity. "
                 "Scale the weights down."
             )
+        return keys, weights
+
+    def _remark_on_dropped(self, count: int, limit: float | None) -> None:
+        if count:
+            reason = f"a weight under min_weight={limit:g}" if limit else "a weight of zero"
+            self.remark(f"Left out {counted(count, 'edge')} with {reason}.")
 
 
 def counted(count: int | np.integer, noun: str) -> str:

@@ -1,6 +1,7 @@
 """From numbered edges to compressed rows, by sorting, so that the order of the input cannot matter.
 
-An edge is packed in one int64 key: its source, its target, and a last bit that says whether they were swapped.
+An arc is packed in one int64 key: its source, its target, and a last bit that says whether it was written the
+other way round.
 """
 
 from typing import NamedTuple
@@ -10,54 +11,87 @@ import numpy as np
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.threads import map_ahead, thread_count
 
-_SLICE = 1 << 16  # keys worked on at once, so that temporaries stay in the cache
+_SLICE = 1 << 17  # keys worked on at once, so that temporaries stay in the cache
+
+Ends = tuple[np.ndarray, np.ndarray]  # int32 sources and targets
 
 
-class Merged(NamedTuple):
-    keys: np.ndarray  # ascending and distinct, with the last bit clear
-    weights: np.ndarray | None
-    repeats: int
-    reversed: int
+class Tally(NamedTuple):
+    rows: int
+    as_written: int  # distinct rows, where a, b is not b, a
+    edges: int
 
 
-def pack(sources: np.ndarray, targets: np.ndarray, *, directed: bool) -> np.ndarray:
-    if directed:
-        return (sources.astype(np.int64) << 32) | (targets.astype(np.int64) << 1)
-    return pack(np.minimum(sources, targets), np.maximum(sources, targets), directed=True) | (sources > targets)
+def link_unweighted(batches: list[Ends], num_nodes: int, *, directed: bool) -> tuple[Adjacency, Tally]:
+    """Empties `batches`, to free their memory."""
+    copies = 1 if directed else 2
+    bounds = copies * np.cumsum([0, *(len(sources) for sources, _ in batches)])
+    keys = np.empty(bounds[-1], np.int64)
 
+    def fill(index: int) -> None:
+        sources, targets = batches[index]
+        _pack(sources, targets, False, keys[bounds[index] :][: len(sources)])
+        if not directed:
+            _pack(targets, sources, True, keys[bounds[index] + len(sources) : bounds[index + 1]])
 
-def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return keys >> 32, (keys & 0xFFFFFFFF) >> 1
-
-
-def merge_repeats(keys: np.ndarray, weights: np.ndarray | None, *, count: bool) -> Merged:
-    """Keep each edge once, with the sum of its weights or, if `count`, of its rows. `keys` is overwritten."""
-    if weights is not None:
-        weights = weights[np.argsort(keys)]
+    list(map_ahead(fill, range(len(batches))))
+    batches.clear()
     _sort(keys)
-    as_written = np.count_nonzero(_run_starts(keys))
+    adjacency, distinct_keys, loops = _compress(keys, num_nodes)
+    edges = len(adjacency.targets) if directed else (len(adjacency.targets) + loops) // 2
+    return adjacency, Tally(len(keys) // copies, distinct_keys // copies, edges)
+
+
+def sum_repeats(
+    batches: list[Ends], weights: np.ndarray | None, *, directed: bool
+) -> tuple[np.ndarray, np.ndarray, Tally]:
+    """Each edge's key, in order, and the sum of its weights or else of its rows. Empties `batches`."""
+
+    def pack(ends: Ends) -> np.ndarray:
+        keys = np.empty(len(ends[0]), np.int64)
+        if directed:
+            _pack(*ends, False, keys)
+        else:
+            _pack(np.minimum(*ends), np.maximum(*ends), ends[0] > ends[1], keys)
+        return keys
+
+    keys = np.concatenate(list(map_ahead(pack, batches)))
+    batches.clear()
+    if weights is not None:
+        weights[:] = weights[np.argsort(keys)]
+    _sort(keys)
+    as_written = int(np.count_nonzero(_run_starts(keys)))
     keys &= ~1
     starts = _run_starts(keys)
-    distinct = np.count_nonzero(starts)
-    if weights is not None:
-        weights = _sum_runs(weights, starts) if distinct < len(keys) else weights
-    elif count:
+    if weights is None:
         weights = np.diff(np.flatnonzero(starts), append=len(keys)).astype(np.float64)
-    merged = keys[starts] if distinct < len(keys) else keys
-    return Merged(merged, weights, int(len(keys) - as_written), int(as_written - distinct))
+    elif not starts.all():
+        weights = _sum_runs(weights, starts)
+    return keys[starts], weights, Tally(len(keys), as_written, len(weights))
 
 
-def to_adjacency(keys: np.ndarray, weights: np.ndarray | None, num_nodes: int, *, directed: bool) -> Adjacency:
-    if not directed and weights is None:
-        keys = _with_reverse_arcs(keys)
-    offsets = np.zeros(num_nodes + 1, np.int64)
-    targets = np.empty(len(keys), np.int32)
-    for start in range(0, len(keys), _SLICE):
-        sources, targets[start : start + _SLICE] = unpack(keys[start : start + _SLICE])
-        offsets[sources[0] + 1 : sources[-1] + 2] += np.bincount(sources - sources[0])
-    np.cumsum(offsets, out=offsets)
-    adjacency = Adjacency(offsets, targets, weights)
-    return adjacency if directed or weights is None else _with_transpose(adjacency)
+def link_weighted(keys: np.ndarray, weights: np.ndarray, num_nodes: int, *, directed: bool) -> Adjacency:
+    """Take what `sum_repeats` gives."""
+    offsets, targets, _ = _compress(keys, num_nodes)[0]
+    if directed:
+        return Adjacency(offsets, targets, weights)
+    from scipy.sparse import csr_array  # moves weights with their arcs faster than an indirect sort
+
+    narrow_offsets = offsets.astype(np.int32) if len(targets) < 2**31 else offsets  # or targets become int64 too
+    upper = csr_array((weights, targets, narrow_offsets), shape=(num_nodes, num_nodes))
+    both = upper.maximum(upper.T)  # a sum would double the self loops
+    both.sort_indices()
+    return Adjacency(both.indptr.astype(np.int64), both.indices.astype(np.int32, copy=False), both.data)
+
+
+def unpack(keys: np.ndarray) -> Ends:
+    return (keys >> 32).astype(np.int32), (keys.astype(np.uint32) >> 1).view(np.int32)
+
+
+def _pack(sources: np.ndarray, targets: np.ndarray, swapped: bool | np.ndarray, keys: np.ndarray) -> None:
+    keys[:] = sources
+    keys <<= 32
+    keys |= targets.view(np.uint32) << 1 | swapped
 
 
 def _sort(keys: np.ndarray) -> None:
@@ -66,6 +100,28 @@ def _sort(keys: np.ndarray) -> None:
     half = len(keys) // 2
     keys.partition(half)
     list(map_ahead(np.ndarray.sort, (keys[:half], keys[half:])))
+
+
+def _compress(keys: np.ndarray, num_nodes: int) -> tuple[Adjacency, int, int]:
+    """The distinct arcs among sorted keys, the number of distinct keys, and the number of self loops."""
+
+    def look_at(start: int) -> tuple[int, np.ndarray, np.ndarray, int, int]:
+        piece, previous = keys[start : start + _SLICE], keys[start - 1] if start else np.int64(-1)
+        changes = (piece ^ np.append(previous, piece[:-1])).view(np.uint64)
+        sources, targets = unpack(piece[changes > 1])
+        first = int(previous >> 32) + 1
+        row_starts = sources.searchsorted(np.arange(first, (piece[-1] >> 32) + 1, dtype=np.int32))
+        return first, row_starts, targets, int(np.count_nonzero(changes)), int(np.count_nonzero(sources == targets))
+
+    offsets, all_targets = np.empty(num_nodes + 1, np.int64), np.empty(len(keys), np.int32)
+    rows = arcs = distinct_keys = loops = 0
+    for first, row_starts, targets, new_keys, new_loops in map_ahead(look_at, range(0, len(keys), _SLICE)):
+        rows = first + len(row_starts)
+        offsets[first:rows] = arcs + row_starts
+        all_targets[arcs : arcs + len(targets)] = targets
+        arcs, distinct_keys, loops = arcs + len(targets), distinct_keys + new_keys, loops + new_loops
+    offsets[rows:] = arcs
+    return Adjacency(offsets, all_targets[:arcs], None), distinct_keys, loops  # pages past the end take no memory
 
 
 def _run_starts(keys: np.ndarray) -> np.ndarray:
@@ -82,27 +138,3 @@ def _sum_runs(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
     values = weights[in_long_run]
     weights[in_long_run] = values[np.lexsort((values, runs[in_long_run]))]
     return np.bincount(runs, weights)
-
-
-def _with_reverse_arcs(keys: np.ndarray) -> np.ndarray:
-    arcs = np.empty(2 * len(keys), np.int64)
-    arcs[: len(keys)] = keys
-    end = len(keys)
-    for start in range(0, len(keys), _SLICE):
-        sources, targets = unpack(keys[start : start + _SLICE])
-        reverse = pack(targets, sources, directed=True)[sources != targets]
-        arcs[end : end + len(reverse)] = reverse
-        end += len(reverse)
-    _sort(arcs[:end])
-    return arcs[:end]
-
-
-def _with_transpose(upper: Adjacency) -> Adjacency:
-    """Weights have to move with their arcs, which SciPy does faster than an indirect sort."""
-    from scipy.sparse import csr_array
-
-    offsets = upper.offsets.astype(np.int32) if len(upper.targets) < 2**31 else upper.offsets  # or all go to int64
-    matrix = csr_array((upper.weights, upper.targets, offsets), shape=(upper.num_nodes,) * 2)
-    both = matrix.maximum(matrix.T)  # a sum would double the self loops
-    both.sort_indices()
-    return Adjacency(both.indptr.astype(np.int64), both.indices.astype(np.int32, copy=False), both.data)

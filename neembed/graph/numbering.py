@@ -25,7 +25,8 @@ class Numbering:
 
     def __init__(self) -> None:
         self._columns = 0
-        self._integers: list[pa.Array] = []
+        self._integers: list[np.ndarray] = []
+        self._low, self._high = 2**63, -(2**63)
         self._hashed: _Hashed | None = None
 
     def add(self, ids: pa.Array) -> int:
@@ -33,7 +34,7 @@ class Numbering:
         if self._hashed is None and ids.type != pa.int64():
             self._hashed = self._hash_integers(pa.large_string())
         if self._hashed is None:
-            self._integers.append(ids)
+            self._integers.append(self._narrow(to_numpy(ids)))
         else:
             self._hashed.add(ids)
         self._columns += 1
@@ -44,18 +45,23 @@ class Numbering:
         if self._hashed is not None:
             hashed, self._hashed = self._hashed, None
             return hashed.finish(place)
-        low = min(int(to_numpy(column).min()) for column in self._integers if len(column))
-        span = max(int(to_numpy(column).max()) for column in self._integers if len(column)) - low + 1
+        span = self._high - self._low + 1
         if span > min(2 * sum(map(len, self._integers)), MAX_NODES):
             return self._hash_integers(pa.int64()).finish(place)
-        columns, self._integers = list(map(to_numpy, self._integers)), []
-        return _rank_by_table(columns, low, span)
+        columns, self._integers = self._integers, []
+        return _rank_by_table(columns, self._low, span)
+
+    def _narrow(self, ids: np.ndarray) -> np.ndarray:
+        """A copy, in half the memory where the ids allow."""
+        if len(ids):
+            self._low, self._high = min(self._low, int(ids.min())), max(self._high, int(ids.max()))
+        return ids.astype(np.int32 if max(-self._low, self._high) < 2**31 else np.int64)
 
     def _hash_integers(self, kind: pa.DataType) -> "_Hashed":
         hashed = _Hashed(kind)
         self._integers.reverse()
         while self._integers:
-            hashed.add(self._integers.pop())
+            hashed.add(pa.array(self._integers.pop()))
         return hashed
 
 
@@ -137,10 +143,15 @@ def _deal(ids: pa.Array) -> np.ndarray:
 def _rank_by_table(columns: list[np.ndarray], low: int, span: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Integers that lie close together need no hashing."""
     present = np.zeros(span, np.bool_)
-    for column in columns:
-        present[column - low] = True
-    ranks = np.cumsum(present, dtype=np.int32) - 1
-    has_gaps = ranks[-1] + 1 < span
-    for index, column in enumerate(columns):
-        columns[index] = ranks.take(column - low) if has_gaps else (column - low).astype(np.int32)
+
+    def mark(index: int) -> None:
+        positions = columns[index] - np.int64(low)
+        present[positions] = True  # threads may meet here, but all write the same value
+        columns[index] = columns[index].astype(np.int32, copy=False)
+        columns[index][:] = positions
+
+    list(map_ahead(mark, range(len(columns))))
+    if not present.all():
+        ranks = np.cumsum(present, dtype=np.int32) - 1
+        list(map_ahead(lambda column: ranks.take(column, out=column), columns))
     return np.flatnonzero(present) + low, columns

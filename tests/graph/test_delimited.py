@@ -93,6 +93,8 @@ REFUSED = [
     ("a,b\n\nc\nd,e\n", "line 3: found 1 field"),
     ("c\na,b\nd,e\n", "line 1: found 1 field"),
     ("a\tb\nNew York\nd\te\n", "line 2: found 1 field"),
+    ("1,2\n3\n4\n5,6\n", "line 2: found 1 field"),
+    ("1,2\n3,4,5,6\n", "line 2: found 4 fields"),
     ("a\nb\nc\n", "line 1: found 1 field"),
     ("a b\nNew York c\nd e\n", "line 2: found 3 fields"),
     ("a b 1\nb c\nc d 1\n", "line 2: found 2 fields"),
@@ -133,12 +135,17 @@ REFUSED = [
 @pytest.mark.parametrize(("text", "expected"), READ_RIGHTLY)
 def test_read_with_no_options(read, edges, monkeypatch, text, expected):
     assert edges(read(text)) == expected
-    monkeypatch.setattr(delimited, "parse_tidy", lambda *_, **__: None)  # the careful path must agree with Arrow's
+    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)  # the three ways through a block must agree
+    assert edges(read(text)) == expected
+    monkeypatch.undo()
+    monkeypatch.setattr(delimited, "parse_tidy", lambda *_: None)
     assert edges(read(text)) == expected
 
 
 @pytest.mark.parametrize(("text", "cause"), REFUSED)
-def test_refused_with_file_and_cause(read, text, cause):
+@pytest.mark.parametrize("compiled_from", [0, 1000])
+def test_refused_with_file_and_cause(read, monkeypatch, compiled_from, text, cause):
+    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", compiled_from)
     with pytest.raises(InputError, match=cause) as caught:
         read(text)
     assert "edges.txt" in str(caught.value)
@@ -192,7 +199,8 @@ def test_wrong_options(read, options, cause):
 
 @pytest.mark.parametrize("odd", ["007", "00", "-0", "-07", "+7", "0x1F", "0X1F", "7.0", "7e1", str(2**63), "NA"])
 @pytest.mark.parametrize("row", ["{},1\n", "1\t{}\n", '1,"{}"\n'])
-def test_an_odd_spelling_far_down_is_kept(read, odd, row):
+def test_an_odd_spelling_far_down_is_kept(read, monkeypatch, odd, row):
+    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)
     assert read(row.format(2) * 300 + row.format(odd)).ids.tolist() == sorted(["1", "2", odd])
 
 

@@ -7,8 +7,8 @@ import pytest
 import scipy.io
 
 from neembed import Graph, read_graph
-from neembed.graph import numbering
-from neembed.graph.formats import lines
+from neembed.graph import merge, numbering
+from neembed.graph.formats import delimited, lines
 
 ID_KINDS = {
     "small": lambda number: number + 1,
@@ -95,6 +95,8 @@ def assert_same(graph, g, weighted):
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
     monkeypatch.setattr(lines, "BLOCK_SIZE", 700)
+    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)
+    monkeypatch.setattr(merge, "_SLICE", 11)
     monkeypatch.setattr(numbering, "_PENDING_IDS", 10)
     write, id_kinds, keeps_direction, keeps_weights = WRITERS[name]
     for seed in range(32):
@@ -103,6 +105,21 @@ def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
         write(g, tmp_path / name)
         graph = read_graph(tmp_path / name, directed=None if keeps_direction else directed)
         assert_same(graph, g, weighted or name == "g.net")  # networkx writes a weight of 1 for Pajek
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("count_repeats", [False, True])
+def test_merged_rows_are_counted(monkeypatch, directed, count_repeats):
+    monkeypatch.setattr(merge, "_SLICE", 3)
+    rows = list(map(tuple, np.random.default_rng(0).integers(0, 9, (200, 2)).tolist()))
+    g = (nx.DiGraph if directed else nx.Graph)(rows)
+    g.add_nodes_from([-1, 20])
+    graph = Graph.from_edges(rows, directed=directed, count_repeats=count_repeats, nodes=[-1, 20])
+    if count_repeats:
+        multigraph = (nx.MultiDiGraph if directed else nx.MultiGraph)(rows)
+        nx.set_edge_attributes(g, {edge: multigraph.number_of_edges(*edge) for edge in g.edges}, "weight")
+    assert_same(graph, g, count_repeats)
+    assert f"Merged {200 - len(set(rows))} repeats and {len(set(rows)) - len(g.edges)} reverse edges" in repr(graph)
 
 
 @pytest.mark.parametrize("id_kind", ID_KINDS)

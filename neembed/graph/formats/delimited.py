@@ -1,6 +1,6 @@
 """Edge lists as delimited text: CSV and its kin, SNAP, KONECT, STRING, KGX and Gephi.
 
-Arrow parses each tidy block. A block that is not tidy, or that holds a fault, is gone through record by record,
+Tidy blocks are parsed in bulk. A block that is not tidy, or that holds a fault, is gone through record by record,
 which gives the same edges and knows each one's line.
 """
 
@@ -16,10 +16,10 @@ import pyarrow.compute as pc
 from neembed.errors import InputError
 from neembed.graph.builder import Builder, counted
 from neembed.graph.columns import Columns, Heading, choose_columns
-from neembed.graph.formats.arrow_text import parse_tidy
 from neembed.graph.formats.header import Top, find_top, refuse_matrix
 from neembed.graph.formats.lines import COMMENT_MARKS, Block, Record, bad_quotes, split_records
 from neembed.graph.formats.separator import commonest, find_separator, sample_records
+from neembed.graph.formats.tidy import parse_integers, parse_tidy
 from neembed.graph.names import normal
 from neembed.graph.options import SPACES
 from neembed.graph.threads import map_ahead
@@ -28,6 +28,7 @@ from neembed.ids import BadValue, as_ids, plain_integers, to_numpy
 
 _KONECT = re.compile(r"%\s*(sym|asym|bip)(\s+[a-z]+)*")
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?\n')
+_LINES_BEFORE_COMPILING = 1_000_000  # so that a short file does not wait for Numba
 _GEPHI_TYPES = ("directed", "undirected", "mutual", "")
 
 
@@ -69,8 +70,7 @@ class _Reader:
         self._type_column = self._find_gephi_types()
         self._wanted = self._columns.positions + ([] if self._type_column is None else [self._type_column])
         self._weights = WeightReader(name, builder.options.decimal, doubt_points=sep == ";")
-        first_ids = pa.array(self._sample(self._columns.source) + self._sample(self._columns.target), pa.string())
-        self._expect_integers = builder.options.id_type != "string" and plain_integers(first_ids) is not None
+        self._may_be_integers = len(self._wanted) == 2 and builder.options.id_type != "string"
         # In files that were joined, the header comes again. But `u,v` alone may be an edge.
         self._header = top.header.fields[: top.header.width] if top.header else []
         if len("".join(self._header)) <= len(self._header):
@@ -103,13 +103,19 @@ class _Reader:
             self._builder.remark(f"Skipped {count} of comment or header among the edges, from line {self._skipped[0]}.")
 
     def _parse_tidy(self, block: Block) -> _Rows | None:
-        columns = parse_tidy(block.text, self._sep, self._top.width, self._wanted, integers=self._expect_integers)
+        if block.line > _LINES_BEFORE_COMPILING and self._may_be_integers:
+            ends = parse_integers(block.text, self._sep, self._top.width, *self._wanted)
+            if ends is not None:
+                return _Rows(ends[0], ends[1], [])
+        columns = parse_tidy(block.text, self._sep, self._top.width, self._wanted)
         if columns is None:
             return None
         try:
             rows = self._with_ids(columns)
         except BadValue:
             return None
+        if pa.large_string() in (rows.sources.type, rows.targets.type):
+            self._may_be_integers = False
         if self._header and self._top.names and rows.sources.type != pa.int64():
             source_name = pa.scalar(self._top.names[self._columns.source], rows.sources.type)
             if pc.index(rows.sources, source_name).as_py() >= 0:
@@ -168,8 +174,6 @@ class _Reader:
 
     def _ids(self, column: pa.Array) -> pa.Array:
         id_type = self._builder.options.id_type
-        if column.type == pa.int64():
-            return column
         if id_type != "string" and (numbers := plain_integers(column)) is not None:
             return numbers
         return as_ids(pc.utf8_trim_whitespace(column), what=self._name, id_type=id_type)
