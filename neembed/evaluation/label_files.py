@@ -1,7 +1,8 @@
 """Labels in delimited text: an id and a label on each row, and several rows for a node with several labels."""
 
+import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import pandas as pd
 from neembed.errors import InputError
 from neembed.graph.builder import counted
 from neembed.graph.columns import Heading
-from neembed.graph.formats.lines import Block, Record, bad_quotes, read_blocks, split_records
+from neembed.graph.formats.lines import COMMENT_MARKS, Block, Record, bad_quotes, read_blocks, split_records
 from neembed.graph.formats.separator import HEADER_DEPTH, SAMPLE_RECORDS, commonest, find_separator
 from neembed.graph.names import is_row_number, normal, sounds_like_header
 from neembed.graph.options import Options
@@ -53,8 +54,9 @@ def _read_file(source: Source, nodes: Container[str], how: LabelFile, ids: list[
     name = source.name
     with open_text(source, how.encoding) as text:
         blocks = [block.text for block in read_blocks(text, name)]
-    sep = Options(sep=how.sep).sep or find_separator(Block("".join(blocks[:1]), 1), name)
-    records = (row for row in split_records(Block("".join(blocks), 1), sep) if not _is_comment(row, nodes))
+    sample = re.sub(r"(?m)^#(?=\w)", "", "".join(blocks[:1]))  # or a file of hashtags would be all comments
+    sep = Options(sep=how.sep).sep or find_separator(Block(sample, 1), name)
+    records = _without_comments(split_records(Block("".join(blocks), 1), sep), nodes)
     top = list(islice(records, SAMPLE_RECORDS))
     if broken := next((row for row in top if not row.fields), None):
         raise bad_quotes(name, broken.line)
@@ -92,8 +94,14 @@ def _read_file(source: Source, nodes: Container[str], how: LabelFile, ids: list[
     return notes
 
 
-def _is_comment(row: Record, nodes: Container[str]) -> bool:
-    return row.is_marked and not any(cell in nodes for cell in row.fields[:1])
+def _without_comments(records: Iterator[Record], nodes: Container[str]) -> Iterator[Record]:
+    """Below the top of the file, `#python,language` is a row even if it names no node, and so gets reported."""
+    at_top = True
+    for row in records:
+        is_marked = row.is_marked and row.fields[0] not in nodes
+        if not (is_marked and (at_top or row.width == 1 or row.fields[0][1:2] in ("", " ", *COMMENT_MARKS))):
+            at_top = False
+            yield row
 
 
 def _find_header(top: list[Record], nodes: Container[str], how: LabelFile, name: str) -> Record | None:
@@ -144,7 +152,8 @@ def _choose_columns(heading: Heading, how: LabelFile) -> tuple[int, int, list[in
     columns = [at for at in range(heading.width) if names[at] or heading.values(at)]
     if heading.names and len(columns) > 2 and _numbers_the_rows(heading, columns[0]):
         columns = [at for at in columns if at != columns[0] or at in (id_at, label_at)]
-    if heading.names is None and len(columns) > 2 and label_at is None:
+    named_label = next((at for at in columns if names[at] in _LABEL_NAMES and at != id_at), None)
+    if label_at is None and named_label is None and len(columns) > 2:
         raise InputError(
             f"{heading.place} does not show which column holds the labels. {heading.listing()} Choose it with "
             "label_column=. If a row lists several labels, give each its own row."
@@ -155,7 +164,6 @@ def _choose_columns(heading: Heading, how: LabelFile) -> tuple[int, int, list[in
         return next(chain((at for name in usual for at in free if names[at] == name), free), None)
 
     if id_at is None:
-        named_label = next((at for at in columns if names[at] in _LABEL_NAMES), None)
         id_at = first_named(_ID_NAMES, named_label if label_at is None else label_at)
     label_at = first_named(_LABEL_NAMES, id_at) if label_at is None else label_at
     if id_at is None or label_at is None or id_at == label_at:

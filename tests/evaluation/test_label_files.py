@@ -31,7 +31,7 @@ def read(tmp_path):
         ("label,member\n", "{label},{id}\n"),
         ("name,class,Node ID\n", '"Doe, J",{label},{id}\n'),
         (",0\n", "{id},{label}\n"),
-        (",faction,age\n", "{id},{label},30\n"),
+        (",class,age\n", "{id},{label},30\n"),
         (",member,faction\n", "{number},{id},{label}\n"),
         ('"id" "faction"\n', '"{number}" {id} "{label}"\n'),
         ("", "id,faction\n{id},{label}\n"),
@@ -42,8 +42,9 @@ def test_files_as_people_save_them(read, top, row):
     assert read(text)[0] == CLEAN
 
 
-def test_a_first_row_is_kept_even_if_its_id_is_no_node(read):
-    assert read("stranger,a\n#tag,a\n0,b\n")[0] == [("stranger", "a"), ("#tag", "a"), ("0", "b")]
+def test_rows_that_might_pass_for_a_header_or_a_comment_are_kept(read):
+    assert read("stranger,a\n0,a\n")[0] == [("stranger", "a"), ("0", "a")]
+    assert read("#tag,a\n#stranger,b\n")[0] == [("#tag", "a"), ("#stranger", "b")]
 
 
 def test_options_settle_doubts(read):
@@ -53,9 +54,9 @@ def test_options_settle_doubts(read):
 
 
 def test_notes_name_what_was_guessed_or_skipped(read):
-    labels, notes = read("id,state,city\n0,NA,x\n1,,y\n2,Ohio,z\nuser,ohio,z\n")
+    labels, notes = read("id,group,city\n0,NA,x\n1,,y\n2,Ohio,z\nuser,ohio,z\n")
     assert labels == [("0", "NA"), ("2", "Ohio"), ("user", "ohio")]
-    for part in ("labels from 'state'", "Not used: 'city'", "1 row with no label", "line 3", "Took 'NA'", "'ohio'"):
+    for part in ("labels from 'group'", "Not used: 'city'", "1 row with no label", "line 3", "Took 'NA'", "'ohio'"):
         assert part in notes
 
 
@@ -66,6 +67,7 @@ def test_notes_name_what_was_guessed_or_skipped(read):
         ("id,label\n", {}, "holds no labels"),
         ("0\n1\n", {}, "holds no labels"),
         ("id,label\n0,a\n1,a,b\n", {}, "line 3: found 3 fields, not 2"),
+        ("id,state,city\n0,a,b\n", {}, "does not show which column.* 'state', 'city'"),
         ("0 a b\n1 a b\n", {}, "does not show which column"),
         ("id,label\n0,a\n,b\n", {}, "line 3: the id is missing"),
         ('id,label\n0,"a\n1,b\n', {}, "line 2: a quote is not closed"),

@@ -1,0 +1,172 @@
+"""`neembed evaluate`: scores for labels and links, and the split that links need."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from neembed.cli.reading import Command, _as_flags, graph_notes, load_graph, reading_options
+from neembed.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from neembed.embedding import Embedding
+
+_FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
+_LABEL_FLAGS: dict[str, dict[str, Any]] = {
+    "--id-column": {"metavar": "COLUMN", "help": "Column of ids: a name, or a position from 0."},
+    "--label-column": {"metavar": "COLUMN", "help": "Column of labels."},
+    "--sep": {"metavar": "CHARACTER", "help": "Field separator of the labels, such as ',', 'tab' or 'space'."},
+    "--header/--no-header": {"help": "Whether the labels' file names its columns. By default, as it shows."},
+    "--encoding": {"metavar": "NAME", "help": "Text encoding of the labels, such as cp1252. The default is UTF-8."},
+}
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+_seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N", help="Seed of the random split."
+)
+
+
+def format_option(flag: str) -> Callable[[Command], Command]:
+    formats = click.Choice(["word2vec", "word2vec-binary"])
+    return click.option(flag, type=formats, help="The format of EMBEDDING, if it is not neembed's Parquet.")
+
+
+def label_options(command: Command) -> Command:
+    """Add the flags for a file of labels. The command passes their values on to `load_labels`."""
+    for flag, settings in reversed(_LABEL_FLAGS.items()):
+        command = click.option(flag, default=None, **settings)(command)
+    return command
+
+
+def load_labels(path: str, embedding: "Embedding", options: dict[str, Any]) -> "pd.Series":
+    from neembed.evaluation.label_files import LabelFile, read_labels
+
+    def with_flags(message: str) -> str:
+        return re.sub(r"\b(id|label)_column=", r"--\1-column", _as_flags(message))
+
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() & {"id_column", "label_column"}:
+        if given[name].isdecimal():
+            given[name] = int(given[name])
+    try:
+        labels, notes = read_labels(path, embedding, LabelFile(**given))
+    except InputError as error:
+        raise InputError(with_flags(str(error))) from error
+    click.echo(with_flags("\n".join(notes)), err=True)
+    return labels
+
+
+@click.group(short_help="Score an embedding on labels or on held-out edges.")
+def evaluate() -> None:
+    """Score an embedding on the labels of its nodes, or on edges that it never saw.
+
+    \b
+    For labels:
+      neembed evaluate labels vectors.parquet labels.csv
+    \b
+    For links:
+      neembed evaluate split edges.csv --train train.csv --held-out held.csv
+      neembed embed train.csv -o vectors.parquet
+      neembed evaluate links vectors.parquet train.csv held.csv
+    """
+
+
+@evaluate.command(short_help="Score node classification.")
+@click.argument("path", metavar="EMBEDDING")
+@click.argument("labels_path", metavar="LABELS")
+@click.option(
+    "--train-fraction", type=_FRACTION, default=0.5, show_default=True, metavar="X", help="Share of nodes to fit on."
+)
+@_seed_option
+@_json_option
+@format_option("--format")
+@label_options
+def labels(
+    path: str, labels_path: str, train_fraction: float, seed: int, as_json: bool, format: str | None, **options: Any
+) -> None:
+    """Print the Micro-F1 and Macro-F1, from 0 to 1, of a classifier fitted on EMBEDDING.
+
+    LABELS is delimited text with an id and a label on each row. A node with several labels has several rows.
+    """
+    from neembed.embedding import read_embedding
+    from neembed.evaluate import node_classification
+
+    embedding = read_embedding(path, format=format)
+    by_id = load_labels(labels_path, embedding, options)
+    _print_scores(node_classification(embedding, by_id, train_fraction=train_fraction, seed=seed), as_json)
+
+
+@evaluate.command(short_help="Hold out edges of a graph, to score links on.")
+@click.argument("path", metavar="INPUT")
+@click.option("--train", required=True, metavar="FILE", help="CSV file for the edges to train on.")
+@click.option("--held-out", required=True, metavar="FILE", help="CSV file for the edges to predict.")
+@click.option("--fraction", type=_FRACTION, default=0.1, show_default=True, metavar="X", help="Share to hold out.")
+@_seed_option
+@click.option("--overwrite", is_flag=True, help="Replace files that exist.")
+@reading_options
+def split(path: str, train: str, held_out: str, fraction: float, seed: int, overwrite: bool, **options: Any) -> None:
+    """Split the edges of INPUT at random into two CSV files. No node loses its last edge.
+
+    The files keep the graph's direction and weights, so other commands need no reading flags for them.
+    """
+    from neembed.evaluate import split_edges
+    from neembed.outputs import check_output, whole_file
+
+    if len({os.path.realpath(name) for name in (path, train, held_out)}) < 3:
+        raise InputError("INPUT, --train and --held-out must be three different files.")
+    for output in (train, held_out):
+        if not output.lower().endswith(".csv"):
+            raise InputError(f"{output} would be a CSV file. Give it a name that ends in .csv.")
+        check_output(output, overwrite=overwrite)
+    graph = load_graph(path, options)
+    click.echo("\n".join(graph_notes(graph)), err=True)
+    if graph.ids.dtype == object and (padded := next((id for id in graph.ids if id != id.strip()), None)):
+        raise InputError(f"The id {padded!r} would lose its outer white space in CSV. Trim it, or split in Python.")
+    train_graph, pairs = split_edges(graph, fraction, seed)
+    with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
+        _write_edges(train_file, train_graph.to_pandas(), graph.directed)
+        _write_edges(held_file, pairs, graph.directed)
+    click.echo(f"Wrote {train_graph.num_edges:,} edges to {train}, and {len(pairs):,} to {held_out}.", err=True)
+
+
+@evaluate.command(short_help="Score link prediction.")
+@click.argument("path", metavar="EMBEDDING")
+@click.argument("train")
+@click.argument("held_out")
+@_json_option
+@format_option("--embedding-format")
+@reading_options
+def links(path: str, train: str, held_out: str, as_json: bool, embedding_format: str | None, **options: Any) -> None:
+    """Print how well EMBEDDING, trained on the edges in TRAIN, ranks those in HELD_OUT: AUC, MRR and hits at 10.
+
+    `neembed evaluate split` makes the two files. The reading flags apply to both.
+    """
+    from neembed.embedding import read_embedding
+    from neembed.evaluate import link_prediction
+
+    embedding = read_embedding(path, format=embedding_format)
+    train_graph = load_graph(train, options)
+    pairs = load_graph(held_out, {**options, "directed": True}).to_pandas()  # keeps each pair's ends as written
+    try:
+        _print_scores(link_prediction(embedding, train_graph, pairs), as_json)
+    except KeyError as error:
+        raise InputError(f"{held_out}: {error.args[0]}") from error
+
+
+def _write_edges(file: BinaryIO, edges: "pd.DataFrame", directed: bool) -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    table = pa.Table.from_pandas(edges, preserve_index=False)
+    # Gephi's column, which `read_graph` follows, so that nobody has to remember --directed.
+    csv.write_csv(table.append_column("type", pa.repeat("Directed", len(table))) if directed else table, file)
+
+
+def _print_scores(scores: dict[str, float], as_json: bool) -> None:
+    lines = (f"{name}\t{score:.4f}" for name, score in scores.items())
+    click.echo(json.dumps(scores, indent=2) if as_json else "\n".join(lines))
