@@ -7,7 +7,7 @@ import numpy as np
 
 from neembed.kernels.jit import kernel
 
-_NEWLINE, _ZERO = ord("\n"), ord("0")
+_NEWLINE, _ZERO, _NINE = b"\n09"
 _MOST_DIGITS = 18  # any more may overflow
 
 
@@ -21,10 +21,10 @@ def read_integer_pairs(text: np.ndarray, sep: int, width: int, first: int, secon
     at, one = np.uint64(0), np.uint64(1)  # an unsigned index needs no check for wrapping round
     for row in range(pairs.shape[1]):
         for column in range(width):
-            if column == first or column == second:
-                start, value = at, np.int64(0)
-                while (digit := np.uint8(text[at] - _ZERO)) < 10:
-                    value = 10 * value + np.int64(digit)
+            if column in (first, second):
+                start, value = at, 0
+                while text[at] >= _ZERO and text[at] <= _NINE:
+                    value = 10 * value + (text[at] - _ZERO)
                     at += one
                 digits = at - start
                 if digits == 0 or digits > _MOST_DIGITS or (digits > 1 and text[start] == _ZERO):

@@ -45,6 +45,8 @@ class Record(NamedTuple):
 
 
 def read_blocks(text: TextIO, name: str, max_line: int = MAX_LINE) -> Iterator[Block]:
+    # Once it has freed one large buffer, glibc reuses the memory of blocks. Until then it maps fresh pages for each.
+    np.empty(16 * BLOCK_SIZE, np.uint8)
     line = 1
     while start := text.read(BLOCK_SIZE):
         block = start if start.endswith("\n") else start + text.readline(max_line + 1)

@@ -21,7 +21,7 @@ from neembed.ids import BadValue, as_ids
 
 MAX_ADJACENCY_LINE = 1 << 28
 
-_ATTRIBUTES = re.compile(r"([ \t,;|])[ \t]*(\{(?:'.*)?\})\s*$")
+_ATTRIBUTES = re.compile(r"([ \t,;|])[ \t]{0,64}(\{(?:'.*)?\})\s*$")
 _NODE_AND_COLON = re.compile(r"^([^\s:]+):(?=\s)", re.MULTILINE)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # how NumPy 2 prints its numbers
 
