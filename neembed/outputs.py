@@ -5,11 +5,13 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, BinaryIO
 
 from fsspec import AbstractFileSystem, url_to_fs
+from fsspec.compression import compr
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import infer_compression
 
 from neembed.errors import InputError
 
@@ -67,6 +69,15 @@ def whole_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptio
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             error.filename = error.filename or os.fspath(path)
         raise
+
+
+@contextmanager
+def compressed_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> Iterator[BinaryIO]:
+    """`whole_file`, compressed if the name ends as in `.gz`."""
+    with whole_file(path, overwrite=overwrite, storage_options=storage_options) as file:
+        compression = infer_compression(str(path))
+        with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
+            yield stream
 
 
 def _locate_output(path: FilePath, storage_options: StorageOptions) -> tuple[AbstractFileSystem, str]:

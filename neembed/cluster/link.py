@@ -3,26 +3,29 @@
 import asyncio
 import pickle
 import time
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from distributed import get_client
+from distributed import Client, Future, get_client
 
 from neembed.cluster.crew import Crew
-from neembed.cluster.watch import Watch
+from neembed.cluster.watch import Watch, event_loop
 from neembed.errors import WorkerLost
 
 _PATIENCE_SECONDS = 1.0
 
 
 class Link:
-    """It pickles, and then talks to the actors directly. Only in the caller does it keep them alive."""
+    """It pickles, and then talks to the actors directly. The caller's own frees them when it is collected."""
 
     def __init__(self, crew: Crew) -> None:
         self._crew: Crew | None = crew
         self._workers = crew.workers
         # A handle can only find its worker if it is unpickled in a task.
         self._pickled_handles = pickle.dumps(crew.handles)
+        # Dropping the futures is not enough: a handle that has been called stays in a reference cycle with its own.
+        weakref.finalize(self, _free_soon, crew.client, list(crew.watch.actors.values())).atexit = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_crew": None}
@@ -52,3 +55,13 @@ class Link:
                 checked_at = time.monotonic()
 
         return watch.wait(call_all, require_actors)
+
+
+def _free_soon(client: Client, actors: list[Future]) -> None:
+    """Garbage is collected on any thread, the event loop's too, so this must not wait."""
+
+    async def free() -> None:
+        await client.cancel(actors, force=True, asynchronous=True)
+
+    if client.status == "running":
+        asyncio.run_coroutine_threadsafe(free(), event_loop(client))

@@ -43,7 +43,7 @@ class RowHost(Host):
 
 
 class ActorStore:
-    """Dask frees the actors when this is garbage-collected, as it holds their only futures."""
+    """The actors live until `close`, or until nothing refers to `link`."""
 
     def __init__(
         self,
@@ -106,8 +106,11 @@ class ActorStore:
     def close(self) -> None:
         self.crew.close()
 
-    def submit(self, index: int, function: Callable[..., Any], *arguments: Any) -> Future:
-        return self.crew.submit(index, _visit, self._packed(index, function, *arguments))
+    def submit(
+        self, index: int, function: Callable[..., Any], *arguments: Any, inputs: Sequence[Future] = ()
+    ) -> Future:
+        """A task that calls function(holding, *values of inputs, *arguments)."""
+        return self.crew.submit(index, _visit, self._packed(index, function, *arguments), *inputs)
 
     def _packed(self, index: int, function: Callable[..., Any], *arguments: Any) -> Any:
         """Hide the arguments from Dask, which would search them for tasks, and keep large ones out of its graph."""
@@ -175,8 +178,8 @@ class _Call:
         return self._function(*first, *self._arguments)
 
 
-def _visit(holding: Any, call: _Call) -> Any:
-    return call(holding)
+def _visit(holding: Any, call: _Call, *inputs: Any) -> Any:
+    return call(holding, *inputs)
 
 
 @contextmanager

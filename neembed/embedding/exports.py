@@ -1,18 +1,15 @@
 """Write an embedding out, wherever its vectors are."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 
 import numpy as np
-from fsspec.compression import compr
-from fsspec.utils import infer_compression
 
 from neembed.embedding.parquet import group_rows, is_single_file, write_parquet
 from neembed.embedding.parts import Contents, check_folder, write_folder
 from neembed.embedding.rows import Rows
 from neembed.embedding.word2vec import write_word2vec
 from neembed.folders import Folder
-from neembed.outputs import FilePath, StorageOptions, check_output, whole_file
+from neembed.outputs import FilePath, StorageOptions, check_output, compressed_file, whole_file
 
 
 def check_export(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
@@ -32,10 +29,8 @@ def to_parquet(contents: Contents, path: FilePath, overwrite: bool, storage_opti
 
 
 def to_word2vec(contents: Contents, path: FilePath, binary: bool, overwrite: bool) -> None:
-    with whole_file(path, overwrite=overwrite) as file:
-        compression = infer_compression(str(path))
-        with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
-            write_word2vec(stream, _runs(contents), contents.ids, contents.store.dim, binary=binary)
+    with compressed_file(path, overwrite=overwrite) as file:
+        write_word2vec(file, _runs(contents), contents.ids, contents.store.dim, binary=binary)
 
 
 def _runs(contents: Contents) -> Iterator[Rows]:

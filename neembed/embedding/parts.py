@@ -1,12 +1,12 @@
 """An embedding as a folder of Parquet parts with a manifest. docs/embeddings.md describes the format."""
 
 import json
-import os
+import posixpath
 import re
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +51,7 @@ def block_members(blocks: np.ndarray | None, count: int, dim: int) -> list[np.nd
 
 def check_folder(folder: Folder, overwrite: bool) -> None:
     with _cleared_if_unused(folder):
-        _replaceable_names(folder, overwrite)
+        _old_parts(folder, overwrite)
         folder.require_shared(lambda _name: [])
 
 
@@ -60,7 +60,7 @@ def write_folder(contents: Contents, folder: Folder, overwrite: bool) -> None:
     members, token = block_members(contents.blocks, len(contents.ids), contents.store.dim), uuid.uuid4().hex[:12]
     names = [f"part-{block:05}-{token}.parquet" for block in range(len(members))]
     with _cleared_if_unused(folder):
-        old = _replaceable_names(folder, overwrite)
+        old = _old_parts(folder, overwrite)
         folder.require_shared(lambda name: contents.store.each(sees, folder, name))
         # Other programs ignore the manifest, so beside an old export the new parts stay hidden until all are written.
         drafts = [f".neembed-{token}-{block}.tmp" for block in range(len(members))] if old else names
@@ -87,16 +87,8 @@ def write_folder(contents: Contents, folder: Folder, overwrite: bool) -> None:
                     list(pool.map(folder.rename, drafts, names))
             parts = [Part(*part) for part in zip(names, map(len, members), sizes, strict=True)]
             folder.write(MANIFEST, _manifest(contents, parts))
-        except BaseException:
-            folder.remove(permit)
-            # An interrupt can come just after the manifest has landed.
-            for name in old if _manifest_names(folder, token) else {*drafts, *names}:
-                if name != MANIFEST:
-                    folder.remove(name)
-            raise
-        for name in [permit, *old]:
-            if name != MANIFEST:
-                folder.remove(name)
+        finally:
+            _tidy(folder, permit, token, old)
 
 
 def read_manifest(folder: Folder) -> list[Part]:
@@ -164,21 +156,26 @@ def _manifest(contents: Contents, parts: list[Part]) -> bytes:
     return json.dumps(manifest, indent=1).encode()
 
 
-def _manifest_names(folder: Folder, token: str) -> bool:
-    try:
-        return token in read_manifest(folder)[0].name
-    except Exception:  # the first error is the one to report
-        return False
+def _tidy(folder: Folder, permit: str, token: str, old: list[str]) -> None:
+    """Remove the export that lost. The manifest is asked, since an error can come just after it has landed."""
+    folder.remove(permit)
+    with suppress(Exception):  # what is left is only clutter, and an earlier error is the one to report
+        has_landed = folder.has(MANIFEST) and token.encode() in folder.filesystem.cat_file(folder.path_of(MANIFEST))
+        for name in folder.names():
+            is_loser = name in old if has_landed else token in name
+            if is_loser or _TEMPORARY.fullmatch(name):
+                folder.remove(name)
 
 
-def _replaceable_names(folder: Folder, overwrite: bool) -> list[str]:
-    """The files of earlier exports. No other file is ever removed."""
+def _old_parts(folder: Folder, overwrite: bool) -> list[str]:
+    """The parts of earlier exports, which are the only visible files that an export removes."""
     with writing_errors_explained(folder.shown):
         if folder.filesystem.isfile(folder.root):
             raise InputError(f"{folder.shown} is a file. Give a folder, or a file name that ends in .parquet.")
         names = folder.names()
     parts = [name for name in names if _PART.fullmatch(name)]
-    others = [name for name in names if not name.startswith((".", "_")) and name != os.path.basename(folder.root)]
+    marker = posixpath.basename(folder.root)  # an object store may list the folder itself
+    others = [name for name in names if not name.startswith((".", "_")) and name != marker]
     if others and not parts:
         raise InputError(
             f"The folder {folder.shown} holds other files, such as {others[0]}, which readers would take for parts. "
@@ -186,7 +183,7 @@ def _replaceable_names(folder: Folder, overwrite: bool) -> list[str]:
         )
     if (parts or MANIFEST in names) and not overwrite:
         raise _exists(folder)
-    return [*parts, *(name for name in names if name == MANIFEST or _TEMPORARY.fullmatch(name))]
+    return parts
 
 
 def _require_unchanged(folder: Folder, permit: str, overwrite: bool) -> None:
@@ -212,5 +209,5 @@ def _cleared_if_unused(folder: Folder) -> Iterator[None]:
         yield
     finally:
         for path in missing:
-            if os.path.isdir(path) and not os.listdir(path):
-                os.rmdir(path)
+            with suppress(OSError):  # it is in use, or was never made
+                path.rmdir()

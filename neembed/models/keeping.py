@@ -55,7 +55,7 @@ class Keeping:
                 positions, rows = trained.plan.grid.layout.members(seat, sequences=kind == 1)
                 if len(positions):
                     owner = store.block_owners[seat]
-                    puts.append(store.crew.submit(owner, _put, results[-1], positions, rows, first_column))
+                    puts.append(store.submit(owner, _put, positions, rows, first_column, inputs=results[-1:]))
                     places.append((kind, positions))
         try:
             flags = crew.watch.wait(

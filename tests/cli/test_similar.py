@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -60,6 +61,23 @@ def test_any_id_can_be_read_back_from_the_output():
 
 
 @pytest.mark.parametrize(
+    ("name", "separator"), [("all.csv", ","), ("all.csv.gz", ","), ("all.tsv", "\t"), ("all.parquet", None)]
+)
+def test_all_writes_a_table_that_pandas_reads(name, separator):
+    ids = ['a,"b', "c\nd\te", "東京"]
+    Embedding(ids, [[1, 0], [3, 4], [0, 2]]).to_parquet("parts")
+    result = run("similar", "parts", "--all", "-k", "1", "-o", name)
+    assert (result.exit_code, result.output) == (0, "")
+    frame = pd.read_csv(name, sep=separator) if separator else pd.read_parquet(name)
+    assert frame.to_dict("list") == {
+        "id": ids,
+        "neighbor": [ids[1], ids[2], ids[1]],
+        "rank": [1, 1, 1],
+        "cosine": pytest.approx([0.6, 0.8, 0.8]),
+    }
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["compass.parquet", "East"], "The id 'East' is not in compass.parquet"),
@@ -67,12 +85,20 @@ def test_any_id_can_be_read_back_from_the_output():
         (["compass.txt", "east"], "--format"),
         (["compass.parquet", "east", "--format", "word2vec"], "compass.parquet: Line 1"),
         (["compass.parquet", "east", "-k", "0"], "-k"),
+        (["compass.parquet"], "either an ID or --all"),
+        (["compass.parquet", "east", "--all", "-o", "all.csv"], "not both"),
+        (["compass.parquet", "--all"], "needs -o"),
+        (["compass.parquet", "east", "-o", "all.csv"], "-o goes with --all"),
+        (["compass.parquet", "--all", "-o", "compass.txt"], "already exists"),
+        (["gone.parquet", "--all", "-o", "all.csv"], "no such file"),
     ],
 )
-def test_bad_input_exits_with_status_2(arguments, message):
+def test_bad_input_exits_with_status_2(compass, arguments, message):
+    compass.to_word2vec("compass.txt")
     result = run("similar", *arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+    assert sorted(os.listdir()) == ["compass.parquet", "compass.txt"]
 
 
 def test_a_warning_is_a_note_of_one_line():

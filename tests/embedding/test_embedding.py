@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -126,11 +127,99 @@ def test_bad_input_is_named(ids, vectors, trained, message):
         Embedding(ids, vectors, trained=trained)
 
 
+def test_push_adds_and_repeated_ids_add_up(people):
+    people.push(["cy", "ann", "cy"], [[1, 0], [0.5, 0.5], [2, -1]])
+    people.push([], [])
+    assert people.pull(["cy", "bob", "ann"]).tolist() == [[8, 5], [1, 2], [3.5, 4.5]]
+    assert people.trained.tolist() == [False, True, True]
+
+
+def test_push_copies_an_array_that_is_read_only():
+    vectors = np.zeros((1, 2), np.float32)
+    vectors.flags.writeable = False
+    embedding = Embedding([1], vectors)
+    embedding.push([1], [[1, 2]])
+    assert (embedding.vectors.tolist(), vectors.tolist()) == ([[1, 2]], [[0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("ids", "deltas", "error", "message"),
+    [
+        (["ann", "zed"], np.ones((2, 2)), KeyError, "'zed'"),
+        ("ann", [1, 1], InputError, r"collection of ids, such as \['ann'\]"),
+        (["ann", "bob"], [1, 1], InputError, r"shape \(2, 2\)"),
+        (["cy", "bob"], [[1, 1], [1, np.nan]], InputError, "Row 1 of deltas"),
+        (["cy", "bob", "bob"], [[1, 1], [1, -3e38], [1, -3e38]], InputError, "Row 1 of deltas"),
+    ],
+)
+def test_a_bad_push_changes_nothing(people, ids, deltas, error, message):
+    with pytest.raises(error, match=message):
+        people.push(ids, deltas)
+    assert people.vectors.tolist() == [[3, 4], [1, 2], [5, 6]]
+
+
+def test_a_gathered_copy_outlives_changes_and_close(people):
+    copy = people.gather()
+    people.push(["ann"], [[1, 1]])
+    people.close()
+    people.close()
+    assert copy["ann"].tolist() == [3, 4]
+    assert repr(people) == "<Embedding: 3 string ids, dim=2, 1 untrained, closed>"
+    with pytest.raises(InputError, match="closed"):
+        people.vectors  # noqa: B018
+
+
+def test_a_dask_array_has_the_rows_in_several_chunks():
+    vectors = np.arange(300_000, dtype=np.float32)[:, None]
+    array = Embedding(range(300_000), vectors).to_dask_array()
+    assert array.npartitions > 1
+    np.testing.assert_array_equal(array.compute(), vectors, strict=True)
+    assert Embedding([], np.empty((0, 3))).to_dask_array().compute().shape == (0, 3)
+
+
+def test_select_keeps_rows_flags_and_id_order(people):
+    chosen = people.select(["cy", "ann", "cy"])
+    assert (list(chosen), chosen.vectors.tolist(), chosen.trained.tolist()) == (
+        ["ann", "cy"],
+        [[3, 4], [5, 6]],
+        [False, True],
+    )
+    assert len(people.select([])) == 0
+    with pytest.raises(KeyError, match="'zed'"):
+        people.select(["zed"])
+
+
+def test_a_side_loses_its_prefix_and_is_ordered_anew(people):
+    both = Embedding(["usér:10", "usér:9", "item:a:b", "item:9"], [[1], [2], [3], [4]], trained=[0, 1, 1, 1])
+    users = both.select(side="usér")
+    assert (list(users), users.vectors.tolist(), users.trained.tolist()) == ([9, 10], [[2], [1]], [True, False])
+    assert list(both.select(side="item")) == ["9", "a:b"]
+    assert both.select(["item:9", "usér:9"], side="item").to_pandas()[0].to_dict() == {9: 4}
+    with pytest.raises(InputError, match="Give side as 'item' or 'usér'"):
+        both.select(side="user")
+    with pytest.raises(InputError, match="bipartite=True"):
+        people.select(side="user")
+
+
+def test_the_html_view_is_short_and_shows_ids_as_typed():
+    odd = ["$x$", "&amp;", "<b>", "</table>"]
+    embedding = Embedding([*odd, "x" * 9_000, *(f"z{number}" for number in range(995))], np.ones((1000, 2)))
+    embedding._parameters = {"model": "<i>"}
+    view = embedding._repr_html_()
+    assert [code.text for code in ElementTree.fromstring(view).iter("code")] == [
+        *sorted(odd),
+        "x" * 39 + "…",
+        "…",
+        "<i>",
+    ]
+    assert "1,000 of 1,000" in view
+
+
 def test_using_stored_vectors_loads_neither_numba_nor_dask(people, tmp_path):
     people.to_parquet(tmp_path / "people.parquet")
     program = (
-        "import sys, neembed; neembed.read_embedding('people.parquet').most_similar('bob');"
-        "print(sorted({'dask', 'numba', 'pyarrow'} & set(sys.modules)))"
+        "import sys, neembed; neembed.read_embedding('people.parquet', gather=False).most_similar('bob');"
+        "print(sorted({'dask', 'distributed', 'numba', 'pyarrow'} & set(sys.modules)))"
     )
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout == "['pyarrow']\n"

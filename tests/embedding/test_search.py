@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
+from scipy.spatial.distance import cdist
 
 from neembed import Embedding, InputError
 
@@ -71,6 +72,66 @@ def test_among_may_be_empty_or_hold_the_query():
         embedding.most_similar("a", among=["b", "z"])
     with pytest.raises(KeyError, match="'z'"):
         embedding.most_similar("z")
+
+
+def awkward_vectors(kind, count, dim):
+    generator = np.random.default_rng(2)
+    vectors = generator.standard_normal((count, dim))
+    if kind == "few distinct":
+        vectors = vectors[generator.integers(0, 7, count)] * (generator.random((count, 1)) < 0.9)
+    elif kind == "nearly parallel":  # closer together than a float32 product can tell
+        vectors = vectors[0] + 1e-3 * vectors
+    elif kind == "drifting":  # each run of rows is nearer to the last queries than the run before
+        vectors = vectors + np.linspace(-5, 5, count)[:, None]
+    elif kind == "huge and tiny":
+        vectors = vectors * 10.0 ** generator.integers(-42, 37, (count, 1))
+    return vectors.astype(np.float32)
+
+
+@pytest.mark.filterwarnings("ignore:The node", "error::RuntimeWarning")
+@pytest.mark.parametrize("kind", ["random", "few distinct", "nearly parallel", "drifting", "huge and tiny"])
+@pytest.mark.parametrize(("k", "subset"), [(5, False), (150, True)])
+def test_neighbors_agree_with_brute_force(monkeypatch, kind, k, subset):
+    monkeypatch.setattr("neembed.embedding.search._TILE_ROWS", 100)
+    monkeypatch.setattr("neembed.embedding.queries.MOST_QUERIES", 256)
+    count, vectors = 600, awkward_vectors(kind, 600, 24)
+    trained, among = np.arange(count) % 11 > 0, np.arange(0, count, 2 if subset else 1)
+    wide, expected = vectors.astype(np.longdouble), []
+    lengths = np.sqrt((wide * wide).sum(axis=1))
+    lengths[lengths == 0] = 1
+    for query in range(count):
+        rows = among[trained[among] & (among != query)]
+        cosines = ((wide[rows] * wide[query]).sum(axis=1) / (lengths[rows] * lengths[query])).astype(np.float32)
+        order = np.lexsort((rows, -cosines))[:k]
+        expected += zip([query] * k, rows[order], range(1, k + 1), cosines[order], strict=True)
+
+    found = Embedding(range(count), vectors, trained=trained).neighbors(k=k, among=among if subset else None)
+    assert list(found) == ["id", "neighbor", "rank", "cosine"]
+    assert list(found.itertuples(index=False, name=None)) == expected
+
+
+def test_neighbors_follow_the_order_asked_for_and_may_be_few():
+    embedding = Embedding(["a", "b", "c", "d"], [[1, 0], [3, 4], [0, 1], [1, 0]], trained=[1, 1, 1, 0])
+    found = embedding.neighbors(["c", "a", "c"], k=99)
+    assert (found["id"] + found["neighbor"]).tolist() == ["cb", "ca", "ab", "ac", "cb", "ca"]
+    for nothing in embedding.neighbors([]), embedding.neighbors(["a"], among=[]):
+        assert (len(nothing), nothing.dtypes.tolist()) == (0, found.dtypes.tolist())
+    with pytest.warns(UserWarning, match="'d' was never trained") as caught:
+        embedding.neighbors()
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(InputError, match="collection of ids"):
+        embedding.neighbors("ab")
+
+
+def test_similarity_agrees_with_scipy(monkeypatch):
+    monkeypatch.setattr("neembed.embedding.queries._PAIR_FLOATS", 100)
+    vectors, (sources, targets) = random_vectors(50, 9), np.random.default_rng(0).integers(0, 50, (2, 200))
+    embedding = Embedding(range(50), vectors)
+    expected = 1 - cdist(vectors, vectors, "cosine")[sources, targets]
+    np.testing.assert_allclose(embedding.similarity(sources, targets), expected, atol=1e-7)
+    assert embedding.similarity([], []).shape == (0,)
+    with pytest.raises(InputError, match="2 sources but 1 targets"):
+        embedding.similarity([1, 2], [3])
 
 
 def test_memory_does_not_grow_with_the_number_of_rows():
