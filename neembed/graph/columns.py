@@ -11,6 +11,7 @@ from neembed.graph.options import Options
 from neembed.graph.weights import looks_numeric
 
 _MOST_NAMES_SHOWN = 30
+_MOST_UNNAMED_COLUMNS = 9
 _ROLES = ("source", "target")
 _NO_NAMES = (["0", "1", "2"], ["", "0", "1", "2"])  # as pandas saves three unnamed columns
 
@@ -123,7 +124,8 @@ def _choose_ends(heading: Heading, options: Options, free: list[int]) -> tuple[i
             candidates.reverse()
     else:
         candidates = _likely_ends(names, free) if names else free
-        if source is None and target is None and len(candidates) > 2:
+        if source is None and target is None:
+            _refuse_other_tables(heading, candidates)
             _refuse_doubtful_ends(heading, candidates)
     others = (position for position in candidates if position not in (source, target))
     source = next(others, None) if source is None else source
@@ -141,8 +143,23 @@ def _likely_ends(names: Sequence[str], free: list[int]) -> list[int]:
     return [position for position in free if not (is_row_number(names[position]) or describes_edge(names[position]))]
 
 
+def _refuse_other_tables(heading: Heading, candidates: list[int]) -> None:
+    first_two = [normal(heading.names[position]) for position in candidates[:2]] if heading.names else []
+    if first_two in (["id", "label"], ["id", "name"]):
+        kind = "a table of nodes. Pass the table of edges"
+    elif not heading.names and len(candidates) > _MOST_UNNAMED_COLUMNS:
+        kind = "lists of neighbours or tokens. For a file of neighbours, pass format='adjlist'"
+    else:
+        return
+    raise InputError(
+        f"{heading.place} seems to hold {kind}. If it does list edges, name their columns with source= and target=."
+    )
+
+
 def _refuse_doubtful_ends(heading: Heading, candidates: list[int]) -> None:
     """The first two columns are the ends, unless the first may number the rows or the second may name a relation."""
+    if len(candidates) < 3:
+        return
     columns = [[str(value) for value in heading.values(position)] for position in candidates[:3]]
     first, second, third = map(set, columns)
     is_text = bool(third) and not any(map(looks_numeric, third))

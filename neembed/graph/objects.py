@@ -25,7 +25,7 @@ def require_room(nodes: int, edges: int, place: str, *, named: bool = False) -> 
 
     check_node_count(nodes, place)
     needed = nodes * (_BYTES_PER_NAMED_NODE if named else _BYTES_PER_NODE) + 64 * edges
-    what = f"{place} declares {nodes:,} nodes{f' and {edges:,} entries' if edges else ''}, which"
+    what = f"{place} declares {nodes:,} nodes{f' and {edges:,} entries' if edges > 1 else ''}, which"
     require_memory(needed, what, "Check the declared size, or use a machine with more memory.")
 
 

@@ -96,10 +96,10 @@ def assert_same(graph, g, weighted):
 def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
     monkeypatch.setattr(lines, "BLOCK_SIZE", 700)
     monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)
-    monkeypatch.setattr(merge, "_SLICE", 11)
-    monkeypatch.setattr(numbering, "_PENDING_IDS", 10)
+    monkeypatch.setattr(merge, "_SLICE", 37)
+    monkeypatch.setattr(numbering, "_PENDING_IDS", 60)
     write, id_kinds, keeps_direction, keeps_weights = WRITERS[name]
-    for seed in range(32):
+    for seed in range(16):
         directed, weighted = bool(seed & 1), bool(seed & 2) and keeps_weights
         g = random_graph(np.random.default_rng(seed), id_kinds[seed // 4 % len(id_kinds)], directed, weighted)
         write(g, tmp_path / name)

@@ -28,7 +28,7 @@ from neembed.ids import BadValue, as_ids, plain_integers, to_numpy
 
 _KONECT = re.compile(r"%\s*(sym|asym|bip)(\s+[a-z]+)*")
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?\n')
-_LINES_BEFORE_COMPILING = 1_000_000  # so that a short file does not wait for Numba
+_LINES_BEFORE_COMPILING = 3_000_000  # so that a short file does not wait for Numba
 _GEPHI_TYPES = ("directed", "undirected", "mutual", "")
 
 

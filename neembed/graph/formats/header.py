@@ -100,7 +100,8 @@ def _is_header_below(above: list[Record], row: Record, below: list[Record], name
     if any(rival.line >= last_gap for rival in rivals) or len(rivals) > _TITLE_DEPTH:
         if is_letters or len(rivals) > _TITLE_DEPTH:
             return False
-        raise _doubt(row, name)
+        if len(rivals) > 1 or _recurs(ends, below) or _recurs(rivals[0].fields[:2], below):
+            raise _doubt(row, name)
     if is_letters and row.width == 2 and _recurs(ends, below):
         raise _doubt(row, name)
     return True
