@@ -34,3 +34,7 @@ def choice(name: str, value: Any, choices: Sequence[T]) -> T:
         if np.isscalar(value) and is_flag == isinstance(allowed, bool) and value == allowed:
             return allowed
     raise InputError(f"{name} must be {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}, not {value!r}.")
+
+
+def flags(**values: Any) -> list[bool]:
+    return [choice(name, value, (True, False)) for name, value in values.items()]

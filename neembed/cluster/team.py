@@ -74,6 +74,11 @@ class ActorTeam:
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return self.crew.each(function, *arguments)
 
+    def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None:
+        index = next(index for index in range(self._shards) if seat in self._plan.seats_of(index, self._shards))
+        sent = [self.crew.watch.scatter(array, [self.crew.workers[index]]) for array in (places, values)]
+        self.crew.watch.gather([self.crew.submit(index, Shard.set_rows, seat, *sent)])
+
     def results(self, unit_length: bool) -> Iterator[Block]:
         self.each(Shard.drop_outputs)
         for index in range(self._shards):

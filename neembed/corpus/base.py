@@ -22,9 +22,27 @@ class Grid:
     layout: Layout
     cells: list[np.ndarray]  # for each seat, rows of (the centres' block, the contexts' block)
     episodes: int
+    ramp: int  # how many episodes at the start are shorter, and grow in a straight line
     rounds: int  # in each episode
     noise_shares: np.ndarray | None  # each context block's share of the noise; None without negative sampling
     seed: int
+
+    @property
+    def units(self) -> int:
+        """The length of the run, in lengths of its first episode."""
+        return units_before(self.episodes, self.ramp)
+
+    def part_of(self, total: int, episode: int) -> range:
+        """The episode's part of range(total)."""
+        return range(*(total * units_before(end, self.ramp) // self.units for end in (episode, episode + 1)))
+
+    def share_done(self, episode: int, share_of_it: float) -> float:
+        own = self.part_of(self.units, episode)
+        return (own.start + share_of_it * len(own)) / self.units
+
+
+def units_before(episode: int, ramp: int) -> int:
+    return episode**2 if episode <= ramp else ramp**2 + max(2 * ramp, 1) * (episode - ramp)
 
 
 class Cells(NamedTuple):

@@ -71,20 +71,20 @@ class _Sampler:
 
     def draw(self, episode: int, seat: int) -> Cells:
         grid, layout = self._grid, self._grid.layout
-        rounds = range(episode * grid.rounds, (episode + 1) * grid.rounds)
         centres, contexts = np.tile(grid.cells[seat], (grid.rounds, 1)).T
         cells = centres * layout.blocks + contexts
 
         # Every cell of a round has the same phase for its edges, so the round has exactly its number of draws.
-        in_round = [len(slice_of(self._draws, turn, grid.episodes * grid.rounds)) for turn in rounds]
+        in_episode = len(grid.part_of(self._draws, episode))
+        in_round = [len(slice_of(in_episode, turn, grid.rounds)) for turn in range(grid.rounds)]
         draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[seat]))
         keys = np.empty(grid.rounds, np.uint64)
-        substream_keys(stream_key(grid.seed, "edges"), rounds.start, keys)
+        substream_keys(stream_key(grid.seed, "edges", episode), keys)
         spans = np.column_stack([self._cell_starts[cells], self._cell_starts[cells + 1]])
         edges = (self._arc_shares, spans, draws, np.repeat(keys, len(grid.cells[seat])))
 
         keys = np.empty(len(cells), np.uint64)
-        substream_keys(stream_key(grid.seed, "spread", episode, seat), 0, keys)
+        substream_keys(stream_key(grid.seed, "spread", episode, seat), keys)
         spans = np.column_stack([layout.offsets[centres], layout.offsets[centres + 1]])
         shares = 0 if grid.noise_shares is None else grid.noise_shares[contexts]
         spread = (self._node_shares, spans, draws * shares, keys)

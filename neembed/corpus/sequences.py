@@ -16,12 +16,11 @@ import numpy as np
 import pyarrow as pa
 from dask.delayed import Delayed
 
-from neembed.corpus.base import Feed, Grid, slice_of
+from neembed.corpus.base import Feed, Grid
 from neembed.corpus.store import DiskStore, Store
 from neembed.corpus.threaded_bag import threaded_bag
-from neembed.corpus.tokens import Vocabulary, count_vocabulary, encode_piece, pack_sequences
+from neembed.corpus.tokens import Numbering, Vocabulary, count_vocabulary, encode_piece, pack_sequences
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
-from neembed.ids import IdIndex, to_numpy
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
 
@@ -34,20 +33,26 @@ class Encoded(NamedTuple):
     pieces: list[Delayed]
 
 
-def encode_bag(bag: dask.bag.Bag, min_count: int, store: Store) -> AbstractContextManager[Encoded]:
-    return _encoded(store.keep(pack_sequences, [(part,) for part in bag.to_delayed()]), min_count, store)
+def encode_bag(
+    bag: dask.bag.Bag, min_count: int, more_ids: np.ndarray | None, store: Store
+) -> AbstractContextManager[Encoded]:
+    return _encoded(store.keep(pack_sequences, [(part,) for part in bag.to_delayed()]), min_count, more_ids, store)
 
 
-def encode_iterable(sequences: Iterable[Any], min_count: int, disk: DiskStore) -> AbstractContextManager[Encoded]:
-    return _encoded(disk.keep_now(pack_sequences(sequences)), min_count, disk)
+def encode_iterable(
+    sequences: Iterable[Any], min_count: int, more_ids: np.ndarray | None, disk: DiskStore
+) -> AbstractContextManager[Encoded]:
+    return _encoded(disk.keep_now(pack_sequences(sequences)), min_count, more_ids, disk)
 
 
 @contextmanager
-def _encoded(keeping_raw: AbstractContextManager[list[Delayed]], min_count: int, store: Store) -> Iterator[Encoded]:
+def _encoded(
+    keeping_raw: AbstractContextManager[list[Delayed]], min_count: int, more_ids: np.ndarray | None, store: Store
+) -> Iterator[Encoded]:
     with ExitStack() as stack:
         with keeping_raw as raw:
-            vocabulary = count_vocabulary(raw, store, min_count)
-            index = store.share(IdIndex(to_numpy(vocabulary.ids)))
+            vocabulary = count_vocabulary(raw, store, min_count, more_ids)
+            index = store.share(Numbering(vocabulary))
             calls = ((piece, counted, index) for piece, counted in zip(raw, vocabulary.digests, strict=True))
             pieces = stack.enter_context(store.keep(encode_piece, calls))
         yield Encoded(vocabulary, pieces)
@@ -121,7 +126,7 @@ class SequenceCorpus:
         per_epoch = -(-self._length // size)
 
         def bag(episode: int, partitions: int) -> dask.bag.Bag:
-            turns = slice_of(per_epoch * self._epochs, episode, grid.episodes)
+            turns = grid.part_of(per_epoch * self._epochs, episode)
             chunks = np.arange(turns.start, turns.stop)
             permute(chunks, per_epoch, stream_key(grid.seed, "chunks"))
             # In order of position, so that a piece is read once. A chunk comes twice if the episode spans two epochs.

@@ -17,7 +17,7 @@ from dask.delayed import Delayed
 from neembed.corpus.digest import digest
 from neembed.corpus.store import Store
 from neembed.errors import InputError
-from neembed.ids import BadValue, IdIndex, as_ids
+from neembed.ids import BadValue, IdIndex, as_ids, to_numpy
 
 _PIECE_TOKENS = 2**20
 _PIECES_AT_ONCE = 32  # whose vocabularies the caller holds unmerged
@@ -80,7 +80,8 @@ class Vocabulary(NamedTuple):
     all_distinct: int
 
 
-def count_vocabulary(pieces: list[Delayed], store: Store, min_count: int) -> Vocabulary:
+def count_vocabulary(pieces: list[Delayed], store: Store, min_count: int, more_ids: np.ndarray | None) -> Vocabulary:
+    """Any of `more_ids` that are absent or too rare join with a count of zero."""
     sequences, digests = 0, []
     tables = [pa.table({"token": pa.array([], pa.large_string()), "count": pa.array([], pa.int64())})]
     for start in range(0, len(pieces), _PIECES_AT_ONCE):
@@ -104,6 +105,9 @@ def count_vocabulary(pieces: list[Delayed], store: Store, min_count: int) -> Voc
         raise InputError(
             f"No token is left after min_count={min_count}: the commonest has a count of {most:,}. Lower it."
         )
+    if more_ids is not None:
+        more = as_ids(more_ids, what="init", id_type="string")
+        kept = _merged([kept, pa.table({"token": more, "count": np.zeros(len(more), np.int64)})])
     if len(kept) > MOST_TOKENS:
         raise InputError(
             f"The corpus has {len(kept):,} distinct tokens, over the limit of {MOST_TOKENS:,}. Raise min_count."
@@ -132,12 +136,22 @@ def _merged(tables: list[pa.Table]) -> pa.Table:
     return pa.table({"token": sums["token"], "count": sums["count_sum"]})
 
 
-def encode_piece(piece: pa.RecordBatch, counted_digest: str, index: IdIndex) -> Iterator[pa.RecordBatch]:
+class Numbering:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._index, self._counted = IdIndex(to_numpy(vocabulary.ids)), vocabulary.counts > 0
+
+    def find(self, spellings: pa.Array) -> np.ndarray:
+        """Positions in the vocabulary, or -1 for tokens to drop."""
+        positions = self._index.find(spellings)
+        return np.where(self._counted[positions], positions, -1).astype(np.int32)
+
+
+def encode_piece(piece: pa.RecordBatch, counted_digest: str, numbering: Numbering) -> Iterator[pa.RecordBatch]:
     """Number the tokens by the vocabulary, and drop those that are not in it."""
     if _digest_of(piece) != counted_digest:
         raise InputError("A lost partition of the bag came out different when computed again. Save the bag first.")
     spellings = piece["tokens"].values
-    tokens = index.find(spellings.dictionary).astype(np.int32)[spellings.indices.to_numpy()]
+    tokens = numbering.find(spellings.dictionary)[spellings.indices.to_numpy()]
     kept_before = np.concatenate([[0], np.cumsum(tokens >= 0)])
     offsets = kept_before[piece["tokens"].offsets.to_numpy()]
     yield pa.record_batch({"tokens": pa.LargeListArray.from_arrays(offsets, tokens[tokens >= 0])})

@@ -85,6 +85,16 @@ class Walker:
         return [numbers[run.start : run.stop] for run in runs]
 
 
+def checked_walker(
+    graph: Graph, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
+) -> tuple[Walker, range]:
+    """A walker for a user's parameters, and the numbers of its walks."""
+    total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MOST_WALKS)
+    length = checks.whole_number("walk_length", walk_length, 1, MOST_WALK_LENGTH)
+    p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
+    return Walker(graph._adjacency, length, p, q, seed), range(total)
+
+
 def random_walks(
     graph: Graph, *, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
 ) -> dask.bag.Bag:
@@ -94,12 +104,9 @@ def random_walks(
     and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
     and `Node2Vec` train on, given the same parameters.
     """
-    total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MOST_WALKS)
-    length = checks.whole_number("walk_length", walk_length, 1, MOST_WALK_LENGTH)
-    p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
-    walker = Walker(graph._adjacency, length, p, q, seed)
+    walker, numbers = checked_walker(graph, num_walks, walk_length, p, q, seed)
     shared_walker, shared_ids = dask.delayed(walker, traverse=False), dask.delayed(graph.ids, traverse=False)
-    return threaded_bag(dask.delayed(_listed)(shared_walker, shared_ids, run) for run in walker.split(range(total)))
+    return threaded_bag(dask.delayed(_listed)(shared_walker, shared_ids, run) for run in walker.split(numbers))
 
 
 def _listed(walker: Walker, ids: np.ndarray, numbers: range) -> list[list[Any]]:
@@ -165,7 +172,7 @@ class WalkCorpus:
         walker, per_epoch = Resident(self._walker), self._walks_per_epoch
 
         def bag(episode: int, partitions: int) -> dask.bag.Bag:
-            numbers, runs = slice_of(self.most_episodes, episode, grid.episodes), []
+            numbers, runs = grid.part_of(self.most_episodes, episode), []
             for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
                 in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
                 runs += self._walker.split(in_epoch, partitions)

@@ -21,4 +21,5 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a piece of a kernel. It cannot allocate, so it spends no time counting references to arrays."""
-    return numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)(function)
+    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(**options)(function)

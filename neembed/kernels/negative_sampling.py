@@ -10,6 +10,7 @@ import numpy as np
 from neembed.kernels.alias import draw_alias
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import add_tile, prefetch_row, score_four, scores_to_steps
+from neembed.kernels.rows import is_frozen
 from neembed.kernels.streams import random_bits, u64
 from neembed.kernels.tiles import LANES, Tile, fma, load, prefetch, splat, store, store_totals
 
@@ -22,6 +23,8 @@ def train_negative_sampling(
     split: int,
     inputs: np.ndarray,
     outputs: np.ndarray,
+    frozen_inputs: np.ndarray,
+    frozen_outputs: np.ndarray,
     noise_table: np.ndarray,
     negative: int,
     rate: float,
@@ -45,6 +48,7 @@ def train_negative_sampling(
     noise = np.empty(2 * negative, np.int64)
     steps = np.empty(BATCH * (negative + 2), np.float32)  # the contexts', each negative's, then padding
     signs = np.empty(len(steps), np.float32)
+    saved = np.empty((2 * BATCH + negative if len(frozen_inputs) else 0) * width, np.float32)
     for at in range(len(steps)):
         steps[at] = signs[at] = 0
 
@@ -82,8 +86,14 @@ def train_negative_sampling(
             for lane in range(BATCH):
                 signs[u64((pushes + 1) * BATCH + lane)] = 0
             scores_to_steps(steps, signs, (pushes + 1) * BATCH, rate, tally)
-            for first in range(0, BATCH, 4):
-                _update_four(inputs, centres, outputs, contexts, first, pulls, noise, pushes, steps)
+            # Frozen rows are saved, updated like any others, and put back, which keeps tests out of the inner loops.
+            for restoring in (False, True):
+                if len(saved):
+                    at = _copy_frozen(inputs, frozen_inputs, centres, BATCH, saved, 0, restoring)
+                    at = _copy_frozen(outputs, frozen_outputs, contexts, BATCH * pulls, saved, at, restoring)
+                    _copy_frozen(outputs, frozen_outputs, noise, pushes, saved, at, restoring)
+                for first in range(0, 0 if restoring else BATCH, 4):
+                    _update_four(inputs, centres, outputs, contexts, first, pulls, noise, pushes, steps)
         for k in range(negative):
             noise[k] = noise[negative + k]
 
@@ -101,6 +111,22 @@ def _advance(
         row = u64(min(at, end - 1))
         centres[BATCH + lane], contexts[BATCH + lane] = pairs[row, 0] * width, pairs[row, 1] * width
     return size
+
+
+@inlined
+def _copy_frozen(
+    rows: np.ndarray, frozen: np.ndarray, starts: np.ndarray, count: int, saved: np.ndarray, at: int, restoring: bool
+) -> int:
+    """Copy the frozen rows among starts[:count] to `saved` from `at` on, or back. Returns where they end."""
+    for index in range(count):
+        if is_frozen(frozen, starts[index] // rows.shape[1]):
+            for column in range(starts[index], starts[index] + rows.shape[1], LANES):
+                if restoring:
+                    store(rows, column, load(saved, at))
+                else:
+                    store(saved, at, load(rows, column))
+                at += LANES
+    return at
 
 
 @inlined

@@ -2,18 +2,26 @@
 
 import numpy as np
 
-from neembed.kernels.jit import kernel
+from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.streams import random_bits, u64
 
 
+@inlined
+def is_frozen(flags: np.ndarray, row: int) -> bool:
+    """There may be flags for only the first rows, or none."""
+    return 0 <= row < len(flags) and flags[u64(row)]
+
+
 @kernel
-def scale_to_unit_length(rows: np.ndarray, chosen: np.ndarray) -> None:
-    """Rows that are not chosen become zero."""
+def scale_to_unit_length(rows: np.ndarray, trained: np.ndarray, frozen: np.ndarray) -> None:
+    """Untrained rows become zero, and frozen ones stay as they are."""
     for row in range(len(rows)):
+        if is_frozen(frozen, row):
+            continue
         square = 0.0
         for column in range(rows.shape[1]):
             square += np.float64(rows[row, column]) * rows[row, column]
-        scale = 1 / np.sqrt(square) if chosen[row] and square > 0 else 0.0
+        scale = 1 / np.sqrt(square) if trained[row] and square > 0 else 0.0
         for column in range(rows.shape[1]):
             rows[row, column] *= scale
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import add_tile, prefetch_row, score_four, scores_to_steps
+from neembed.kernels.rows import is_frozen
 from neembed.kernels.streams import shuffle_pairs, u64
 from neembed.kernels.tiles import LANES, fma, load, splat, store
 
@@ -14,6 +15,7 @@ BATCH = 4
 def train_softmax(
     pairs: np.ndarray,
     inputs: np.ndarray,
+    frozen: np.ndarray,
     inner: np.ndarray,
     links: np.ndarray,
     depth: int,
@@ -55,7 +57,8 @@ def train_softmax(
         for lane in range(size):
             at = batch + lane * batches
             prefetch_row(inputs, pairs[min(at + 1, len(pairs) - 1), 0] * width)
-            _update_path(inputs, pairs[at, 0] * width, inner, nodes, steps, start, ends[lane])
+            moves = not is_frozen(frozen, pairs[at, 0])
+            _update_path(inputs, pairs[at, 0] * width, moves, inner, nodes, steps, start, ends[lane])
             start = _whole_fours(ends[lane])
 
 
@@ -81,7 +84,14 @@ def _trace_path(links: np.ndarray, leaf: int, inner: np.ndarray, nodes: np.ndarr
 
 @inlined
 def _update_path(
-    inputs: np.ndarray, row: int, inner: np.ndarray, nodes: np.ndarray, steps: np.ndarray, start: int, end: int
+    inputs: np.ndarray,
+    row: int,
+    moves: bool,
+    inner: np.ndarray,
+    nodes: np.ndarray,
+    steps: np.ndarray,
+    start: int,
+    end: int,
 ) -> None:
     """Two tiles at a time where the width allows, because one alone waits on the sum of the centre's change."""
     width = inputs.shape[1]
@@ -95,8 +105,9 @@ def _update_path(
             change_left, change_right = fma(step, old_left, change_left), fma(step, old_right, change_right)
             store(inner, node + left, fma(step, centre_left, old_left))
             store(inner, node + right, fma(step, centre_right, old_right))
-        add_tile(inputs, row + left, change_left)
-        add_tile(inputs, row + right, change_right)
+        if moves:
+            add_tile(inputs, row + left, change_left)
+            add_tile(inputs, row + right, change_right)
     if width % (2 * LANES):
         last = width - LANES
         centre, change = load(inputs, row + last), splat(0)
@@ -105,7 +116,8 @@ def _update_path(
             old = load(inner, node + last)
             change = fma(step, old, change)
             store(inner, node + last, fma(step, centre, old))
-        add_tile(inputs, row + last, change)
+        if moves:
+            add_tile(inputs, row + last, change)
 
 
 @kernel

@@ -77,6 +77,6 @@ def fill_uniform(rows: np.ndarray, width: int, key: np.uint64) -> None:
 
 
 @kernel
-def substream_keys(key: np.uint64, first: int, keys: np.ndarray) -> None:
+def substream_keys(key: np.uint64, keys: np.ndarray) -> None:
     for at in range(len(keys)):
-        keys[at] = random_bits(key, first + at)
+        keys[at] = random_bits(key, at)

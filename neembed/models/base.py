@@ -2,18 +2,21 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from dask.system import cpu_count
 
 from neembed import checks
+from neembed.embedding import Embedding
 from neembed.errors import InputError
 from neembed.folders import Folder
 from neembed.models.fitting import Circumstances, Prepare, fit_with_recovery
 from neembed.models.parameters import Parameters, checked, require_known
+from neembed.models.refresh import open_refresh
 from neembed.outputs import FilePath, StorageOptions
 from neembed.threads import Pool
 from neembed.training.checkpoint import Checkpoint
@@ -65,6 +68,9 @@ class Model:
         checkpoint: FilePath | None = None,
         checkpoint_every: float = 300.0,
         storage_options: StorageOptions = None,
+        init: Embedding | FilePath | None = None,
+        freeze: bool = False,
+        keep_missing: bool = False,
         progress: bool | Literal["auto"] = "auto",
         callbacks: Iterable[Callback] = (),
     ) -> Self:
@@ -75,6 +81,9 @@ class Model:
         gather: with False, the vectors stay in actors on the workers until `embedding_.close()`.
         checkpoint: a folder or fsspec URL, written at most every `checkpoint_every` seconds and at the end. The same
             call goes on from it, and a fit that loses a worker goes on with the rest.
+        init: an earlier embedding, or the path of an export, whose space the new vectors should stay in.
+        freeze: keep the vectors from `init` exactly as they are.
+        keep_missing: also keep the ids of `init` that the data lacks.
         progress: whether to show a bar; "auto" does in a terminal or a notebook.
         callbacks: each gets every episode's row of `history_` as a dict, and can return True to stop training.
         """
@@ -83,17 +92,20 @@ class Model:
         described = {"model": type(self).__name__, **parameters}
         progress = checks.choice("progress", progress, (True, False, "auto"))
         show = is_interactive() if progress == "auto" else bool(progress)
-        gather = checks.choice("gather", gather, (True, False))
+        gather, freeze, keep_missing = checks.flags(gather=gather, freeze=freeze, keep_missing=keep_missing)
+        if init is not None:
+            described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
         every = checks.number("checkpoint_every", checkpoint_every, 0, float("inf"))
 
-        with (
-            closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))) as monitor,
-            closing(Pool(threads or cpu_count())) as pool,
-        ):
+        with ExitStack() as stack:
+            monitor = stack.enter_context(closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))))
+            pool = stack.enter_context(closing(Pool(threads or cpu_count())))
             site = _site(client, worker_addresses, threads, pool)
             saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
-            with self._open(data, parameters, pool) as prepare:
-                fitted = fit_with_recovery(prepare, Circumstances(site, monitor, saved, gather))
+            reading = {"client": client, "gather": gather, "storage_options": storage_options}
+            refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
+            prepare = stack.enter_context(self._open(data, parameters, refresh.ids_to_keep if refresh else None, pool))
+            fitted = fit_with_recovery(prepare, Circumstances(site, monitor, saved, gather, refresh))
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -107,7 +119,9 @@ class Model:
         self.history_ = pd.DataFrame(fitted.history)
         return self
 
-    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> AbstractContextManager[Prepare]:
+    def _open(
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
+    ) -> AbstractContextManager[Prepare]:
         """Take in what can be read only once. The rest is prepared again after a worker is lost."""
         raise NotImplementedError
 

@@ -12,6 +12,7 @@ from neembed.corpus.digest import digest
 from neembed.embedding import Embedding
 from neembed.errors import InputError, WorkerLost
 from neembed.models.gathering import new_result
+from neembed.models.refresh import Refresh
 from neembed.training.checkpoint import Checkpoint, Record
 from neembed.training.monitor import Monitor
 from neembed.training.site import Site
@@ -24,6 +25,7 @@ class Work(NamedTuple):
     """A model's data, ready to train. With two stages, each fills half of the columns, at unit length."""
 
     ids: pa.Array
+    in_data: np.ndarray  # false for ids that are there only for keep_missing
     stages: list[Stage]
     why_no_pairs: str
     why_untrained: str
@@ -46,6 +48,7 @@ class Circumstances(NamedTuple):
     monitor: Monitor
     checkpoint: Checkpoint | None
     gather: bool
+    refresh: Refresh | None
 
 
 def fit_with_recovery(prepare: Prepare, given: Circumstances) -> Fitted:
@@ -67,7 +70,7 @@ def fit_with_recovery(prepare: Prepare, given: Circumstances) -> Fitted:
 
 
 def _fit(work: Work, given: Circumstances) -> Fitted:
-    site, monitor, checkpoint, gather = given
+    site, monitor, checkpoint, gather, refresh = given
     first = work.stages[0]
     stages = [stage for stage in work.stages if stage.corpus.pairs]
     if not stages:
@@ -75,15 +78,21 @@ def _fit(work: Work, given: Circumstances) -> Fitted:
     if work.corpus_summary:
         counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in work.corpus_summary.items())
         monitor.note(f"The corpus has {', '.join(counts)}.")
+    start = None
+    if refresh:
+        start, overlap = refresh.match(work.ids, work.in_data)
+        monitor.note(overlap)
     if checkpoint:
-        checkpoint.require_data(digest(work.ids) + first.corpus.fingerprint())
+        checkpoint.require_data(
+            digest(work.ids) + first.corpus.fingerprint() + (refresh.fingerprint() if refresh else "")
+        )
 
     history: list[Record] = []
     shape = work.ids, first.corpus.num_sequences, first.settings.width, len(work.stages)
     with closing(new_result(site, gather, *shape)) as result:
         for stage in stages:
-            if not monitor.stops_at(stage.number, 0):
-                with train(stage, site, monitor, checkpoint) as trained:
+            if start or not monitor.stops_at(stage.number, 0):  # a stage that is not trained still keeps old vectors
+                with train(stage, site, monitor, checkpoint, start) as trained:
                     result.take(trained, stage.number)
                     history += trained.history
         stopped = monitor.stops_at(len(work.stages), 0)

@@ -1,20 +1,32 @@
 """What the models of graphs share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from neembed.corpus.walks import require_graph
 from neembed.errors import InputError
 from neembed.graph import Graph
+from neembed.ids import IdIndex
 
 
-def checked_graph(data: Any, model: str) -> Graph:
+class Input(NamedTuple):
+    graph: Graph
+    ids: pa.Array
+    in_data: np.ndarray
+
+
+def graph_input(data: Any, model: str, more_ids: np.ndarray | None) -> Input:
+    """The graph to train on, where any of `more_ids` that it lacks are nodes with no edge."""
     graph = require_graph(data, f"{model}.fit")
     if not graph.num_edges:
         raise InputError(f"The graph has {graph.num_nodes:,} nodes but no edge, so there is no pair to train.")
-    return graph
-
-
-def ids_of(graph: Graph) -> pa.Array:
-    return pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64())
+    in_data = np.ones(graph.num_nodes, np.bool_)
+    if more_ids is not None:
+        own, id_type = IdIndex(graph.ids), "string" if graph.ids.dtype == object else None
+        nodes = [*graph.ids.tolist(), *more_ids[own.find(more_ids) < 0].tolist()]
+        if len(nodes) > graph.num_nodes:
+            graph = Graph.from_edges(graph.to_pandas(), directed=graph.directed, nodes=nodes, id_type=id_type)
+            in_data = own.find(graph.ids) >= 0
+    return Input(graph, pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64()), in_data)

@@ -5,11 +5,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.graph import Graph
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, Work
-from neembed.models.graphs import checked_graph, ids_of
+from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
 from neembed.threads import Pool
 from neembed.training.site import Site
@@ -35,11 +37,13 @@ class LINE(Model):
     order: Literal[1, 2, "both"] = "both"
     edge_samples: int | None = None
 
-    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> AbstractContextManager[Prepare]:
-        graph = checked_graph(data, type(self).__name__)
+    def _open(
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
+    ) -> AbstractContextManager[Prepare]:
+        graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
         orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
         settings = replace(settings_of(parameters), width=parameters["dim"] // len(orders))
-        draws = parameters["edge_samples"] or default_edge_samples(graph)
+        draws = parameters["edge_samples"] or default_edge_samples(data)
 
         @contextmanager
         def prepare(site: Site) -> Iterator[Work]:
@@ -51,7 +55,8 @@ class LINE(Model):
                 )
             lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
             yield Work(
-                ids_of(graph),
+                ids,
+                in_data,
                 stages,
                 why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
                 why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",

@@ -5,10 +5,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from neembed.corpus.walks import WalkCorpus, Walker
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, Work
-from neembed.models.graphs import checked_graph, ids_of
+from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
 from neembed.threads import Pool
 from neembed.training.plan import least_size
@@ -35,8 +37,11 @@ class DeepWalk(Model):
     epochs: int = 1
     sample: float = 0
 
-    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> AbstractContextManager[Prepare]:
-        graph, settings = checked_graph(data, type(self).__name__), settings_of(parameters)
+    def _open(
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
+    ) -> AbstractContextManager[Prepare]:
+        graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
+        settings = settings_of(parameters)
         bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
         options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
 
@@ -48,7 +53,7 @@ class DeepWalk(Model):
             cause = "those nodes have no edge, or no walk reached them" + ", or sample dropped them" * bool(
                 options["sample"]
             )
-            yield Work(ids_of(graph), [Stage(corpus, settings)], "no walk has two nodes.", f"{cause}.")
+            yield Work(ids, in_data, [Stage(corpus, settings)], "no walk has two nodes.", f"{cause}.")
 
         return nullcontext(prepare)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask.bag
+import numpy as np
 
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
 from neembed.corpus.store import DiskStore
@@ -41,18 +42,18 @@ class Word2Vec(Model):
     sequence_vectors: bool = False
 
     @contextmanager
-    def _open(self, data: Any, parameters: Parameters, pool: Pool) -> Iterator[Prepare]:
+    def _open(self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool) -> Iterator[Prepare]:
         if isinstance(data, dask.bag.Bag):
 
             @contextmanager
             def prepare_bag(site: Site) -> Iterator[Work]:
-                with encode_bag(data, parameters["min_count"], site.store) as encoded:
+                with encode_bag(data, parameters["min_count"], more_ids, site.store) as encoded:
                     yield _work(encoded, site, parameters)
 
             yield prepare_bag
             return
 
-        with encode_iterable(_checked_iterable(data), parameters["min_count"], DiskStore(pool)) as on_disk:
+        with encode_iterable(_checked_iterable(data), parameters["min_count"], more_ids, DiskStore(pool)) as on_disk:
 
             @contextmanager
             def prepare_spooled(site: Site) -> Iterator[Work]:
@@ -87,11 +88,12 @@ def _work(encoded: Encoded, site: Site, parameters: Parameters) -> Work:
         "tokens": vocabulary.all_tokens,
         "distinct_tokens": vocabulary.all_distinct,
         "tokens_kept": int(vocabulary.counts.sum()),
-        "distinct_tokens_kept": len(vocabulary.ids),
+        "distinct_tokens_kept": int(np.count_nonzero(vocabulary.counts)),
     }
     after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
     return Work(
         vocabulary.ids,
+        vocabulary.counts > 0,
         [Stage(corpus, settings_of(parameters))],
         why_no_pairs=f"no sequence has two tokens{after}.",
         why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",

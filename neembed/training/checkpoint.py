@@ -53,8 +53,8 @@ class Checkpoint:
     def require_data(self, fingerprint: str) -> None:
         if self._stages and fingerprint != self._fingerprint:
             raise InputError(
-                f"The checkpoint {self._folder.shown} was made from other data: the ids, edges, weights or sequences "
-                "differ. Give the same data, or another folder."
+                f"The checkpoint {self._folder.shown} was made from other data: the ids, edges, weights, sequences "
+                "or vectors of init differ. Give the same data, or another folder."
             )
         self._fingerprint = fingerprint
 
@@ -63,7 +63,7 @@ class Checkpoint:
             return None
         arrays = _read_arrays(self._folder, entry["tables"])
         tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
-        recipe = Recipe(entry["blocks"], entry["episodes"], entry["rounds"], *tables)
+        recipe = Recipe(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
         return State(recipe, list(entry["history"]), arrays.get("top_tree"))
 
     def attach(self, stage: int, team: Team) -> None:
@@ -86,6 +86,7 @@ class Checkpoint:
                 "snapshot": snapshot,
                 "blocks": recipe.blocks,
                 "episodes": recipe.episodes,
+                "ramp": recipe.ramp,
                 "rounds": recipe.rounds,
                 "history": [dict(record) for record in state.history],
                 "tables": _write_arrays(self._folder, f"{snapshot}/tables.npz", tables),

@@ -10,7 +10,7 @@ from neembed.kernels.softmax import mixed_share, train_softmax
 from neembed.kernels.streams import stream_key
 from neembed.kernels.windows import mark_rows
 from neembed.training.plan import Plan
-from neembed.training.schedule import Cell
+from neembed.training.schedule import BlockName, Cell
 
 
 class Block(NamedTuple):
@@ -25,7 +25,7 @@ class Visit(NamedTuple):
     episode: int
     round: int
     step: int
-    rate: np.float32
+    share_done: float  # of the run
     tally: np.ndarray
 
 
@@ -39,7 +39,8 @@ class Losses:
         start, split, end = visit.cells.bounds[visit.round, cell.slot].tolist()
         if start == end:
             return
-        pairs = visit.cells.pairs[start:split]
+        pairs, rate = visit.cells.pairs[start:split], np.float32(plan.rate_at(visit.share_done))
+        frozen = plan.frozen_rows(cell.centres, visit.share_done)
         mark_rows(pairs, 0, centres.trained)
         if settings.one_matrix:
             mark_rows(pairs, 1, contexts.trained)
@@ -50,20 +51,23 @@ class Losses:
                 split - start if self._spreads_negatives else -1,
                 centres.rows,
                 contexts.rows,
+                frozen,
+                plan.frozen_rows(cell.contexts, visit.share_done),
                 plan.noise_tables[first:last],
                 settings.negative,
-                visit.rate,
+                rate,
                 stream_key(settings.seed, "negatives", visit.episode, visit.round, cell.centres.number, block),
                 visit.tally,
                 self.stop,
             )
         if settings.softmax:
             inner = contexts.rows[last - first if settings.negative else 0 :]
-            train_softmax(pairs, centres.rows, inner, *plan.trees[block], visit.rate, visit.tally, self.stop)
+            train_softmax(pairs, centres.rows, frozen, inner, *plan.trees[block], rate, visit.tally, self.stop)
 
-    def train_top_tree(self, visit: Visit, seat: int, centres: Block, inner: np.ndarray) -> None:
+    def train_top_tree(self, visit: Visit, name: BlockName, centres: Block, inner: np.ndarray) -> None:
         """Train the seat's own copy of the tree over blocks, on a share of all of the round's pairs."""
         assert self._plan.top_tree is not None
-        key = stream_key(self._plan.settings.seed, "top", visit.episode, visit.round, visit.step, seat)
+        key = stream_key(self._plan.settings.seed, "top", visit.episode, visit.round, visit.step, name.number)
         pairs = mixed_share(visit.cells.pairs, visit.cells.bounds[visit.round], visit.step, key)
-        train_softmax(pairs, centres.rows, inner, *self._plan.top_tree, visit.rate, visit.tally, self.stop)
+        rate, frozen = np.float32(self._plan.rate_at(visit.share_done)), self._plan.frozen_rows(name, visit.share_done)
+        train_softmax(pairs, centres.rows, frozen, inner, *self._plan.top_tree, rate, visit.tally, self.stop)

@@ -1,5 +1,6 @@
 """The progress bar and the callbacks. They outlive a lost worker, after which some episodes are trained again."""
 
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,6 +25,8 @@ class Monitor:
     def note(self, text: str) -> None:
         if self._show:
             print(text, file=sys.stderr)
+        else:
+            logging.getLogger("neembed").info(text)
 
     def advance(self, done: float, loss: float | None = None) -> None:
         """`done` is the share of the whole fit."""

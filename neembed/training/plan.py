@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.base import Corpus, Grid, slice_of
+from neembed.corpus.base import Corpus, Grid, slice_of, units_before
 from neembed.corpus.layout import Layout
 from neembed.kernels.alias import alias_tables
 from neembed.kernels.huffman import huffman_tree
 from neembed.kernels.tiles import padded
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Schedule, ring, tournament
+from neembed.training.warm_start import Holds, Start
 
 MOST_BLOCKS = 1024
 _MOST_DEFAULT_BLOCKS = 256
 _SMALL_MODEL_BYTES = 64 * 2**20
+_RAMP = 24
+_NO_FLAGS = np.zeros(0, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Plan:
     noise_tables: np.ndarray | None  # in the order of `Layout.by_block`
     trees: list[Tree]  # one for each block, with hierarchical softmax
     top_tree: Tree | None  # over the blocks, if there are several
+    holds: Holds | None  # with a warm start, in the order of `Layout.by_block`
 
     def schedule(self) -> Schedule:
         return _schedule(self.settings, self.grid.layout.blocks)
@@ -68,8 +72,14 @@ class Plan:
             return self.grid.layout.input_rows(name.number)
         return int(self.grid.layout.sizes[name.number]) * self.settings.output_rows_per_token - self.settings.softmax
 
-    def rate_at(self, rounds_done: float) -> float:
-        return self.settings.learning_rate * (1 - rounds_done / (self.grid.episodes * self.grid.rounds))
+    def rate_at(self, share_done: float) -> float:
+        return self.settings.learning_rate * (self.holds.rate_factor(share_done) if self.holds else 1 - share_done)
+
+    def frozen_rows(self, name: BlockName, share_done: float) -> np.ndarray:
+        """Flags for the block's first rows, true for those that must not move. Usually there are none."""
+        if self.holds is None or name.matrix != INPUTS:
+            return _NO_FLAGS
+        return self.holds.at(share_done)[slice(*self.grid.layout.offsets[name.number : name.number + 2])]
 
 
 class Size(NamedTuple):
@@ -80,6 +90,7 @@ class Size(NamedTuple):
     model_bytes: int
     episode_bytes: int  # of its pairs, which are divided among the shards
     shared_bytes: int  # what every shard holds in full: the graph, the tables and an episode's tokens
+    ramp: int = 0
 
 
 class Recipe(NamedTuple):
@@ -87,6 +98,7 @@ class Recipe(NamedTuple):
 
     blocks: int
     episodes: int
+    ramp: int
     rounds: int
     counts: np.ndarray
     context_counts: np.ndarray
@@ -107,26 +119,33 @@ def least_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
 
 def size_of(corpus: Corpus, settings: Settings) -> Size:
     tokens = len(corpus.counts)
-    blocks, _, model, _, tables = least_size(settings, tokens, corpus.num_sequences)
+    least = least_size(settings, tokens, corpus.num_sequences)
+    blocks, model = least.blocks, least.model_bytes
+    all_bytes, ramp = corpus.pairs * corpus.bytes_per_pair, 0
     if settings.episode_size:
         episodes = -(-corpus.pairs // settings.episode_size)
-    else:
+    elif model >= _SMALL_MODEL_BYTES:
         # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
         # This is about 100 pairs a node at 128 dimensions.
-        budget = max(_SMALL_MODEL_BYTES // 2, tokens * 2 * settings.row_bytes)
-        episodes = max(-(-corpus.pairs * corpus.bytes_per_pair // budget), 50 if model < _SMALL_MODEL_BYTES else 8)
+        episodes = max(-(-all_bytes // (tokens * 2 * settings.row_bytes)), 8)
+    else:
+        # A small model moves cheaply. Short episodes at the start, while the vectors first part, win back what
+        # training one block at a time costs on a sparse graph.
+        episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES) + _RAMP // 2, 50)
+        ramp = _RAMP if blocks > 1 and units_before(episodes, _RAMP) <= corpus.most_episodes else 0
     episodes = max(1, min(episodes, corpus.most_episodes))
-    shared = tables + corpus.resident_bytes + 12 * corpus.tokens // episodes
-    return Size(blocks, episodes, model, corpus.pairs * corpus.bytes_per_pair // episodes, shared)
+    longest = episodes - ramp // 2  # the run holds this many of its longest episodes
+    shared = least.shared_bytes + corpus.resident_bytes + 12 * corpus.tokens // longest
+    return Size(blocks, episodes, model, all_bytes // longest, shared, ramp)
 
 
 def make_recipe(corpus: Corpus, settings: Settings, size: Size) -> Recipe:
     rounds = corpus.rounds(size.episodes) if size.blocks > 1 else 1
     noise = _noise(corpus.context_counts, settings.ns_exponent)
-    return Recipe(size.blocks, size.episodes, rounds, corpus.counts, corpus.context_counts, noise)
+    return Recipe(size.blocks, size.episodes, size.ramp, rounds, corpus.counts, corpus.context_counts, noise)
 
 
-def make_plan(recipe: Recipe, settings: Settings, num_sequences: int) -> Plan:
+def make_plan(recipe: Recipe, settings: Settings, num_sequences: int, start: Start | None) -> Plan:
     layout = Layout(recipe.counts, recipe.blocks, num_sequences)
     noise_tables = noise_shares = None
     if settings.negative:
@@ -142,8 +161,9 @@ def make_plan(recipe: Recipe, settings: Settings, num_sequences: int) -> Plan:
         top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if recipe.blocks > 1 else None
 
     cells = _schedule(settings, recipe.blocks).cells_by_seat()
-    grid = Grid(layout, cells, recipe.episodes, recipe.rounds, noise_shares, settings.seed)
-    return Plan(settings, grid, noise_tables, trees, top_tree)
+    grid = Grid(layout, cells, recipe.episodes, recipe.ramp, recipe.rounds, noise_shares, settings.seed)
+    holds = Holds(*(flags[layout.by_block] for flags in start.holds(recipe.counts))) if start else None
+    return Plan(settings, grid, noise_tables, trees, top_tree, holds)
 
 
 def _schedule(settings: Settings, blocks: int) -> Schedule:

@@ -77,12 +77,13 @@ class Shard:
         rounds, turn, idle, sent = self.plan.grid.rounds, 0, 0.0, 0
 
         def run(job: Job) -> None:
-            rate = np.float32(self.plan.rate_at(episode * rounds + turn + (job.step + 0.5) / self._steps))
-            visit = Visit(cells[job.seat], episode, turn, job.step, rate, tallies[job.seat][job.step])
+            done = self.plan.grid.share_done(episode, (turn + (job.step + 0.5) / self._steps) / rounds)
+            visit = Visit(cells[job.seat], episode, turn, job.step, done, tallies[job.seat][job.step])
             for cell in job.cells:
                 self._losses.train_cell(visit, cell, self.blocks[cell.centres], self.blocks[cell.contexts])
             if tops:
-                self._losses.train_top_tree(visit, job.seat, self.blocks[job.cells[0].centres], tops[job.seat])
+                name = BlockName(INPUTS, job.seat)
+                self._losses.train_top_tree(visit, name, self.blocks[name], tops[job.seat])
 
         def send(shard: int, name: BlockName, block: Block) -> None:
             nonlocal sent
@@ -107,6 +108,10 @@ class Shard:
         ]
         return Outcome(results, expanded - began, time.perf_counter() - expanded, idle, sent)
 
+    def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None:
+        rows, trained = self.blocks[BlockName(INPUTS, seat)]
+        rows[places, : self.plan.settings.width], trained[places] = values
+
     def receive(self, name: BlockName, block: Block) -> None:
         self._executor.receive(name, Block(aligned(block.rows), np.array(block.trained)))
 
@@ -122,12 +127,13 @@ class Shard:
 
     def result(self, seat: int, unit_length: bool) -> Block:
         """A copy of an input block, without its padding."""
-        rows, trained = self.blocks[BlockName(INPUTS, seat)]
+        name = BlockName(INPUTS, seat)
+        rows, trained = self.blocks[name]
         rows = rows[:, : self.plan.settings.width].copy()
         if not np.abs(rows).max() < _LARGEST_SANE_VALUE:
             raise diverged(self.plan.settings)
         if unit_length:
-            scale_to_unit_length(rows, trained)
+            scale_to_unit_length(rows, trained, self.plan.frozen_rows(name, share_done=1))
         return Block(rows, trained)
 
 

@@ -29,6 +29,8 @@ class Team(Protocol):
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """Call function(shard, *arguments) beside each shard. It must do no harm if it runs twice."""
 
+    def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None: ...
+
     def results(self, unit_length: bool) -> Iterator[Block]:
         """Bring each seat's `Shard.result` to the caller. That is the team's last act."""
 
@@ -81,6 +83,9 @@ class _LoneShard:
 
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return [function(self._shard, *arguments)]
+
+    def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None:
+        self._shard.set_rows(seat, places, values)
 
     def results(self, unit_length: bool) -> Iterator[Block]:
         self._shard.drop_outputs()

@@ -11,10 +11,12 @@ import numpy as np
 from neembed.corpus.base import Corpus
 from neembed.kernels.tiles import zero_rows
 from neembed.training.checkpoint import Checkpoint, Record, State
+from neembed.training.losses import Block
 from neembed.training.monitor import Monitor
 from neembed.training.plan import Plan, Settings, make_plan, make_recipe, size_of
 from neembed.training.shard import Outcome, SeatResult, diverged
 from neembed.training.site import Site, Team
+from neembed.training.warm_start import Start
 
 _LARGEST_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
 
@@ -34,13 +36,15 @@ class Trained(NamedTuple):
 
 
 @contextmanager
-def train(stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | None) -> Iterator[Trained]:
+def train(
+    stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | None, start: Start | None
+) -> Iterator[Trained]:
     """Train from the start or from the checkpoint. The shards stay open until the block ends."""
     size = size_of(stage.corpus, stage.settings)
     state = checkpoint.state_of(stage.number) if checkpoint else None
     site.place(size._replace(blocks=state.recipe.blocks) if state else size)
     state = state or State(make_recipe(stage.corpus, stage.settings, size), [], None)
-    plan = make_plan(state.recipe, stage.settings, stage.corpus.num_sequences)
+    plan = make_plan(state.recipe, stage.settings, stage.corpus.num_sequences, start)
     if plan.top_tree and state.top_tree is None:
         state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
     if state.history:
@@ -49,6 +53,8 @@ def train(stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | N
     with site.team(plan, stage.corpus.feed(plan.grid)) as team:
         if checkpoint:
             checkpoint.attach(stage.number, team)
+        if start and not state.history:
+            _start_warm(stage, plan, team, start)
         saved = len(state.history)
         while len(state.history) < plan.grid.episodes and not monitor.stops_at(stage.number, len(state.history)):
             state = _run_episode(stage, plan, team, state, monitor)
@@ -63,11 +69,20 @@ def train(stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | N
         yield Trained(plan, team, state.history)
 
 
+def _start_warm(stage: Stage, plan: Plan, team: Team, start: Start) -> None:
+    width = stage.settings.width
+    for seat in range(plan.grid.layout.blocks):
+        tokens, _ = plan.grid.layout.members(seat)
+        places = np.flatnonzero(start.known[tokens])
+        rows = start.pull(tokens[places])[:, stage.number * width : (stage.number + 1) * width]
+        team.set_rows(seat, places, Block(rows, start.trained[tokens[places]]))
+
+
 def _run_episode(stage: Stage, plan: Plan, team: Team, state: State, monitor: Monitor) -> State:
     episode = len(state.history)
 
     def report(share: float, loss: float | None = None) -> None:
-        monitor.advance((stage.number + (episode + share) / plan.grid.episodes) / stage.of, loss)
+        monitor.advance((stage.number + plan.grid.share_done(episode, share)) / stage.of, loss)
 
     report(0)
     corpus_seconds, outcomes = team.run_episode(episode, state.top_tree, report)
@@ -81,7 +96,7 @@ def _run_episode(stage: Stage, plan: Plan, team: Team, state: State, monitor: Mo
         "episode": episode,
         "pairs": pairs,
         "loss": math.fsum(seat.loss for seat in seats) / pairs if pairs else 0.0,
-        "learning_rate": plan.rate_at((episode + 0.5) * plan.grid.rounds),
+        "learning_rate": plan.rate_at(plan.grid.share_done(episode, 0.5)),
         "corpus_seconds": corpus_seconds,
         **_costs(outcomes),
     }

@@ -1,0 +1,57 @@
+"""Write walks as `read_sequences` reads them, a run at a time."""
+
+import json
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
+from neembed.corpus.walks import checked_walker
+from neembed.errors import InputError
+from neembed.graph import Graph
+from neembed.version import __version__
+
+FORMAT_VERSION = 1
+
+
+def write_walks(graph: Graph, file: BinaryIO, name: str, **parameters: Any) -> int:
+    """Write Parquet, text or compressed text, as `name` ends. Returns the number of walks."""
+    walker, numbers = checked_walker(graph, **parameters)
+    is_parquet = name.lower().endswith(".parquet")
+    ids = pa.array(graph.ids) if is_parquet else _spelled(graph)
+    walks = (
+        pa.LargeListArray.from_arrays(packed.offsets, ids.take(packed.tokens))
+        for packed in map(walker.walk, walker.split(numbers))
+    )
+    if is_parquet:
+        _write_parquet(walks, ids.type, file)
+    else:
+        compression = infer_compression(name)
+        with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
+            for run in walks:
+                lines = pc.binary_join(run, pa.scalar(" ", pa.large_string())).to_pylist()
+                stream.write(("\n".join(lines) + "\n").encode())
+    return len(numbers)
+
+
+def _spelled(graph: Graph) -> pa.Array:
+    if graph.ids.dtype == object:
+        for node in graph.ids:
+            if node.split() != [node]:
+                raise InputError(
+                    f"The id {node!r} has white space, which would split it in text. Write a .parquet file."
+                )
+    return pa.array(graph.ids).cast(pa.large_string())
+
+
+def _write_parquet(walks: Iterable[pa.Array], id_type: pa.DataType, file: BinaryIO) -> None:
+    header = json.dumps({"format_version": FORMAT_VERSION, "package_version": __version__})
+    schema = pa.schema({"walk": pa.large_list(id_type)}, metadata={"neembed.walks": header})
+    with pq.ParquetWriter(file, schema) as writer:
+        for run in walks:
+            writer.write_batch(pa.record_batch([run], schema))

@@ -1,0 +1,67 @@
+"""`fit`'s `init`, `freeze` and `keep_missing`: match an earlier embedding's ids with the new data's."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from neembed.corpus.digest import digest
+from neembed.embedding import Embedding, read_embedding
+from neembed.errors import InputError
+from neembed.ids import IdIndex, to_numpy
+from neembed.training.warm_start import Start
+
+_FLOATS_AT_ONCE = 2**22
+
+
+class Refresh(NamedTuple):
+    old: Embedding
+    freeze: bool
+    keep_missing: bool
+
+    @property
+    def ids_to_keep(self) -> np.ndarray | None:
+        return self.old.ids if self.keep_missing else None
+
+    def match(self, ids: pa.Array, in_data: np.ndarray) -> tuple[Start, str]:
+        """The start for these ids, and a sentence on the overlap. `in_data` is false for ids that are only kept."""
+        positions = IdIndex(self.old.ids).find(ids)
+        known = positions >= 0
+        shared = int(np.count_nonzero(known & in_data))
+        if not shared:
+            theirs, ours = self.old.ids[:3].tolist(), to_numpy(ids.filter(in_data)[:3]).tolist()
+            raise InputError(f"init shares no id with the data: its ids start {theirs}, and the data's {ours}.")
+        trained = known & self.old.trained[positions]
+        start = Start(known, trained, self.freeze, lambda tokens: self.old.pull(self.old.ids[positions[tokens]]))
+        fate = "kept" if self.keep_missing else "left out"
+        new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
+        return start, f"init has {shared:,} of the ids, and {new:,} are new. Its other {missing:,} are {fate}."
+
+    def fingerprint(self) -> str:
+        step = max(1, _FLOATS_AT_ONCE // self.old.dim)
+        runs = [digest(self.old.pull(self.old.ids[at : at + step])) for at in range(0, len(self.old), step)]
+        ids = pa.array(self.old.ids).cast(pa.large_string())
+        return digest(ids, self.old.trained, pa.array(runs, pa.large_string()))
+
+
+@contextmanager
+def open_refresh(init: Any, freeze: bool, keep_missing: bool, dim: int, **reading: Any) -> Iterator[Refresh | None]:
+    """`reading` has the options of `read_embedding`, for an `init` that is a path."""
+    if init is None:
+        if freeze or keep_missing:
+            raise InputError(f"{'freeze' if freeze else 'keep_missing'} needs init: the embedding to start from.")
+        yield None
+        return
+    if not isinstance(init, Embedding | str | os.PathLike):
+        raise InputError(f"init must be an Embedding or the path of an export, not {type(init).__name__}.")
+    old = init if isinstance(init, Embedding) else read_embedding(init, **reading)
+    try:
+        if old.dim != dim:
+            raise InputError(f"init has vectors of width {old.dim}, but dim is {dim}. Set dim={old.dim}.")
+        yield Refresh(old, freeze, keep_missing)
+    finally:
+        if old is not init:
+            old.close()

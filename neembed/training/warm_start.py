@@ -1,0 +1,38 @@
+"""Starting from an earlier embedding's vectors, so that the new ones stay in its space.
+
+An export holds no context vectors. A first phase rebuilds them, and places the new tokens, while the old rows are
+held still. Then all rows train together at a low rate.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+_FIRST_PHASE = 0.5  # of the run
+_LATER_RATE = 0.25  # of learning_rate
+
+
+class Holds(NamedTuple):
+    """A flag for each token."""
+
+    at_first: np.ndarray
+    always: np.ndarray
+
+    def at(self, share_done: float) -> np.ndarray:
+        return self.at_first if share_done < _FIRST_PHASE else self.always
+
+    def rate_factor(self, share_done: float) -> float:
+        """Falls in two straight lines: to the later rate as the first phase ends, and then to zero."""
+        return float(np.interp(share_done, [0, _FIRST_PHASE, 1], [1, _LATER_RATE, 0]))
+
+
+class Start(NamedTuple):
+    known: np.ndarray  # a flag for each token that has an old vector
+    trained: np.ndarray  # and for each whose old vector was trained
+    freeze: bool
+    pull: Callable[[np.ndarray], np.ndarray]  # the old vectors of known tokens
+
+    def holds(self, counts: np.ndarray) -> Holds:
+        always = self.known & (self.freeze | (counts == 0))
+        return Holds(self.trained | always, always)
