@@ -7,9 +7,13 @@ from typing import Any
 
 import click
 
+from neembed.cli.embed import embed
+from neembed.cli.evaluate import evaluate
 from neembed.cli.info import info
+from neembed.cli.plot import plot
 from neembed.cli.similar import similar
-from neembed.errors import InputError
+from neembed.cli.walks import walks
+from neembed.errors import InputError, WorkerLost
 from neembed.version import __version__
 
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it
@@ -36,6 +40,8 @@ class _Commands(click.Group):
             raise  # click ends quietly
         except InputError as error:
             raise _Failure(str(error)) from error
+        except WorkerLost as error:
+            raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise _Failure(f"Out of memory. {error}".strip()) from error
         except OSError as error:
@@ -63,5 +69,9 @@ def main() -> None:
     """Turn a graph into one vector for each node, and use the vectors."""
 
 
+main.add_command(embed)
 main.add_command(info)
+main.add_command(walks)
 main.add_command(similar)
+main.add_command(evaluate)
+main.add_command(plot)

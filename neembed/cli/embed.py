@@ -1,0 +1,105 @@
+"""`neembed embed`."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
+from neembed.cli.reading import READING_OPTIONS, graph_notes, load_graph, parse_storage_options, reading_options
+from neembed.errors import InputError
+
+_SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
+
+
+@click.command(short_help="Train vectors, and write them to Parquet.")
+@click.argument("path", metavar="INPUT")
+@click.option("-o", "--output", required=True, metavar="OUTPUT", help="A .parquet file, or a folder for many parts.")
+@click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
+@click.option("--quiet", is_flag=True, help="Print only warnings and errors.")
+@click.option(
+    "--model", type=click.Choice(list(MODELS), case_sensitive=False), help="[deepwalk; node2vec with --p or --q]"
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
+@click.option("--checkpoint", metavar="DIR", help="Save progress here, and go on from it.")
+@click.option("--checkpoint-every", type=float, default=300, metavar="SECONDS", help="Least time between saves. [300]")
+@click.option("--init", metavar="EMBEDDING", help="Start from these vectors, and stay in their space.")
+@click.option("--freeze", is_flag=True, help="Keep the vectors from --init exactly as they are.")
+@click.option("--keep-missing", is_flag=True, help="Also keep the ids of --init that INPUT lacks.")
+@click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
+@parameter_options(*PARAMETERS)
+@reading_options
+@click.option("--column", metavar="NAME", help="word2vec: the list column of a Parquet INPUT.")
+def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **options: Any) -> None:
+    """Train a vector for each node of the graph INPUT, or with --model word2vec for each token of its lines."""
+    from neembed.embedding import check_export
+
+    began = time.perf_counter()
+    model = make_model(options["model"], options)
+    storage_options = parse_storage_options(options["storage_options"]) if options["storage_options"] else None
+    outputs = [output, _sequence_output(output)] if options["sequence_vectors"] else [output]
+    for place in outputs:
+        check_export(place, overwrite=overwrite, storage_options=storage_options)
+    if smooth and (options["model"] == "word2vec" or options["freeze"]):
+        raise InputError("--smooth needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
+
+    with ExitStack() as stack:
+        if not quiet:
+            stack.enter_context(_notes_shown())
+        client = None
+        if options["scheduler"]:
+            from neembed.cluster.clients import connect
+
+            client = stack.enter_context(connect(options["scheduler"]))
+        data = _read(path, options, storage_options, quiet)
+        fit_options = given(options, ("checkpoint", "checkpoint_every", "init", "freeze", "keep_missing"))
+        gather = smooth or output.lower().endswith(".parquet")  # a folder is written by the workers
+        progress: Any = False if quiet else "auto"
+        model.fit(data, client=client, gather=gather, storage_options=storage_options, progress=progress, **fit_options)
+
+        embeddings = [model.embedding_.smooth(data) if smooth else model.embedding_]
+        embeddings += [model.sequence_embedding_] if options["sequence_vectors"] else []
+        for embedding, place in zip(embeddings, outputs, strict=True):
+            stack.callback(embedding.close)
+            embedding.to_parquet(place, overwrite=overwrite, storage_options=storage_options)
+            if not quiet:
+                seconds = time.perf_counter() - began
+                click.echo(
+                    f"Wrote {len(embedding):,} vectors of {embedding.dim} to {place} after {seconds:.1f} s.", err=True
+                )
+
+
+@contextmanager
+def _notes_shown() -> Iterator[None]:
+    """With no progress bar, a fit sends its notes to the log."""
+    logger, handler = logging.getLogger("neembed"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _sequence_output(output: str) -> str:
+    return re.sub(r"(?i)(\.parquet)?/*$", r"-sequences\1", output, count=1)
+
+
+def _read(path: str, options: dict[str, Any], storage_options: dict[str, Any] | None, quiet: bool) -> Any:
+    is_graph = options["model"] != "word2vec"
+    for name in given(options, (*READING_OPTIONS, "column")):
+        if name not in (READING_OPTIONS if is_graph else _SEQUENCE_OPTIONS):
+            meant_for = "--model word2vec, not for a graph" if is_graph else "graphs, but word2vec reads sequences"
+            raise InputError(f"{flag_of(name)} is for {meant_for}.")
+    if not is_graph:
+        from neembed.corpus.sequence_files import read_sequences
+
+        return read_sequences(path, storage_options=storage_options, **given(options, ("column", "encoding")))
+    graph = load_graph(path, options)
+    if not quiet:
+        click.echo("\n".join(graph_notes(graph)), err=True)
+    return graph

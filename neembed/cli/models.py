@@ -1,0 +1,80 @@
+"""The flags of the models' parameters. One that is not given is None, and leaves the model its default."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neembed.cli.reading import Command
+from neembed.errors import InputError
+
+if TYPE_CHECKING:
+    from neembed.models.base import Model
+
+MODELS = {"deepwalk": "DeepWalk", "node2vec": "Node2Vec", "line": "LINE", "word2vec": "Word2Vec"}
+
+
+def _count(text: str) -> int | float:
+    """Large counts are often typed as 1e7. The model refuses one that is not whole."""
+    return int(text) if text.lstrip("+-").replace("_", "").isdecimal() else float(text)
+
+
+_COUNT = {"type": _count, "metavar": "N"}
+_FLAGS: dict[str, dict[str, Any]] = {
+    "dim": {"type": int, "help": "Width of the vectors. [128]"},
+    "loss": {
+        "type": click.Choice(["ns", "hs", "both"]),
+        "help": "Negative sampling, hierarchical softmax or both. [ns]",
+    },
+    "negative": {"type": int, "help": "Negatives for each pair. [5]"},
+    "ns_exponent": {"type": float, "help": "Negatives are drawn by their counts to this power. [0.75]"},
+    "learning_rate": {"type": float, "help": "The first rate, which falls to zero. [0.025]"},
+    "num_walks": {"type": int, "help": "Walks from each node. [10]"},
+    "walk_length": {"type": int, "help": "Nodes in a walk. [80]"},
+    "p": {"type": float, "help": "node2vec: the step back has its weight divided by this. [1]"},
+    "q": {"type": float, "help": "node2vec: a step outwards has its weight divided by this. [1]"},
+    "window": {"type": int, "help": "Largest distance between a pair's tokens. [10; word2vec 5]"},
+    "epochs": {"type": int, "help": "Passes over the walks or sequences. [1; word2vec 5]"},
+    "sample": {"type": float, "help": "Threshold for dropping frequent tokens. [0; word2vec 0.001]"},
+    "order": {"type": click.Choice([1, 2, "both"]), "help": "line: first order, second or both. [both]"},
+    "edge_samples": {**_COUNT, "help": "line: edges drawn for each order. [by the graph's size]"},
+    "min_count": {"type": int, "help": "word2vec: leave out rarer tokens. [1]"},
+    "sequence_vectors": {"is_flag": True, "help": "word2vec: also write a vector for each sequence, beside OUTPUT."},
+    "seed": {"type": int, "help": "The same seed gives the same result. [0]"},
+    "threads": {"type": int, "help": "Threads here, or on each worker. [all cores]"},
+    "blocks": {"type": int, "help": "Blocks of the grid, which cap the threads and workers. [by the data]"},
+    "episode_size": {**_COUNT, "help": "Pairs in an episode. [by the data]"},
+}
+PARAMETERS = tuple(_FLAGS)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parameter_options(*names: str) -> Any:
+    def add(command: Command) -> Command:
+        for name in reversed(names):
+            command = click.option(flag_of(name), default=None, **_FLAGS[name])(command)
+        return command
+
+    return add
+
+
+def given(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: options[name] for name in names if options.get(name) is not None}
+
+
+def make_model(name: str | None, options: dict[str, Any]) -> "Model":
+    from neembed import models
+    from neembed.models.parameters import checked
+
+    parameters = given(options, PARAMETERS)
+    name = name or ("node2vec" if parameters.keys() & {"p", "q"} else "deepwalk")
+    candidates = {choice: getattr(models, kind)() for choice, kind in MODELS.items()}
+    for parameter in parameters:
+        takers = [choice for choice, model in candidates.items() if parameter in model.get_params()]
+        if name not in takers:
+            raise InputError(f"{name} does not take {flag_of(parameter)}. It is for --model {' or '.join(takers)}.")
+    model = candidates[name].set_params(**parameters)
+    checked(model.get_params())  # before a large input is read
+    return model

@@ -1,0 +1,33 @@
+"""`neembed walks`."""
+
+from typing import Any
+
+import click
+
+from neembed.cli.models import given, parameter_options
+from neembed.cli.reading import graph_notes, load_graph, parse_storage_options, reading_options
+
+_PARAMETERS = ("num_walks", "walk_length", "p", "q", "seed")
+
+
+@click.command(short_help="Write a graph's random walks.")
+@click.argument("path", metavar="INPUT")
+@click.option("-o", "--output", required=True, metavar="OUTPUT", help="A text file, which may end in .gz, or .parquet.")
+@click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
+@click.option("--quiet", is_flag=True, help="Print only warnings and errors.")
+@parameter_options(*_PARAMETERS)
+@reading_options
+def walks(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
+    """Write the random walks of the graph INPUT: a line of ids for each, or a row of Parquet's list column `walk`."""
+    from neembed.corpus.walk_files import write_walks
+    from neembed.outputs import check_output, whole_file
+
+    storage_options = parse_storage_options(options["storage_options"]) if options["storage_options"] else None
+    check_output(output, overwrite=overwrite, storage_options=storage_options)
+    graph = load_graph(path, options)
+    if not quiet:
+        click.echo("\n".join(graph_notes(graph)), err=True)
+    with whole_file(output, overwrite=overwrite, storage_options=storage_options) as file:
+        count = write_walks(graph, file, output, **given(options, _PARAMETERS))
+    if not quiet:
+        click.echo(f"Wrote {count:,} walks to {output}.", err=True)
