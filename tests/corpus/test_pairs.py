@@ -1,0 +1,113 @@
+"""The pairs that each corpus gives the shards, read back from the grid's cells."""
+
+from collections import Counter
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import neembed as ne
+from neembed.corpus.edge_draws import EdgeCorpus
+from neembed.corpus.sequences import SequenceCorpus, encode_iterable
+from neembed.corpus.store import DiskStore
+from neembed.corpus.windows import expected_pairs
+from neembed.threads import Pool
+from neembed.training.plan import Settings, make_plan, make_recipe, size_of
+
+
+@pytest.fixture
+def pool():
+    with closing(Pool(2)) as pool:
+        yield pool
+
+
+def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
+    """For each episode, its (centre, context) pairs and its (centre, block) takers of spread negatives."""
+    settings = Settings(8, 5, 0.75, False, one_matrix, 0.025, 0, blocks, episode_size)
+    grid = make_plan(
+        make_recipe(corpus, settings, size_of(corpus, settings)), settings, corpus.num_sequences, None
+    ).grid
+    names = [
+        [*grid.layout.members(block)[0].tolist(), *(f"#{s}" for s in grid.layout.members(block, sequences=True)[0])]
+        for block in range(blocks)
+    ]
+    feed = corpus.feed(grid)
+    for episode in range(grid.episodes):
+        pairs, takers = Counter(), Counter()
+        by_seat = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool)
+        for cells, own in zip(grid.cells, by_seat, strict=True):
+            for in_round in own.bounds:
+                for (i, j), (start, split, end) in zip(cells, in_round, strict=True):
+                    pairs.update((names[i][centre], names[j][context]) for centre, context in own.pairs[start:split])
+                    takers.update((names[i][centre], j) for centre in own.pairs[split:end, 0])
+        yield pairs, takers, grid
+
+
+def sequence_pairs(sequences, pool, *, epochs=1, window=1, sample=0, sequence_vectors=False, **grid):
+    disk = DiskStore(pool)
+    with encode_iterable(sequences, 1, None, disk) as encoded:
+        corpus = SequenceCorpus(encoded, disk, epochs, window, sample, sequence_vectors)
+        return [pairs for pairs, _, _ in episodes_of(corpus, pool, **grid)]
+
+
+@pytest.mark.parametrize("episode_size", [None, 333])
+def test_cutting_sequences_into_chunks_loses_and_invents_no_pair(pool, episode_size):
+    sequences = [[], [0], [1, 2], [], list(range(3, 1500)), [5, 5, 5], *([n, n + 9] for n in range(200)), []]
+    found = sequence_pairs(sequences, pool, epochs=2, blocks=3, sequence_vectors=True, episode_size=episode_size)
+    expected = Counter((f"#{position}", token) for position, tokens in enumerate(sequences) for token in tokens)
+    expected.update(
+        pair for s in sequences for at in range(1, len(s)) for pair in [(s[at - 1], s[at]), (s[at], s[at - 1])]
+    )
+    assert sum(found, Counter()) == expected + expected
+
+
+def test_the_radius_is_uniform(pool):
+    found = sum(sequence_pairs([list(range(20_000))], pool, window=4, blocks=4), Counter())
+    by_distance = Counter(context - centre for centre, context in found.elements())
+    assert by_distance == pytest.approx({d: 20_000 * (5 - abs(d)) / 4 for d in (-4, -3, -2, -1, 1, 2, 3, 4)}, rel=0.04)
+    assert found.total() == pytest.approx(expected_pairs(np.array([20_000]), 4), rel=0.01)
+
+
+def test_expected_pairs_of_short_sequences():
+    assert [expected_pairs(np.array([length]), 2) for length in (0, 1, 2, 3, 4)] == [0, 0, 2, 5, 8]
+
+
+def test_subsampling_follows_word2vecs_formula(pool):
+    found = sum(
+        sequence_pairs([[0] * 9 + [n] for n in range(1, 2001)], pool, sample=0.009, blocks=2, sequence_vectors=True),
+        Counter(),
+    )
+    kept = Counter(token for centre, token in found.elements() if isinstance(centre, str))
+    assert kept.pop(0) / 18_000 == pytest.approx(0.1 + 0.01, abs=0.008)  # sqrt(r) + r, with r = 0.009 / 0.9
+    assert kept.total() == 2000
+
+
+def test_episodes_of_sorted_input_mix_its_topics(pool):
+    found = sequence_pairs([[0, 1] * 5] * 2000 + [[2, 3] * 5] * 2000, pool, blocks=1, episode_size=9000)
+    assert len(found) == 8
+    assert all(0.3 < 2 * pairs[0, 1] / pairs.total() < 0.7 for pairs in found)
+
+
+ARCS = [(0, 1, 1), (1, 0, 2), (1, 2, 3), (2, 2, 4), (3, 4, 5), (2, 4, 5)]
+
+
+@pytest.mark.parametrize("blocks", [1, 2, 5])
+@pytest.mark.parametrize(
+    ("one_matrix", "weights"),
+    [
+        (False, {(a, b): weight for a, b, weight in ARCS}),
+        (True, {(0, 1): 3, (1, 0): 3, (1, 2): 3, (2, 1): 3, (3, 4): 5, (4, 3): 5, (2, 4): 5, (4, 2): 5}),
+    ],
+)
+def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, blocks, one_matrix, weights):
+    corpus = EdgeCorpus(ne.Graph.from_edges(ARCS, directed=True)._adjacency, 50_001, one_matrix)
+    pairs, takers, grids = zip(*episodes_of(corpus, pool, blocks=blocks, one_matrix=one_matrix), strict=True)
+    pairs, takers, total = sum(pairs, Counter()), sum(takers, Counter()), sum(weights.values())
+    assert pairs.total() == 50_001
+    assert pairs == pytest.approx({arc: 50_001 * weight / total for arc, weight in weights.items()}, rel=0.02)
+
+    leaving, arriving = (np.bincount(ends, list(weights.values()), 5) for ends in zip(*weights, strict=True))
+    noise = arriving**0.75 / np.sum(arriving**0.75)
+    for node, block in np.ndindex(5, blocks):
+        expected = 50_001 * leaving[node] / total * noise[grids[0].layout.members(block)[0]].sum()
+        assert takers[node, block] == pytest.approx(expected, abs=50)

@@ -1,0 +1,129 @@
+"""The kernel against plain NumPy, in float64."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from neembed.kernels.alias import alias_tables, draw_alias
+from neembed.kernels.jit import kernel
+from neembed.kernels.logistic import new_tally, read_tally
+from neembed.kernels.negative_sampling import train_negative_sampling
+from neembed.kernels.streams import random_bits
+from neembed.kernels.tiles import aligned, padded
+
+ROWS, RATE, KEY = 40, 0.1, np.uint64(7)
+NONE = np.zeros(0, bool)
+TABLE = alias_tables(np.arange(1.0, ROWS + 1), np.array([0, ROWS]))
+
+
+@kernel
+def noise_draw(table, key, counter):
+    return draw_alias(table, 0, len(table), random_bits(key, counter))
+
+
+def random_rows(width, seed, scale=1.0):
+    rows = np.zeros((ROWS, padded(width)), np.float32)
+    rows[:, :width] = scale * np.random.default_rng(seed).normal(size=(ROWS, width)) / width**0.25
+    return aligned(rows)
+
+
+def in_batches(pairs):
+    count = -(-len(pairs) // 8)
+    return [pairs[first::count] for first in range(count)]
+
+
+def plain_batch(batch, noise, inputs, outputs, pulls, frozen_inputs, frozen_outputs):
+    """Score all the pairs, then apply the gradients of four at a time. Returns the loss."""
+    kept_inputs, kept_outputs = inputs[frozen_inputs].copy(), outputs[frozen_outputs].copy()
+    centres, contexts = batch.T
+    right = expit(np.sum(inputs[centres] * outputs[contexts], axis=1).clip(-8, 8)) if pulls else np.ones(len(batch))
+    wrong = expit((inputs[centres] @ outputs[noise].T).clip(-8, 8)) * (contexts[:, None] != noise)
+    for four in (slice(0, 4), slice(4, 8)):
+        old = inputs[centres[four]].copy()
+        change = np.zeros_like(old)
+        for lane, (context, step) in enumerate(zip(contexts[four], RATE * (1 - right[four]), strict=True)):
+            change[lane] = step * outputs[context]
+            outputs[context] += step * old[lane]
+        for row, steps in zip(noise, -RATE * wrong[four].T, strict=True):
+            change += np.outer(steps, outputs[row])
+            outputs[row] += steps @ old
+        np.add.at(inputs, centres[four], change)
+    inputs[frozen_inputs], outputs[frozen_outputs] = kept_inputs, kept_outputs
+    return -np.log(right).sum() - np.log1p(-wrong).sum()
+
+
+def plain_cell(pairs, split, inputs, outputs, negative, frozen_inputs=NONE, frozen_outputs=NONE):
+    pulling, pushing = (in_batches(pairs), []) if split < 0 else (in_batches(pairs[:split]), in_batches(pairs[split:]))
+    turns = [(index * len(pushing), False, batch) for index, batch in enumerate(pulling)]
+    turns += [(index * len(pulling), True, batch) for index, batch in enumerate(pushing)]
+    loss = 0
+    for number, (_, only_pushes, batch) in enumerate(sorted(turns, key=lambda turn: turn[:2])):
+        draws = negative if split < 0 or only_pushes else 0
+        noise = np.array([noise_draw(TABLE, KEY, number * negative + k) for k in range(draws)], int)
+        frozen = np.flatnonzero(frozen_inputs), np.flatnonzero(frozen_outputs)
+        loss += plain_batch(batch, noise, inputs, outputs, not only_pushes, *frozen)
+    return loss
+
+
+def run(pairs, split, inputs, outputs, negative, frozen_inputs=NONE, frozen_outputs=NONE, stop=False):
+    tally, frozen = new_tally(), (frozen_inputs, frozen_outputs)
+    rate = np.float32(RATE)
+    train_negative_sampling(pairs, split, inputs, outputs, *frozen, TABLE, negative, rate, KEY, tally, np.array([stop]))
+    return read_tally(tally)[0]
+
+
+def random_pairs(count):
+    return np.random.default_rng(count).integers(ROWS, size=(count, 2)).astype(np.int32)
+
+
+def assert_matches(pairs, split, inputs, outputs, negative, *frozen):
+    plain_inputs = inputs.astype(np.float64)
+    plain_outputs = plain_inputs if outputs is inputs else outputs.astype(np.float64)
+    expected_loss = plain_cell(pairs, split, plain_inputs, plain_outputs, negative, *frozen)
+    loss = run(pairs, split, inputs, outputs, negative, *frozen)
+    np.testing.assert_allclose(inputs, plain_inputs, atol=1e-4)
+    np.testing.assert_allclose(outputs, plain_outputs, atol=1e-4)
+    assert loss == pytest.approx(expected_loss, rel=5e-3)
+
+
+@pytest.mark.parametrize("width", [1, 7, 16, 130])
+@pytest.mark.parametrize("negative", [1, 2, 5, 12])
+@pytest.mark.parametrize("count", [0, 1, 9, 100])
+def test_any_width_and_number_of_negatives(width, negative, count):
+    inputs, outputs = random_rows(width, 0), random_rows(width, 1)
+    assert_matches(random_pairs(count), -1, inputs, outputs, negative)
+    assert not inputs[:, width:].any()
+    assert not outputs[:, width:].any()
+
+
+def test_scores_beyond_the_limit():
+    assert_matches(random_pairs(8), -1, random_rows(32, 0, scale=3), random_rows(32, 1, scale=3), 5)
+
+
+def test_a_row_that_a_batch_names_many_times_loses_no_update():
+    assert_matches(np.full((16, 2), 39, np.int32), -1, random_rows(16, 0), random_rows(16, 1), 5)
+
+
+@pytest.mark.parametrize("split", [0, 5, 50, 99, 100])
+@pytest.mark.parametrize("one_matrix", [False, True])
+def test_spread_negatives(split, one_matrix):
+    pairs, inputs = random_pairs(100), random_rows(24, 0)
+    pairs[split:, 1] = pairs[split:, 0] if one_matrix else -1
+    assert_matches(pairs, split, inputs, inputs if one_matrix else random_rows(24, 1), 3)
+
+
+@pytest.mark.parametrize("one_matrix", [False, True])
+def test_frozen_rows_keep_their_bits(one_matrix):
+    inputs, frozen = random_rows(24, 0), np.arange(30) % 2 == 0
+    before = inputs.copy()
+    outputs = inputs if one_matrix else random_rows(24, 1)
+    assert_matches(
+        random_pairs(400), 200 if one_matrix else -1, inputs, outputs, 3, frozen, frozen if one_matrix else NONE
+    )
+    assert np.flatnonzero((inputs == before).all(axis=1)).tolist() == list(range(0, 30, 2))
+
+
+def test_the_stop_flag_ends_it():
+    inputs = random_rows(16, 0)
+    run(random_pairs(100), -1, inputs, random_rows(16, 1), 5, stop=True)
+    np.testing.assert_array_equal(inputs, random_rows(16, 0))

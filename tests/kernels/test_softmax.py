@@ -1,0 +1,126 @@
+import heapq
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import neembed as ne
+from neembed.corpus.edge_draws import EdgeCorpus
+from neembed.kernels.huffman import huffman_tree
+from neembed.kernels.logistic import new_tally, read_tally
+from neembed.kernels.softmax import mixed_share, train_softmax
+from neembed.kernels.tiles import zero_rows
+from neembed.models.parameters import settings_of
+from neembed.training.plan import make_plan, make_recipe, size_of
+
+FIBONACCI = np.round(((1 + 5**0.5) / 2) ** np.arange(1, 101) / 5**0.5)
+
+
+def path(links, leaf):
+    """The (inner node, sign) of each branch from the leaf up."""
+    steps, link = [], links[leaf]
+    while link:
+        steps.append((abs(link) - 1, np.sign(link)))
+        link = links[(len(links) + 1) // 2 + abs(link) - 1]
+    return steps
+
+
+def likelihood(links, leaf, inner, centre):
+    return np.prod([expit(sign * inner[node] @ centre) for node, sign in path(links, leaf)])
+
+
+def least_total_length(counts):
+    heap, total = sorted(counts), 0
+    while len(heap) > 1:
+        joined = heapq.heappop(heap) + heapq.heappop(heap)
+        total += joined
+        heapq.heappush(heap, joined)
+    return total
+
+
+def plan_with_blocks(blocks):
+    graph = ne.Graph.from_edges([(node, (node * node + 1) % 37, 1 + node**2) for node in range(37)])
+    settings = settings_of(ne.DeepWalk(loss="hs", blocks=blocks).get_params())
+    corpus = EdgeCorpus(graph._adjacency, 1000, one_matrix=False)
+    return corpus, make_plan(make_recipe(corpus, settings, size_of(corpus, settings)), settings, 0, None)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_codes_are_optimal(seed):
+    random = np.random.default_rng(seed)
+    counts = np.floor(random.pareto(0.7, random.integers(1, 200)))
+    links, depth = huffman_tree(counts)
+    lengths = [len(path(links, leaf)) for leaf in range(len(counts))]
+    assert counts @ lengths == least_total_length(counts.tolist())
+    assert depth == max(lengths)
+
+
+def test_a_plan_with_one_block_has_the_optimal_tree():
+    corpus, plan = plan_with_blocks(1)
+    counts = corpus.context_counts[plan.grid.layout.by_block]
+    lengths = [len(path(plan.trees[0].links, leaf)) for leaf in range(len(counts))]
+    assert plan.top_tree is None
+    assert counts @ lengths == pytest.approx(least_total_length(counts.tolist()))
+
+
+def test_zero_counts_keep_the_tree_shallow():
+    assert huffman_tree(np.zeros(1024))[1] == 10
+
+
+@pytest.mark.parametrize("blocks", [2, 5, 37])
+def test_leaf_probabilities_sum_to_one_over_both_levels(blocks):
+    _, plan = plan_with_blocks(blocks)
+    random = np.random.default_rng(0)
+    centre, top = random.normal(size=4), random.normal(size=(blocks - 1, 4))
+    total = 0
+    for block, size in enumerate(plan.grid.layout.sizes):
+        inner = random.normal(size=(size - 1, 4))
+        within = sum(likelihood(plan.trees[block].links, leaf, inner, centre) for leaf in range(size))
+        total += likelihood(plan.top_tree.links, block, top, centre) * within
+    assert total == pytest.approx(1)
+
+
+def plain_softmax(pairs, inputs, frozen, inner, links, rate):
+    """Score a batch's paths, then apply each pair's gradients in turn."""
+    loss, batches = 0, -(-len(pairs) // 4)
+    for batch in (pairs[first::batches] for first in range(batches)):
+        paths = [np.array(path(links, leaf), int).reshape(-1, 2).T for _, leaf in batch]
+        rights = [
+            expit(signs * (inner[nodes] @ inputs[centre]))
+            for (centre, _), (nodes, signs) in zip(batch, paths, strict=True)
+        ]
+        for (centre, _), (nodes, signs), right in zip(batch, paths, rights, strict=True):
+            steps, old = rate * signs * (1 - right), inputs[centre].copy()
+            inputs[centre] += 0 if frozen[centre] else steps @ inner[nodes]
+            inner[nodes] += np.outer(steps, old)
+            loss -= np.log(right).sum()
+    return loss
+
+
+@pytest.mark.parametrize("width", [1, 16, 32, 130])
+@pytest.mark.parametrize("counts", [np.ones(1), np.ones(2), np.arange(50.0), FIBONACCI], ids=len)
+@pytest.mark.parametrize("count", [0, 3, 101])
+def test_the_update_is_that_of_plain_numpy(width, counts, count):
+    random = np.random.default_rng(0)
+    links, depth = huffman_tree(counts)
+    assert depth > 64 or counts is not FIBONACCI
+    inputs, inner = zero_rows(20, width), zero_rows(len(counts) - 1, width)
+    for rows in (inputs, inner):
+        rows[:, :width] = 0.5 * random.normal(size=(len(rows), width)) / width**0.25
+    pairs = random.integers([20, len(counts)], size=(count, 2)).astype(np.int32)
+    plain_inputs, plain_inner, frozen = inputs.astype(float), inner.astype(float), np.arange(20) % 5 == 0
+    expected_loss = plain_softmax(pairs, plain_inputs, frozen, plain_inner, links, 0.02)
+
+    tally = new_tally()
+    train_softmax(pairs, inputs, frozen, inner, links, depth, np.float32(0.02), tally, np.zeros(1, bool))
+    np.testing.assert_allclose(inputs, plain_inputs, atol=1e-4)
+    np.testing.assert_allclose(inner, plain_inner, atol=1e-4)
+    assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3)
+
+
+def test_the_top_tree_meets_every_pair_once_and_mixed():
+    pairs = np.column_stack([np.arange(100), np.zeros(100)]).astype(np.int32)
+    bounds = np.array([[0, 40, 50], [50, 50, 50], [50, 100, 100]])  # rows 40 to 49 only take negatives
+    shares = [mixed_share(pairs, bounds, share, np.uint64(share)) for share in range(3)]
+    assert sorted(np.concatenate(shares).tolist()) == [[c, 0] for c in range(40)] + [[c, 2] for c in range(50, 100)]
+    assert all(np.count_nonzero(np.diff(share[:, 1])) > 5 for share in shares)

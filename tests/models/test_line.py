@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from samples import communities, nearest_agree
+
+import neembed as ne
+
+WITH_A_SINK = ne.Graph.from_edges([("a", "b"), ("b", "a"), ("b", "sink")], directed=True)
+
+
+def test_both_orders_are_joined_at_unit_length_first_order_first():
+    graph, options = ne.Graph.from_edges(communities()), {"edge_samples": 30_000, "blocks": 3}
+    both = ne.LINE(dim=24, **options).fit(graph)
+    for order, half in zip((1, 2), np.hsplit(both.embedding_.vectors, 2), strict=True):
+        alone = ne.LINE(dim=12, order=order, **options).fit(graph).embedding_.vectors
+        np.testing.assert_allclose(half, alone / np.linalg.norm(alone, axis=1, keepdims=True), atol=1e-6)
+    assert both.history_.groupby("order")["pairs"].sum().to_dict() == {1: 30_000, 2: 30_000}
+
+
+def test_a_sink_is_trained_by_the_first_order_alone():
+    with pytest.warns(UserWarning, match=r"33\.3%.*sinks"):
+        second = ne.LINE(order=2, dim=8).fit(WITH_A_SINK).embedding_
+    assert second.trained.tolist() == [True, True, False]
+    both = ne.LINE(dim=8).fit(WITH_A_SINK).embedding_
+    assert both.trained.all()
+    assert np.linalg.norm(both["sink"][:4]) == pytest.approx(1)
+    assert not both["sink"][4:].any()
+
+
+def test_an_order_that_a_callback_cut_off_is_zero():
+    model = ne.LINE(dim=8).fit(WITH_A_SINK, callbacks=[lambda record: True])
+    assert model.embedding_.vectors[:, :4].all()
+    assert not model.embedding_.vectors[:, 4:].any()
+
+
+def test_first_order_ignores_direction():
+    arcs, model = communities(weighted=True), ne.LINE(order=1, dim=8, edge_samples=20_000)
+    forward, backward = (ne.Graph.from_edges(edges, directed=True) for edges in (arcs, [(b, a, w) for a, b, w in arcs]))
+    np.testing.assert_array_equal(model.fit(forward).embedding_.vectors, model.fit(backward).embedding_.vectors)
+
+
+def test_only_self_loops():
+    loops = ne.Graph.from_edges([(0, 0), (1, 1)])
+    with pytest.raises(ne.InputError, match=r"no pair.*self loop"):
+        ne.LINE(order=1).fit(loops)
+    assert np.abs(ne.LINE(dim=2).fit(loops).embedding_.vectors).tolist() == [[0, 1], [0, 1]]
+
+
+@pytest.mark.parametrize("order", [1, 2, "both"])
+def test_the_default_draws_suit_a_toy(order):
+    cliques = [(a + shift, b + shift) for shift in (0, 6) for a in range(6) for b in range(a)]
+    embedding = ne.LINE(order=order).fit(ne.Graph.from_edges([*cliques, (0, 6)])).embedding_
+    assert nearest_agree(embedding.vectors, embedding.ids // 6) > 0.8
+
+
+def test_many_blocks_leave_no_mark_on_first_order_neighbours():
+    """Without spread negatives, a node on a ring would only be pushed from its two neighbours' blocks."""
+    ring = ne.Graph.from_edges([(node, (node + 1) % 300) for node in range(300)])
+    embedding = ne.LINE(order=1, dim=32, blocks=8).fit(ring).embedding_
+    distances = [abs(embedding.most_similar(node, k=1)[0][0] - node) for node in range(300)]
+    assert np.mean(np.isin(distances, [1, 299])) > 0.95

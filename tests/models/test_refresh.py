@@ -1,0 +1,76 @@
+import logging
+
+import numpy as np
+import pytest
+from samples import MODEL_NAMES, communities, model_and_data
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+import neembed as ne
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*untrained")
+
+
+def earlier(ids, dim=20):
+    return ne.Embedding(ids, np.random.default_rng(0).normal(size=(len(ids), dim)) / 4)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [ne.DeepWalk(), ne.DeepWalk(loss="hs"), ne.LINE(), ne.LINE(order=1), ne.Word2Vec(sample=0, epochs=1)],
+    ids=repr,
+)
+@pytest.mark.parametrize("freeze", [False, True])
+def test_an_old_classifier_labels_new_nodes(model, freeze):
+    def data(edges):
+        graph = ne.Graph.from_edges(edges)
+        return ne.random_walks(graph) if isinstance(model, ne.Word2Vec) else graph
+
+    edges, new_ids = communities(), np.arange(0, 200, 10)
+    old = (
+        model.set_params(dim=32, blocks=2, seed=0).fit(data([(a, b) for a, b in edges if a % 10 and b % 10])).embedding_
+    )
+    new = model.set_params(seed=1).fit(data(edges), init=old, freeze=freeze).embedding_
+    classifier = LogisticRegression(C=10).fit(normalize(old.vectors), old.ids // 50)
+    assert classifier.score(normalize(new[new_ids]), new_ids // 50) >= 0.9
+    assert np.mean(np.sum(normalize(old.vectors) * normalize(new[old.ids]), axis=1)) > 0.9
+    assert np.array_equal(old.vectors, new[old.ids]) == freeze
+
+
+@pytest.mark.parametrize("name", MODEL_NAMES)
+@pytest.mark.parametrize("freeze", [False, True])
+def test_missing_ids_are_left_out_or_kept_exactly(name, freeze):
+    model, data = model_and_data(name)
+    ids = model.fit(data).embedding_.ids.tolist()
+    old = earlier([*ids[:50], "gone", "007"])
+    assert model.fit(data, init=old, freeze=freeze).embedding_.ids.tolist() == ids
+    kept = model.fit(data, init=old, freeze=freeze, keep_missing=True).embedding_
+    assert kept.ids.tolist() == sorted(map(str, [*ids, "gone", "007"]))
+    assert kept.trained.all()
+    unchanged = (kept[old.ids] == old.vectors).all(axis=1)
+    assert set(old.ids[unchanged]) == (set(old) if freeze else {"gone", "007"})
+
+
+def test_a_path_ids_by_spelling_and_the_report(tmp_path, caplog):
+    model, graph = model_and_data("deepwalk")
+    old = earlier(["7", "8", "x"])
+    old.to_parquet(tmp_path / "old.parquet")
+    with caplog.at_level(logging.INFO, "neembed"):
+        new = model.fit(graph, init=tmp_path / "old.parquet", freeze=True).embedding_
+    np.testing.assert_array_equal(new[[7, 8]], old[[7, 8]])
+    assert caplog.messages == ["init has 2 of the ids, and 198 are new. Its other 1 are left out."]
+
+
+def test_a_row_trained_only_in_init_counts_as_trained():
+    old = ne.Embedding([0, 2, 3], np.ones((3, 4)), trained=[True, True, False])
+    new = ne.DeepWalk(dim=4).fit(ne.Graph.from_edges([(0, 1)], nodes=[2, 3]), init=old).embedding_
+    assert new.trained.tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize("keep_missing", [False, True])
+def test_a_wrong_width_or_no_overlap(keep_missing):
+    model, graph = model_and_data("deepwalk")
+    with pytest.raises(ne.InputError, match="width 3, but dim is 20"):
+        model.fit(graph, init=earlier([1, 2], dim=3), keep_missing=keep_missing)
+    with pytest.raises(ne.InputError, match="shares no id"):
+        model.fit(graph, init=earlier(["01", "x"]), keep_missing=keep_missing)

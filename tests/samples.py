@@ -1,0 +1,62 @@
+"""Small data with a known structure, and the models that tests run on it."""
+
+import numpy as np
+
+import neembed as ne
+
+
+def communities(count=4, size=50, degree=8, seed=0, weighted=False):
+    """Edges of which nine in ten stay inside a community. Node i is in community i // size."""
+    random = np.random.default_rng(seed)
+    sources = np.repeat(np.arange(count * size), degree // 2)
+    inside = sources // size * size + random.integers(size, size=len(sources))
+    targets = np.where(random.random(len(sources)) < 0.9, inside, random.integers(count * size, size=len(sources)))
+    weights = [(0.5 + random.random(len(sources))).tolist()] if weighted else []
+    return list(zip(sources.tolist(), targets.tolist(), *weights, strict=True))
+
+
+def topics(sequences=400, length=20, words=60, seed=0):
+    """The first half of the sequences draw on the words a0, a1, ... and the second half on b0, b1, ..."""
+    random = np.random.default_rng(seed)
+    return [
+        [f"{'ab'[2 * index // sequences]}{word}" for word in random.integers(words, size=length)]
+        for index in range(sequences)
+    ]
+
+
+def nearest_agree(vectors, groups):
+    """The share of rows whose nearest other row is in their own group."""
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosines = unit @ unit.T
+    np.fill_diagonal(cosines, -2)
+    groups = np.asarray(groups)
+    return np.mean(groups[cosines.argmax(axis=1)] == groups)
+
+
+_WALKS = {"dim": 20, "num_walks": 2, "walk_length": 12, "window": 4, "blocks": 5, "episode_size": 4000}
+_EDGES = {"dim": 20, "edge_samples": 18_000, "episode_size": 6000}
+_WORDS = {"dim": 20, "epochs": 2, "sample": 0.01, "blocks": 4, "episode_size": 20_000}
+_MODELS = {
+    "deepwalk": lambda: ne.DeepWalk(**_WALKS),
+    "deepwalk-hs": lambda: ne.DeepWalk(loss="hs", epochs=2, **_WALKS),
+    "node2vec-both": lambda: ne.Node2Vec(p=0.25, q=4, loss="both", sample=0.002, **_WALKS),
+    "line-1": lambda: ne.LINE(order=1, blocks=6, **_EDGES),
+    "line-2-hs": lambda: ne.LINE(order=2, loss="hs", blocks=3, **_EDGES),
+    "line-2-both": lambda: ne.LINE(order=2, loss="both", blocks=4, **_EDGES),
+    "line-both": lambda: ne.LINE(blocks=5, **_EDGES),
+    "word2vec": lambda: ne.Word2Vec(**_WORDS),
+    "word2vec-sequences": lambda: ne.Word2Vec(sequence_vectors=True, loss="both", **_WORDS),
+}
+MODEL_NAMES = list(_MODELS)
+
+
+def model_and_data(name):
+    """A quick model with several blocks and episodes."""
+    return _MODELS[name](), topics() if name.startswith("word2vec") else ne.Graph.from_edges(communities(weighted=True))
+
+
+def bits(model):
+    """All of a fit that must not depend on where or how it ran."""
+    embeddings = [model.embedding_, *([model.sequence_embedding_] if hasattr(model, "sequence_embedding_") else [])]
+    history = model.history_[["episode", "pairs", "loss", "learning_rate"]].to_numpy().tobytes()
+    return [(e.ids.tolist(), e.vectors.tobytes(), e.trained.tobytes()) for e in embeddings], history

@@ -1,0 +1,147 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import MODEL_NAMES, bits, communities, model_and_data, topics
+
+import neembed as ne
+from neembed.folders import Folder
+
+
+class Crash(Exception):
+    pass
+
+
+def crash_after(episodes):
+    seen = []
+
+    def callback(record):
+        seen.append(record)
+        if len(seen) == episodes:
+            raise Crash
+
+    return callback
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model, graph = model_and_data("deepwalk")
+    with pytest.raises(Crash):
+        model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(2)])
+    return model, graph
+
+
+@pytest.mark.parametrize("name", MODEL_NAMES)
+def test_a_fit_resumed_after_every_episode_has_the_bits_of_an_undisturbed_one(name, tmp_path):
+    model, data = model_and_data(name)
+    expected = bits(model.fit(data))
+    for _ in range(len(model.history_)):
+        with pytest.raises(Crash):
+            model.fit(data, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(1)])
+    assert bits(model.set_params(threads=3).fit(data, checkpoint=tmp_path, callbacks=[crash_after(1)])) == expected
+    assert len(list(tmp_path.glob("snapshot-*"))) == 1 + (name == "line-both")
+
+
+def test_a_fit_that_a_callback_stopped_goes_on(tmp_path):
+    model, graph = model_and_data("line-both")
+    assert len(model.fit(graph, checkpoint=tmp_path, callbacks=[lambda record: True]).history_) == 1
+    assert bits(model.fit(graph, checkpoint=tmp_path)) == bits(model.fit(graph))
+
+
+def test_other_parameters(saved, tmp_path):
+    model, graph = saved
+    with pytest.raises(ne.InputError, match="seed was 0 and is now 1; window was 4 and is now 3"):
+        model.set_params(window=3, seed=1).fit(graph, checkpoint=tmp_path)
+    with pytest.raises(ne.InputError, match="model was 'DeepWalk' and is now 'LINE'"):
+        ne.LINE().fit(graph, checkpoint=tmp_path)
+
+
+@pytest.mark.parametrize("change", [lambda a, b, w: (a, b, w + (a == 7)), lambda a, b, w: (a + 1, b + 1, w)])
+def test_another_graph(saved, tmp_path, change):
+    with pytest.raises(ne.InputError, match="other data"):
+        saved[0].fit(ne.Graph.from_edges([change(*edge) for edge in communities(weighted=True)]), checkpoint=tmp_path)
+
+
+def test_the_same_tokens_in_another_order_or_other_sequences(tmp_path):
+    model, sequences = ne.Word2Vec(dim=4, epochs=1, episode_size=10**6), topics()
+    model.fit(sequences, checkpoint=tmp_path)
+    for other in (sequences[::-1], [sequences[0] + sequences[1], [], *sequences[2:]]):
+        with pytest.raises(ne.InputError, match="other data"):
+            model.fit(other, checkpoint=tmp_path)
+
+
+def test_another_init(tmp_path):
+    model, graph = model_and_data("deepwalk")
+    old = model.fit(graph).embedding_
+    expected = bits(model.fit(graph, init=old))
+    with pytest.raises(Crash):
+        model.fit(graph, init=old, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(2)])
+    with pytest.raises(ne.InputError, match="vectors of init"):
+        model.fit(graph, init=ne.Embedding(old.ids, old.vectors + 1), checkpoint=tmp_path)
+    assert bits(model.fit(graph, init=old, checkpoint=tmp_path)) == expected
+
+
+@pytest.mark.parametrize("name", ["checkpoint.json", "tables.npz", "inputs-0.npz", "outputs-4.npz"])
+@pytest.mark.parametrize("harm", ["cut short", "damaged"])
+def test_a_harmed_file(saved, tmp_path, name, harm):
+    (path,) = tmp_path.rglob(name)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content[:-20] if harm == "cut short" else content)
+    with pytest.raises(ne.InputError, match=f"{name} is .*{harm}"):
+        saved[0].fit(saved[1], checkpoint=tmp_path)
+
+
+def test_a_missing_file(saved, tmp_path):
+    next(tmp_path.rglob("inputs-2.npz")).unlink()
+    with pytest.raises(ne.InputError, match=r"inputs-2\.npz is missing"):
+        saved[0].fit(saved[1], checkpoint=tmp_path)
+
+
+def test_a_newer_format(saved, tmp_path):
+    (tmp_path / "checkpoint.json").write_text(json.dumps({"format_version": 2, "package_version": "9.0"}))
+    with pytest.raises(ne.InputError, match="Upgrade neembed"):
+        saved[0].fit(saved[1], checkpoint=tmp_path)
+
+
+@pytest.mark.parametrize("last_straw", ["outputs-1.npz", "checkpoint.json"])
+def test_a_full_disk_loses_no_earlier_checkpoint(saved, tmp_path, monkeypatch, last_straw):
+    (model, graph), write = saved, Folder.write
+
+    def write_until_full(folder, name, content):
+        if name.endswith(last_straw):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(folder, name, content)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "write", write_until_full)
+        with pytest.raises(OSError, match="No space"):
+            model.fit(graph, checkpoint=tmp_path, checkpoint_every=0)
+    seen = []
+    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph))
+    assert seen[0]["episode"] == 2
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_other_files_in_the_folder_stay(tmp_path):
+    (tmp_path / "snapshot-of-mine").write_text("mine")
+    model, graph = model_and_data("deepwalk")
+    model.fit(graph, checkpoint=tmp_path, checkpoint_every=0)
+    assert (tmp_path / "snapshot-of-mine").read_text() == "mine"
+    with pytest.raises(ne.InputError, match="Cannot write"):
+        model.fit(graph, checkpoint=tmp_path / "snapshot-of-mine")
+
+
+def test_a_checkpoint_of_format_version_1_still_opens(tmp_path):
+    """The folder was written after two of this fit's five episodes. Never write it again."""
+    shutil.copytree(Path(__file__).with_name("checkpoint_version_1"), tmp_path / "saved")
+    graph, seen = ne.Graph.from_edges(communities(count=2, size=6)), []
+    model = ne.DeepWalk(dim=4, loss="both", blocks=2, walk_length=20, window=3, episode_size=2200)
+    model.fit(graph, checkpoint=tmp_path / "saved", callbacks=[seen.append])
+    stored = json.loads(Path(__file__).with_name("checkpoint_version_1").joinpath("checkpoint.json").read_text())
+    assert [record["episode"] for record in seen] == [2, 3, 4]
+    assert model.history_["loss"][:2].tolist() == [record["loss"] for record in stored["stages"]["0"]["history"]]
+    assert np.all(np.diff(model.history_["loss"][:3]) < 0)

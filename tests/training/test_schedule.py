@@ -1,0 +1,53 @@
+import random
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import pytest
+
+from neembed.training.executor import Executor
+from neembed.training.schedule import ring, tournament
+
+
+@pytest.mark.parametrize("make", [ring, tournament])
+@pytest.mark.parametrize("blocks", [1, 2, 3, 8, 9])
+def test_every_cell_comes_once_and_a_step_shares_no_block(make, blocks):
+    schedule = make(blocks)
+    cells = [tuple(cell) for own in schedule.cells_by_seat() for cell in own.tolist()]
+    assert sorted(cells) == list(product(range(blocks), repeat=2))
+    assert max(Counter((job.step, name) for job in schedule.jobs for name in job.blocks).values()) == 1
+
+
+@pytest.mark.parametrize("make", [ring, tournament])
+@pytest.mark.parametrize(("blocks", "shards"), [(1, 1), (4, 4), (7, 3), (8, 2)])
+def test_each_block_meets_its_jobs_in_order_whatever_the_timing(make, blocks, shards):
+    schedule, rounds, delays = make(blocks), 3, random.Random(0)
+    expected = defaultdict(list)
+    for job in schedule.jobs * rounds:
+        for name in job.blocks:
+            expected[name].append(job)
+    homes = [seat * shards // blocks for seat in range(blocks)]
+    executors = [
+        Executor(schedule, homes, shard, {name: [] for name in expected if homes[name.number] == shard})
+        for shard in range(shards)
+    ]
+
+    def deliver(shard, name, block):
+        time.sleep(delays.random() / 500)
+        executors[shard].receive(name, block)
+
+    def run_shard(executor):
+        def run(job):
+            time.sleep(delays.random() / 1000)
+            for name in job.blocks:
+                executor.blocks[name].append(job)
+
+        for _ in range(rounds):
+            executor.begin_round()
+            list(pool.map(lambda _: executor.work(run, lambda *message: pool.submit(deliver, *message)), range(2)))
+
+    with ThreadPoolExecutor(40) as pool:
+        list(pool.map(run_shard, executors))
+    for shard, executor in enumerate(executors):
+        assert executor.blocks == {name: jobs for name, jobs in expected.items() if homes[name.number] == shard}
