@@ -38,8 +38,8 @@ class RowHost(Host):
         positions = self.require_guest().between(start, stop)
         return positions, self.guest.take(positions)
 
-    async def add(self, positions: np.ndarray, deltas: np.ndarray) -> None:
-        self.require_guest().add(positions, deltas)
+    async def add(self, parcel: list[np.ndarray]) -> None:
+        self.require_guest().add(*parcel)
 
 
 class ActorStore:
@@ -151,7 +151,10 @@ def take_rows(link: Link, positions: np.ndarray, owners: np.ndarray, dim: int) -
 
 def add_to_rows(link: Link, positions: np.ndarray, owners: np.ndarray, deltas: np.ndarray) -> None:
     for shares in _by_owner(owners, deltas.shape[1]):
-        link.call("add", {owner: (positions[share], deltas[share]) for owner, share in shares.items()})
+        parcels = {owner: [positions[share], deltas[share]] for owner, share in shares.items()}
+        link.call("add", {owner: (parcel,) for owner, parcel in parcels.items()})
+        for parcel in parcels.values():
+            parcel.clear()  # Dask leaves a call's arguments in a reference cycle, until a full garbage collection
 
 
 def _by_owner(owners: np.ndarray, dim: int) -> Iterator[dict[int, np.ndarray]]:

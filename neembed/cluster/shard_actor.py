@@ -37,8 +37,12 @@ class _Post:
 
     def send(self, shard: int, name: BlockName, block: Block) -> None:
         async def deliver() -> None:
-            call = self.peers[shard].receive(name.matrix, name.number, block.rows, block.trained)
-            await asyncio.wait_for(call, _SEND_SECONDS + block.rows.nbytes / 1e6)
+            parcel = list(block)
+            try:
+                call = self.peers[shard].receive(name.matrix, name.number, parcel)
+                await asyncio.wait_for(call, _SEND_SECONDS + block.rows.nbytes / 1e6)
+            finally:
+                parcel.clear()  # Dask leaves a call's arguments in a reference cycle, until a full garbage collection
 
         assert self.loop is not None
         with self._lock:
@@ -110,8 +114,8 @@ class ShardActor(Host):
     async def share_done(self) -> float:
         return self._share_done
 
-    async def receive(self, matrix: str, number: int, rows: np.ndarray, trained: np.ndarray) -> None:
-        self.require_guest().receive(BlockName(matrix, number), Block(rows, trained))
+    async def receive(self, matrix: str, number: int, parcel: list[np.ndarray]) -> None:
+        self.require_guest().receive(BlockName(matrix, number), Block(*parcel))
 
     async def close(self) -> None:
         self._closed = True
