@@ -43,6 +43,6 @@ def s3_options():
         "endpoint_url": endpoint,
         "client_kwargs": {"region_name": "us-east-1"},
     }
-    s3fs.S3FileSystem(**options).mkdir("bucket")
+    s3fs.S3FileSystem(**options).call_s3("create_bucket", Bucket="bucket")
     yield options
     server.stop()
