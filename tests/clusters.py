@@ -38,4 +38,5 @@ def leftovers(client):
 
 def assert_clean(client):
     wait_until(lambda: not leftovers(client))
-    assert leftovers(client) == []
+    left = leftovers(client)
+    assert not left, left

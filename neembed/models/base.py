@@ -1,9 +1,9 @@
 """What all models share: scikit-learn's protocol, and `fit`."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,9 +13,10 @@ from dask.system import cpu_count
 from neembed import checks
 from neembed.embedding import Embedding
 from neembed.errors import InputError
+from neembed.estimator import Estimator
 from neembed.folders import Folder
 from neembed.models.fitting import Circumstances, Prepare, fit_with_recovery
-from neembed.models.parameters import Parameters, checked, require_known
+from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
 from neembed.outputs import FilePath, StorageOptions
 from neembed.threads import Pool
@@ -25,7 +26,7 @@ from neembed.training.site import LocalSite, Site
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Model:
+class Model(Estimator):
     dim: int = 128
     loss: Literal["ns", "hs", "both"] = "ns"
     negative: int = 5
@@ -37,26 +38,13 @@ class Model:
     episode_size: int | None = None
 
     def __new__(cls, *data: Any, **parameters: Any) -> Self:
-        if cls.__module__.startswith("neembed."):  # a user's subclass may take more
-            if data:
-                raise TypeError(
-                    f"{cls.__name__} takes keywords only. Pass the data to fit: {cls.__name__}().fit(data)."
-                )
-            require_known(cls.__name__, parameters, [field.name for field in fields(cls)])
-        return super().__new__(cls)
+        if data and cls.__module__.startswith("neembed."):
+            raise TypeError(f"{cls.__name__} takes keywords only. Pass the data to fit: {cls.__name__}().fit(data).")
+        return super().__new__(cls, **parameters)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def set_params(self, **parameters: Any) -> Self:
-        require_known(type(self).__name__, parameters, self.get_params())
-        vars(self).update(parameters)
-        return self
-
-    def __repr__(self) -> str:
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        changed = (f"{field.name}={value!r}" for field, value in values if repr(value) != repr(field.default))
-        return f"{type(self).__name__}({', '.join(changed)})"
+    @classmethod
+    def _instead_of(cls, name: str, known: Collection[str]) -> str:
+        return advice_on_foreign(name, known) or super()._instead_of(name, known)
 
     def fit(
         self,

@@ -1,7 +1,6 @@
 """The range of every model parameter, and the names that other tools give them."""
 
-from collections.abc import Callable, Collection, Iterable
-from difflib import get_close_matches
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -63,16 +62,9 @@ _OUR_WAYS = {
 }
 
 
-class _UnknownParameter(InputError, TypeError):
-    """Also the TypeError that Python raises for an unknown keyword."""
-
-
-def require_known(model: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            ours = [_OUR_NAMES[name]] if _OUR_NAMES.get(name) in known else get_close_matches(name, known, 1, 0.75)
-            way_out = _OUR_WAYS.get(name) or (f"Use {ours[0]}." if ours else f"It takes {', '.join(known)}.")
-            raise _UnknownParameter(f"{model} has no parameter {name!r}. {way_out}")
+def advice_on_foreign(name: str, known: Collection[str]) -> str | None:
+    """What to do instead, if `name` is another tool's parameter."""
+    return f"Use {_OUR_NAMES[name]}." if _OUR_NAMES.get(name) in known else _OUR_WAYS.get(name)
 
 
 def checked(parameters: Parameters) -> Parameters:
