@@ -7,6 +7,8 @@ methods here are async, and the work is done on threads that the actor owns.
 import asyncio
 import pickle
 import threading
+import time
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -24,6 +26,7 @@ from neembed.training.schedule import BlockName
 from neembed.training.shard import Outcome, Shard
 
 _SEND_SECONDS = 120  # and one more for each megabyte
+_SPARE_BYTES = 2**25  # of blocks beyond its own that a shard takes before it slows its sender, and at least two
 
 
 class _Post:
@@ -34,13 +37,15 @@ class _Post:
         self.loop: asyncio.AbstractEventLoop | None = None
         self._sending: list[Future[None]] = []
         self._lock = threading.Lock()
+        self._turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)  # one block at a time to each peer, in order
 
     def send(self, shard: int, name: BlockName, block: Block) -> None:
         async def deliver() -> None:
             parcel = list(block)
             try:
-                call = self.peers[shard].receive(name.matrix, name.number, parcel)
-                await asyncio.wait_for(call, _SEND_SECONDS + block.rows.nbytes / 1e6)
+                async with self._turns[shard]:
+                    call = self.peers[shard].receive(name.matrix, name.number, parcel)
+                    await asyncio.wait_for(call, _SEND_SECONDS + block.rows.nbytes / 1e6)
             finally:
                 parcel.clear()  # Dask leaves a call's arguments in a reference cycle, until a full garbage collection
 
@@ -58,6 +63,10 @@ class _Post:
                 else:
                     self._sending.append(send)
             return list(self._sending)
+
+    def count_unsent(self) -> int:
+        with self._lock:
+            return sum(not send.done() for send in self._sending)
 
     def close(self) -> None:
         with self._lock:
@@ -115,7 +124,17 @@ class ShardActor(Host):
         return self._share_done
 
     async def receive(self, matrix: str, number: int, parcel: list[np.ndarray]) -> None:
-        self.require_guest().receive(BlockName(matrix, number), Block(*parcel))
+        """The reply waits until there is room for another, or the whole ring would pile up at its slowest shard.
+
+        The shards of a ring cannot all be over their share. Those of a tournament swap blocks, and need no brake.
+        """
+        shard, spare = self.require_guest(), max(2, _SPARE_BYTES // max(parcel[0].nbytes, 1))
+        shard.receive(BlockName(matrix, number), Block(*parcel))
+        room, deadline = len(shard.plan.blocks_at(shard.seats)) + spare, time.monotonic() + _SEND_SECONDS / 2
+        while not (shard.plan.settings.one_matrix or self._closed) and time.monotonic() < deadline:
+            if len(shard.blocks) + self._post.count_unsent() <= room:
+                break
+            await asyncio.sleep(0.005)
 
     async def close(self) -> None:
         self._closed = True
