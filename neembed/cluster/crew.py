@@ -105,9 +105,10 @@ class Crew:
     def submit_to_host(self, index: int, function: Callable[..., Any], *arguments: Any) -> Future:
         """A task that calls function(actor, *arguments). Futures among the arguments become their values."""
         key, task = self._keys[index], f"{KEY_PREFIX}{function.__name__.strip('_')}-{uuid.uuid4().hex}"
-        return self.client.submit(
+        future = self.client.submit(
             _named, _beside_host, key.encode(), function, *arguments, key=task, workers=[self.workers[index]]
         )
+        return self.watch.track([future])[0]
 
     def submit(self, index: int, function: Callable[..., Any], *arguments: Any) -> Future:
         """The same for what the actor holds."""
@@ -132,6 +133,7 @@ class Crew:
                 self.client.sync(close_all)
                 self.client.cancel(list(self.watch.actors.values()), force=True)
         self.watch.actors.clear()
+        self.watch.release()
 
 
 def _named(function: Callable[..., T], key: bytes, *arguments: Any) -> T:

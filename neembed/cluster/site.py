@@ -41,8 +41,12 @@ class ClusterSite:
     def go_on_without(self, lost: WorkerLost) -> bool:
         if lost.address is None:
             return False
+        self.close()
         self._dropped.add(lost.address)
         return self._enlist()
+
+    def close(self) -> None:
+        self._store.close()
 
     def place(self, size: Size) -> None:
         free = free_memory(self._client, self._workers)

@@ -23,8 +23,11 @@ class ClusterStore:
         self._watch = watch
         self.is_used = False
 
+    def close(self) -> None:
+        self._watch.release()
+
     def _submit(self, tasks: Sequence[Delayed]) -> list[Future]:
-        return self._watch.client.compute(list(tasks), workers=self._watch.workers)
+        return self._watch.compute(tasks, self._watch.workers)
 
     def compute(self, tasks: Sequence[Delayed]) -> list[Any]:
         return self._watch.gather(self._submit(tasks))
@@ -56,7 +59,6 @@ class ClusterStore:
 
     @contextmanager
     def _holding(self, futures: list[Future]) -> Iterator[None]:
-        """Release at the end, since an exception's traceback may keep the futures alive."""
         self.is_used = True
         try:
             yield

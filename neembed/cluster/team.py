@@ -38,10 +38,10 @@ class ActorTeam:
         partitions = self._feed.bag(episode, self._partitions).to_delayed(optimize_graph=False)
         # A corpus that is kept on the cluster is cut where it lies. The others are made from what the shards hold.
         places = crew.workers if self._feed.resident else crew.watch.workers
-        shared = [] if self._feed.by_seat else crew.client.compute(partitions, workers=places, optimize_graph=False)
+        shared = [] if self._feed.by_seat else crew.watch.compute(partitions, places, optimize_graph=False)
         for index, address in enumerate(crew.workers):
             own = [partitions[seat] for seat in self._plan.seats_of(index, self._shards)] if self._feed.by_seat else []
-            futures = crew.client.compute(own, workers=[address], optimize_graph=False) if own else shared
+            futures = crew.watch.compute(own, [address], optimize_graph=False) if own else shared
             loads.append(crew.submit_to_host(index, ShardActor.load, episode, *futures))
         return loads
 

@@ -3,9 +3,11 @@
 import asyncio
 import concurrent.futures
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
+from dask.delayed import Delayed
 from distributed import Client, Future
 
 from neembed.errors import WorkerLost
@@ -32,6 +34,7 @@ class Watch:
     def __init__(self, client: Client, workers: Sequence[str]) -> None:
         self.client, self.workers = client, list(workers)
         self.actors: dict[str, Future] = {}
+        self._futures: weakref.WeakSet[Future] = weakref.WeakSet()
         self._called_at = time.monotonic()
         self._beats: dict[str, float] = {}
         self._unwell = dict.fromkeys(self.workers, 0.0)  # seconds silent or paused
@@ -64,7 +67,19 @@ class Watch:
         (future,) = self.wait(
             lambda: self.client.scatter([value], workers=list(workers), broadcast=True, hash=False, asynchronous=True)
         )
-        return future
+        return self.track([future])[0]
+
+    def track(self, futures: list[Future]) -> list[Future]:
+        self._futures.update(futures)
+        return futures
+
+    def release(self) -> None:
+        """Let go of the tracked futures, which an exception's traceback may otherwise keep alive."""
+        for future in list(self._futures):
+            future.release()
+
+    def compute(self, tasks: Sequence[Delayed], workers: Sequence[str], **options: Any) -> list[Future]:
+        return self.track(self.client.compute(list(tasks), workers=list(workers), **options)) if tasks else []
 
     def check(self) -> None:
         if self.client.status != "running":

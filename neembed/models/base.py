@@ -88,7 +88,7 @@ class Model(Estimator):
         with ExitStack() as stack:
             monitor = stack.enter_context(closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))))
             pool = stack.enter_context(closing(Pool(threads or cpu_count())))
-            site = _site(client, worker_addresses, threads, pool)
+            site = stack.enter_context(closing(_site(client, worker_addresses, threads, pool)))
             saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
             reading = {"client": client, "gather": gather, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))

@@ -46,6 +46,8 @@ class Site(Protocol):
     def go_on_without(self, lost: WorkerLost) -> bool:
         """Drop a worker, and say whether any are left."""
 
+    def close(self) -> None: ...
+
 
 class LocalSite:
     def __init__(self, pool: Pool) -> None:
@@ -66,6 +68,9 @@ class LocalSite:
 
     def go_on_without(self, lost: WorkerLost) -> bool:
         return False
+
+    def close(self) -> None:
+        """The pool is its owner's to close."""
 
 
 def _send_nowhere(shard: int, name: BlockName, block: Block) -> NoReturn:

@@ -1,0 +1,136 @@
+"""Fits on healthy worker processes. The `client` fixture checks that each test leaves nothing on them."""
+
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.bag
+import pytest
+from clusters import wait_until
+from samples import MODEL_NAMES, bits, communities, model_and_data
+
+import neembed as ne
+from neembed.cluster.placement import choose_workers
+
+
+def actors(client):
+    return client.run(lambda dask_worker: [sys.getsizeof(actor) for actor in dask_worker.state.actors.values()])
+
+
+@pytest.mark.parametrize("name", MODEL_NAMES)
+def test_three_workers_give_the_bits_of_one_process(client, name):
+    model, data = model_and_data(name)
+    assert bits(model.fit(data, client=None)) == bits(model.fit(data, client=client))
+    assert (model.history_["bytes_moved"] > 0).all()
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_worker_addresses(client, count):
+    model, graph = model_and_data("deepwalk")
+    chosen, seen = sorted(client.nthreads())[-count:], []
+    model.set_params(threads=2).fit(
+        graph, client=client, worker_addresses=chosen, callbacks=[lambda _: seen.append(actors(client))]
+    )
+    assert [address for address, sizes in sorted(seen[0].items()) if sizes] == chosen
+    assert sum(map(sum, seen[0].values())) == pytest.approx(200 * 2 * 32 * 4, rel=0.01)
+    assert bits(model) == bits(model.fit(graph))
+
+
+def test_an_address_that_is_no_worker(client):
+    model, graph = model_and_data("deepwalk")
+    with pytest.raises(ne.InputError, match="no worker of this cluster"):
+        model.fit(graph, client=client, worker_addresses=["127.0.0.1:1"])
+
+
+def test_the_current_client_is_used_unless_refused(client):
+    model, graph = model_and_data("deepwalk")
+    with client.as_current():
+        assert model.fit(graph).history_["bytes_moved"].any()
+        assert not model.fit(graph, client=None).history_["bytes_moved"].any()
+
+
+@pytest.mark.parametrize("partitions", [1, 5])
+def test_a_bag_is_counted_and_kept_on_the_workers(client, partitions):
+    model, sequences = model_and_data("word2vec-sequences")
+    caller = os.getpid()
+    bag = dask.bag.from_sequence(sequences, npartitions=partitions).filter(lambda _: os.getpid() != caller)
+    assert bits(model.fit(bag, client=client)) == bits(model.fit(sequences))
+
+
+def test_a_bad_token_on_a_worker(client):
+    with pytest.raises(ne.InputError, match="position 5"):
+        ne.Word2Vec().fit(dask.bag.from_sequence([["a", "b"]] * 5 + [["a", None]], npartitions=3), client=client)
+
+
+@pytest.mark.parametrize("name", ["deepwalk", "line-both"])
+def test_a_refresh(client, name):
+    model, graph = model_and_data(name)
+    old = model.fit(ne.Graph.from_edges([*communities(count=3), (0, 999)])).embedding_
+    options = {"init": old, "freeze": name == "line-both", "keep_missing": True}
+    assert bits(model.fit(graph, client=client, **options)) == bits(model.fit(graph, **options))
+
+
+def test_two_fits_share_the_cluster(client):
+    jobs = [model_and_data(name) for name in ("deepwalk", "line-both")]
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(lambda job: bits(job[0].fit(job[1], client=client)), jobs))
+    assert together == [bits(model.fit(data)) for model, data in jobs]
+
+
+@pytest.mark.parametrize("name", ["deepwalk", "word2vec"])
+def test_errors_free_the_actors(client, name):
+    model, data = model_and_data(name)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(data, client=client, callbacks=[lambda record: 1 / 0])
+    with pytest.raises(ne.InputError, match="learning_rate"):
+        model.set_params(learning_rate=1e6).fit(data, client=client)
+
+
+def test_ctrl_c_frees_busy_actors(client):
+    def interrupt():
+        busy = lambda: [thread.name for thread in threading.enumerate() if thread.name.startswith("neembed")]  # noqa: E731
+        wait_until(lambda: all(len(names) > 1 for names in client.run(busy).values()), seconds=60)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    model = ne.DeepWalk(dim=4096, negative=2000, blocks=3, episode_size=10**9)  # hours
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(ne.Graph.from_edges(communities()), client=client)
+
+
+@pytest.mark.filterwarnings("ignore:.*untrained")
+@pytest.mark.parametrize("on_s3", [False, True])
+def test_a_checkpoint_moves_between_workers_and_one_process(client, tmp_path, on_s3, s3_options):
+    model, graph = model_and_data("node2vec-both")
+    model.set_params(episode_size=2000)
+    options = (
+        {"checkpoint": "s3://bucket/saved[1]", "storage_options": s3_options} if on_s3 else {"checkpoint": tmp_path}
+    )
+    places = [{"client": client}, {"client": None}, {"client": client, "worker_addresses": list(client.nthreads())[:2]}]
+    for done, place in enumerate(places, 1):
+        assert len(model.fit(graph, callbacks=[lambda record: True], **place, **options).history_) == done
+    assert bits(model.fit(graph, client=client, **options)) == bits(model.fit(graph))
+
+
+def test_a_checkpoint_folder_that_the_workers_do_not_share(client):
+    model, graph = model_and_data("deepwalk")
+    with pytest.raises(ne.InputError, match="3 of 3 workers do not see"):
+        model.fit(graph, client=client, checkpoint="memory://only-here")
+
+
+def test_a_model_that_is_too_large_says_how_many_workers_it_needs(client):
+    with pytest.raises(ne.InputError, match=r"does not fit.*needs \d+ workers"):
+        ne.DeepWalk(dim=10**7, blocks=100).fit(ne.Graph.from_edges(communities()), client=client)
+
+
+def test_choosing_workers():
+    free = {"c": 100, "a": 50, "b": 10}
+    assert choose_workers(free, 8, 1, 5, "It") == ["a", "b", "c"]
+    assert choose_workers(free, 2, 1, 5, "It") == ["a", "c"]
+    assert choose_workers(free, 8, 10, 5, "It") == ["a", "c"]
+    with pytest.raises(ne.InputError, match="needs 4 workers"):
+        choose_workers(dict.fromkeys("ab", 50), 8, 20, 5, "It")
+    with pytest.raises(ne.InputError, match="No number of workers"):
+        choose_workers(free, 8, 1, 200, "It")

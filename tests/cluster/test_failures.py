@@ -1,0 +1,140 @@
+"""Workers and callers that die. Only processes that these tests started are signalled."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import dask
+import dask.bag
+import pytest
+from clusters import assert_clean, cluster_client, leftovers, wait_until
+from samples import bits, model_and_data
+
+from neembed.cluster import watch
+
+
+@pytest.fixture(scope="module")
+def _fragile():
+    # By default a LocalCluster gives up a worker that happens to be away 15 seconds after an earlier death.
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}), cluster_client(2) as client:
+        yield client
+
+
+@pytest.fixture
+def fragile(_fragile):
+    """Two workers, whose nannies replace them when they are killed."""
+    assert wait_until(lambda: len(_fragile.nthreads()) == 2, seconds=20)
+    return _fragile
+
+
+def strike(client, sent, episode=1, delay=None):
+    """A callback that signals a worker after an episode, and the worker's process id."""
+    victim = min(client.run(os.getpid).values())
+    struck = []
+
+    def callback(record):
+        if record["episode"] == episode and not struck:
+            struck.append(True)
+            threading.Timer(delay, os.kill, [victim, sent]).start() if delay else os.kill(victim, sent)
+
+    return callback, victim
+
+
+def test_a_killed_worker_is_an_error_without_a_checkpoint(fragile):
+    model, graph = model_and_data("deepwalk")
+    with pytest.raises(RuntimeError, match=r"worker tcp://127\.0\.0\.1.* was lost.*checkpoint"):
+        model.fit(graph, client=fragile, callbacks=[strike(fragile, signal.SIGKILL)[0]])
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
+
+
+@pytest.mark.parametrize(
+    ("name", "every", "delay"), [("line-both", 0, 0.02), ("word2vec-sequences", 0, None), ("deepwalk-hs", 1000, 0.02)]
+)
+def test_a_fit_with_a_checkpoint_outlives_a_killed_worker(fragile, tmp_path, name, every, delay):
+    model, data = model_and_data(name)
+    expected, seen = bits(model.fit(data)), []
+    data = dask.bag.from_sequence(data, npartitions=4) if isinstance(data, list) else data
+    callbacks = [strike(fragile, signal.SIGKILL, delay=delay)[0], seen.append]
+    with pytest.warns(UserWarning, match="Going on from the last checkpoint"):
+        model.fit(data, client=fragile, checkpoint=tmp_path, checkpoint_every=every, callbacks=callbacks)
+    assert bits(model) == expected
+    assert [record["episode"] for record in seen] == model.history_["episode"].tolist()
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
+
+
+@pytest.mark.parametrize("name", ["deepwalk", "word2vec"])
+def test_a_frozen_worker_is_dropped(fragile, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(watch, "SILENCE_SECONDS", 4)
+    model, data = model_and_data(name)
+    expected = bits(model.fit(data))
+    freeze, victim = strike(fragile, signal.SIGSTOP)
+    try:
+        with pytest.warns(UserWarning, match="silent"):
+            model.fit(data, client=fragile, checkpoint=tmp_path, checkpoint_every=0, callbacks=[freeze])
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(victim, signal.SIGCONT)
+    assert bits(model) == expected
+    assert_clean(fragile)
+
+
+CALLER = """
+import os, sys, distributed, neembed as ne
+from neembed.folders import Folder
+from samples import *
+client = distributed.Client(sys.argv[1])
+"""
+
+
+def start_caller(client, code, *arguments):
+    command = [sys.executable, "-c", CALLER + code, client.scheduler.address, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
+
+
+def test_a_caller_killed_while_it_writes_a_checkpoint_is_resumed_with_no_cluster(client, tmp_path):
+    code = """
+write = Folder.write
+def die_before_the_second_manifest(folder, name, content):
+    if name == "checkpoint.json" and folder.has(name):
+        os.kill(os.getpid(), 9)
+    return write(folder, name, content)
+Folder.write = die_before_the_second_manifest
+model, graph = model_and_data("deepwalk")
+model.fit(graph, checkpoint=sys.argv[2], checkpoint_every=0)
+"""
+    assert start_caller(client, code, tmp_path).wait() == -signal.SIGKILL
+    assert len(list(tmp_path.glob("snapshot-*"))) == 2
+    (model, graph), seen = model_and_data("deepwalk"), []
+    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph))
+    assert seen[0]["episode"] == 1
+    assert len(list(tmp_path.glob("snapshot-*"))) == 1
+
+
+def test_busy_actors_stop_when_their_caller_is_killed(client):
+    code = "ne.DeepWalk(dim=4096, negative=2000, blocks=3, episode_size=10**9).fit(ne.Graph.from_edges(communities()))"
+    with start_caller(client, code) as caller:
+        try:
+            assert wait_until(lambda: leftovers(client).count("neembed_0") == 6, seconds=20)  # two pools each
+        finally:
+            caller.kill()
+    assert_clean(client)
+
+
+def test_adaptive_scaling_spares_workers_with_actors(fragile):
+    model, graph = model_and_data("deepwalk")
+    spare = []
+    model.set_params(blocks=1).fit(
+        graph,
+        client=fragile,
+        callbacks=[
+            lambda _: spare.append(
+                fragile.run_on_scheduler(lambda dask_scheduler: dask_scheduler.workers_to_close(n=2))
+            )
+        ],
+    )
+    assert {len(workers) for workers in spare} == {1}
