@@ -1,0 +1,82 @@
+"""Kill a worker at a random moment of a fit with a checkpoint, and compare the bits with an undisturbed run's.
+
+python benchmarks/kills.py [TRIALS] [SEED]
+
+After the kills, one more fit has a worker frozen. Only processes that this script started are signalled.
+"""
+
+import faulthandler
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+import warnings
+
+import numpy as np
+from distributed import Client
+from programs import dask_programs
+
+import neembed as ne
+
+EDGES = np.random.default_rng(0).integers(1000, size=(5000, 2)).tolist()
+GRAPH = ne.Graph.from_edges([tuple(edge) for edge in EDGES])
+WALKS = ne.random_walks(GRAPH, num_walks=1, walk_length=40)
+COMMON = {"dim": 32, "blocks": 6, "episode_size": 60_000}
+CASES = [
+    (ne.DeepWalk(num_walks=1, walk_length=40, **COMMON), GRAPH),
+    (ne.Node2Vec(num_walks=1, walk_length=40, p=0.5, q=2, loss="hs", **COMMON), GRAPH),
+    (ne.LINE(edge_samples=120_000, **COMMON), GRAPH),
+    (ne.LINE(order=2, loss="both", edge_samples=240_000, **COMMON), GRAPH),
+    (ne.Word2Vec(epochs=2, sequence_vectors=True, **COMMON), WALKS.repartition(npartitions=4)),
+    (ne.Word2Vec(epochs=2, loss="hs", **COMMON), WALKS.compute()),
+]
+
+
+def bits(model):
+    return [
+        getattr(model, name).vectors.tobytes() for name in ("embedding_", "sequence_embedding_") if hasattr(model, name)
+    ]
+
+
+def fit_on(client, model, data, strike=None):
+    """The seconds that the fit took, and how many workers it lost."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always")
+        faulthandler.dump_traceback_later(180, exit=True)  # a hang fails the run
+        began = time.perf_counter()
+        if strike:
+            strike.start()
+        model.fit(data, client=client, checkpoint=folder, checkpoint_every=0)
+        faulthandler.cancel_dump_traceback_later()
+    return time.perf_counter() - began, sum("Going on" in str(note.message) for note in notes)
+
+
+def main(trials=20, seed=0):
+    chance, differences, recoveries = random.Random(seed), 0, 0
+    expected = [bits(model.fit(data, client=None)) for model, data in CASES]
+    with dask_programs(3) as programs, Client(programs.address, set_as_default=False) as client:
+        durations = [fit_on(client, *case)[0] for case in CASES]
+        for trial, sent in enumerate([signal.SIGKILL] * trials + [signal.SIGSTOP]):
+            programs.grow_to(3)
+            case, victim = trial % len(CASES), chance.choice(programs.workers)
+            moment = chance.uniform(0, durations[case])
+            strike = threading.Timer(moment, victim.send_signal, [sent])
+            seconds, losses = fit_on(client, *CASES[case], strike)
+            strike.join()
+            victim.kill()
+            victim.wait()
+            is_same = bits(CASES[case][0]) == expected[case]
+            differences, recoveries = differences + (not is_same), recoveries + bool(losses)
+            name = type(CASES[case][0]).__name__
+            print(
+                f"{name:9}{sent.name} at {moment:4.1f} s of {seconds:4.1f}: {losses} lost, same bits {is_same}",
+                flush=True,
+            )
+    print(f"{trials + 1} fits, {recoveries} recovered from a loss, {differences} differ")
+    return differences
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
