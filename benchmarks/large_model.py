@@ -69,7 +69,7 @@ def main():
             peaks = [peak_bytes(worker) for worker in programs.workers]
         seconds, sample = json.loads(caller.stdout)
         parts = f"'{folder}/vectors/*.parquet'"
-        counts = duckdb.sql(f"select count(*), count(distinct id) from {parts}").fetchone()
+        (counts,) = duckdb.sql(f"select count(*), count(distinct id) from {parts}").fetchall()
         stored = duckdb.sql(f"select vector from {parts} where id % 1000 = 0 order by id").fetchall()
     for name, value in seconds.items():
         print(f"{name:18}{value:7.1f} s")

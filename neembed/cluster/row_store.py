@@ -80,20 +80,20 @@ class ActorStore:
         )
 
     def take(self, positions: np.ndarray) -> np.ndarray:
-        with _loss_explained():
+        with loss_explained():
             return take_rows(self.link, positions, self.owners[positions], self.dim)
 
     def add(self, positions: np.ndarray, deltas: np.ndarray) -> None:
-        with _loss_explained():
+        with loss_explained():
             add_to_rows(self.link, positions, self.owners[positions], deltas)
 
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
-        with _loss_explained():
+        with loss_explained():
             return self._gather([self.submit(index, function, *arguments) for index in range(len(self._blocks_at))])
 
     def each_block(self, function: Callable[..., T], blocks: int, arguments: Callable[[int], tuple]) -> list[T]:
         results: dict[int, T] = {}
-        with _loss_explained():
+        with loss_explained():
             for turn in zip_longest(*self._blocks_at):  # one block at a time on each worker, which bounds the memory
                 now = [block for block in turn if block is not None]
                 tasks = [self.submit(self.block_owners[block], function, *arguments(block)) for block in now]
@@ -167,7 +167,7 @@ def _by_owner(owners: np.ndarray, dim: int) -> Iterator[dict[int, np.ndarray]]:
 
 def _take_range(link: Link, actors: int, start: int, stop: int, dim: int) -> np.ndarray:
     rows = np.empty((stop - start, dim), np.float32)
-    with _loss_explained():
+    with loss_explained():
         for positions, reply in link.call("take_between", dict.fromkeys(range(actors), (start, stop))):
             rows[positions - start] = reply
     return rows
@@ -186,7 +186,7 @@ def _visit(holding: Any, call: _Call, *inputs: Any) -> Any:
 
 
 @contextmanager
-def _loss_explained() -> Iterator[None]:
+def loss_explained() -> Iterator[None]:
     try:
         yield
     except WorkerLost as lost:

@@ -17,6 +17,7 @@ from neembed.embedding.store import Store
 from neembed.errors import InputError
 from neembed.folders import Folder
 
+_ONE_REQUEST_BYTES = 2**22
 _COPY_AGAIN = "Copy or export the folder again."
 
 
@@ -88,7 +89,8 @@ def open_folder(folder: Folder) -> Stored:
 def _reader(filesystem: AbstractFileSystem, path: str, is_part: bool) -> Iterator[ParquetReader]:
     try:
         # Arrow asks for whole column chunks, so reading ahead would only fetch vectors along with the ids.
-        with filesystem.open(path, "rb", cache_type="none") as file:
+        is_small = (filesystem.size(path) or 0) <= _ONE_REQUEST_BYTES
+        with filesystem.open(path, "rb", cache_type="all" if is_small else "none") as file:
             yield ParquetReader(file)
     except InputError as error:
         if is_part:

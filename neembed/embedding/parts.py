@@ -160,7 +160,10 @@ def _tidy(folder: Folder, permit: str, token: str, old: list[str]) -> None:
     """Remove the export that lost. The manifest is asked, since an error can come just after it has landed."""
     folder.remove(permit)
     with suppress(Exception):  # what is left is only clutter, and an earlier error is the one to report
-        has_landed = folder.has(MANIFEST) and token.encode() in folder.filesystem.cat_file(folder.path_of(MANIFEST))
+        try:
+            has_landed = token.encode() in folder.filesystem.cat_file(folder.path_of(MANIFEST))
+        except FileNotFoundError:  # `has` could also say no for a network error
+            has_landed = False
         for name in folder.names():
             is_loser = name in old if has_landed else token in name
             if is_loser or _TEMPORARY.fullmatch(name):

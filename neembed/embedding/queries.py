@@ -76,10 +76,11 @@ def summed_deltas(positions: np.ndarray, deltas: Any, dim: int) -> tuple[np.ndar
         raise InputError(
             f"deltas must have one row per id, so the shape ({len(positions)}, {dim}), but its shape is {deltas.shape}."
         )
-    distinct, rows = np.unique(positions, return_inverse=True)
-    sums = np.zeros((len(distinct), dim), np.float32)
+    deltas = deltas.reshape(-1, dim)
+    distinct, firsts, rows = np.unique(positions, return_index=True, return_inverse=True)
+    sums, repeats = deltas[firsts], np.delete(np.arange(len(rows)), firsts)
     with np.errstate(over="ignore", invalid="ignore"):
-        np.add.at(sums, rows, deltas.reshape(-1, dim))
+        np.add.at(sums, rows[repeats], deltas[repeats])  # which is slow, so only for these
     is_sane = (sums.max(axis=1) < _LARGEST_DELTA) & (sums.min(axis=1) > -_LARGEST_DELTA)
     if not is_sane.all():
         raise InputError(

@@ -91,7 +91,7 @@ def test_a_failed_overwrite_leaves_the_old_export(monkeypatch, folder, owner, st
         calls.append(step)
         if step == "write_parquet":  # this is also what a kill would leave
             assert len(pd.read_parquet(folder)) == 20
-        if len(calls) == 3:  # the last part, or the manifest after two probes
+        if len(calls) == 3:  # the last part, or the manifest, which follows two empty files
             raise error
         return original(*arguments)
 
