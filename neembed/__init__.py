@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from neembed.evaluation.history import plot_history
     from neembed.evaluation.scatter import plot
     from neembed.graph import Graph, read_graph
+    from neembed.heads import NodeClassifier, NodeClusterer, NodeRegressor
     from neembed.models import LINE, DeepWalk, Node2Vec, Word2Vec
 
 __all__ = [
@@ -23,6 +24,9 @@ __all__ = [
     "Graph",
     "InputError",
     "Node2Vec",
+    "NodeClassifier",
+    "NodeClusterer",
+    "NodeRegressor",
     "Word2Vec",
     "__version__",
     "evaluate",
@@ -41,6 +45,9 @@ _HOMES = {
     "Graph": "neembed.graph",
     "LINE": "neembed.models",
     "Node2Vec": "neembed.models",
+    "NodeClassifier": "neembed.heads",
+    "NodeClusterer": "neembed.heads",
+    "NodeRegressor": "neembed.heads",
     "Word2Vec": "neembed.models",
     "plot": "neembed.evaluation.scatter",
     "plot_history": "neembed.evaluation.history",

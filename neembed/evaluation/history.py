@@ -14,22 +14,36 @@ _MOST_MARKED = 30
 
 
 def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted model's loss against the pairs trained, with a line for each order of LINE. Returns the axes."""
+    """Draw a fitted model's loss against the pairs trained, or a head's against the epochs. Returns the axes."""
     history = getattr(model, "history_", None)
-    if not isinstance(history, pd.DataFrame) or not {"pairs", "loss"} <= set(history.columns):
-        name = type(model).__name__
-        raise InputError(f"This {name} has no history_ of pairs and loss. Pass an embedding model, after its fit.")
+    name, columns = type(model).__name__, set(history.columns) if isinstance(history, pd.DataFrame) else set()
+    if "loss" not in columns or not columns & {"pairs", "epoch"}:
+        raise InputError(f"This {name} has no history_ of its loss. Pass an embedding model or a head, after its fit.")
     check_axes(ax)
+    ax = new_axes(6.5, 4) if ax is None else ax
+    (_draw_episodes if "pairs" in columns else _draw_epochs)(ax, name, history)
+    ax.legend(frameon=False)
+    return ax
+
+
+def _draw_episodes(ax: "Axes", name: str, history: pd.DataFrame) -> None:
     from matplotlib.ticker import EngFormatter
 
-    ax = new_axes(6.5, 4) if ax is None else ax
-    name = type(model).__name__
     history = history[history["pairs"] > 0]  # an episode without pairs has no loss
     stages = history.groupby("order") if "order" in history else [(None, history)]
     for order, stage in stages:
-        label = name if order is None else f"{name}, order {order}"
-        ax.plot(stage["pairs"].cumsum(), stage["loss"], marker="." if len(stage) <= _MOST_MARKED else "", label=label)
+        _draw_line(ax, stage["pairs"].cumsum(), stage["loss"], name if order is None else f"{name}, order {order}")
     ax.set(xlabel="Pairs trained", ylabel="Mean loss per pair")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.legend(frameon=False)
-    return ax
+
+
+def _draw_epochs(ax: "Axes", name: str, history: pd.DataFrame) -> None:
+    for column, part in (("loss", "training"), ("validation_loss", "validation")):
+        if column in history:
+            _draw_line(ax, history["epoch"], history[column], f"{name}, {part}")
+    ax.set(xlabel="Epoch", ylabel="Mean loss per node")
+    ax.locator_params(axis="x", integer=True)
+
+
+def _draw_line(ax: "Axes", across: pd.Series, losses: pd.Series, label: str) -> None:
+    ax.plot(across, losses, marker="." if len(losses) <= _MOST_MARKED else "", label=label)

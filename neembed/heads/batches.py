@@ -1,0 +1,124 @@
+"""What a task does with a batch: pull, forward, backward, push."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neembed.errors import InputError
+from neembed.heads.learner import Learner, Pace, State, Sums
+from neembed.heads.server import Push
+from neembed.heads.site import Ask, Rows
+
+PHASES = ("pull_seconds", "forward_seconds", "backward_seconds", "push_seconds")
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Rows
+    targets: Any = None
+
+
+def added(records: Iterable[Sums]) -> Sums:
+    total: Sums = {}
+    for record in records:
+        for name, value in record.items():
+            total[name] = total.get(name, 0) + value
+    return total
+
+
+@contextmanager
+def _phase(record: Sums, name: str) -> Iterator[None]:
+    began = time.perf_counter()
+    with np.errstate(over="ignore", invalid="ignore"):  # `_require_finite` says it better
+        yield
+    record[f"{name}_seconds"] = record.get(f"{name}_seconds", 0) + time.perf_counter() - began
+
+
+def _require_finite(*values: Any) -> None:
+    if not all(value is None or np.isfinite(value).all() for value in values):
+        raise InputError("Training diverged: the loss or its gradient is no longer finite. Lower learning_rate.")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Work that changes nothing."""
+
+    learner: Learner
+    ask: Ask
+
+    def validate(self, _partition: int, batches: list[Batch]) -> Sums:
+        records: list[Sums] = [{} for _ in batches]
+        with _phase(records[0], "pull"):
+            _, state = self.ask("pull")
+        for batch, record in zip(batches, records, strict=True):
+            self._forward(state, batch, record)
+        return added(records)
+
+    def predict(self, finish: Callable[[np.ndarray], Any], batches: list[Batch]) -> list[Any]:
+        _, state = self.ask("pull")
+        return [finish(self.learner.forward(state.weights, batch.rows.pull())[-1]) for batch in batches]
+
+    def _forward(self, state: State, batch: Batch, record: Sums) -> list[np.ndarray]:
+        with _phase(record, "pull"):
+            rows = batch.rows.pull()
+        with _phase(record, "forward"):
+            layers = self.learner.forward(state.weights, rows)
+            record.update(self.learner.measure(layers, batch.targets), samples=len(rows))
+        _require_finite(record["loss"])
+        return layers
+
+
+@dataclass(frozen=True)
+class Round(Reader):
+    """A round's batches share no row, so the rows that one of them tunes make no difference to the others."""
+
+    number: int
+    pace: Pace
+    fine_tune: bool
+    even_size: float | None  # for "async", whose steps each take one batch: a larger batch has to count for more
+
+    def push_gradients(self, partition: int, batches: list[Batch]) -> Sums:
+        return added(self._push_gradient((partition, index), batch) for index, batch in enumerate(batches))
+
+    def _push_gradient(self, place: tuple[int, int], batch: Batch) -> Sums:
+        record: Sums = {}
+        while True:
+            with _phase(record, "pull"):
+                version, state = self.ask("pull")
+            gradient, row_steps = self._backward(state, batch, record)
+            push = Push(self.number, place, self.even_size or record["samples"], gradient, version)
+            if self._push(push, [(batch, row_steps)], record) != "stale":
+                return record
+
+    def step_alone(self, partition: int, batches: list[Batch]) -> Sums:
+        records: list[Sums] = [{} for _ in batches]
+        tuned = []
+        with _phase(records[0], "pull"):
+            version, state = self.ask("pull", True)
+        for batch, record in zip(batches, records, strict=True):
+            gradient, row_steps = self._backward(state, batch, record)
+            tuned.append((batch, row_steps))
+            with _phase(record, "backward"):
+                state = self.learner.step(state, gradient, record["samples"], self.pace)
+        total = added(records)
+        self._push(Push(self.number, (partition, 0), total["samples"], state, version), tuned, total)
+        return total
+
+    def _backward(self, state: State, batch: Batch, record: Sums) -> tuple[np.ndarray, np.ndarray | None]:
+        layers = self._forward(state, batch, record)
+        with _phase(record, "backward"):
+            gradients = self.learner.backward(state.weights, layers, batch.targets, self.fine_tune)
+        _require_finite(*gradients)
+        return gradients
+
+    def _push(self, push: Push, tuned: list[tuple[Batch, np.ndarray | None]], record: Sums) -> str:
+        with _phase(record, "push"):
+            answer = self.ask("push", push, self.pace)
+            for batch, row_steps in tuned:
+                if answer == "taken" and row_steps is not None:  # the server takes a push once, so a row moves once
+                    batch.rows.push(min(self.pace.rate, 1) * row_steps)
+        return answer

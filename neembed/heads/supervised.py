@@ -1,0 +1,186 @@
+"""The classifier and the regressor."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import vstack
+
+from neembed import checks
+from neembed.embedding.catalog import Id, is_collection
+from neembed.errors import InputError
+from neembed.heads.base import Head, Progress
+from neembed.heads.learner import Scaling
+from neembed.heads.network import Network
+from neembed.heads.objectives import ManyLabels, Objective, OneLabel, SquaredError, r_squared
+from neembed.heads.sampling import starting_stream
+from neembed.heads.targets import label_lists, read_labels, read_numbers
+from neembed.heads.training import Settings
+from neembed.memory import require_memory
+
+_TOLERANCE = 1e-3
+_LEAST_BATCHES = 4
+_RATE, _HIDDEN_RATE = 0.03, 0.01
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Supervised(Head):
+    hidden: Sequence[int] = ()
+    train_hidden: bool = True
+    fine_tune: bool = False
+    validation_fraction: float = 0.1
+    redraw_validation: bool = False
+    learning_rate: float | None = None
+    penalty: float = 1.0
+    batch_size: int | None = None
+
+    def _fit(
+        self, positions: np.ndarray, targets: Any, objective: Objective, bias: np.ndarray, progress: Progress
+    ) -> None:
+        hidden = self._hidden()
+        train_hidden, redraw = checks.flags(train_hidden=self.train_hidden, redraw_validation=self.redraw_validation)
+        settings = self._descent(_HIDDEN_RATE if hidden and train_hidden else _RATE)
+        penalty = checks.number("penalty", self.penalty, 0, 1e12) / len(positions)
+        if (validation := checks.number("validation_fraction", self.validation_fraction, 0, 1)) == 1:
+            raise InputError("validation_fraction=1 leaves nothing to train on. Use a share below 1, such as 0.1.")
+        order = np.argsort(positions, kind="stable")  # so that the order of the ids changes nothing
+        positions, targets = positions[order], targets[order]
+        if settings.fine_tune and len(repeats := np.flatnonzero(np.diff(positions) == 0)):
+            repeated = self.e._catalog.ids[int(positions[repeats[0]])].as_py()
+            raise InputError(f"The id {repeated!r} is repeated, but fine_tune needs each node once. Drop the repeats.")
+        classes = targets if isinstance(objective, OneLabel) else None
+        samples = self._samples(
+            positions, targets, validation_fraction=validation, redraw_validation=redraw, classes=classes
+        )
+        random = starting_stream(samples.seed)
+        scaling = Scaling.of(self._some_rows(positions, random))
+        network = Network((self.e.dim, *hidden, len(bias)), objective, scaling, train_hidden, penalty)
+        # The server holds a push from every partition, which at most is the weights and Adam's two moments.
+        needed = 4 * network.size * 3 * (settings.partitions + 3)
+        require_memory(
+            needed, f"A head with {network.size:,} weights", "Use smaller hidden layers or fewer partitions."
+        )
+        self._train(network, network.start(random, bias), samples, settings, progress)
+
+    def _hidden(self) -> list[int]:
+        widths: Any = [self.hidden] if isinstance(self.hidden, Integral) else self.hidden
+        if not is_collection(widths):
+            raise InputError(f"hidden must list the layers' widths, such as (64,), or () for none, not {widths!r}.")
+        return [checks.whole_number("Each width in hidden", width, 1) for width in widths]
+
+    def _descent(self, usual_rate: float) -> Settings:
+        rate, size = self.learning_rate, self.batch_size
+        return self._settings(
+            tolerance=_TOLERANCE,
+            learning_rate=usual_rate if rate is None else checks.number("learning_rate", rate, 1e-30, 1e30),
+            batch_size=None if size is None else checks.whole_number("batch_size", size, 1),
+            least_batches=_LEAST_BATCHES,
+            fine_tune=checks.flags(fine_tune=self.fine_tune)[0],
+        )
+
+
+class NodeClassifier(_Supervised):
+    """Predicts a node's label, or its labels, from its vector in `e`. It trains where the vectors are.
+
+    hidden: the widths of ReLU layers. With none, this is logistic regression.
+    train_hidden: with False, the hidden layers stay random.
+    update: "sum" adds the partitions' gradients into one step, "average" lets each partition step alone and averages
+        the weights, and "async" steps with each gradient as it comes. Only "async" can differ from run to run.
+    fine_tune: also change the vectors of the nodes that are trained on, in `e` itself.
+    sample_fraction: the share of the training nodes that each epoch draws.
+    validation_fraction: the share of the nodes that is held out, to choose the best epoch.
+    redraw_validation: hold out other nodes in each epoch.
+    partitions: how many parts an epoch's nodes are cut into, whatever the workers.
+    epochs, patience: stop after `epochs`, or after `patience` of them without progress. None never stops early.
+    learning_rate: Adam's, at the start. None is 0.03, or 0.01 if hidden layers are trained.
+    penalty: the strength of the L2 penalty, against the loss summed over all nodes.
+    batch_size: the most nodes that a partition takes at once. None picks by their number.
+    """
+
+    def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
+        """Train, and set `classes_` and `history_`.
+
+        `y` has a label for each id, or a list of labels for each, or is a table of 0 and 1 with a column per label.
+        """
+        positions = self._positions(ids)
+        form, classes, targets = read_labels(y, len(positions))
+        if len(classes) < (2 if form == "single" else 1):
+            found = f"only the class {classes.tolist()[0]!r}" if len(classes) else "no label"
+            raise InputError(f"y has {found}, so there is nothing to tell apart. Give nodes of two classes or more.")
+        objective: OneLabel | ManyLabels
+        if form == "single":
+            objective, bias = OneLabel(), np.log(np.bincount(targets) / len(positions))
+        else:
+            counts = targets.sum(axis=0)
+            objective, bias = ManyLabels(), np.log((counts + 0.5) / (len(positions) - counts + 0.5))
+        self._fit(positions, targets, objective, bias, progress)
+        self._form, self._objective, self.classes_ = form, objective, classes
+        return self
+
+    def predict(self, ids: Iterable[Id]) -> np.ndarray:
+        """Each node's likeliest class, or its labels that are more likely than not, in the form that `y` had."""
+        self._require_fitted()
+        decided = self._predict(ids, self._objective.decide)
+        if self._form == "single":
+            return self.classes_[np.concatenate(decided)]
+        flags = vstack(decided, format="csr")
+        return label_lists(flags, self.classes_) if self._form == "lists" else flags.astype(np.int8).toarray()
+
+    def predict_proba(self, ids: Iterable[Id]) -> np.ndarray:
+        """A row for each id, with the probability of each of `classes_`."""
+        self._require_fitted()
+        return np.concatenate(self._predict(ids, self._objective.probabilities))
+
+    def score(self, ids: Iterable[Id], y: Any) -> float:
+        """The accuracy. A node with several labels counts only if exactly those are predicted."""
+        predicted = self.predict(ids)
+        form, classes, targets = read_labels(y, len(predicted))
+        if form != self._form or (form == "table" and len(classes) != len(self.classes_)):
+            wanted = {"single": "one label", "lists": "a list of labels", "table": f"{len(self.classes_)} flags"}
+            raise InputError(f"y must have {wanted[self._form]} for each id, as it had in fit.")
+        if form == "table":
+            return float(np.mean((predicted == targets.toarray()).all(axis=1)))
+        if form == "single":
+            return float(np.mean(predicted.astype(object) == classes.astype(object)[targets]))
+        pairs = zip(predicted, label_lists(targets, classes), strict=True)
+        return float(np.mean([set(ours) == set(theirs) for ours, theirs in pairs]))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(multi_label=True))
+
+
+class NodeRegressor(_Supervised):
+    """Predicts a number, or several, from a node's vector in `e`. The parameters are those of `NodeClassifier`."""
+
+    def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
+        """Train, and set `history_`. `y` has a number, or a row of numbers, for each id."""
+        positions = self._positions(ids)
+        values = read_numbers(y, len(positions))
+        columns = values.reshape(len(values), -1)
+        objective = SquaredError.of(columns)
+        self._fit(positions, objective.standardised(columns), objective, np.zeros(columns.shape[1]), progress)
+        self._objective, self._shape = objective, values.shape[1:]
+        return self
+
+    def predict(self, ids: Iterable[Id]) -> np.ndarray:
+        """A number for each id, or a row of numbers if `y` had rows."""
+        self._require_fitted()
+        return np.concatenate(self._predict(ids, self._objective.decide)).reshape(-1, *self._shape)
+
+    def score(self, ids: Iterable[Id], y: Any) -> float:
+        """R², averaged over the outputs."""
+        predicted = self.predict(ids)
+        values = read_numbers(y, len(predicted)).reshape(len(predicted), -1)
+        if values.size != predicted.size:
+            raise InputError(f"y has {values.shape[1]} numbers for each id, but had {predicted[0].size} in fit.")
+        errors = np.square(values - predicted.reshape(values.shape)).sum(axis=0)
+        return r_squared(errors, values.var(axis=0) * len(values))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags("regressor", TargetTags(required=True, multi_output=True), regressor_tags=RegressorTags())

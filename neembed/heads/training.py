@@ -1,0 +1,134 @@
+"""The epochs of a head: sampling, rounds of batches, validation and early stopping."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from neembed.embedding.store import Store
+from neembed.heads.batches import PHASES, Batch, Reader, Round, added
+from neembed.heads.learner import Learner, Pace, State, Sums
+from neembed.heads.sampling import Samples, cut, largest_batch
+from neembed.heads.server import Server
+from neembed.heads.site import Site, open_site, run_all
+from neembed.training.monitor import Monitor
+
+_ROUND_BATCHES = 8  # that a partition takes in one task, unless each step needs all the partitions
+_SLOWING = 0.7  # of the learning rate, after an epoch in which the training loss did not fall
+
+
+@dataclass(frozen=True)
+class Settings:
+    update: str
+    partitions: int
+    epochs: int
+    patience: int | None
+    tolerance: float  # the share by which the loss has to fall to count as progress
+    batch_size: int | None = None
+    least_batches: int = 1  # in a partition, where batch_size is None
+    learning_rate: float = 1.0
+    fine_tune: bool = False
+
+
+def train(
+    store: Store, learner: Learner, state: State, samples: Samples, settings: Settings, monitor: Monitor
+) -> tuple[np.ndarray, list[dict[str, Any]]]:
+    """The weights of the epoch with the least validation loss, or else of the last, and a record of each epoch."""
+    history: list[dict[str, Any]] = []
+    rate, kept, waited = settings.learning_rate, state.weights, 0
+    best = mark = last_cost = np.inf
+    with open_site(store, Server(learner, state, settings.update, settings.partitions)) as site:
+        trainer = _Trainer(site, learner, samples, settings, monitor)
+        for epoch in range(settings.epochs):
+            history.append(record := trainer.epoch(epoch, rate))
+            cost = record["loss"] + learner.penalty_of(state.weights)  # what the steps minimise
+            _, state = site.ask("pull")
+            loss = record.get("validation_loss", cost)
+            if loss < best or "validation_loss" not in record:
+                best, kept = loss, state.weights
+            mark, waited = (loss, 0) if loss < mark * (1 - settings.tolerance) else (mark, waited + 1)
+            if waited == settings.patience:
+                break
+            if cost >= last_cost:  # with a floor, so that noise cannot stall training
+                rate = max(rate * _SLOWING, settings.learning_rate / (epoch + 1))
+            last_cost = cost
+    monitor.advance(1)
+    return kept.copy(), history
+
+
+def predict(
+    store: Store, learner: Learner, weights: np.ndarray, positions: np.ndarray, finish: Callable[[np.ndarray], Any]
+) -> list[Any]:
+    """`finish(outputs)` for each batch of the positions, in order. Only those results reach the caller."""
+    size = largest_batch(learner.width)
+    if len(positions) <= size:  # quicker than starting an actor
+        return [finish(learner.forward(weights, store.take(positions))[-1])]
+    results = []
+    with open_site(store, Server(learner, State(weights))) as site:
+        reader, share = Reader(learner, site.ask), size * _ROUND_BATCHES
+        for wave in _runs(positions, share * site.threads(len(positions) * learner.width)):
+            shares = [[Batch(site.rows(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)]
+            jobs = [partial(reader.predict, finish, batches) for batches in shares]
+            results += [result for done in run_all(site, jobs, len(wave) * learner.width) for result in done]
+    return results
+
+
+def _runs(values: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+class _Trainer:
+    def __init__(self, site: Site, learner: Learner, samples: Samples, settings: Settings, monitor: Monitor) -> None:
+        self._site, self._learner, self._samples = site, learner, samples
+        self._settings, self._monitor = settings, monitor
+        self._rounds = 0
+
+    def epoch(self, epoch: int, rate: float) -> dict[str, Any]:
+        drawn, held_out = self._samples.draw(epoch)
+        trained, staleness = self._train(epoch, drawn, rate)
+        record = {"epoch": epoch + 1, "samples": trained["samples"], **self._learner.summary(trained)}
+        validated = self._validate(held_out)
+        if validated:
+            record |= {f"validation_{name}": value for name, value in self._learner.summary(validated).items()}
+        if self._settings.update == "async":
+            record["staleness"] = staleness
+        return record | {phase: trained[phase] + validated.get(phase, 0) for phase in PHASES}
+
+    def _train(self, epoch: int, drawn: np.ndarray, rate: float) -> tuple[Sums, int]:
+        settings, size = self._settings, self._settings.batch_size or largest_batch(self._learner.width)
+        partitions = cut(drawn, settings.partitions, size, 1 if settings.batch_size else settings.least_batches)
+        steps, batches = len(partitions[0]), sum(map(len, partitions))
+        is_async = settings.update == "async"
+        # A step on one partition's batch is noisier than a step on them all.
+        pace = Pace(rate / len(partitions) ** 0.5, batches) if is_async else Pace(rate, steps)
+        stride, even_size = 1 if settings.update == "sum" else _ROUND_BATCHES, len(drawn) / batches
+        total: Sums = {}
+        staleness = 0
+        for first in range(0, steps, stride):
+            work = Round(
+                self._learner, self._site.ask, self._rounds, pace, settings.fine_tune, even_size if is_async else None
+            )
+            job = work.step_alone if settings.update == "average" else work.push_gradients
+            total = added([total, *self._run(job, [partition[first : first + stride] for partition in partitions])])
+            staleness = max(staleness, self._site.ask("end_round", pace))
+            self._rounds += 1
+            done = (epoch + total["samples"] / len(drawn)) / settings.epochs
+            self._monitor.advance(done, total["loss"] / total["samples"])
+        return total, staleness
+
+    def _validate(self, held_out: np.ndarray) -> Sums:
+        if not len(held_out):
+            return {}
+        size = largest_batch(self._learner.width)
+        partitions = cut(held_out, min(self._settings.partitions, -(-len(held_out) // size)), size, 1)
+        return added(self._run(Reader(self._learner, self._site.ask).validate, partitions))
+
+    def _run(self, job: Callable[[int, list[Batch]], Sums], partitions: list[list[np.ndarray]]) -> list[Sums]:
+        jobs = [partial(job, index, list(map(self._batch, part))) for index, part in enumerate(partitions) if part]
+        return run_all(self._site, jobs, sum(len(batch) for part in partitions for batch in part) * self._learner.width)
+
+    def _batch(self, chosen: np.ndarray) -> Batch:
+        targets = self._samples.targets
+        return Batch(self._site.rows(self._samples.positions[chosen]), None if targets is None else targets[chosen])

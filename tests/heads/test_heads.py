@@ -1,0 +1,229 @@
+"""The heads in one process, against scikit-learn."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import accuracy_score, log_loss, r2_score, root_mean_squared_error
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+
+import neembed as ne
+from neembed.heads.sampling import Samples
+
+UPDATES = ["sum", "average", "async"]
+X, Y = make_blobs(1200, 12, centers=4, cluster_std=6, random_state=0)
+NUMBERS = 100 + X @ np.arange(12) + np.random.default_rng(0).normal(0, 40, len(X))
+IDS = np.arange(len(X))
+TRAIN, TEST = IDS[:600], IDS[600:]
+
+
+@pytest.fixture
+def e():
+    return ne.Embedding(IDS, X)
+
+
+def inertia(points, clusters):
+    return sum(np.square(points[clusters == c] - points[clusters == c].mean(axis=0)).sum() for c in set(clusters))
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_the_classifier_is_as_good_as_logistic_regression(e, update):
+    names = np.array(["d", "b", "a", "c"])[Y]
+    head = ne.NodeClassifier(e, update=update).fit(TRAIN, names[TRAIN])
+    peer = LogisticRegression(max_iter=1000).fit(X[TRAIN], names[TRAIN])
+    assert head.classes_.tolist() == ["a", "b", "c", "d"]
+    assert head.score(TEST, names[TEST]) == accuracy_score(names[TEST], head.predict(TEST))
+    assert head.score(TEST, names[TEST]) > peer.score(X[TEST], names[TEST]) - 0.015
+    assert np.abs(head.predict_proba(TEST) - peer.predict_proba(X[TEST])).mean() < 0.03
+    assert np.array_equal(e.vectors, X.astype(np.float32))
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_the_regressor_is_as_good_as_ridge(e, update):
+    head = ne.NodeRegressor(e, update=update).fit(TRAIN, NUMBERS[TRAIN])
+    assert head.score(TEST, NUMBERS[TEST]) == pytest.approx(r2_score(NUMBERS[TEST], head.predict(TEST)))
+    assert head.score(TEST, NUMBERS[TEST]) > Ridge().fit(X[TRAIN], NUMBERS[TRAIN]).score(X[TEST], NUMBERS[TEST]) - 0.02
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_the_clusterer_is_as_good_as_kmeans(update):
+    points = 1000 + make_blobs(3000, 5, centers=20, random_state=0)[0]
+    e = ne.Embedding(range(3000), points)
+    head = ne.NodeClusterer(e, 20, update=update).fit()
+    found = inertia(points, head.predict(e.ids))
+    assert found < 1.05 * KMeans(20, n_init=3, random_state=0).fit(points).inertia_
+    assert head.history_["inertia"].iloc[-1] == pytest.approx(found, rel=0.02)
+
+
+def test_sum_on_whole_partitions_is_the_same_step_however_they_are_cut(e):
+    one, seven = (
+        ne.NodeRegressor(e, partitions=count, batch_size=600, epochs=5).fit(TRAIN, NUMBERS[TRAIN]) for count in (1, 7)
+    )
+    assert one.predict(TEST) == pytest.approx(seven.predict(TEST), abs=0.01)
+
+
+def test_the_penalty_is_that_of_ridge(e):
+    head = ne.NodeRegressor(e, penalty=500, batch_size=1200, validation_fraction=0, patience=None).fit(IDS, NUMBERS)
+    peer = Ridge(500 * X.var(axis=0).sum() / 16).fit(X, NUMBERS)
+    assert head.predict(IDS) == pytest.approx(peer.predict(X), abs=2)
+
+
+def test_neither_units_nor_the_order_of_ids_matter(e):
+    expected = ne.NodeClassifier(e, epochs=5).fit(TRAIN, Y[TRAIN]).predict_proba(TEST)
+    head = ne.NodeClassifier(ne.Embedding(IDS, X / 2**20), epochs=5).fit(TRAIN[::-1], Y[TRAIN[::-1]])
+    assert np.array_equal(head.predict_proba(TEST), expected)
+    assert not np.array_equal(head.set_params(seed=1).fit(TRAIN, Y[TRAIN]).predict_proba(TEST), expected)
+
+
+@pytest.mark.parametrize("update", UPDATES)
+@pytest.mark.parametrize(("hidden", "train_hidden"), [((16, 8), True), (200, False)])
+def test_hidden_layers_learn_xor(update, hidden, train_hidden):
+    points = np.random.default_rng(0).normal(size=(1200, 2))
+    y = points.prod(axis=1) > 0
+    head = ne.NodeClassifier(ne.Embedding(IDS, points), hidden=hidden, train_hidden=train_hidden, update=update)
+    assert head.set_params(epochs=25).fit(TRAIN, y[TRAIN]).score(TEST, y[TEST]) > 0.9
+    first = head._weights[:6].copy()
+    assert np.array_equal(head.set_params(epochs=1).fit(TRAIN, y[TRAIN])._weights[:6], first) != train_hidden
+
+
+def test_many_labels_as_lists_or_as_a_table(e):
+    table = X[:, :3] > np.median(X[:, :3], axis=0)
+    lists = [np.array(["a", "b", "c"])[row].tolist() for row in table]
+    by_lists = ne.NodeClassifier(e, epochs=30, partitions=2).fit(TRAIN, lists[:600])
+    for y in (table[TRAIN], csr_array(table[TRAIN]), pd.DataFrame(table[TRAIN].astype(int))):
+        by_table = ne.NodeClassifier(e, epochs=30, partitions=2).fit(TRAIN, y)
+        assert np.array_equal(by_table.predict_proba(TEST), by_lists.predict_proba(TEST))
+    flags = by_table.predict(TEST)
+    assert by_lists.predict(TEST).tolist() == [by_lists.classes_[row > 0].tolist() for row in flags]
+    assert by_lists.score(TEST, lists[600:]) == by_table.score(TEST, table[TEST]) == accuracy_score(table[TEST], flags)
+    peer = OneVsRestClassifier(LogisticRegression(max_iter=1000)).fit(X[TRAIN], table[TRAIN])
+    assert np.mean(flags == peer.predict(X[TEST])) > 0.95
+    with pytest.raises(ne.InputError, match="a list of labels"):
+        by_lists.score(TEST, Y[TEST])
+
+
+def test_several_outputs_and_their_statistics(e):
+    y = np.column_stack([NUMBERS, X[:, 0] / 1000])
+    head = ne.NodeRegressor(e).fit(IDS, y)
+    held_out = Samples(IDS, None, 0, 1.0, 0.1).draw(0)[1]
+    best = head.history_.loc[head.history_["validation_loss"].idxmin()]
+    assert best["validation_r2"] == pytest.approx(r2_score(y[held_out], head.predict(held_out)))
+    errors = root_mean_squared_error(y[held_out].ravel(), head.predict(held_out).ravel())
+    assert best["validation_rmse"] == pytest.approx(errors)
+    assert head.score(IDS, y) == pytest.approx(r2_score(y, head.predict(IDS)))
+
+
+def test_early_stopping_keeps_the_best_weights(e):
+    noise = np.random.default_rng(0).integers(0, 2, 200)
+    head = ne.NodeClassifier(e, hidden=(64,), patience=5, validation_fraction=0.3).fit(IDS[:200], noise)
+    losses = head.history_["validation_loss"]
+    assert losses.idxmin() < len(losses) - 1 < 30
+    held_out = Samples(IDS[:200], noise, 0, 1.0, 0.3, classes=noise).draw(0)[1]
+    assert log_loss(noise[held_out], head.predict_proba(held_out)) == pytest.approx(losses.min(), rel=1e-5)
+
+
+def test_history_progress_and_plot(e, capsys):
+    head = ne.NodeClassifier(e, epochs=3, sample_fraction=0.5, update="async").fit(TRAIN, Y[TRAIN], progress=True)
+    assert "NodeClassifier 100%" in capsys.readouterr().err
+    assert head.history_["samples"].tolist() == [270] * 3
+    assert head.history_["staleness"].max() <= 8
+    phases = [f"{phase}_seconds" for phase in ("pull", "forward", "backward", "push")]
+    assert (head.history_[[*phases, "loss", "accuracy", "validation_accuracy"]] > 0).all(axis=None)
+    assert {line.get_label(): line.get_ydata().tolist() for line in ne.plot_history(head).lines} == {
+        "NodeClassifier, training": head.history_["loss"].tolist(),
+        "NodeClassifier, validation": head.history_["validation_loss"].tolist(),
+    }
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_fine_tuning_moves_only_the_rows_that_are_trained_on(e, update):
+    options = {"update": update, "validation_fraction": 0, "epochs": 30}
+    plain = ne.NodeClassifier(e, **options).fit(TRAIN, Y[TRAIN]).history_["loss"].iloc[-1]
+    tuned = ne.NodeClassifier(e, fine_tune=True, **options).fit(TRAIN, Y[TRAIN]).history_["loss"].iloc[-1]
+    moved = (e.vectors != X.astype(np.float32)).any(axis=1)
+    assert moved[TRAIN].mean() > 0.9
+    assert not moved[TEST].any()
+    assert tuned < 0.9 * plain
+
+
+def test_scikit_learns_tools(e):
+    head = ne.NodeClassifier(e, epochs=10)
+    assert clone(head).e is e
+    assert (is_classifier(head), is_regressor(ne.NodeRegressor(e))) == (True, True)
+    assert clone(ne.NodeClusterer(e, 3, seed=2)).get_params() == ne.NodeClusterer(e, k=3, seed=2).get_params()
+    assert cross_val_score(head, IDS.tolist(), Y, cv=2, scoring="roc_auc_ovr").min() > 0.9
+    search = GridSearchCV(ne.NodeRegressor(e, epochs=10), {"penalty": [1e6, 1]}, cv=2).fit(IDS[:, None], NUMBERS)
+    assert search.best_params_ == {"penalty": 1}
+    assert np.array_equal(pickle.loads(pickle.dumps(search.best_estimator_)).predict(IDS), search.predict(IDS))
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_fewer_samples_than_partitions(update):
+    e = ne.Embedding(["a", "b", "c"], [[0, 1], [1, 0], [0, 1]])
+    classifier = ne.NodeClassifier(e, update=update, epochs=20).fit(["a", "b"], [7, 2**63 + 1])
+    assert classifier.predict(["c", "b"]).tolist() == [7, 2**63 + 1]
+    assert classifier.predict([]).shape == (0,)
+    assert ne.NodeRegressor(e, update=update).fit(["a"], [3]).predict(["b"]).tolist() == [3]
+    a, b, c = ne.NodeClusterer(e, 3, update=update).fit().predict(e.ids)
+    assert a == c != b
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "message"),
+    [
+        (ne.NodeClassifier, [0, 1], "3 ids but 2 entries"),
+        (ne.NodeClassifier, ["a", None, "b"], "position 1: a label is missing"),
+        (ne.NodeClassifier, np.array([0, 1, np.nan]), "position 2: a label is missing"),
+        (ne.NodeClassifier, pd.Series([pd.NA, 1, 2], dtype="Int64"), "position 0: a label is missing"),
+        (ne.NodeClassifier, [["a", "b"], [""], []], "position 1: a label is missing"),
+        (ne.NodeClassifier, ["a", "a", "a"], "only the class 'a'"),
+        (ne.NodeClassifier, [[], [], []], "no label"),
+        (ne.NodeClassifier, [1, "a", 2], "all strings or all whole numbers"),
+        (ne.NodeClassifier, [1, 0.5, 2], "position 1.*NodeRegressor"),
+        (ne.NodeClassifier, np.full((3, 2), 2), "only 0 and 1"),
+        (ne.NodeClassifier, {0: 1, 1: 0, 2: 1}, "y.values"),
+        (ne.NodeRegressor, [1, None, 2], "position 1: a value is missing"),
+        (ne.NodeRegressor, [1, 2, np.inf], "position 2"),
+        (ne.NodeRegressor, ["a", "b", "c"], "NodeClassifier"),
+    ],
+)
+def test_bad_targets(e, kind, y, message):
+    with pytest.raises(ne.InputError, match=message):
+        kind(e).fit([0, 1, 2], y)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("hidden", (0,)), ("hidden", None), ("update", "mean"), ("partitions", 0), ("sample_fraction", 0)],
+        *[("validation_fraction", 1), ("fine_tune", "yes"), ("learning_rate", 0), ("penalty", -1), ("seed", -1)],
+    ],
+)
+def test_bad_parameters(e, name, value):
+    with pytest.raises(ne.InputError, match=name):
+        ne.NodeClassifier(e, **{name: value}).fit(IDS, Y)
+
+
+def test_other_mistakes_leave_a_fitted_head_as_it_was(e):
+    head = ne.NodeRegressor(e, epochs=2)
+    with pytest.raises(ne.InputError, match="Call fit"):
+        head.predict([0])
+    before = head.fit(IDS, NUMBERS).predict(IDS)
+    with pytest.raises(KeyError, match="nobody"):
+        head.fit([0, "nobody"], [1, 2])
+    with pytest.raises(ne.InputError, match="Lower learning_rate"):
+        head.set_params(hidden=(8, 8), learning_rate=1e30).fit(IDS, -NUMBERS)
+    with pytest.raises(ne.InputError, match="id 5 is repeated"):
+        head.set_params(fine_tune=True).fit([5, 1, 5], [1, 2, 3])
+    assert np.array_equal(head.predict(IDS), before)
+    with pytest.raises(ne.InputError, match="k is 3, but there are only 2 nodes"):
+        ne.NodeClusterer(e, 3).fit([0, 1, 1])
+    with pytest.raises(ne.InputError, match="embedding_"):
+        ne.NodeClusterer(ne.DeepWalk(), 3).fit()
