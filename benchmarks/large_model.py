@@ -18,6 +18,7 @@ from dask.utils import parse_bytes
 from harness import cpu_name, run_measured
 from programs import dask_programs
 
+MODEL = "ne.DeepWalk(dim=128, num_walks=1, walk_length=10, window=3)"
 CALLER = """
 import json, time, neembed as ne
 from distributed import Client
@@ -31,7 +32,7 @@ def timed(name, function, *arguments, **keywords):
 seconds = {{}}
 with Client({address!r}):
     graph = timed("read the graph", ne.read_graph, {folder!r} + "/edges.parquet")
-    model = ne.DeepWalk(dim=128, num_walks=1, walk_length=10, window=3)
+    model = {model}
     e = timed("fit", model.fit, graph, gather=False).embedding_
     nearest = timed("most_similar", e.most_similar, 7)
     timed("export", e.to_parquet, {folder!r} + "/vectors")
@@ -55,17 +56,25 @@ def peak_bytes(process):
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_size_options(parser):
     parser.add_argument("--nodes", type=int, default=2_000_000)
     parser.add_argument("--workers", type=int, default=6)
     parser.add_argument("--memory-limit", default="1.8GB")
+
+
+def describe_size(options):
+    return f"{options.nodes:,} nodes, a model of {options.nodes * 2 * 128 * 4 / 1e9:.2f} GB"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_size_options(parser)
     options = parser.parse_args()
-    print(f"{cpu_name()}; {options.nodes:,} nodes, a model of {options.nodes * 2 * 128 * 4 / 1e9:.2f} GB")
+    print(f"{cpu_name()}; {describe_size(options)}")
     with tempfile.TemporaryDirectory() as folder:
         write_graph(f"{folder}/edges.parquet", options.nodes)
         with dask_programs(options.workers, memory_limit=options.memory_limit) as programs:
-            caller = run_measured(CALLER.format(address=programs.address, folder=folder))
+            caller = run_measured(CALLER.format(address=programs.address, folder=folder, model=MODEL))
             peaks = [peak_bytes(worker) for worker in programs.workers]
         seconds, sample = json.loads(caller.stdout)
         parts = f"'{folder}/vectors/*.parquet'"
