@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -66,7 +67,10 @@ class WindowPairing:
     def expand(self, parts: Sequence[Packed], episode: int, seats: range, pool: Executor) -> list[Cells]:
         positions = accumulate((len(part.tokens) for part in parts), initial=0)
         framed = list(pool.map(lambda part, position: self._frame(part, position, episode, seats), parts, positions))
-        return list(pool.map(lambda index: self._pair_up(framed, index), range(len(seats))))
+        sizes = list(pool.map(partial(self._count, framed), range(len(seats))))
+        ends = np.cumsum(np.sum(sizes, axis=1))
+        pairs = np.split(np.empty((ends[-1], 2), np.int32), ends[:-1])  # one array, so that it gets huge pages
+        return list(pool.map(partial(self._pair_up, framed), range(len(seats)), sizes, pairs))
 
     def _frame(self, part: Packed, position: int, episode: int, seats: range) -> _Framed:
         codes, radii = np.empty(len(part.tokens), np.uint32), np.empty(len(part.tokens), np.int32)
@@ -90,12 +94,15 @@ class WindowPairing:
         windows = frame_windows(codes, radii, offsets, sequence_codes, layout.bits, seats.start, bounds)
         return _Framed(codes, np.split(windows, bounds[1:-2]))
 
-    def _pair_up(self, framed: list[_Framed], index: int) -> Cells:
+    def _count(self, framed: list[_Framed], index: int) -> np.ndarray:
         sizes = np.zeros(self.layout.blocks, np.int64)
         for part in framed:
             count_pairs(part.windows[index], part.codes, self.layout.bits, sizes)
+        return sizes
+
+    def _pair_up(self, framed: list[_Framed], index: int, sizes: np.ndarray, pairs: np.ndarray) -> Cells:
         ends = np.cumsum(sizes)
-        cursors, pairs = ends - sizes, np.empty((ends[-1], 2), np.int32)
+        cursors = ends - sizes
         for part in framed:
             write_pairs(part.windows[index], part.codes, self.layout.bits, cursors, pairs)
         return Cells(pairs, np.column_stack([ends - sizes, ends, ends])[np.newaxis])

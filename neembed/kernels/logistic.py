@@ -14,7 +14,6 @@ from neembed.kernels.tiles import (
     fma,
     load,
     mantissa,
-    prefetch,
     splat,
     store,
     store_totals,
@@ -37,24 +36,29 @@ def read_tally(tallies: np.ndarray) -> tuple[float, float]:
 
 
 @inlined
+def four_starts(places: np.ndarray, first: int, width: int) -> tuple[int, int, int, int]:
+    """Where the rows places[first:first + 4] begin."""
+    at = u64(first)
+    return places[at] * width, places[at + u64(1)] * width, places[at + u64(2)] * width, places[at + u64(3)] * width
+
+
+@inlined
 def score_four(
-    rows: np.ndarray, starts: np.ndarray, first: int, others: np.ndarray, other: int, scores: np.ndarray, at: int
+    rows: np.ndarray, starts: tuple[int, ...], others: np.ndarray, other: int, width: int, scores: np.ndarray, at: int
 ) -> None:
-    """Write the dot products of one row of `others` with the four rows that begin at starts[first:first + 4]."""
-    row0, row1 = starts[u64(first)], starts[u64(first + 1)]
-    row2, row3 = starts[u64(first + 2)], starts[u64(first + 3)]
+    """Write the dot products of four rows with one of `others`."""
     sum0 = sum1 = sum2 = sum3 = splat(0)
-    for column in range(0, rows.shape[1], LANES):
+    for column in range(0, width, LANES):
         tile = load(others, other + column)
-        sum0 = fma(tile, load(rows, row0 + column), sum0)
-        sum1 = fma(tile, load(rows, row1 + column), sum1)
-        sum2 = fma(tile, load(rows, row2 + column), sum2)
-        sum3 = fma(tile, load(rows, row3 + column), sum3)
+        sum0 = fma(tile, load(rows, starts[0] + column), sum0)
+        sum1 = fma(tile, load(rows, starts[1] + column), sum1)
+        sum2 = fma(tile, load(rows, starts[2] + column), sum2)
+        sum3 = fma(tile, load(rows, starts[3] + column), sum3)
     store_totals(scores, at, sum0, sum1, sum2, sum3)
 
 
 @inlined
-def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rate: float, tally: np.ndarray) -> None:
+def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rates: Tile, tally: np.ndarray) -> None:
     """Turn each score into rate * (label - sigmoid(score)). A sign is 1 for label 1, -1 for label 0, 0 to skip."""
     product, exponents, squares = load(tally, _MANTISSAS), load(tally, _EXPONENTS), load(tally, _SQUARES)
     for at in range(0, count, LANES):
@@ -68,22 +72,10 @@ def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rate: flo
         above = fma(fma(xx + splat(1512), xx, splat(277200)), xx, splat(8648640))
         under = fma(fma(fma(xx, splat(112), splat(50400)), xx, splat(3991680)), xx, splat(34594560))
         error = (splat(0.5) - x * above / under) * sign
-        store(scores, at, error * splat(rate))
+        store(scores, at, error * rates)
 
         product = product * (splat(1) - error * sign)
         product, exponents = mantissa(product), exponents + exponent(product)
     store(tally, _MANTISSAS, product)
     store(tally, _EXPONENTS, exponents)
     store(tally, _SQUARES, squares)
-
-
-@inlined
-def add_tile(rows: np.ndarray, at: int, change: Tile) -> None:
-    """Add in memory, so that nothing is lost when a batch names a row twice."""
-    store(rows, at, load(rows, at) + change)
-
-
-@inlined
-def prefetch_row(rows: np.ndarray, start: int) -> None:
-    for column in range(0, rows.shape[1], LANES):
-        prefetch(rows, start + column)

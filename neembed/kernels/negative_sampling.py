@@ -1,20 +1,35 @@
 """Skip-gram with negative sampling, on one cell of the grid.
 
 A batch of 8 pairs shares its negatives. Its pairs lie far apart in the cell, so they seldom share a row. All are
-scored first, and then updated four at a time, so that no pass waits on its own results. A row is named by the
-position of its first float.
+scored first, so that no pass waits on its own results. Then each pair moves its own two rows, and last the negatives
+move. The next batch's rows are fetched meanwhile.
 """
 
 import numpy as np
 
 from neembed.kernels.alias import draw_alias
 from neembed.kernels.jit import inlined, kernel
-from neembed.kernels.logistic import add_tile, prefetch_row, score_four, scores_to_steps
+from neembed.kernels.logistic import four_starts, score_four, scores_to_steps
 from neembed.kernels.rows import is_frozen
 from neembed.kernels.streams import random_bits, u64
-from neembed.kernels.tiles import LANES, Tile, fma, load, prefetch, splat, store, store_totals
+from neembed.kernels.tiles import (
+    LANES,
+    STRIP,
+    Tile,
+    equal_lanes,
+    fma,
+    load,
+    load_like,
+    prefetch,
+    splat,
+    splat_like,
+    store,
+    store_totals,
+    zero_strip,
+)
 
 BATCH = 8
+_LIVE = np.repeat(np.array([1, 0], np.float32), [BATCH, LANES])  # from BATCH - n on: n ones, then zeros
 
 
 @kernel
@@ -23,8 +38,8 @@ def train_negative_sampling(
     split: int,
     inputs: np.ndarray,
     outputs: np.ndarray,
-    frozen_inputs: np.ndarray,
-    frozen_outputs: np.ndarray,
+    frozen_inputs: np.ndarray | None,
+    frozen_outputs: np.ndarray | None,
     noise_table: np.ndarray,
     negative: int,
     rate: float,
@@ -32,164 +47,176 @@ def train_negative_sampling(
     tally: np.ndarray,
     stop: np.ndarray,
 ) -> None:
-    """Pull each (centre, context) pair's rows together, and push its centre away from `negative` noise rows.
+    """Pull each (centre, context) pair's rows together, and push its centre away from some noise rows.
 
     With spread negatives `split` is 0 or more: the pairs before it only pull and the rest only push, in alternating
     batches. A negative that equals the context is skipped. `inputs` and `outputs` may be the same matrix.
     """
-    width = inputs.shape[1]
-    spread = split >= 0
-    pulling = split if spread else len(pairs)
+    width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
+    pulling = split if split >= 0 else len(pairs)
     pull_batches, push_batches = -(-pulling // BATCH), -(-(len(pairs) - pulling) // BATCH)
-    batches = pull_batches + push_batches
 
-    # The second half of each holds the next batch, whose rows are fetched while this one trains.
-    centres, contexts = np.empty(2 * BATCH, np.int64), np.empty(2 * BATCH, np.int64)
-    noise = np.empty(2 * negative, np.int64)
+    centres, contexts = np.empty(LANES, np.int32), np.empty(LANES, np.int32)
+    noise = np.empty(2 * negative, np.int32)  # this batch's, then the next one's
     steps = np.empty(BATCH * (negative + 2), np.float32)  # the contexts', each negative's, then padding
     signs = np.empty(len(steps), np.float32)
-    saved = np.empty((2 * BATCH + negative if len(frozen_inputs) else 0) * width, np.float32)
     for at in range(len(steps)):
-        steps[at] = signs[at] = 0
+        steps[at] = 0
+    _draw_noise(noise_table, key, 0, negative, noise)
 
-    pulled = pushed = next_size = 0
-    next_pulls = True
-    for batch in range(-1, batches):
-        if stop[0] or batches == 0:
-            return
-        size, pulls = next_size, next_pulls
-        next_pulls = pulled * push_batches <= pushed * pull_batches and pulled < pull_batches
-        if next_pulls:
-            next_size = _advance(pairs, pulled, pull_batches, pulling, width, centres, contexts)
-            pulled += 1
-        else:
-            next_size = _advance(pairs, pulling + pushed, push_batches, len(pairs), width, centres, contexts)
-            pushed += 1
-        if not (spread and next_pulls):
+    pulled = pushed = draws = 0
+    while pulled + pushed < pull_batches + push_batches and not stop[0]:
+        pulls = pulled < pull_batches and pulled * push_batches <= pushed * pull_batches
+        first, stride, size = _batch(0, pulling, pulled) if pulls else _batch(pulling, len(pairs), pushed)
+        pulled, pushed = pulled + pulls, pushed + (not pulls)
+        pushes = split < 0 or not pulls
+        for lane in range(BATCH):
+            pair = u64(first + min(lane, size - 1) * stride)  # spare lanes repeat a real pair
+            centres[lane] = centres[BATCH + lane] = pairs[pair, 0]
+            contexts[lane] = pairs[pair, 1]
+
+        live = load(_LIVE, BATCH - size)
+        store(signs, 0, live if pulls else splat(0))
+        if pulls:
+            _score_contexts(inputs, centres, outputs, contexts, width, steps)
+        if pushes:
+            draws += 1
+            _draw_noise(noise_table, key, draws, negative, noise)
+            _score_negatives(inputs, centres, outputs, noise, negative, width, steps)
             for k in range(negative):
-                bits = random_bits(key, (batch + 1) * negative + k)
-                noise[negative + k] = draw_alias(noise_table, 0, len(noise_table), bits) * width
-                prefetch_row(outputs, noise[negative + k])
+                store(signs, (k + 1) * BATCH, (equal_lanes(contexts, 0, noise[u64(k)]) - splat(1)) * live)
+        scores_to_steps(steps, signs, (1 + negative * pushes) * BATCH, splat(rate) / _twins(centres, size), tally)
 
-        if size > 0:
-            pushes = 0 if spread and pulls else negative
-            for lane in range(BATCH):
-                signs[lane] = pulls and lane < size
-            if pulls:
-                _score_contexts(inputs, centres, outputs, contexts, steps)
-            for k in range(pushes):
-                at = (k + 1) * BATCH
-                score_four(inputs, centres, 0, outputs, noise[u64(k)], steps, at)
-                score_four(inputs, centres, 4, outputs, noise[u64(k)], steps, at + 4)
-                for lane in range(BATCH):
-                    signs[u64(at + lane)] = -1 if (lane < size) & (noise[u64(k)] != contexts[lane]) else 0
-            for lane in range(BATCH):
-                signs[u64((pushes + 1) * BATCH + lane)] = 0
-            scores_to_steps(steps, signs, (pushes + 1) * BATCH, rate, tally)
-            # Frozen rows are saved, updated like any others, and put back, which keeps tests out of the inner loops.
-            for restoring in (False, True):
-                if len(saved):
-                    at = _copy_frozen(inputs, frozen_inputs, centres, BATCH, saved, 0, restoring)
-                    at = _copy_frozen(outputs, frozen_outputs, contexts, BATCH * pulls, saved, at, restoring)
-                    _copy_frozen(outputs, frozen_outputs, noise, pushes, saved, at, restoring)
-                for first in range(0, 0 if restoring else BATCH, 4):
-                    _update_four(inputs, centres, outputs, contexts, first, pulls, noise, pushes, steps)
-        for k in range(negative):
-            noise[k] = noise[negative + k]
+        for lane in range(size):
+            ahead = u64(min(first + lane * stride + 1, len(pairs) - 1))
+            rows = (
+                centres[u64(lane)] * width,
+                contexts[u64(lane)] * width,
+                pairs[ahead, 0] * width,
+                pairs[ahead, 1] * width,
+            )
+            moves = not is_frozen(frozen_inputs, centres[lane]), not is_frozen(frozen_outputs, contexts[lane])
+            task = inputs, outputs, rows, moves, pulls, pushes, noise, negative, width, steps, lane
+            for column in range(0, width - STRIP + 1, STRIP):
+                _move_pair(*task, column, zero_strip())
+            for column in range(width - width % STRIP, width, LANES):
+                _move_pair(*task, column, splat(0))
+        for k in range(negative * pushes):
+            if not is_frozen(frozen_outputs, noise[k]):
+                for column in range(0, width - STRIP + 1, STRIP):
+                    _move_negative(inputs, outputs, centres, noise, negative, width, steps, k, column, zero_strip())
+                for column in range(width - width % STRIP, width, LANES):
+                    _move_negative(inputs, outputs, centres, noise, negative, width, steps, k, column, splat(0))
 
 
 @inlined
-def _advance(
-    pairs: np.ndarray, first: int, stride: int, end: int, width: int, centres: np.ndarray, contexts: np.ndarray
-) -> int:
-    """Make the next batch current, and read pairs[first:end:stride] as the next. Spare lanes repeat a real pair."""
-    size = 0
+def _batch(start: int, end: int, number: int) -> tuple[int, int, int]:
+    """The first pair, the stride and the size of a run's batch. What is left over makes a short last one."""
+    stride = (end - start) // BATCH
+    if number < stride:
+        return start + number, stride, BATCH
+    return start + stride * BATCH, 1, (end - start) % BATCH
+
+
+@inlined
+def _draw_noise(table: np.ndarray, key: np.uint64, batch: int, negative: int, noise: np.ndarray) -> None:
+    """Make the next batch's negatives current, and draw those of this one as the next."""
+    for k in range(negative):
+        noise[u64(k)] = noise[u64(negative + k)]
+        noise[u64(negative + k)] = draw_alias(table, 0, len(table), random_bits(key, batch * negative + k))
+
+
+@inlined
+def _twins(centres: np.ndarray, size: int) -> Tile:
+    """How many pairs have each lane's centre. They share one rate, or a hub's summed steps would diverge."""
+    twins = splat(0)
     for lane in range(BATCH):
-        centres[lane], contexts[lane] = centres[BATCH + lane], contexts[BATCH + lane]
-        at = first + lane * stride
-        size += at < end
-        row = u64(min(at, end - 1))
-        centres[BATCH + lane], contexts[BATCH + lane] = pairs[row, 0] * width, pairs[row, 1] * width
-    return size
-
-
-@inlined
-def _copy_frozen(
-    rows: np.ndarray, frozen: np.ndarray, starts: np.ndarray, count: int, saved: np.ndarray, at: int, restoring: bool
-) -> int:
-    """Copy the frozen rows among starts[:count] to `saved` from `at` on, or back. Returns where they end."""
-    for index in range(count):
-        if is_frozen(frozen, starts[index] // rows.shape[1]):
-            for column in range(starts[index], starts[index] + rows.shape[1], LANES):
-                if restoring:
-                    store(rows, column, load(saved, at))
-                else:
-                    store(saved, at, load(rows, column))
-                at += LANES
-    return at
+        twins = twins + equal_lanes(centres, 0, centres[lane] if lane < size else -1)
+    return twins
 
 
 @inlined
 def _score_contexts(
-    inputs: np.ndarray, centres: np.ndarray, outputs: np.ndarray, contexts: np.ndarray, scores: np.ndarray
+    inputs: np.ndarray, centres: np.ndarray, outputs: np.ndarray, contexts: np.ndarray, width: int, scores: np.ndarray
 ) -> None:
     for first in range(0, BATCH, 4):
+        left, right = four_starts(centres, first, width), four_starts(contexts, first, width)
         sum0 = sum1 = sum2 = sum3 = splat(0)
-        for column in range(0, inputs.shape[1], LANES):
-            sum0 = fma(load(inputs, centres[first] + column), load(outputs, contexts[first] + column), sum0)
-            sum1 = fma(load(inputs, centres[first + 1] + column), load(outputs, contexts[first + 1] + column), sum1)
-            sum2 = fma(load(inputs, centres[first + 2] + column), load(outputs, contexts[first + 2] + column), sum2)
-            sum3 = fma(load(inputs, centres[first + 3] + column), load(outputs, contexts[first + 3] + column), sum3)
+        for column in range(0, width, LANES):
+            sum0 = fma(load(inputs, left[0] + column), load(outputs, right[0] + column), sum0)
+            sum1 = fma(load(inputs, left[1] + column), load(outputs, right[1] + column), sum1)
+            sum2 = fma(load(inputs, left[2] + column), load(outputs, right[2] + column), sum2)
+            sum3 = fma(load(inputs, left[3] + column), load(outputs, right[3] + column), sum3)
         store_totals(scores, first, sum0, sum1, sum2, sum3)
 
 
 @inlined
-def _pull(outputs: np.ndarray, at: int, step: float, centre: Tile) -> Tile:
-    """Move a tile of a context, and return the change that its centre is due."""
-    context = load(outputs, at)
-    store(outputs, at, fma(splat(step), centre, context))
-    return splat(step) * context
-
-
-@inlined
-def _update_four(
+def _score_negatives(
     inputs: np.ndarray,
     centres: np.ndarray,
     outputs: np.ndarray,
-    contexts: np.ndarray,
-    first: int,
-    pulls: bool,
     noise: np.ndarray,
-    pushes: int,
-    steps: np.ndarray,
+    negative: int,
+    width: int,
+    scores: np.ndarray,
 ) -> None:
-    """Apply four pairs' steps, a tile at a time. The centres' changes stay in registers across the negatives."""
-    row0, row1, row2, row3 = centres[first], centres[first + 1], centres[first + 2], centres[first + 3]
-    for column in range(0, inputs.shape[1], LANES):
-        for lane in range(BATCH + first, BATCH + first + 4):
-            prefetch(inputs, centres[lane] + column)
-            prefetch(outputs, contexts[lane] + column)
-        centre0, centre1 = load(inputs, row0 + column), load(inputs, row1 + column)
-        centre2, centre3 = load(inputs, row2 + column), load(inputs, row3 + column)
-        change0 = change1 = change2 = change3 = splat(0)
-        if pulls:
-            change0 = _pull(outputs, contexts[first] + column, steps[first], centre0)
-            change1 = _pull(outputs, contexts[first + 1] + column, steps[first + 1], centre1)
-            change2 = _pull(outputs, contexts[first + 2] + column, steps[first + 2], centre2)
-            change3 = _pull(outputs, contexts[first + 3] + column, steps[first + 3], centre3)
-        for k in range(pushes):
-            at = u64((k + 1) * BATCH + first)
-            old = load(outputs, noise[k] + column)
-            step = splat(steps[at])
-            change0, new = fma(step, old, change0), fma(step, centre0, old)
-            step = splat(steps[at + u64(1)])
-            change1, new = fma(step, old, change1), fma(step, centre1, new)
-            step = splat(steps[at + u64(2)])
-            change2, new = fma(step, old, change2), fma(step, centre2, new)
-            step = splat(steps[at + u64(3)])
-            change3, new = fma(step, old, change3), fma(step, centre3, new)
-            store(outputs, noise[k] + column, new)
-        add_tile(inputs, row0 + column, change0)
-        add_tile(inputs, row1 + column, change1)
-        add_tile(inputs, row2 + column, change2)
-        add_tile(inputs, row3 + column, change3)
+    for first in range(0, BATCH, 4):
+        starts = four_starts(centres, first, width)
+        for k in range(negative):
+            score_four(inputs, starts, outputs, noise[u64(k)] * width, width, scores, (k + 1) * BATCH + first)
+
+
+@inlined
+def _move_pair(
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    rows: tuple[int, int, int, int],
+    moves: tuple[bool, bool],
+    pulls: bool,
+    pushes: bool,
+    noise: np.ndarray,
+    negative: int,
+    width: int,
+    steps: np.ndarray,
+    lane: int,
+    column: int,
+    like: Tile,
+) -> None:
+    """Update a strip or a tile of a centre and its context. The centre stays in registers across the negatives."""
+    centre_row, context_row, next_centre_row, next_context_row = rows
+    prefetch(inputs, next_centre_row + column, like)
+    centre = load_like(inputs, centre_row + column, like)
+    if pulls:
+        prefetch(outputs, next_context_row + column, like)
+        step, context = splat_like(steps[u64(lane)], like), load_like(outputs, context_row + column, like)
+        if moves[1]:
+            store(outputs, context_row + column, fma(step, centre, context))
+        centre = fma(step, context, centre)
+    if pushes:
+        for k in range(negative):
+            step = splat_like(steps[u64((k + 1) * BATCH + lane)], like)
+            centre = fma(step, load_like(outputs, noise[u64(k)] * width + column, like), centre)
+    if moves[0]:
+        store(inputs, centre_row + column, centre)
+
+
+@inlined
+def _move_negative(
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    centres: np.ndarray,
+    noise: np.ndarray,
+    negative: int,
+    width: int,
+    steps: np.ndarray,
+    k: int,
+    column: int,
+    like: Tile,
+) -> None:
+    prefetch(outputs, noise[u64(negative + k)] * width + column, like)
+    at = noise[u64(k)] * width + column
+    row = load_like(outputs, at, like)
+    for lane in range(BATCH):
+        step = splat_like(steps[u64((k + 1) * BATCH + lane)], like)
+        row = fma(step, load_like(inputs, centres[lane] * width + column, like), row)
+    store(outputs, at, row)

@@ -7,13 +7,15 @@ from neembed.kernels.streams import random_bits, u64
 
 
 @inlined
-def is_frozen(flags: np.ndarray, row: int) -> bool:
-    """There may be flags for only the first rows, or none."""
+def is_frozen(flags: np.ndarray | None, row: int) -> bool:
+    """There may be flags for only the first rows. With None, the test is compiled away."""
+    if flags is None:
+        return False
     return 0 <= row < len(flags) and flags[u64(row)]
 
 
 @kernel
-def scale_to_unit_length(rows: np.ndarray, trained: np.ndarray, frozen: np.ndarray) -> None:
+def scale_to_unit_length(rows: np.ndarray, trained: np.ndarray, frozen: np.ndarray | None) -> None:
     """Untrained rows become zero, and frozen ones stay as they are."""
     for row in range(len(rows)):
         if is_frozen(frozen, row):

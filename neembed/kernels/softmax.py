@@ -3,10 +3,10 @@
 import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
-from neembed.kernels.logistic import add_tile, prefetch_row, score_four, scores_to_steps
+from neembed.kernels.logistic import four_starts, score_four, scores_to_steps
 from neembed.kernels.rows import is_frozen
 from neembed.kernels.streams import shuffle_pairs, u64
-from neembed.kernels.tiles import LANES, fma, load, splat, store
+from neembed.kernels.tiles import LANES, STRIP, Tile, fma, load_like, prefetch, splat, splat_like, store, zero_strip
 
 BATCH = 4
 
@@ -15,7 +15,7 @@ BATCH = 4
 def train_softmax(
     pairs: np.ndarray,
     inputs: np.ndarray,
-    frozen: np.ndarray,
+    frozen: np.ndarray | None,
     inner: np.ndarray,
     links: np.ndarray,
     depth: int,
@@ -27,9 +27,9 @@ def train_softmax(
 
     A batch's pairs lie far apart. All their paths are scored, and then each is updated in turn.
     """
-    width = inputs.shape[1]
+    width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
     room = BATCH * (depth + 3) + LANES
-    nodes, ends = np.empty(room, np.int64), np.empty(BATCH, np.int64)
+    nodes, ends = np.empty(room, np.int32), np.empty(BATCH, np.int64)
     steps, signs = np.empty(room, np.float32), np.empty(room, np.float32)
     for at in range(room):
         steps[at] = 0
@@ -37,28 +37,31 @@ def train_softmax(
     for batch in range(batches):
         if stop[0]:
             return
-        size = -(-(len(pairs) - batch) // batches)
-        count = 0
-        for lane in range(size):
-            ends[lane] = _trace_path(links, pairs[batch + lane * batches, 1], inner, nodes, signs, count)
-            count = _whole_fours(ends[lane])
-        for at in range(count, count + LANES):
-            signs[u64(at)] = 0
+        size = count = 0
+        for at in range(batch, len(pairs), batches):
+            ends[u64(size)] = _trace_path(links, pairs[u64(at), 1], nodes, signs, count)
+            count, size = _whole_fours(ends[u64(size)]), size + 1
+        store(signs, count, splat(0))
 
         start = 0
         for lane in range(size):
-            centre = pairs[batch + lane * batches, 0] * width
+            centre = pairs[u64(batch + lane * batches), 0] * width
             for at in range(start, ends[lane], 4):
-                score_four(inner, nodes, at, inputs, centre, steps, at)
+                score_four(inner, four_starts(nodes, at, width), inputs, centre, width, steps, at)
             start = _whole_fours(ends[lane])
-        scores_to_steps(steps, signs, count, rate, tally)
+        scores_to_steps(steps, signs, count, splat(rate), tally)
 
         start = 0
         for lane in range(size):
             at = batch + lane * batches
-            prefetch_row(inputs, pairs[min(at + 1, len(pairs) - 1), 0] * width)
-            moves = not is_frozen(frozen, pairs[at, 0])
-            _update_path(inputs, pairs[at, 0] * width, moves, inner, nodes, steps, start, ends[lane])
+            place, ahead = pairs[u64(at), 0], u64(min(at + 1, len(pairs) - 1))
+            # Of the next path, the lowest node is the least likely to be in the cache.
+            rows = place * width, pairs[ahead, 0] * width, (abs(links[u64(pairs[ahead, 1])]) - 1) * width
+            path = inputs, inner, rows, not is_frozen(frozen, place), nodes, steps, start, ends[lane], width
+            for column in range(0, width - STRIP + 1, STRIP):
+                _move_path(*path, column, zero_strip())
+            for column in range(width - width % STRIP, width, LANES):
+                _move_path(*path, column, splat(0))
             start = _whole_fours(ends[lane])
 
 
@@ -68,56 +71,45 @@ def _whole_fours(count: int) -> int:
 
 
 @inlined
-def _trace_path(links: np.ndarray, leaf: int, inner: np.ndarray, nodes: np.ndarray, signs: np.ndarray, at: int) -> int:
+def _trace_path(links: np.ndarray, leaf: int, nodes: np.ndarray, signs: np.ndarray, at: int) -> int:
     """List a leaf's inner nodes and branches from `at` on, and pad to a multiple of four. Returns the path's end."""
     leaves = (len(links) + 1) // 2
     link = links[u64(leaf)]
-    prefetch_row(inner, (abs(link) - 1) * inner.shape[1])  # the lowest node is the least likely to be in the cache
     while link != 0:
-        nodes[u64(at)], signs[u64(at)] = (abs(link) - 1) * inner.shape[1], 1 if link > 0 else -1
+        nodes[u64(at)], signs[u64(at)] = abs(link) - 1, (link >> 31) | 1
         link = links[u64(leaves + abs(link) - 1)]
         at += 1
     for spare in range(3):
-        nodes[u64(at + spare)], signs[u64(at + spare)] = nodes[u64(at - 1)], 0
+        nodes[u64(at + spare)], signs[u64(at + spare)] = leaves - 2, 0  # the root, which is in the cache
     return at
 
 
 @inlined
-def _update_path(
+def _move_path(
     inputs: np.ndarray,
-    row: int,
-    moves: bool,
     inner: np.ndarray,
+    rows: tuple[int, int, int],
+    moves: bool,
     nodes: np.ndarray,
     steps: np.ndarray,
     start: int,
     end: int,
+    width: int,
+    column: int,
+    like: Tile,
 ) -> None:
-    """Two tiles at a time where the width allows, because one alone waits on the sum of the centre's change."""
-    width = inputs.shape[1]
-    for left in range(0, width - LANES, 2 * LANES):
-        right = left + LANES
-        centre_left, centre_right = load(inputs, row + left), load(inputs, row + right)
-        change_left = change_right = splat(0)
-        for at in range(start, end):
-            node, step = nodes[u64(at)], splat(steps[u64(at)])
-            old_left, old_right = load(inner, node + left), load(inner, node + right)
-            change_left, change_right = fma(step, old_left, change_left), fma(step, old_right, change_right)
-            store(inner, node + left, fma(step, centre_left, old_left))
-            store(inner, node + right, fma(step, centre_right, old_right))
-        if moves:
-            add_tile(inputs, row + left, change_left)
-            add_tile(inputs, row + right, change_right)
-    if width % (2 * LANES):
-        last = width - LANES
-        centre, change = load(inputs, row + last), splat(0)
-        for at in range(start, end):
-            node, step = nodes[u64(at)], splat(steps[u64(at)])
-            old = load(inner, node + last)
-            change = fma(step, old, change)
-            store(inner, node + last, fma(step, centre, old))
-        if moves:
-            add_tile(inputs, row + last, change)
+    """Update a strip or a tile of a centre and of the nodes on its path."""
+    centre_row, next_centre_row, next_node_row = rows
+    prefetch(inputs, next_centre_row + column, like)
+    prefetch(inner, next_node_row + column, like)
+    moved = load_like(inputs, centre_row + column, like)
+    for at in range(start, end):
+        node, step = nodes[u64(at)] * width + column, splat_like(steps[u64(at)], like)
+        old = load_like(inner, node, like)
+        moved = fma(step, old, moved)
+        store(inner, node, fma(step, load_like(inputs, centre_row + column, like), old))
+    if moves:
+        store(inputs, centre_row + column, moved)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """Sixteen floats as one LLVM vector, usable from Numba with the ordinary arithmetic operators.
 
 A tile is one cache line: one AVX-512 register, two of AVX2 or four of NEON. Every operation here is an IEEE
-operation on each lane, or a sum in a fixed order, so that all CPUs give the same bits.
+operation on each lane, or a sum in a fixed order, so that all CPUs give the same bits. A strip is four tiles as
+one value, with the same operations: it shares a step's broadcast and a loop's upkeep among more arithmetic.
 """
 
 import operator
@@ -15,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 LANES = 16
+STRIP = 4 * LANES
 
 Tile = Any  # for annotations: tiles exist only inside compiled code
 
@@ -48,17 +50,22 @@ def aligned(rows: np.ndarray, *, copy: bool = False) -> np.ndarray:
 
 
 class _TileType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("neembed.Tile")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"neembed.Tile{lanes}")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.FloatType(), self.lanes)
 
 
 @register_model(_TileType)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-_TILE = _TileType()
+_TILE, _STRIP = _TileType(LANES), _TileType(STRIP)
 
 
 def _lanewise(result: Any, arguments: Iterable[Any], build: Callable[..., Any]) -> tuple[Any, Any]:
@@ -90,26 +97,50 @@ def _write(builder: Any, address: Any, vector: Any) -> None:
     builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
 
 
+def _read(builder: Any, address: Any, vector_type: Any) -> Any:
+    return builder.load(builder.bitcast(address, vector_type.as_pointer()), align=4)
+
+
+def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined), scalar, _I32(0))
+    return _shuffle(builder, first, first, [0] * lanes)
+
+
 @intrinsic
 def load(_typing: Any, array: Any, at: Any) -> Any:
-    def build(builder: Any, address: Any) -> Any:
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+    return _addressed(_TILE, array, (), lambda builder, address: _read(builder, address, _FLOATS))
 
-    return _addressed(_TILE, array, (), build)
+
+@intrinsic
+def load_like(_typing: Any, array: Any, at: Any, like: Any) -> Any:
+    """A tile or a strip, as `like` is."""
+    return _addressed(like, array, (like,), lambda builder, address, _like: _read(builder, address, like.vector))
 
 
 @intrinsic
 def store(_typing: Any, array: Any, at: Any, tile: Any) -> Any:
-    return _addressed(types.void, array, (_TILE,), _write)
+    return _addressed(types.void, array, (tile,), _write)
 
 
 @intrinsic
-def prefetch(_typing: Any, array: Any, at: Any) -> Any:
-    def build(builder: Any, address: Any) -> None:
-        line = builder.bitcast(address, ir.IntType(8).as_pointer())
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
+def prefetch(_typing: Any, array: Any, at: Any, like: Any) -> Any:
+    def build(builder: Any, address: Any, _like: Any) -> None:
+        for offset in range(0, like.lanes, LANES):
+            line = builder.bitcast(builder.gep(address, [_I32(offset)]), ir.IntType(8).as_pointer())
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
 
-    return _addressed(types.void, array, (), build)
+    return _addressed(types.void, array, (like,), build)
+
+
+@intrinsic
+def equal_lanes(_typing: Any, array: Any, at: Any, value: Any) -> Any:
+    """1 where a tile's worth of an int32 array equals the value, and 0 elsewhere."""
+
+    def build(builder: Any, address: Any, wanted: Any) -> Any:
+        equal = builder.icmp_signed("==", _read(builder, address, _INTEGERS), _broadcast(builder, wanted, LANES))
+        return builder.select(equal, _FLOATS([1.0] * LANES), _FLOATS([0.0] * LANES))
+
+    return _addressed(_TILE, array, (types.int32,), build)
 
 
 @intrinsic
@@ -132,18 +163,24 @@ def store_totals(_typing: Any, array: Any, at: Any, first: Any, second: Any, thi
 
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
-    def build(builder: Any, scalar: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), scalar, _I32(0))
-        return _shuffle(builder, first, first, [0] * LANES)
+    return _lanewise(_TILE, (types.float32,), lambda builder, scalar: _broadcast(builder, scalar, LANES))
 
-    return _lanewise(_TILE, (types.float32,), build)
+
+@intrinsic
+def splat_like(_typing: Any, value: Any, like: Any) -> Any:
+    return _lanewise(like, (types.float32, like), lambda builder, scalar, _: _broadcast(builder, scalar, like.lanes))
+
+
+@intrinsic
+def zero_strip(_typing: Any) -> Any:
+    return _lanewise(_STRIP, (), lambda _builder: _STRIP.vector([0.0] * STRIP))
 
 
 @intrinsic
 def fma(_typing: Any, left: Any, right: Any, base: Any) -> Any:
     """left * right + base, rounded once."""
-    name = f"llvm.fma.v{LANES}f32"
-    return _lanewise(_TILE, (_TILE,) * 3, lambda builder, *tiles: _call(builder, name, _FLOATS, *tiles))
+    name = f"llvm.fma.v{base.lanes}f32"
+    return _lanewise(base, (base,) * 3, lambda builder, *tiles: _call(builder, name, base.vector, *tiles))
 
 
 @intrinsic
@@ -180,14 +217,14 @@ def exponent(_typing: Any, tile: Any) -> Any:
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_typing: Any, left: Any, right: Any) -> Any:
-        return _lanewise(_TILE, (_TILE, _TILE), lambda builder, *tiles: getattr(builder, instruction)(*tiles))
+        return _lanewise(left, (left, left), lambda builder, *tiles: getattr(builder, instruction)(*tiles))
 
     def on_tiles(left: Any, right: Any) -> Any:
         return apply(left, right)
 
     @overload(function, jit_options={"forceinline": True})
     def choose(left: Any, right: Any) -> Any:
-        return on_tiles if left == right == _TILE else None
+        return on_tiles if isinstance(left, _TileType) and left == right else None
 
 
 _define_operator(operator.add, "fadd")

@@ -18,7 +18,6 @@ MOST_BLOCKS = 1024
 _MOST_DEFAULT_BLOCKS = 256
 _SMALL_MODEL_BYTES = 64 * 2**20
 _RAMP = 24
-_NO_FLAGS = np.zeros(0, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,10 @@ class Plan:
     def rate_at(self, share_done: float) -> float:
         return self.settings.learning_rate * (self.holds.rate_factor(share_done) if self.holds else 1 - share_done)
 
-    def frozen_rows(self, name: BlockName, share_done: float) -> np.ndarray:
+    def frozen_rows(self, name: BlockName, share_done: float) -> np.ndarray | None:
         """Flags for the block's first rows, true for those that must not move. Usually there are none."""
         if self.holds is None or name.matrix != INPUTS:
-            return _NO_FLAGS
+            return None
         return self.holds.at(share_done)[slice(*self.grid.layout.offsets[name.number : name.number + 2])]
 
 

@@ -17,7 +17,7 @@ from neembed.threads import Pool
 from neembed.training.executor import Executor, Stopped
 from neembed.training.losses import Block, Losses, Visit
 from neembed.training.plan import Plan, Settings
-from neembed.training.schedule import INPUTS, BlockName, Job
+from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Job
 
 Send = Callable[[int, BlockName, Block], None]  # must not block
 Report = Callable[[float], None]  # is told the share of the episode that is done
@@ -49,7 +49,9 @@ class Shard:
         self._pairing, self._pool, self._send = pairing, pool, send
         self._losses = Losses(plan, pairing.spreads_negatives)
         names = plan.blocks_at(self.seats)
-        self.blocks = dict(zip(names, pool.map(self._initial_block, names), strict=True))
+        rows = self._zero_rows(INPUTS, stays=shards == 1 or not plan.settings.one_matrix)
+        rows += [] if plan.settings.one_matrix else self._zero_rows(OUTPUTS, stays=shards == 1)
+        self.blocks = dict(zip(names, pool.map(self._initial_block, names, rows), strict=True))
         schedule = plan.schedule()
         self._steps = schedule.steps
         shard_of_seat = [shard for shard in range(shards) for _ in plan.seats_of(shard, shards)]
@@ -58,9 +60,15 @@ class Shard:
     def __sizeof__(self) -> int:
         return sum(self.plan.rows_in(name) for name in self.plan.blocks_at(self.seats)) * self.plan.settings.row_bytes
 
-    def _initial_block(self, name: BlockName) -> Block:
+    def _zero_rows(self, matrix: str, stays: bool) -> list[np.ndarray]:
+        """Blocks that stay here share one array, which is large enough for NumPy to ask for huge pages."""
+        width, sizes = self.plan.settings.width, [self.plan.rows_in(BlockName(matrix, seat)) for seat in self.seats]
+        if stays:
+            return np.split(zero_rows(sum(sizes), width), np.cumsum(sizes)[:-1])
+        return [zero_rows(size, width) for size in sizes]
+
+    def _initial_block(self, name: BlockName, rows: np.ndarray) -> Block:
         settings = self.plan.settings
-        rows = zero_rows(self.plan.rows_in(name), settings.width)
         if name.matrix != INPUTS:
             return Block(rows, np.zeros(0, np.bool_))
         fill_uniform(rows, settings.width, stream_key(settings.seed, "initial", name.number))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn, Protocol, TypeVar
 
+import dask.threaded
 import numpy as np
 
 from neembed.corpus.base import Feed
@@ -83,7 +84,10 @@ class _LoneShard:
 
     def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
         began = time.perf_counter()
-        parts = self._feed.bag(episode, self._pool.threads).compute(scheduler=self._pool, optimize_graph=False)
+        bag: Any = self._feed.bag(episode, self._pool.threads)
+        # Straight to the scheduler: `compute` would cost a small model a tenth of its time.
+        partitions = dask.threaded.get(dict(bag.dask), bag.__dask_keys__(), pool=self._pool)
+        parts = [part for partition in partitions for part in partition]
         return time.perf_counter() - began, [self._shard.run_episode(episode, parts, top_tree, report)]
 
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:

@@ -1,5 +1,7 @@
 """The kernel against plain NumPy, in float64."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -12,7 +14,6 @@ from neembed.kernels.streams import random_bits
 from neembed.kernels.tiles import aligned, padded
 
 ROWS, RATE, KEY = 40, 0.1, np.uint64(7)
-NONE = np.zeros(0, bool)
 TABLE = alias_tables(np.arange(1.0, ROWS + 1), np.array([0, ROWS]))
 
 
@@ -28,44 +29,44 @@ def random_rows(width, seed, scale=1.0):
 
 
 def in_batches(pairs):
-    count = -(-len(pairs) // 8)
-    return [pairs[first::count] for first in range(count)]
+    count = len(pairs) // 8
+    whole, rest = pairs[: 8 * count], pairs[8 * count :]
+    return [whole[first::count] for first in range(count)] + [rest] * bool(len(rest))
 
 
 def plain_batch(batch, noise, inputs, outputs, pulls, frozen_inputs, frozen_outputs):
-    """Score all the pairs, then apply the gradients of four at a time. Returns the loss."""
-    kept_inputs, kept_outputs = inputs[frozen_inputs].copy(), outputs[frozen_outputs].copy()
+    """Score all the pairs, then move each pair's rows in turn, then the negatives. Returns the loss."""
     centres, contexts = batch.T
     right = expit(np.sum(inputs[centres] * outputs[contexts], axis=1).clip(-8, 8)) if pulls else np.ones(len(batch))
     wrong = expit((inputs[centres] @ outputs[noise].T).clip(-8, 8)) * (contexts[:, None] != noise)
-    for four in (slice(0, 4), slice(4, 8)):
-        old = inputs[centres[four]].copy()
-        change = np.zeros_like(old)
-        for lane, (context, step) in enumerate(zip(contexts[four], RATE * (1 - right[four]), strict=True)):
-            change[lane] = step * outputs[context]
-            outputs[context] += step * old[lane]
-        for row, steps in zip(noise, -RATE * wrong[four].T, strict=True):
-            change += np.outer(steps, outputs[row])
-            outputs[row] += steps @ old
-        np.add.at(inputs, centres[four], change)
-    inputs[frozen_inputs], outputs[frozen_outputs] = kept_inputs, kept_outputs
+    rates = RATE / np.sum(centres[:, None] == centres, axis=1)
+    pull_steps, push_steps = rates * (1 - right), -rates[:, None] * wrong
+    for centre, context, pull, pushes in zip(centres, contexts, pull_steps, push_steps, strict=True):
+        old_centre, old_context = inputs[centre].copy(), outputs[context].copy()
+        if context not in frozen_outputs:
+            outputs[context] += pull * old_centre
+        if centre not in frozen_inputs:
+            inputs[centre] = old_centre + pull * old_context + pushes @ outputs[noise]
+    for row, pushes in zip(noise, push_steps.T, strict=True):
+        if row not in frozen_outputs:
+            outputs[row] += pushes @ inputs[centres]
     return -np.log(right).sum() - np.log1p(-wrong).sum()
 
 
-def plain_cell(pairs, split, inputs, outputs, negative, frozen_inputs=NONE, frozen_outputs=NONE):
+def plain_cell(pairs, split, inputs, outputs, negative, frozen_inputs=None, frozen_outputs=None):
     pulling, pushing = (in_batches(pairs), []) if split < 0 else (in_batches(pairs[:split]), in_batches(pairs[split:]))
     turns = [(index * len(pushing), False, batch) for index, batch in enumerate(pulling)]
     turns += [(index * len(pulling), True, batch) for index, batch in enumerate(pushing)]
-    loss = 0
-    for number, (_, only_pushes, batch) in enumerate(sorted(turns, key=lambda turn: turn[:2])):
+    frozen = [[] if flags is None else np.flatnonzero(flags) for flags in (frozen_inputs, frozen_outputs)]
+    loss, counter = 0, itertools.count()
+    for _, only_pushes, batch in sorted(turns, key=lambda turn: turn[:2]):
         draws = negative if split < 0 or only_pushes else 0
-        noise = np.array([noise_draw(TABLE, KEY, number * negative + k) for k in range(draws)], int)
-        frozen = np.flatnonzero(frozen_inputs), np.flatnonzero(frozen_outputs)
+        noise = np.array([noise_draw(TABLE, KEY, next(counter)) for _ in range(draws)], int)
         loss += plain_batch(batch, noise, inputs, outputs, not only_pushes, *frozen)
     return loss
 
 
-def run(pairs, split, inputs, outputs, negative, frozen_inputs=NONE, frozen_outputs=NONE, stop=False):
+def run(pairs, split, inputs, outputs, negative, frozen_inputs=None, frozen_outputs=None, stop=False):
     tally, frozen = new_tally(), (frozen_inputs, frozen_outputs)
     rate = np.float32(RATE)
     train_negative_sampling(pairs, split, inputs, outputs, *frozen, TABLE, negative, rate, KEY, tally, np.array([stop]))
@@ -118,7 +119,7 @@ def test_frozen_rows_keep_their_bits(one_matrix):
     before = inputs.copy()
     outputs = inputs if one_matrix else random_rows(24, 1)
     assert_matches(
-        random_pairs(400), 200 if one_matrix else -1, inputs, outputs, 3, frozen, frozen if one_matrix else NONE
+        random_pairs(400), 200 if one_matrix else -1, inputs, outputs, 3, frozen, frozen if one_matrix else None
     )
     assert np.flatnonzero((inputs == before).all(axis=1)).tolist() == list(range(0, 30, 2))
 
