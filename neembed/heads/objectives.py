@@ -61,7 +61,8 @@ class SquaredError:
 
     @classmethod
     def of(cls, values: np.ndarray) -> "SquaredError":
-        return cls(values.mean(axis=0), values.std(axis=0))
+        shifts = values - values[0]  # exactly zero for a constant, whose own mean may be rounded
+        return cls(values[0] + shifts.mean(axis=0), shifts.std(axis=0))
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         return ((values - self.mean) / np.where(self.spread > 0, self.spread, 1)).astype(np.float32)
