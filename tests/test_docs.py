@@ -1,0 +1,47 @@
+"""The examples in the docs run as they are written."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import neembed as ne
+from neembed.cli import main
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_data(tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    monkeypatch.chdir(tmp_path)
+
+
+def examples(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/models.md"])
+def test_python_examples(page):
+    names = {}
+    exec("\n".join(examples(page, "python")), names)
+    assert names["model"].embedding_.trained.all()
+
+
+def test_command_line_examples():
+    commands = [
+        shlex.split(line)[1:] for block in examples("docs/command-line.md", "sh") for line in block.splitlines()
+    ]
+    assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0] * 4
+
+
+def test_the_cluster_script(client):
+    Path("train.py").write_text(examples("docs/clusters.md", "python")[0])
+    subprocess.run([sys.executable, "train.py", client.scheduler.address], check=True)
+    assert len(ne.read_embedding("flights-vectors")) == 305
