@@ -12,6 +12,7 @@ from neembed.graph.objects import add_networkx, add_scipy
 from neembed.graph.options import Options
 from neembed.graph.summary import describe_reading, describe_size
 from neembed.graph.tables import add_table
+from neembed.graph.views import as_html
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,6 +121,9 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<Graph: {' '.join([describe_size(self._parts), *describe_reading(self._parts)])}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts)
 
     def __reduce__(self) -> tuple[type, tuple[Parts]]:
         return type(self), (self._parts,)

@@ -1,6 +1,5 @@
 """What all models share: scikit-learn's protocol, and `fit`."""
 
-import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import pandas as pd
 from dask.system import cpu_count
 
 from neembed import checks
+from neembed.cluster import client_to_use
 from neembed.embedding import Embedding
 from neembed.errors import InputError
 from neembed.estimator import Estimator
@@ -18,6 +18,7 @@ from neembed.folders import Folder
 from neembed.models.fitting import Circumstances, Prepare, fit_with_recovery
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
+from neembed.models.views import as_html
 from neembed.outputs import FilePath, StorageOptions
 from neembed.threads import Pool
 from neembed.training.checkpoint import Checkpoint
@@ -107,6 +108,9 @@ class Model(Estimator):
         self.history_ = pd.DataFrame(fitted.history)
         return self
 
+    def _repr_html_(self) -> str:
+        return as_html(self)
+
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
     ) -> AbstractContextManager[Prepare]:
@@ -122,14 +126,10 @@ def _checked_callbacks(callbacks: Any) -> list[Callback]:
 
 
 def _site(client: Any, worker_addresses: Sequence[str] | None, threads: int | None, pool: Pool) -> Site:
-    # There can be no current client unless its package was imported, which takes half a second.
-    if client is not None and (client != "auto" or "distributed" in sys.modules):
-        from neembed.cluster.clients import find_client
+    if found := client_to_use(client):
+        from neembed.cluster.site import ClusterSite
 
-        if found := find_client(client):
-            from neembed.cluster.site import ClusterSite
-
-            return ClusterSite(found, worker_addresses, threads)
+        return ClusterSite(found, worker_addresses, threads)
     if worker_addresses is not None:
         raise InputError("worker_addresses needs a Dask client, and there is none. Pass one as `client`.")
     return LocalSite(pool)

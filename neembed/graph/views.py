@@ -1,0 +1,19 @@
+"""How a graph shows itself in a notebook."""
+
+from neembed import views
+from neembed.graph.builder import Parts
+from neembed.graph.summary import describe_reading
+
+
+def as_html(parts: Parts) -> str:
+    ids = parts.ids
+    direction = "directed" if parts.directed else "undirected"
+    weighting = "unweighted" if parts.adjacency.weights is None else "weighted"
+    rows = {
+        "Nodes": f"{len(ids):,}",
+        "Edges": f"{parts.num_edges:,}, {direction}, {weighting}",
+        **views.ids_row(ids[: views.SHOWN_IDS].tolist(), len(ids), "string" if ids.dtype == object else "integer"),
+    }
+    if sentences := describe_reading(parts):
+        rows["Reading"] = views.verbatim(sentences, "\n")  # they quote the user's column names
+    return views.table("Graph", rows)
