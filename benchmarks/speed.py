@@ -21,7 +21,7 @@ import neembed as ne
 THREADS = 2
 
 
-def warm_fit(model, data, repeats=3):
+def warm_fit(model, data, repeats=1):
     """The median seconds of a fit, with the kernels loaded."""
     model.set_params(threads=model.threads or THREADS).fit(data, callbacks=[lambda record: True])
     return float(np.median([timed(model.fit, data) for _ in range(repeats)]))
@@ -43,9 +43,9 @@ def gensim_seconds(walks, **options):
     return seconds
 
 
-def against_gensim(name, loss="ns", **walking):
+def against_gensim(name, loss="ns", repeats=1, **walking):
     graph, model = ne.read_graph(edges_path(name)), ne.DeepWalk(loss=loss, **walking)
-    ours = warm_fit(model, graph)
+    ours = warm_fit(model, graph, repeats)
     theirs = gensim_seconds(
         ne.random_walks(graph, **walking).compute(), **({"hs": 1, "negative": 0} if loss == "hs" else {})
     )
@@ -79,7 +79,7 @@ def word2vec():
 def line():
     graph, rates = ne.read_graph(edges_path("blogcatalog")), []
     for model in (ne.DeepWalk(num_walks=5), ne.LINE(order=1), ne.LINE(order=2), ne.LINE()):
-        seconds = warm_fit(model, graph, repeats=1)
+        seconds = warm_fit(model, graph)
         rates.append(model.history_["pairs"].sum() / seconds)
         print(f"{model}: {rates[-1] / 1e6:.1f} million pairs a second, {rates[-1] / rates[0]:.2f} of DeepWalk's")
 
@@ -138,9 +138,9 @@ print(time.perf_counter() - began)"""
 
 
 PARTS = {
-    "blogcatalog": lambda: against_gensim("blogcatalog"),
+    "blogcatalog": lambda: against_gensim("blogcatalog", repeats=3),
     "cnr2000": lambda: against_gensim("cnr2000", num_walks=1, walk_length=30),
-    "softmax": lambda: against_gensim("blogcatalog", loss="hs"),
+    "softmax": lambda: against_gensim("blogcatalog", loss="hs", num_walks=3),
     **{part.__name__: part for part in (word2vec, line, threads, start, growth)},
 }
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from neembed.cli.reading import Command, _as_flags, graph_notes, load_graph, reading_options
+from neembed.cli.reading import Command, as_flags, graph_notes, load_graph, reading_options
 from neembed.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def load_labels(path: str, embedding: "Embedding", options: dict[str, Any]) -> "
     from neembed.evaluation.label_files import LabelFile, read_labels
 
     def with_flags(message: str) -> str:
-        return re.sub(r"\b(id|label)_column=", r"--\1-column", _as_flags(message))
+        return re.sub(r"\b(id|label)_column=", r"--\1-column", as_flags(message))
 
     given = {name: value for name, value in options.items() if value is not None}
     for name in given.keys() & {"id_column", "label_column"}:

@@ -25,7 +25,7 @@ def plot(
     """Draw the trained nodes of EMBEDDING in two dimensions, or a sample of them if they are many."""
     from neembed.embedding import read_embedding
     from neembed.evaluation import scatter
-    from neembed.evaluation.extras import import_extra
+    from neembed.extras import import_extra
     from neembed.outputs import check_output, whole_file
 
     kind = os.path.splitext(output)[1][1:].lower()

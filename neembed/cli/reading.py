@@ -66,17 +66,17 @@ def load_graph(path: str, options: dict[str, Any]) -> "Graph":
     try:
         return read_graph(path, **given)
     except InputError as error:
-        raise InputError(_as_flags(str(error))) from error
+        raise InputError(as_flags(str(error))) from error
 
 
 def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None) -> list[str]:
     """What was read, a sentence or two a line. Pass the `facts` from `measure` if they are at hand."""
     from neembed.graph.summary import measure, notes
 
-    return [_as_flags(line) for line in notes(graph._parts, facts or measure(graph._parts))]
+    return [as_flags(line) for line in notes(graph._parts, facts or measure(graph._parts))]
 
 
-def _as_flags(message: str) -> str:
+def as_flags(message: str) -> str:
     """Messages name options as Python spells them."""
     for keyword, flag in _SWITCHES.items():
         message = message.replace(f" {keyword}", f" {flag}")

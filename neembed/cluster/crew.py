@@ -29,13 +29,14 @@ _HOSTS: weakref.WeakValueDictionary[str, "Host"] = weakref.WeakValueDictionary()
 class Host:
     """An actor that starts empty. If Dask ever makes it anew, it is empty again and says so."""
 
-    def __init__(self, key: str) -> None:
-        self._key, self._worker = key, get_worker()
+    def __init__(self, key: str, size: int) -> None:
+        self._key, self._size, self._worker = key, size, get_worker()
         self.guest: Any = None
         _HOSTS[key] = self
 
     def __sizeof__(self) -> int:
-        return self.guest.__sizeof__()
+        """What it is going to hold, because Dask asks only once, when the actor is made."""
+        return self._size
 
     def require_guest(self) -> Any:
         if self.guest is None:
@@ -82,18 +83,23 @@ def spare_our_workers(client: Client) -> None:
 
 class Crew:
     def __init__(
-        self, client: Client, workers: Sequence[str], kind: type[Host] = Host, others: Sequence[str] = ()
+        self,
+        client: Client,
+        workers: Sequence[str],
+        kind: type[Host] = Host,
+        others: Sequence[str] = (),
+        sizes: Sequence[int] = (),
     ) -> None:
-        """`others` are workers with no actor whose loss also ends the job."""
+        """`others` are workers with no actor whose loss also ends the job. `sizes` are the actors' bytes."""
         self.client, self.workers = client, list(workers)
         self.watch = Watch(client, list(dict.fromkeys([*workers, *others])))
         self._keys = [f"{KEY_PREFIX}actor-{uuid.uuid4().hex}" for _ in workers]
         self.handles: list[Any] = []
         try:
-            for key, address in zip(self._keys, workers, strict=True):
+            for key, address, size in zip(self._keys, workers, sizes or [0] * len(workers), strict=True):
                 # The name is wrapped, or Dask would take it for a reference to the task itself.
                 self.watch.actors[address] = client.submit(
-                    _named, kind, key.encode(), key=key, workers=[address], actor=True
+                    _named, kind, key.encode(), size, key=key, workers=[address], actor=True
                 )
             handles = self.watch.gather(list(self.watch.actors.values()))
             with client.as_current():  # a new handle binds to the current client, which need not be ours

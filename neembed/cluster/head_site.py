@@ -1,5 +1,6 @@
 """A head's server in an actor, and its tasks on the workers that hold the embedding. See `neembed.heads.site`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ def open_head_site(store: Any, server: Any) -> Iterator[HeadSite]:
     client, workers = store.crew.client, store.crew.workers
     with loss_explained():
         store.crew.watch.check()
-        with closing(Crew(client, workers[:1], ServerHost, workers)) as crew:
+        with closing(Crew(client, workers[:1], ServerHost, workers, [sys.getsizeof(server)])) as crew:
             sent = crew.watch.scatter(server, crew.workers)
             try:
                 crew.watch.gather([crew.submit_to_host(0, ServerHost.start, sent)])

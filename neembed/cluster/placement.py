@@ -47,15 +47,22 @@ def checked_addresses(client: Client, addresses: Any) -> list[str]:
 
 
 def free_memory(client: Client, workers: Sequence[str]) -> dict[str, float]:
-    """Bytes that each worker can still take, most first."""
-    free = {}
+    """Bytes that each worker can still take, most first. Data that Dask can spill to disk is no obstacle."""
+    free, spillable = {}, client.run_on_scheduler(_spillable_bytes)
     for address, facts in list_workers(client).items():
         if address in workers:
-            used = facts["metrics"]["memory"]
+            used = max(facts["metrics"]["memory"] - spillable.get(address, 0), 0)
             free[address] = (
                 max(_USABLE_SHARE * facts["memory_limit"] - used, 0) if facts["memory_limit"] else float("inf")
             )
     return dict(sorted(free.items(), key=lambda item: -item[1]))
+
+
+def _spillable_bytes(dask_scheduler: Any) -> dict[str, int]:
+    return {
+        address: max(worker.memory.managed - sum(actor.get_nbytes() for actor in worker.actors), 0)
+        for address, worker in dask_scheduler.workers.items()
+    }
 
 
 def choose_workers(free: dict[str, float], blocks: int, block_bytes: int, fixed_bytes: int, what: str) -> list[str]:

@@ -63,7 +63,8 @@ class ActorStore:
             self.owners[members[block]] = owner
             self._blocks_at[owner].append(block)
         spare_our_workers(client)
-        self.crew = crew = Crew(client, workers, RowHost)
+        sizes = [4 * dim * sum(len(members[block]) for block in blocks) for blocks in self._blocks_at]
+        self.crew = crew = Crew(client, workers, RowHost, sizes=sizes)
         try:
             self.link = Link(crew)
             for index, blocks in enumerate(self._blocks_at):

@@ -76,8 +76,8 @@ class _Post:
 
 
 class ShardActor(Host):
-    def __init__(self, key: str) -> None:
-        super().__init__(key)
+    def __init__(self, key: str, size: int) -> None:
+        super().__init__(key, size)
         self._post = _Post()
         self._pools: list[Pool] = []
         self._settled: Any = None

@@ -1,5 +1,6 @@
 """Training on a Dask cluster."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -18,6 +19,7 @@ from neembed.training.plan import Plan, Size
 from neembed.training.site import Team
 
 _WORKING_BYTES = 150 * 2**20  # a worker's compiled kernels and buffers
+_SETTLING_SECONDS = 2
 
 
 class ClusterSite:
@@ -49,6 +51,13 @@ class ClusterSite:
         self._store.close()
 
     def place(self, size: Size) -> None:
+        try:
+            self._choose(size)
+        except InputError:
+            time.sleep(_SETTLING_SECONDS)  # the workers' last reports may include actors that were just freed
+            self._choose(size)
+
+    def _choose(self, size: Size) -> None:
         free = free_memory(self._client, self._workers)
         gone = sorted(set(self._workers) - set(free))
         if gone and (self._store.is_used or not free):
@@ -64,5 +73,6 @@ class ClusterSite:
         threads = sum(
             facts["nthreads"] for address, facts in list_workers(self._client).items() if address in self._chosen
         )
-        with closing(Crew(self._client, self._chosen, ShardActor, others)) as crew:
+        sizes = [plan.bytes_at(plan.seats_of(shard, len(self._chosen))) for shard in range(len(self._chosen))]
+        with closing(Crew(self._client, self._chosen, ShardActor, others, sizes)) as crew:
             yield ActorTeam(crew, plan, feed, self._threads, max(threads, 1))

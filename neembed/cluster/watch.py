@@ -60,7 +60,8 @@ class Watch:
             pending.cancel()
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
-        return self.wait(lambda: self.client.gather(list(futures), asynchronous=True))
+        # One by one, because a cancelled `Client.gather` logs an error for each future that it still waits for.
+        return self.wait(lambda: asyncio.gather(*futures))
 
     def scatter(self, value: Any, workers: Sequence[str]) -> Future:
         """Put a copy on each of the workers. Dask soon drops all but one unless a task needs them."""

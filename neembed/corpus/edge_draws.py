@@ -66,9 +66,6 @@ class _Sampler:
         self._node_shares = _shares_before(arcs.sum(axis=1)[layout.by_block])
         self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(np.int32).reshape(-1, 2)
 
-    def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in (self._arcs, self._arc_shares, self._nodes, self._node_shares))
-
     def draw(self, episode: int, seat: int) -> Cells:
         grid, layout = self._grid, self._grid.layout
         centres, contexts = np.tile(grid.cells[seat], (grid.rounds, 1)).T

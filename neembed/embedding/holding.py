@@ -17,9 +17,6 @@ class Holding:
         """Zeros take no memory until they are written, so list the positions in the order in which they will be."""
         return cls(np.zeros((len(positions), dim), np.float32), np.zeros(len(positions), np.bool_), positions)
 
-    def __sizeof__(self) -> int:
-        return self.vectors.nbytes + len(self.vectors) * (1 if self._rows is None else 17)
-
     def _rows_of(self, positions: np.ndarray) -> np.ndarray:
         if self._rows is None or self._positions is None:
             return positions

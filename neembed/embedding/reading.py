@@ -1,6 +1,5 @@
 """Open a stored embedding, in whichever format, into memory or into actors."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from neembed import checks
+from neembed.cluster import client_to_use
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.holding import Holding
 from neembed.embedding.loading import Stored, open_file, open_folder
@@ -42,7 +42,7 @@ def read_embedding(
     place = Folder(path, storage_options)
     if format not in (None, *_WORD2VEC_READERS):
         raise InputError(f'format must be "word2vec" or "word2vec-binary", or None for Parquet, but it is {format!r}.')
-    client = None if checks.choice("gather", gather, (True, False)) else _found(client)
+    client = None if checks.choice("gather", gather, (True, False)) else client_to_use(client)
     try:
         place.filesystem.invalidate_cache()
         return _read_parquet(place, client) if format is None else _read_word2vec(place, format, client)
@@ -57,15 +57,6 @@ def read_embedding(
     except Exception as error:  # each remote store and each decompressor has error classes of its own
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: The file cannot be read ({cause}). Check it, or copy it again.") from error
-
-
-def _found(client: Any) -> Any:
-    # There can be no current client unless its package was imported, which takes half a second.
-    if client is None or (client == "auto" and "distributed" not in sys.modules):
-        return None
-    from neembed.cluster.clients import find_client
-
-    return find_client(client)
 
 
 def _read_parquet(place: Folder, client: Any) -> Embedding:

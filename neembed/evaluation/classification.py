@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from neembed import checks
 from neembed.embedding import Embedding
 from neembed.errors import InputError
-from neembed.evaluation.extras import import_extra
 from neembed.evaluation.inputs import check_embedding, checked_fraction, examples, unit_vectors
 from neembed.evaluation.labels import Labelled, match_labels
+from neembed.extras import import_extra
 
 _SPLITS = 5
 _SCORES_AT_ONCE = 2**20

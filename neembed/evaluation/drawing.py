@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neembed.errors import InputError
-from neembed.evaluation.extras import import_extra
+from neembed.extras import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neembed.evaluation.extras import import_extra
+from neembed.extras import import_extra
 
 
 def project(vectors: np.ndarray, method: str) -> tuple[np.ndarray, list[str]]:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -11,8 +11,17 @@ Callback = Callable[[dict[str, Any]], Any]
 
 
 def is_interactive() -> bool:
+    return _in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _in_notebook() -> bool:
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
+    return hasattr(shell, "kernel")
+
+
+def _stream() -> TextIO:
+    """Jupyter paints standard error red, as if something had gone wrong."""
+    return sys.stdout if _in_notebook() else sys.stderr
 
 
 class Monitor:
@@ -24,7 +33,9 @@ class Monitor:
 
     def note(self, text: str) -> None:
         if self._show:
-            print(text, file=sys.stderr)
+            if self._bar is not None:
+                self._bar.clear()  # the next advance draws it again, below the note
+            print(text, file=_stream())
         else:
             logging.getLogger("neembed").info(text)
 
@@ -37,8 +48,11 @@ class Monitor:
             from tqdm import tqdm
 
             quiet_tqdm = type("tqdm", (tqdm,), {"monitor_interval": 0})  # its monitor thread would never end
-            layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
-            self._bar = quiet_tqdm(desc=self._label, total=1, initial=done, bar_format=layout, smoothing=0, miniters=0)
+            bar = "{bar:30}" if _in_notebook() else "{bar}"  # a notebook has no width to fill
+            layout = "{desc} {percentage:3.0f}%|" + bar + "| {elapsed} gone, {remaining} left{postfix}"
+            self._bar = quiet_tqdm(
+                desc=self._label, total=1, initial=done, bar_format=layout, smoothing=0, miniters=0, file=_stream()
+            )
         if loss is not None:
             self._bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
         self._bar.n = min(done, 1)

@@ -71,6 +71,9 @@ class Plan:
             return self.grid.layout.input_rows(name.number)
         return int(self.grid.layout.sizes[name.number]) * self.settings.output_rows_per_token - self.settings.softmax
 
+    def bytes_at(self, seats: range) -> int:
+        return sum(map(self.rows_in, self.blocks_at(seats))) * self.settings.row_bytes
+
     def rate_at(self, share_done: float) -> float:
         return self.settings.learning_rate * (self.holds.rate_factor(share_done) if self.holds else 1 - share_done)
 

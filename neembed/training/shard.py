@@ -57,9 +57,6 @@ class Shard:
         shard_of_seat = [shard for shard in range(shards) for _ in plan.seats_of(shard, shards)]
         self._executor = Executor(schedule, shard_of_seat, index, self.blocks)
 
-    def __sizeof__(self) -> int:
-        return sum(self.plan.rows_in(name) for name in self.plan.blocks_at(self.seats)) * self.plan.settings.row_bytes
-
     def _zero_rows(self, matrix: str, stays: bool) -> list[np.ndarray]:
         """Blocks that stay here share one array, which is large enough for NumPy to ask for huge pages."""
         width, sizes = self.plan.settings.width, [self.plan.rows_in(BlockName(matrix, seat)) for seat in self.seats]

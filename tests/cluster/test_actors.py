@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +15,12 @@ from neembed.cluster.placement import choose_workers
 
 
 def actors(client):
-    return client.run(lambda dask_worker: [sys.getsizeof(actor) for actor in dask_worker.state.actors.values()])
+    """The sizes that the scheduler has for each worker's actors."""
+    return client.run_on_scheduler(
+        lambda dask_scheduler: {
+            address: [task.nbytes for task in worker.actors] for address, worker in dask_scheduler.workers.items()
+        }
+    )
 
 
 @pytest.mark.parametrize("name", MODEL_NAMES)

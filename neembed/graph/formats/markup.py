@@ -2,10 +2,10 @@
 
 import re
 import warnings
-from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from neembed.errors import InputError
+from neembed.extras import import_extra
 from neembed.graph.builder import Builder
 from neembed.graph.objects import add_networkx
 
@@ -22,7 +22,7 @@ def is_gml(start: str) -> bool:
 
 
 def read_graphml(builder: Builder, text: str, name: str) -> None:
-    networkx = _import_networkx(name, "GraphML")
+    networkx = import_extra("networkx", "networkx", f"{name} is GraphML, which")
     reader = networkx.readwrite.graphml.GraphMLReader(node_type=_node_id, force_multigraph=True)
     text = re.sub(r"<graphml\s*>", f"<graphml {_NAMESPACE}>", text.lstrip(), count=1)
     try:
@@ -40,7 +40,7 @@ def read_graphml(builder: Builder, text: str, name: str) -> None:
 
 
 def read_gml(builder: Builder, text: str, name: str) -> None:
-    networkx = _import_networkx(name, "GML")
+    networkx = import_extra("networkx", "networkx", f"{name} is GML, which")
     text = _GML_BARE_EXPONENT.sub(lambda match: f"{match[1]}.0" if match[1] else match[0], text)
     # Files repeat edges without declaring it. A key given twice becomes a list, which is as true as 1.
     text = _GML_START.sub(r"\g<0> multigraph 1 ", text, count=1)
@@ -60,14 +60,6 @@ def _node_id(value: str | None) -> str:
     if not value:
         raise ValueError("a node or an end of an edge has no id")
     return value
-
-
-def _import_networkx(name: str, kind: str) -> Any:
-    try:
-        import networkx
-    except ImportError:
-        raise InputError(f"{name} is {kind}, which needs networkx. Install it: pip install networkx") from None
-    return networkx
 
 
 def _malformed(name: str, kind: str, error: Exception) -> InputError:
