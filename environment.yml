@@ -16,12 +16,23 @@ dependencies:
   - pyarrow>=20
   - scipy>=1.15
   - tqdm>=4.66
-  # For the tests
-  - gensim>=4.4
+  # The optional features
+  - matplotlib-base>=3.9
   - networkx>=3.2
+  - s3fs>=2025.3
+  - scikit-learn>=1.6
+  # For the notebooks
+  - jupyterlab>=4
+  # For the tests
+  - flask
+  - flask-cors
+  - gensim>=4.4
+  - ipykernel>=6.29
+  - moto>=5
+  - nbclient>=0.10
   - pytest>=8
   - pytest-timeout
-  - scikit-learn>=1.6
+  - python-duckdb
   # The project itself. Everything that it needs to run is listed above.
   - pip
   - pip:
