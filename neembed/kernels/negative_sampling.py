@@ -60,8 +60,10 @@ def train_negative_sampling(
     noise = np.empty(2 * negative, np.int32)  # this batch's, then the next one's
     steps = np.empty(BATCH * (negative + 2), np.float32)  # the contexts', each negative's, then padding
     signs = np.empty(len(steps), np.float32)
-    for at in range(len(steps)):
-        steps[at] = 0
+    # The negatives move by the centres as they were. By the moved ones, they would grow with every use.
+    before = np.empty(BATCH * width + LANES, np.float32)
+    before = before[-np.int64(before.ctypes.data) // 4 % LANES :]
+    steps[:], before[:] = 0, 0
     _draw_noise(noise_table, key, 0, negative, noise)
 
     pulled = pushed = draws = 0
@@ -96,7 +98,7 @@ def train_negative_sampling(
                 pairs[ahead, 1] * width,
             )
             moves = not is_frozen(frozen_inputs, centres[lane]), not is_frozen(frozen_outputs, contexts[lane])
-            task = inputs, outputs, rows, moves, pulls, pushes, noise, negative, width, steps, lane
+            task = inputs, outputs, before, rows, moves, pulls, pushes, noise, negative, width, steps, lane
             for column in range(0, width - STRIP + 1, STRIP):
                 _move_pair(*task, column, zero_strip())
             for column in range(width - width % STRIP, width, LANES):
@@ -104,9 +106,9 @@ def train_negative_sampling(
         for k in range(negative * pushes):
             if not is_frozen(frozen_outputs, noise[k]):
                 for column in range(0, width - STRIP + 1, STRIP):
-                    _move_negative(inputs, outputs, centres, noise, negative, width, steps, k, column, zero_strip())
+                    _move_negative(before, outputs, noise, negative, width, steps, k, column, zero_strip())
                 for column in range(width - width % STRIP, width, LANES):
-                    _move_negative(inputs, outputs, centres, noise, negative, width, steps, k, column, splat(0))
+                    _move_negative(before, outputs, noise, negative, width, steps, k, column, splat(0))
 
 
 @inlined
@@ -170,6 +172,7 @@ def _score_negatives(
 def _move_pair(
     inputs: np.ndarray,
     outputs: np.ndarray,
+    before: np.ndarray,
     rows: tuple[int, int, int, int],
     moves: tuple[bool, bool],
     pulls: bool,
@@ -186,6 +189,7 @@ def _move_pair(
     centre_row, context_row, next_centre_row, next_context_row = rows
     prefetch(inputs, next_centre_row + column, like)
     centre = load_like(inputs, centre_row + column, like)
+    store(before, lane * width + column, centre)
     if pulls:
         prefetch(outputs, next_context_row + column, like)
         step, context = splat_like(steps[u64(lane)], like), load_like(outputs, context_row + column, like)
@@ -202,9 +206,8 @@ def _move_pair(
 
 @inlined
 def _move_negative(
-    inputs: np.ndarray,
-    outputs: np.ndarray,
     centres: np.ndarray,
+    outputs: np.ndarray,
     noise: np.ndarray,
     negative: int,
     width: int,
@@ -218,5 +221,5 @@ def _move_negative(
     row = load_like(outputs, at, like)
     for lane in range(BATCH):
         step = splat_like(steps[u64((k + 1) * BATCH + lane)], like)
-        row = fma(step, load_like(inputs, centres[lane] * width + column, like), row)
+        row = fma(step, load_like(centres, lane * width + column, like), row)
     store(outputs, at, row)

@@ -41,15 +41,17 @@ def plain_batch(batch, noise, inputs, outputs, pulls, frozen_inputs, frozen_outp
     wrong = expit((inputs[centres] @ outputs[noise].T).clip(-8, 8)) * (contexts[:, None] != noise)
     rates = RATE / np.sum(centres[:, None] == centres, axis=1)
     pull_steps, push_steps = rates * (1 - right), -rates[:, None] * wrong
+    before = []
     for centre, context, pull, pushes in zip(centres, contexts, pull_steps, push_steps, strict=True):
         old_centre, old_context = inputs[centre].copy(), outputs[context].copy()
+        before.append(old_centre)
         if context not in frozen_outputs:
             outputs[context] += pull * old_centre
         if centre not in frozen_inputs:
             inputs[centre] = old_centre + pull * old_context + pushes @ outputs[noise]
     for row, pushes in zip(noise, push_steps.T, strict=True):
         if row not in frozen_outputs:
-            outputs[row] += pushes @ inputs[centres]
+            outputs[row] += pushes @ before
     return -np.log(right).sum() - np.log1p(-wrong).sum()
 
 

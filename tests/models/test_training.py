@@ -102,9 +102,12 @@ def test_large_ids_stay_apart():
     assert model.fit(ne.Graph.from_edges([(1, 2**64 + 1)])).embedding_.ids.tolist() == ["1", str(2**64 + 1)]
 
 
-def test_a_star_trains():
+@pytest.mark.parametrize("nodes", [200, 1200])
+def test_a_star_trains(nodes):
     embedding = (
-        ne.DeepWalk(dim=16, num_walks=2).fit(ne.Graph.from_edges([(0, leaf) for leaf in range(1, 1200)])).embedding_
+        ne.DeepWalk(num_walks=2400 // nodes)
+        .fit(ne.Graph.from_edges([(0, leaf) for leaf in range(1, nodes)]))
+        .embedding_
     )
     assert np.abs(embedding.vectors).max() < 10
 
@@ -166,3 +169,8 @@ def test_no_socket_is_opened_without_a_client(monkeypatch):
 def test_a_fitted_model_pickles():
     model, sequences = model_and_data("word2vec-sequences")
     assert bits(pickle.loads(pickle.dumps(model.fit(sequences)))) == bits(model)
+
+
+def test_real_hubs_do_not_diverge(real_data):
+    graph = ne.read_graph(real_data / "graphs" / "wikipedia_pos" / "edges.tsv.gz")
+    assert np.linalg.norm(ne.DeepWalk().fit(graph).embedding_.vectors, axis=1).max() < 20
