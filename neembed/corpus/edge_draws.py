@@ -24,6 +24,7 @@ from neembed.kernels.streams import stream_key, substream_keys
 
 MOST_EDGE_SAMPLES = 10**15
 _DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
+_DRAWS_PER_NODE = 20  # in a round of first order, which also suffers if two blocks train alone for long
 _MOST_ROUNDS = 500  # in a run: more gain nothing
 
 
@@ -131,8 +132,10 @@ class EdgeCorpus:
         self.pairs = self.most_episodes = draws if arcs.nnz else 0
 
     def rounds(self, episodes: int) -> int:
-        wanted = min(self.pairs / (_DRAWS_PER_ARC * self._arcs.nnz), _MOST_ROUNDS)
-        return max(1, round(wanted / episodes))
+        draws = _DRAWS_PER_ARC * self._arcs.nnz
+        if self._one_matrix:
+            draws = min(draws, _DRAWS_PER_NODE * len(self.counts))
+        return max(1, round(min(self.pairs / draws, _MOST_ROUNDS) / episodes))
 
     def fingerprint(self) -> str:
         return digest(*self._adjacency)

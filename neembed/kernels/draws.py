@@ -46,6 +46,15 @@ def _phase(key: np.uint64) -> float:
     return np.floor(fraction(key) * 2**20) / 2**20  # coarse, so that draws + phase never rounds up
 
 
+@inlined
+def _next_drawn(shares: np.ndarray, item: int, end: int, drawn: int, draws: float, phase: float) -> int:
+    """The last item that has no more than `drawn` draws before it."""
+    while end - item > 1:
+        middle = (item + end) // 2
+        item, end = (middle, end) if _drawn_before(shares, middle, draws, phase) <= drawn else (item, middle)
+    return item
+
+
 @kernel
 def count_draws(shares: np.ndarray, spans: np.ndarray, draws: np.ndarray, keys: np.ndarray, sizes: np.ndarray) -> None:
     """How many items each span (start, end) gives. shares[i] is the share of all the weight that lies before item i."""
@@ -68,10 +77,15 @@ def write_draws(
     for span in range(len(spans)):
         at, phase = starts[span], _phase(keys[span])
         before = _drawn_before(shares, spans[span, 0], draws[span], phase)
-        for item in range(spans[span, 0], spans[span, 1]):
+        item, end = spans[span, 0], spans[span, 1]
+        total = _drawn_before(shares, end, draws[span], phase)
+        is_sparse = end - item > 16 * (total - before)
+        while before < total:
+            if is_sparse:
+                item = _next_drawn(shares, item, end, before, draws[span], phase)
             after = _drawn_before(shares, item + 1, draws[span], phase)
             for _ in range(after - before):
                 pairs[u64(at), 0], pairs[u64(at), 1] = items[u64(item), 0], items[u64(item), 1]
                 at += 1
-            before = after
+            before, item = after, item + 1
         shuffle_pairs(pairs, starts[span], at, random_bits(keys[span], spans[span, 0]))

@@ -44,6 +44,8 @@ class Losses:
         mark_rows(pairs, 0, centres.trained)
         if settings.one_matrix:
             mark_rows(pairs, 1, contexts.trained)
+        elif self._spreads_negatives:  # a row takes no negatives until it has had a pair, so untrained ones stay put
+            frozen = ~centres.trained if frozen is None else frozen | ~centres.trained
         first, last = plan.grid.layout.offsets[block : block + 2].tolist()
         if plan.noise_tables is not None:
             train_negative_sampling(

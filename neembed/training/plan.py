@@ -114,13 +114,13 @@ def default_blocks(tokens: int) -> int:
 
 def least_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
     """The part that is known before the corpus is counted."""
-    blocks = min(settings.blocks or default_blocks(tokens), tokens)
+    blocks = min(settings.blocks or default_blocks(tokens + sequences), tokens)
     model = (tokens * (1 + settings.output_rows_per_token) + sequences) * settings.row_bytes
     return Size(blocks, 1, model, 0, tokens * (24 + 8 * settings.softmax))
 
 
 def size_of(corpus: Corpus, settings: Settings) -> Size:
-    tokens = len(corpus.counts)
+    tokens, rows = len(corpus.counts), len(corpus.counts) + corpus.num_sequences
     least = least_size(settings, tokens, corpus.num_sequences)
     blocks, model = least.blocks, least.model_bytes
     all_bytes, ramp = corpus.pairs * corpus.bytes_per_pair, 0
@@ -129,7 +129,7 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
     elif model >= _SMALL_MODEL_BYTES:
         # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
         # This is about 100 pairs a node at 128 dimensions.
-        episodes = max(-(-all_bytes // (tokens * 2 * settings.row_bytes)), 8)
+        episodes = max(-(-all_bytes // (rows * 2 * settings.row_bytes)), 8)
     else:
         # A small model moves cheaply. Short episodes at the start, while the vectors first part, win back what
         # training one block at a time costs on a sparse graph.

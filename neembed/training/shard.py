@@ -49,7 +49,9 @@ class Shard:
         self._pairing, self._pool, self._send = pairing, pool, send
         self._losses = Losses(plan, pairing.spreads_negatives)
         names = plan.blocks_at(self.seats)
-        rows = self._zero_rows(INPUTS, stays=shards == 1 or not plan.settings.one_matrix)
+        # With sequence vectors the outputs are too small to make room for the result, so inputs are freed one by one.
+        inputs_stay = (shards == 1 or not plan.settings.one_matrix) and not plan.grid.layout.num_sequences
+        rows = self._zero_rows(INPUTS, stays=inputs_stay)
         rows += [] if plan.settings.one_matrix else self._zero_rows(OUTPUTS, stays=shards == 1)
         self.blocks = dict(zip(names, pool.map(self._initial_block, names, rows), strict=True))
         schedule = plan.schedule()

@@ -111,3 +111,13 @@ def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, block
     for node, block in np.ndindex(5, blocks):
         expected = 50_001 * leaving[node] / total * noise[grids[0].layout.members(block)[0]].sum()
         assert takers[node, block] == pytest.approx(expected, abs=50)
+
+
+def test_few_draws_among_many_edges_still_go_by_weight(pool):
+    arcs = [(node, node + 1, 300 if node == 77 else 1) for node in range(701)]
+    corpus = EdgeCorpus(ne.Graph.from_edges(arcs, directed=True)._adjacency, 2000, one_matrix=False)
+    pairs = sum((pairs for pairs, _, _ in episodes_of(corpus, pool, blocks=1, episode_size=10)), Counter())
+    assert pairs.pop((77, 78)) == 600
+    assert pairs.total() == 1400
+    assert {target - source for source, target in pairs} == {1}
+    assert len(pairs) > 550  # of 700, each drawn twice on average

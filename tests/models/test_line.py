@@ -58,3 +58,10 @@ def test_many_blocks_leave_no_mark_on_first_order_neighbours():
     embedding = ne.LINE(order=1, dim=32, blocks=8).fit(ring).embedding_
     distances = [abs(embedding.most_similar(node, k=1)[0][0] - node) for node in range(300)]
     assert np.mean(np.isin(distances, [1, 299])) > 0.95
+
+
+def test_second_order_leaves_untrained_rows_as_they_began():
+    graph, model = ne.Graph.from_edges(communities()), ne.LINE(order=2, dim=8, edge_samples=200, blocks=2)
+    with pytest.warns(UserWarning, match="untrained"):
+        trained, initial = (model.set_params(learning_rate=rate).fit(graph).embedding_ for rate in (0.025, 1e-30))
+    np.testing.assert_array_equal(trained.vectors[~trained.trained], initial.vectors[~trained.trained])
