@@ -8,6 +8,6 @@ class InputError(ValueError):
 class WorkerLost(RuntimeError):
     """A Dask worker that held part of the job died, fell silent or ran out of memory."""
 
-    def __init__(self, message: str, address: str | None = None) -> None:
+    def __init__(self, message: str, address: str | None = None, others: tuple[str, ...] = ()) -> None:
         super().__init__(message)
-        self.address = address
+        self.address, self.others = address, others  # the others fell silent at about the same time

@@ -81,6 +81,11 @@ def spare_our_workers(client: Client) -> None:
     client.register_plugin(_SpareOurWorkers())
 
 
+def hold(client: Client, address: str) -> Future:
+    """Have a worker spared for as long as the future lives, though it has no actor yet."""
+    return client.submit(int, key=f"{KEY_PREFIX}hold-{uuid.uuid4().hex}", workers=[address])
+
+
 class Crew:
     def __init__(
         self,

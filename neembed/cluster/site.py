@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from distributed import Client
 
-from neembed.cluster.crew import Crew, spare_our_workers
+from neembed.cluster.crew import Crew, hold, spare_our_workers
 from neembed.cluster.placement import checked_addresses, choose_workers, find_workers, free_memory
 from neembed.cluster.shard_actor import ShardActor
 from neembed.cluster.store import ClusterStore
@@ -36,6 +36,7 @@ class ClusterSite:
 
     def _enlist(self) -> bool:
         self._workers = find_workers(self._client, self._wanted, self._dropped)
+        self._holds = [hold(self._client, address) for address in self._workers]
         self._store = ClusterStore(Watch(self._client, self._workers))
         self.store: Store = self._store
         return bool(self._workers)
@@ -44,11 +45,13 @@ class ClusterSite:
         if lost.address is None:
             return False
         self.close()
-        self._dropped.add(lost.address)
+        self._dropped.update([lost.address, *lost.others])
         return self._enlist()
 
     def close(self) -> None:
         self._store.close()
+        for held in self._holds:
+            held.release()
 
     def place(self, size: Size) -> None:
         try:

@@ -102,11 +102,12 @@ class Watch:
             is_well = known[address]["last_seen"] != self._beats.get(address) and not is_paused
             self._beats[address] = known[address]["last_seen"]
             self._unwell[address] = 0 if is_well else self._unwell[address] + passed
-            if self._unwell[address] >= SILENCE_SECONDS:
-                state = "paused for lack of memory" if is_paused else "silent"
-                raise WorkerLost(
-                    f"The Dask worker {address} has been {state} for {SILENCE_SECONDS:g} seconds.", address
-                )
+        for address, seconds in self._unwell.items():
+            if seconds >= SILENCE_SECONDS:
+                state = "paused for lack of memory" if known[address]["status"] == "paused" else "silent"
+                message = f"The Dask worker {address} has been {state} for {SILENCE_SECONDS:g} seconds."
+                others = tuple(other for other in self.workers if self._unwell[other] > 0.75 * SILENCE_SECONDS)
+                raise WorkerLost(message, address, others)
 
     def _look_for_loss(self, error: BaseException) -> None:
         """A broken connection can be reported just before the scheduler notices its cause."""

@@ -1,5 +1,6 @@
 """Leave the shards' rows on their workers, in actors that outlive the fit."""
 
+import asyncio
 from itertools import zip_longest
 from typing import cast
 
@@ -58,9 +59,7 @@ class Keeping:
                     puts.append(store.submit(owner, _put, positions, rows, first_column, inputs=results[-1:]))
                     places.append((kind, positions))
         try:
-            flags = crew.watch.wait(
-                lambda: crew.client.gather(puts, asynchronous=True), self._stores[0].crew.watch.check
-            )
+            flags = crew.watch.wait(lambda: asyncio.gather(*puts), self._stores[0].crew.watch.check)
         finally:
             for task in [*results, *puts]:  # an exception's traceback would keep them alive
                 task.release()

@@ -24,7 +24,7 @@ from neembed.version import __version__
 FORMAT_VERSION = 1
 _MANIFEST = "checkpoint.json"
 _OURS = re.compile(r"snapshot-[0-9a-f]{32}|\.neembed-[0-9a-f]{32}\.tmp")
-_WAY_OUT = "Restore the checkpoint from a copy, or delete its folder to start again."
+_WAY_OUT = "Restore the checkpoint from a copy, or give another folder to start again."
 
 Record = dict[str, Any]  # a row of `history_`
 
@@ -45,8 +45,9 @@ class Checkpoint:
         self._saved_at = time.monotonic()
         self.saves = 0
         folder.require_shared(lambda _name: [])  # a folder that can't be written should not cost an hour
-        if folder.has(_MANIFEST):
-            manifest = self._read_manifest()
+        self._last_seen = self._stored_manifest()
+        if self._last_seen is not None:
+            manifest = self._parse_manifest(self._last_seen)
             self._require_same_parameters(manifest["parameters"])
             self._stages, self._fingerprint = manifest["stages"], manifest["data"]
 
@@ -98,20 +99,34 @@ class Checkpoint:
         stages = {**self._stages, str(stage): entry}
         content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
         versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
-        self._folder.write(_MANIFEST, json.dumps({**versions, "sha256": _hash(content), **content}).encode())
-        self._stages, self._saved_at = stages, time.monotonic()
+        manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
+        self._require_sole_writer()
+        self._folder.write(_MANIFEST, manifest)
+        self._stages, self._last_seen, self._saved_at = stages, manifest, time.monotonic()
         self.saves += 1
         self._tidy()
 
+    def _stored_manifest(self) -> bytes | None:
+        return (
+            self._folder.filesystem.cat_file(self._folder.path_of(_MANIFEST)) if self._folder.has(_MANIFEST) else None
+        )
+
+    def _require_sole_writer(self) -> None:
+        if self._stored_manifest() not in (self._last_seen, None):
+            raise InputError(
+                f"Another fit is writing to the checkpoint {self._folder.shown}. Give each its own folder."
+            )
+
     def _tidy(self) -> None:
+        self._require_sole_writer()
         wanted = {stage["snapshot"] for stage in self._stages.values()}
         for name in self._folder.names():
             if _OURS.fullmatch(name) and name not in wanted:
                 self._folder.remove(name)
 
-    def _read_manifest(self) -> dict[str, Any]:
+    def _parse_manifest(self, stored: bytes) -> dict[str, Any]:
         try:
-            manifest = json.loads(self._folder.filesystem.cat_file(self._folder.path_of(_MANIFEST)))
+            manifest = json.loads(stored)
             version, made_by = manifest["format_version"], manifest["package_version"]
             if version <= FORMAT_VERSION:
                 content = {key: manifest[key] for key in ("parameters", "data", "stages")}

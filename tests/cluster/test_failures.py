@@ -125,7 +125,7 @@ def test_busy_actors_stop_when_their_caller_is_killed(client):
     assert_clean(client)
 
 
-def test_adaptive_scaling_spares_workers_with_actors(fragile):
+def test_adaptive_scaling_spares_the_workers_of_a_fit(fragile):
     model, graph = model_and_data("deepwalk")
     spare = []
     model.set_params(blocks=1).fit(
@@ -137,4 +137,6 @@ def test_adaptive_scaling_spares_workers_with_actors(fragile):
             )
         ],
     )
-    assert {len(workers) for workers in spare} == {1}
+    assert {len(workers) for workers in spare} == {0}
+    assert_clean(fragile)
+    assert len(fragile.run_on_scheduler(lambda dask_scheduler: dask_scheduler.workers_to_close(n=2))) == 2

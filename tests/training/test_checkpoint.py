@@ -145,3 +145,12 @@ def test_a_checkpoint_of_format_version_1_still_opens(tmp_path):
     assert [record["episode"] for record in seen] == [2, 3, 4]
     assert model.history_["loss"][:2].tolist() == [record["loss"] for record in stored["stages"]["0"]["history"]]
     assert np.all(np.diff(model.history_["loss"][:3]) < 0)
+
+
+def test_a_second_fit_on_the_folder_stops_the_first_and_keeps_its_checkpoint(tmp_path):
+    (first, graph), (second, _) = model_and_data("deepwalk"), model_and_data("deepwalk")
+    with pytest.raises(ne.InputError, match="Another fit"):
+        first.fit(
+            graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[lambda _: second.fit(graph, checkpoint=tmp_path)]
+        )
+    assert bits(first.fit(graph, checkpoint=tmp_path)) == bits(second)
