@@ -1,8 +1,10 @@
 """`neembed embed`."""
 
 import logging
+import os
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -10,13 +12,32 @@ from typing import Any
 import click
 
 from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
-from neembed.cli.reading import READING_OPTIONS, graph_notes, load_graph, parse_storage_options, reading_options
+from neembed.cli.reading import (
+    READING_OPTIONS,
+    as_flags,
+    graph_notes,
+    load_graph,
+    parse_storage_options,
+    reading_options,
+)
 from neembed.errors import InputError
 
 _SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
 
 
-@click.command(short_help="Train vectors, and write them to Parquet.")
+class _Embed(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            from neembed.models.parameters import OUR_NAMES
+
+            if ours := OUR_NAMES.get(error.option_name.lstrip("-").replace("-", "_")):
+                raise click.NoSuchOption(error.option_name, possibilities=[flag_of(ours)], ctx=ctx) from None
+            raise
+
+
+@click.command(cls=_Embed, short_help="Train vectors, and write them to Parquet.")
 @click.argument("path", metavar="INPUT")
 @click.option("-o", "--output", required=True, metavar="OUTPUT", help="A .parquet file, or a folder for many parts.")
 @click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
@@ -26,7 +47,7 @@ _SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
 @click.option("--checkpoint", metavar="DIR", help="Save progress here, and go on from it.")
-@click.option("--checkpoint-every", type=float, default=300, metavar="SECONDS", help="Least time between saves. [300]")
+@click.option("--checkpoint-every", type=float, metavar="SECONDS", help="Least time between saves. [300]")
 @click.option("--init", metavar="EMBEDDING", help="Start from these vectors, and stay in their space.")
 @click.option("--freeze", is_flag=True, help="Keep the vectors from --init exactly as they are.")
 @click.option("--keep-missing", is_flag=True, help="Also keep the ids of --init that INPUT lacks.")
@@ -44,20 +65,25 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
     outputs = [output, _sequence_output(output)] if options["sequence_vectors"] else [output]
     for place in outputs:
         check_export(place, overwrite=overwrite, storage_options=storage_options)
+    _check_checkpoint(output, options)
+    if re.search(r"(?i)\.(csv|tsv|txt|json|npy|emb|vec|bin)$", output):
+        warnings.warn(f"{output} will be a folder of Parquet parts. For one file, end it in .parquet.", stacklevel=1)
     if smooth and (options["model"] == "word2vec" or options["freeze"]):
         raise InputError("--smooth needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
 
+    gather = smooth or output.lower().endswith(".parquet")  # a folder is written by the workers
     with ExitStack() as stack:
         if not quiet:
             stack.enter_context(_notes_shown())
         client = None
         if options["scheduler"]:
-            from neembed.cluster.clients import connect
+            from neembed.cluster.clients import connect, require_shared_place
 
             client = stack.enter_context(connect(options["scheduler"]))
+            if not gather:
+                require_shared_place(client, output, storage_options)
         data = _read(path, options, storage_options, quiet)
         fit_options = given(options, ("checkpoint", "checkpoint_every", "init", "freeze", "keep_missing"))
-        gather = smooth or output.lower().endswith(".parquet")  # a folder is written by the workers
         progress: Any = False if quiet else "auto"
         model.fit(data, client=client, gather=gather, storage_options=storage_options, progress=progress, **fit_options)
 
@@ -85,6 +111,14 @@ def _notes_shown() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
+def _check_checkpoint(output: str, options: dict[str, Any]) -> None:
+    if options["checkpoint"] is None:
+        if options["checkpoint_every"] is not None:
+            raise InputError("--checkpoint-every needs --checkpoint: the folder to save in.")
+    elif (os.path.abspath(options["checkpoint"]) + os.sep).startswith(os.path.abspath(output) + os.sep):
+        raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
+
+
 def _sequence_output(output: str) -> str:
     return re.sub(r"(?i)(\.parquet)?/*$", r"-sequences\1", output, count=1)
 
@@ -98,7 +132,10 @@ def _read(path: str, options: dict[str, Any], storage_options: dict[str, Any] | 
     if not is_graph:
         from neembed.corpus.sequence_files import read_sequences
 
-        return read_sequences(path, storage_options=storage_options, **given(options, ("column", "encoding")))
+        try:
+            return read_sequences(path, storage_options=storage_options, **given(options, ("column", "encoding")))
+        except InputError as error:
+            raise InputError(as_flags(str(error))) from error
     graph = load_graph(path, options)
     if not quiet:
         click.echo("\n".join(graph_notes(graph)), err=True)

@@ -20,14 +20,14 @@ _PARAMETERS = ("num_walks", "walk_length", "p", "q", "seed")
 def walks(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
     """Write the random walks of the graph INPUT: a line of ids for each, or a row of Parquet's list column `walk`."""
     from neembed.corpus.walk_files import write_walks
-    from neembed.outputs import check_output, whole_file
+    from neembed.outputs import check_output, compressed_file
 
     storage_options = parse_storage_options(options["storage_options"]) if options["storage_options"] else None
     check_output(output, overwrite=overwrite, storage_options=storage_options)
     graph = load_graph(path, options)
     if not quiet:
         click.echo("\n".join(graph_notes(graph)), err=True)
-    with whole_file(output, overwrite=overwrite, storage_options=storage_options) as file:
+    with compressed_file(output, overwrite=overwrite, storage_options=storage_options) as file:
         count = write_walks(graph, file, output, **given(options, _PARAMETERS))
     if not quiet:
         click.echo(f"Wrote {count:,} walks to {output}.", err=True)

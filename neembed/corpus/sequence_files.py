@@ -38,6 +38,8 @@ def read_sequences(
 
 
 def _partitions(source: Source, column: str | None, encoding: str) -> list["_Lines"] | list["_Rows"]:
+    if "local" in source.filesystem.protocol and not os.path.isfile(source.path):
+        raise InputError(f"{source.name} is a pipe or a device, which a lazy bag cannot read. Save it to a file first.")
     with open_bytes(source) as opened:
         start = opened.stream.peek(8)[:8]
         if opened.suffix == ".parquet" or (start.startswith(b"PAR1") and start[4:5] < b" "):
@@ -97,7 +99,9 @@ def _parquet_partitions(source: Source, stream: io.BufferedReader, column: str |
     kinds = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     lists = [field.name for field in file.schema_arrow if isinstance(field.type, kinds)]
     if not lists:
-        raise InputError(f"{source.name} has no list column among {file.schema_arrow.names}. Store tokens as lists.")
+        raise InputError(
+            f"{source.name} has no list column among {file.schema_arrow.names}. Split text into lists first."
+        )
     if column not in lists and (column is not None or len(lists) > 1):
         raise InputError(f"{source.name} has the list columns {lists}. Name one of them as `column`, not {column!r}.")
     groups: list[tuple[int, ...]] = [(group,) for group in range(file.num_row_groups)]

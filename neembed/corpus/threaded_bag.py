@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import dask.threaded
-from dask.bag import Bag
+from dask.bag import Bag, Item
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias
@@ -13,6 +13,22 @@ from dask.task_spec import Alias
 class _ThreadedBag(Bag):
     """Dask's default for bags starts processes, each of which would be sent the graph and load the kernels."""
 
+    __dask_scheduler__ = staticmethod(dask.threaded.get)
+
+    # Most methods keep a bag's class, but not these two, which are how people first look at one.
+    def take(self, k: int, npartitions: int = 1, compute: bool = True, warn: bool = True) -> Any:
+        taken = super().take(k, npartitions, compute=False, warn=warn)
+        taken = _ThreadedBag(taken.dask, taken.name, 1)
+        return tuple(taken.compute()) if compute else taken
+
+    def reduction(self, *arguments: Any, **options: Any) -> Any:
+        result = super().reduction(*arguments, **options)
+        if isinstance(result, Item):
+            return _ThreadedItem(result.dask, result.key)
+        return _ThreadedBag(result.dask, result.name, 1)
+
+
+class _ThreadedItem(Item):
     __dask_scheduler__ = staticmethod(dask.threaded.get)
 
 

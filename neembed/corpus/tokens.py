@@ -97,7 +97,7 @@ def count_vocabulary(pieces: list[Delayed], store: Store, min_count: int, more_i
     table = _merged(tables)
     if not len(table):
         raise InputError(
-            f"The corpus has no tokens: it holds {sequences:,} sequences. Was a generator already used up?"
+            f"The corpus has no tokens: it holds {sequences:,} sequences. Is the file empty, or a generator used up?"
         )
     kept = table.filter(pc.greater_equal(table["count"], min_count))
     if not len(kept):

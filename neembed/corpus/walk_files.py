@@ -2,14 +2,11 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import nullcontext
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from fsspec.compression import compr
-from fsspec.utils import infer_compression
 
 from neembed.corpus.walks import checked_walker
 from neembed.errors import InputError
@@ -20,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 def write_walks(graph: Graph, file: BinaryIO, name: str, **parameters: Any) -> int:
-    """Write Parquet, text or compressed text, as `name` ends. Returns the number of walks."""
+    """Write Parquet or text, as `name` ends. Returns the number of walks."""
     walker, numbers = checked_walker(graph, **parameters)
     is_parquet = name.lower().endswith(".parquet")
     ids = pa.array(graph.ids) if is_parquet else _spelled(graph)
@@ -31,11 +28,9 @@ def write_walks(graph: Graph, file: BinaryIO, name: str, **parameters: Any) -> i
     if is_parquet:
         _write_parquet(walks, ids.type, file)
     else:
-        compression = infer_compression(name)
-        with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
-            for run in walks:
-                lines = pc.binary_join(run, pa.scalar(" ", pa.large_string())).to_pylist()
-                stream.write(("\n".join(lines) + "\n").encode())
+        for run in walks:
+            lines = pc.binary_join(run, pa.scalar(" ", pa.large_string())).to_pylist()
+            file.write(("\n".join(lines) + "\n").encode())
     return len(numbers)
 
 

@@ -33,7 +33,7 @@ _LEAST_PART_TOKENS = 2**14
 def require_graph(data: Any, taker: str) -> Graph:
     if not isinstance(data, Graph):
         raise InputError(
-            f"{taker} takes a neembed Graph, not {type(data).__name__}. "
+            f"{taker} takes a neembed Graph, not a {type(data).__module__.partition('.')[0]} {type(data).__name__}. "
             "Make one with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy."
         )
     return data

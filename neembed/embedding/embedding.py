@@ -231,3 +231,9 @@ class Embedding:
             more = f" The same goes for {len(untrained) - 1:,} more." if len(untrained) > 1 else ""
             message = f"The node {first!r} was never trained, so its neighbours mean nothing.{more}"
             warnings.warn(message, stacklevel=stacklevel)
+
+
+def check_embedding(e: Any) -> None:
+    if not isinstance(e, Embedding):
+        way_out = "Pass a fitted model's embedding_, or wrap other vectors with Embedding(ids, vectors)."
+        raise InputError(f"Expected an Embedding, not this {type(e).__name__}. {way_out}")

@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 
 from neembed import checks
 from neembed.embedding import Embedding
+from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
-from neembed.evaluation.inputs import check_embedding, checked_fraction, examples, unit_vectors
+from neembed.evaluation.inputs import checked_fraction, examples, unit_vectors
 from neembed.evaluation.labels import Labelled, match_labels
 from neembed.extras import import_extra
 

@@ -13,12 +13,6 @@ from neembed.graph import Graph
 _FETCH_FLOATS = 2**22
 
 
-def check_embedding(e: Any) -> None:
-    if not isinstance(e, Embedding):
-        way_out = "Pass a fitted model's embedding_, or wrap other vectors with Embedding(ids, vectors)."
-        raise InputError(f"Expected an Embedding, not this {type(e).__name__}. {way_out}")
-
-
 def check_graph(name: str, graph: Any) -> None:
     if not isinstance(graph, Graph):
         way_out = "Make one with read_graph, Graph.from_edges or Graph.from_networkx."

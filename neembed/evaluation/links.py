@@ -9,8 +9,9 @@ import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
 from neembed.embedding import Embedding
+from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
-from neembed.evaluation.inputs import check_embedding, check_graph, examples, unit_vectors
+from neembed.evaluation.inputs import check_graph, examples, unit_vectors
 from neembed.graph import Graph
 from neembed.ids import IdIndex, as_ids, to_numpy
 

@@ -7,9 +7,10 @@ import pandas as pd
 
 from neembed import checks
 from neembed.embedding import Embedding
+from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
 from neembed.evaluation.drawing import add_legend, check_axes, name_points, new_axes
-from neembed.evaluation.inputs import check_embedding, unit_vectors
+from neembed.evaluation.inputs import unit_vectors
 from neembed.evaluation.labels import Labelled, match_labels
 from neembed.evaluation.projection import project
 from neembed.graph.builder import counted

@@ -121,6 +121,8 @@ def decode(stream: io.BufferedReader, name: str, encoding: str) -> Iterator[io.T
         yield text
     except UnicodeError as error:
         raise InputError(f"{name} is not {encoding} text ({getattr(error, 'reason', error)}). {way_out}") from None
+    finally:
+        text.close()
 
 
 @contextmanager

@@ -10,9 +10,9 @@ import pandas as pd
 
 from neembed import checks
 from neembed.embedding import Embedding
+from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
 from neembed.estimator import Estimator
-from neembed.evaluation.inputs import check_embedding
 from neembed.heads import training
 from neembed.heads.learner import Learner, State
 from neembed.heads.sampling import Samples
@@ -43,6 +43,17 @@ class Head(Estimator):
         if getattr(ids, "shape", ())[1:] == (1,):  # one column, as scikit-learn's tools like their X
             ids = np.asarray(ids)[:, 0]
         return self.e._catalog.positions(ids)
+
+    def _require_same_order(self, ids: Any, y: Any) -> None:
+        """`y` goes by position. A Series that is indexed by the same ids in another order was surely meant by id."""
+        if not isinstance(y, pd.Series | pd.DataFrame) or isinstance(y.index, pd.RangeIndex):
+            return
+        if hasattr(ids, "__len__") and not (isinstance(ids, pd.Series | pd.DataFrame) and ids.index.equals(y.index)):
+            wanted, indexed = ([str(id) for id in side] for side in (self.e.ids[self._positions(ids)], y.index))
+            if wanted != indexed and set(wanted) == set(indexed):
+                raise InputError(
+                    "y is indexed by the ids, but in another order. Pass y.index as the ids, or y.loc[ids]."
+                )
 
     def _settings(self, **own: Any) -> training.Settings:
         return training.Settings(

@@ -8,8 +8,8 @@ import numpy as np
 
 from neembed import checks
 from neembed.embedding.catalog import Id
+from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
-from neembed.evaluation.inputs import check_embedding
 from neembed.heads.base import Head, Progress
 from neembed.heads.kmeans import KMeans
 from neembed.heads.learner import Scaling

@@ -104,6 +104,7 @@ class NodeClassifier(_Supervised):
 
         `y` has a label for each id, or a list of labels for each, or is a table of 0 and 1 with a column per label.
         """
+        self._require_same_order(ids, y)
         positions = self._positions(ids)
         form, classes, targets = read_labels(y, len(positions))
         if len(classes) < (2 if form == "single" else 1):
@@ -135,6 +136,7 @@ class NodeClassifier(_Supervised):
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """The accuracy. A node with several labels counts only if exactly those are predicted."""
+        self._require_same_order(ids, y)
         predicted = self.predict(ids)
         form, classes, targets = read_labels(y, len(predicted))
         if form != self._form or (form == "table" and len(classes) != len(self.classes_)):
@@ -158,6 +160,7 @@ class NodeRegressor(_Supervised):
 
     def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
         """Train, and set `history_`. `y` has a number, or a row of numbers, for each id."""
+        self._require_same_order(ids, y)
         positions = self._positions(ids)
         values = read_numbers(y, len(positions))
         columns = values.reshape(len(values), -1)
@@ -173,6 +176,7 @@ class NodeRegressor(_Supervised):
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """R², averaged over the outputs."""
+        self._require_same_order(ids, y)
         predicted = self.predict(ids)
         values = read_numbers(y, len(predicted)).reshape(len(predicted), -1)
         if values.size != predicted.size:

@@ -1,5 +1,6 @@
 """What all models share: scikit-learn's protocol, and `fit`."""
 
+import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
@@ -84,6 +85,8 @@ class Model(Estimator):
         gather, freeze, keep_missing = checks.flags(gather=gather, freeze=freeze, keep_missing=keep_missing)
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
+        if not isinstance(checkpoint, str | os.PathLike | None):
+            raise InputError(f"checkpoint must be the path or URL of a folder, not {checkpoint!r}.")
         every = checks.number("checkpoint_every", checkpoint_every, 0, float("inf"))
 
         with ExitStack() as stack:
@@ -91,7 +94,8 @@ class Model(Estimator):
             pool = stack.enter_context(closing(Pool(threads or cpu_count())))
             site = stack.enter_context(closing(_site(client, worker_addresses, threads, pool)))
             saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
-            reading = {"client": client, "gather": gather, "storage_options": storage_options}
+            # Old vectors in actors would be lost with a worker, and the fit could not go on.
+            reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
             prepare = stack.enter_context(self._open(data, parameters, refresh.ids_to_keep if refresh else None, pool))
             fitted = fit_with_recovery(prepare, Circumstances(site, monitor, saved, gather, refresh))

@@ -76,7 +76,9 @@ def _fit(work: Work, given: Circumstances) -> Fitted:
     if not stages:
         raise InputError(f"There is no pair to train: {work.why_no_pairs}")
     if work.corpus_summary:
-        counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in work.corpus_summary.items())
+        summary = work.corpus_summary
+        shown = [name for name in summary if summary["tokens_kept"] < summary["tokens"] or "kept" not in name]
+        counts = (f"{summary[name]:,} {name.replace('_', ' ')}" for name in shown)
         monitor.note(f"The corpus has {', '.join(counts)}.")
     start = None
     if refresh:

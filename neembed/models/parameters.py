@@ -42,7 +42,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 }
 _OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples"}
 
-_OUR_NAMES = {
+OUR_NAMES = {
     **dict.fromkeys(["vector_size", "size", "dimensions", "embedding_dim", "n_components"], "dim"),
     **dict.fromkeys(["workers", "n_jobs"], "threads"),
     **dict.fromkeys(["alpha", "lr"], "learning_rate"),
@@ -64,7 +64,7 @@ _OUR_WAYS = {
 
 def advice_on_foreign(name: str, known: Collection[str]) -> str | None:
     """What to do instead, if `name` is another tool's parameter."""
-    return f"Use {_OUR_NAMES[name]}." if _OUR_NAMES.get(name) in known else _OUR_WAYS.get(name)
+    return f"Use {OUR_NAMES[name]}." if OUR_NAMES.get(name) in known else _OUR_WAYS.get(name)
 
 
 def checked(parameters: Parameters) -> Parameters:

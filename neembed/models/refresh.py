@@ -38,7 +38,7 @@ class Refresh(NamedTuple):
         start = Start(known, trained, self.freeze, lambda tokens: self.old.pull(self.old.ids[positions[tokens]]))
         fate = "kept" if self.keep_missing else "left out"
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
-        return start, f"init has {shared:,} of the ids, and {new:,} are new. Its other {missing:,} are {fate}."
+        return start, f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
 
     def fingerprint(self) -> str:
         step = max(1, _FLOATS_AT_ONCE // self.old.dim)
@@ -56,7 +56,9 @@ def open_refresh(init: Any, freeze: bool, keep_missing: bool, dim: int, **readin
         yield None
         return
     if not isinstance(init, Embedding | str | os.PathLike):
-        raise InputError(f"init must be an Embedding or the path of an export, not {type(init).__name__}.")
+        raise InputError(
+            f"init must be an Embedding, such as a model's embedding_, or a path, not {type(init).__name__}."
+        )
     old = init if isinstance(init, Embedding) else read_embedding(init, **reading)
     try:
         if old.dim != dim:

@@ -1,6 +1,7 @@
 """Skip-gram on the user's own sequences."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from neembed.models.parameters import Parameters, settings_of
 from neembed.threads import Pool
 from neembed.training.site import Site
 from neembed.training.trainer import Stage
+
+_LEAST_USUAL_SHARE = 0.25  # of the tokens, after subsampling: natural text keeps over half
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -90,12 +93,18 @@ def _work(encoded: Encoded, site: Site, parameters: Parameters) -> Work:
         "tokens_kept": int(vocabulary.counts.sum()),
         "distinct_tokens_kept": int(np.count_nonzero(vocabulary.counts)),
     }
+    if (share := corpus.counts.sum() / summary["tokens_kept"]) < _LEAST_USUAL_SHARE:
+        warnings.warn(
+            f"sample={parameters['sample']:g} drops {1 - share:.0%} of the tokens, because most count as frequent "
+            "among so few distinct ones. Setting sample to 0 keeps them all.",
+            stacklevel=6,
+        )
     after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
     return Work(
         vocabulary.ids,
         vocabulary.counts > 0,
         [Stage(corpus, settings_of(parameters))],
-        why_no_pairs=f"no sequence has two tokens{after}.",
+        why_no_pairs=f"no sequence has two tokens{after}. A line of text is split at white space only.",
         why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",
         corpus_summary=summary,
     )

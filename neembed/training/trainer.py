@@ -48,7 +48,7 @@ def train(
     if plan.top_tree and state.top_tree is None:
         state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
     if state.history:
-        monitor.note(f"Going on from the checkpoint, after episode {len(state.history):,} of {plan.grid.episodes:,}.")
+        monitor.note(f"Going on from the checkpoint: {len(state.history):,} of {plan.grid.episodes:,} episodes done.")
 
     with site.team(plan, stage.corpus.feed(plan.grid)) as team:
         if checkpoint:

@@ -79,13 +79,18 @@ def test_a_scheduler_a_checkpoint_and_a_folder(client):
     assert_holds("again.parquet", expected)
 
 
+def test_a_folder_that_the_workers_cannot_see_is_refused_before_the_input_is_read(client):
+    result = run("embed", "missing.csv", "-o", "memory://here/vectors", "--scheduler", client.scheduler.address)
+    assert (result.exit_code, "workers do not see" in result.stderr) == (2, True)
+
+
 def test_smooth_and_init():
     graph = ne.read_graph(KARATE)
     smoothed = ne.DeepWalk(dim=8).fit(graph).embedding_.smooth(graph)
     run("embed", KARATE, "-o", "out.parquet", "--dim", 8, "--smooth")
     assert_holds("out.parquet", smoothed)
     result = run("embed", KARATE, "-o", "new.parquet", "--dim", 8, "--init", "out.parquet", "--freeze")
-    assert "init has 34 of the ids" in result.stderr
+    assert "34 in init, 0 new" in result.stderr
     assert_holds("new.parquet", smoothed)
 
 
@@ -97,6 +102,9 @@ def test_smooth_and_init():
         ([KARATE, "--order", 1], "--model line"),
         ([KARATE, "--model", "word2vec", "--directed"], "--directed"),
         ([KARATE, "--column", "x"], "--column"),
+        ([KARATE, "--workers", 4], "--threads"),
+        ([KARATE, "--checkpoint-every", 5], "needs --checkpoint"),
+        ([KARATE, "--checkpoint", "out.parquet/saved"], "folder of its own"),
         ([KARATE, "--negative", 0], "negative"),
         ([KARATE, "--edge-samples", "many"], "--edge-samples"),
         ([KARATE, "--learning-rate", 100], "learning_rate"),

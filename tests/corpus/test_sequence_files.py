@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -56,3 +57,15 @@ def test_parquet(tmp_path):
     pq.write_table(pa.table({"text": ["a b"]}), path)
     with pytest.raises(ne.InputError, match="no list column"):
         ne.read_sequences(path)
+
+
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ne.InputError, match="is a pipe"):
+        ne.read_sequences(tmp_path / "pipe")
+
+
+def test_a_first_look_starts_no_process(tmp_path):
+    (tmp_path / "text").write_text("a\n")
+    where = ne.read_sequences(tmp_path / "text").map(lambda _: os.getpid())
+    assert where.take(1) == (where.max().compute(),) == (where.frequencies().compute()[0][0],) == (os.getpid(),)

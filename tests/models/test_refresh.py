@@ -58,7 +58,7 @@ def test_a_path_ids_by_spelling_and_the_report(tmp_path, caplog):
     with caplog.at_level(logging.INFO, "neembed"):
         new = model.fit(graph, init=tmp_path / "old.parquet", freeze=True).embedding_
     np.testing.assert_array_equal(new[[7, 8]], old[[7, 8]])
-    assert caplog.messages == ["init has 2 of the ids, and 198 are new. Its other 1 are left out."]
+    assert caplog.messages == ["Ids: 2 in init, 198 new, and 1 only in init (left out)."]
 
 
 def test_a_row_trained_only_in_init_counts_as_trained():

@@ -120,6 +120,19 @@ def test_a_bad_sequence_is_named_by_its_position(as_bag, bad, message):
         (pd.DataFrame({"tokens": [["a"]]}), {}, "column"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:sample=")
 def test_nothing_to_train(data, parameters, message):
     with pytest.raises(ne.InputError, match=message):
         ne.Word2Vec(**parameters).fit(data)
+
+
+def test_many_short_sequences_of_few_tokens_stay_stable():
+    sequences = np.random.default_rng(0).integers(50, size=(125_000, 8)).tolist()
+    model = ne.Word2Vec(sequence_vectors=True).fit(sequences)
+    assert np.abs(model.embedding_.vectors).max() < 1
+    assert len(model.history_) <= 50
+
+
+def test_heavy_subsampling_is_pointed_out():
+    with pytest.warns(UserWarning, match="sample=0.001 drops 94% of the tokens"):  # sqrt(0.003) + 0.003 are kept
+        ne.Word2Vec(dim=4).fit([["a", "b", "c"] * 20] * 10)
