@@ -33,7 +33,7 @@ class _Embed(click.Command):
             from neembed.models.parameters import OUR_NAMES
 
             if ours := OUR_NAMES.get(error.option_name.lstrip("-").replace("-", "_")):
-                raise click.NoSuchOption(error.option_name, possibilities=[flag_of(ours)], ctx=ctx) from None
+                raise click.UsageError(f"No such option {error.option_name}. Use {flag_of(ours)}.", ctx) from None
             raise
 
 
