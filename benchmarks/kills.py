@@ -5,7 +5,6 @@ python benchmarks/kills.py [TRIALS] [SEED]
 After the kills, one more fit has a worker frozen. Only processes that this script started are signalled.
 """
 
-import faulthandler
 import random
 import signal
 import sys
@@ -44,16 +43,21 @@ def fit_on(client, model, data, strike=None):
     """The seconds that the fit took, and how many workers it lost."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always")
-        faulthandler.dump_traceback_later(180, exit=True)  # a hang fails the run
+        signal.alarm(180)
         began = time.perf_counter()
         if strike:
             strike.start()
         model.fit(data, client=client, checkpoint=folder, checkpoint_every=0)
-        faulthandler.cancel_dump_traceback_later()
+        signal.alarm(0)
     return time.perf_counter() - began, sum("Going on" in str(note.message) for note in notes)
 
 
+def hung(*_):
+    raise SystemExit("A fit hung.")
+
+
 def main(trials=20, seed=0):
+    signal.signal(signal.SIGALRM, hung)
     chance, differences, recoveries = random.Random(seed), 0, 0
     expected = [bits(model.fit(data, client=None)) for model, data in CASES]
     with dask_programs(3) as programs, Client(programs.address, set_as_default=False) as client:

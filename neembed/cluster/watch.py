@@ -64,9 +64,12 @@ class Watch:
         return self.wait(lambda: asyncio.gather(*futures))
 
     def scatter(self, value: Any, workers: Sequence[str]) -> Future:
-        """Put a copy on each of the workers. Dask soon drops all but one unless a task needs them."""
+        """Put the value on one of the workers, from which the others' tasks fetch it.
+
+        Never broadcast: if a worker dies meanwhile, the scheduler tries for ever, and every later broadcast waits.
+        """
         (future,) = self.wait(
-            lambda: self.client.scatter([value], workers=list(workers), broadcast=True, hash=False, asynchronous=True)
+            lambda: self.client.scatter([value], workers=list(workers), hash=False, asynchronous=True)
         )
         return self.track([future])[0]
 
