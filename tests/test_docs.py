@@ -31,7 +31,7 @@ def examples(page, language):
 def test_python_examples(page):
     names = {}
     exec("\n".join(examples(page, "python")), names)
-    assert names["model"].embedding_.trained.all()
+    assert names["model"].embedding_.trained.mean() > 0.99  # two airports have arrivals only
 
 
 def test_command_line_examples():
