@@ -47,6 +47,8 @@ class Catalog:
     def positions(self, ids: Any, what: str = "ids") -> np.ndarray:
         if not is_collection(ids):
             raise InputError(f"{what} must be a collection of ids, such as [{ids!r}].")
+        if hasattr(ids, "columns"):  # iterating over a data frame would give its column labels
+            raise InputError(f"{what} is a table. Pass its column of ids.")
         if not hasattr(ids, "dtype") and not isinstance(ids, pa.Array | pa.ChunkedArray):
             ids = list(ids)
         positions = self.index.find(ids)

@@ -33,6 +33,9 @@ def link_prediction(e: Embedding, train_graph: Graph, pairs: Any) -> dict[str, f
     check_graph("train_graph", train_graph)
     index = IdIndex(e.ids)
     sources, targets = _positions(e, index, pairs)
+    if untrained := np.count_nonzero(~(e.trained[sources] & e.trained[targets])):
+        message = f"{untrained:,} of the {len(sources):,} pairs have an untrained end. They are scored like the rest."
+        warnings.warn(message, stacklevel=2)
     known = _known_neighbours(e, index, train_graph)
     seen = known[sources, targets]
     if seen.any():

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
 from scipy.spatial.distance import cdist
@@ -159,3 +160,8 @@ def test_memory_does_not_grow_with_the_number_of_rows():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         Embedding(["a", "b"], np.eye(2)).most_similar(**arguments)
+
+
+def test_a_data_frame_is_not_taken_for_its_column_labels():
+    with pytest.raises(InputError, match="column of ids"):
+        Embedding(range(9), np.eye(9)).select(pd.DataFrame([[5], [6]]))

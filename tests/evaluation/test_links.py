@@ -135,3 +135,9 @@ def test_a_graph_with_too_few_edges_to_spare():
         split_edges(ne.Graph.from_edges([*star, ("a", "a")]))
     with pytest.warns(UserWarning, match="Held out 1 edges, not 4"):
         assert rows(split_edges(ne.Graph.from_edges([*star, ("hub", "x"), ("x", "y")]), 0.7)[1]) == [("hub", "x")]
+
+
+def test_pairs_with_an_untrained_end_are_pointed_out():
+    e = ne.Embedding(range(4), np.eye(4), trained=[True, True, True, False])
+    with pytest.warns(UserWarning, match="1 of the 2 pairs have an untrained end"):
+        ne.evaluate.link_prediction(e, ne.Graph.from_edges([(0, 1), (2, 3)]), [(0, 2), (0, 3)])
