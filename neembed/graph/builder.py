@@ -1,5 +1,7 @@
 """Every reader hands its edges to a `Builder`, which applies the rules for ids, weights and direction."""
 
+import warnings
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +11,10 @@ import pyarrow.compute as pc
 from neembed.errors import InputError
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.merge import Ends, link_unweighted, link_weighted, sum_repeats, unpack
+from neembed.graph.names import are_two_kinds
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
+from neembed.graph.spellings import find_whole_float
 from neembed.ids import as_ids
 
 _EARLIEST_TIMESTAMP = 10**8
@@ -101,6 +105,8 @@ class Builder:
         ids, columns = self._numbering.finish(self.name)
         pa.default_memory_pool().release_unused()
         ends, weights = self._collect(columns, directed)
+        for doubt in self._doubts(ids, ends, layout):
+            warnings.warn(doubt, stacklevel=3)
         if weights is None and not self.options.count_repeats:
             adjacency, tally = link_unweighted(ends, len(ids), directed=directed)
             num_edges = tally.edges
@@ -159,6 +165,24 @@ class Builder:
         self._batches = []
         columns.clear()
         return ends, np.concatenate(all_weights) if all_weights else None
+
+    def _doubts(self, ids: np.ndarray, ends: list[Ends], layout: Layout) -> Iterator[str]:
+        """Signs that one node became two, or two became one."""
+        if self.options.id_type is None and (spelling := find_whole_float(ids)):
+            yield (
+                f"{self.name} has ids such as {spelling!r}, as pandas writes integers in a column with gaps. They are "
+                "kept as written, so 2.0 is not the node 2. Pass id_type='int' to read them as integers, or "
+                "id_type='string' to keep them."
+            )
+        if layout.sides is None and are_two_kinds(layout.source, layout.target):
+            is_source, is_target = np.zeros((2, len(ids)), np.bool_)
+            for sources, targets in ends:
+                is_source[sources] = is_target[targets] = True
+            if shared := ids[is_source & is_target].tolist():
+                yield (
+                    f"In {self.name}, {layout.source} and {layout.target} share {counted(len(shared), 'id')}, such as "
+                    f"{shared[0]!r}, and each became one node. If they are two kinds of node, pass bipartite=True."
+                )
 
     def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         limit = self.options.min_weight

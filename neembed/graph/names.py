@@ -25,8 +25,11 @@ _ENDS = (
     ("startid", "endid"),
     ("u", "v"),
 )
+_TAGS = (("a", "b"), ("1", "2"), ("0", "1"), ("x", "y"), ("i", "j"))
 _TIMES = re.compile(r"(time|timestamp|date|datetime|year)s?|ts|.* (time|timestamp|date|at)")
-_ROW_NUMBERS = re.compile(r"|unnamed\d+|index|indexlevel\d+|level0|nulldaskindex|row|rowid|edgeid")
+_ROW_NUMBERS = re.compile(
+    r"|unnamed\d+|index|indexlevel\d+|level0|nulldaskindex|row|(s|sl|sr)?no|nr|(row|edge|pair)(id|no|nr|num|number)"
+)
 _EDGE_DETAILS = {"type", "predicate", "relation", "relationship", "interaction", "rating", "weights", "edgeweight"}
 _HEADER_WORDS = frozenset(
     "account actor airport article artist author book category character child cited citing city col column comic "  # noqa: SIM905
@@ -34,6 +37,10 @@ _HEADER_WORDS = frozenset(
     "followee follower friend from gene group head hero id idx interactor item left manager member movie name "
     "neighbor neighbour node object origin page paper parent person player product protein receiver recipient "
     "right sender song source src start station subject symbol tag tail target team term to user vertex word".split()
+)
+_KINDS_OF_NODE = (
+    {"user", "customer", "reviewer", "author", "actor", "student"},
+    {"item", "product", "movie", "film", "book", "song", "track", "paper", "article", "business", "course", "tag"},
 )
 
 
@@ -48,21 +55,33 @@ def words(name: str) -> list[str]:
 
 
 def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    """The positions of a usual pair of names for the ends of an edge, such as `from`, `to` or `src_id`, `dst_id`."""
+    """The positions of the leftmost usual pair of names for the ends, such as `from`, `to` or `src_id`, `dst_id`."""
     plain = [normal(name) for name in names]
+    split = [[] if is_time(name) else words(name) for name in names]
+    keys: list[tuple[int, int]] = []
+    labels: list[tuple[int, int]] = []  # an id is a safer key than a label of the same node
     for source, target in _ENDS:
         if source in plain and target in plain:
-            return plain.index(source), plain.index(target)
-    split = [[] if is_time(name) else words(name) for name in names]
-    # An id is a safer key than a label of the same node.
-    for position in sorted(range(len(names)), key=lambda position: "id" not in split[position]):
-        parts = split[position]
-        for source, target in _ENDS:
-            if source in parts and all(part in _HEADER_WORDS or part == source for part in parts):
+            keys.append((plain.index(source), plain.index(target)))
+            continue
+        for position, parts in enumerate(split):
+            if source in parts and all(part in _HEADER_WORDS for part in parts if part != source):
                 partner = [target if part == source else part for part in parts]
                 if partner in split:
-                    return position, split.index(partner)
-    return None
+                    (keys if "id" in parts else labels).append((position, split.index(partner)))
+    return min(keys or labels, key=max, default=None)
+
+
+def find_twins(names: Sequence[str]) -> tuple[int, int] | None:
+    """The positions of the leftmost two names that differ only in a tag, as `drug_a`, `drug_b` or `Team1`, `Team2`."""
+    families: dict[tuple[str, ...], dict[str, int]] = {}
+    for position, parts in enumerate(map(words, names)):
+        for at, part in enumerate(parts):
+            if at and len(part) == 1 and not describes_edge(" ".join(parts[:at])):
+                families.setdefault((*parts[:at], "", *parts[at + 1 :]), {})[part] = position
+    # With a third, as in V1, V2, V3, they only number the columns.
+    twins = [(tags[a], tags[b]) for tags in families.values() for a, b in _TAGS if tags.keys() == {a, b}]
+    return min(twins, key=max, default=None)
 
 
 def is_time(name: str) -> bool:
@@ -86,3 +105,10 @@ def sounds_like_header(name: str) -> bool:
     if len(parts) > 1 and parts[-1] in ("0", "1", "2", "a", "b", "x", "y"):
         parts = parts[:-1]
     return bool(parts) and all(part in _HEADER_WORDS or part.removesuffix("id") in _HEADER_WORDS for part in parts)
+
+
+def are_two_kinds(source: str, target: str) -> bool:
+    """True of `userId` and `movieId`, which are numbered apart, but not of `user_id` and `friend_id`."""
+    stems = [{word.removesuffix("id") for word in words(name)} for name in (source, target)]
+    kinds = [[bool(kind & stem) for kind in _KINDS_OF_NODE] for stem in stems]
+    return sorted(kinds) == [[False, True], [True, False]]

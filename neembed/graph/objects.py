@@ -11,6 +11,7 @@ from neembed.errors import InputError
 from neembed.graph.builder import Builder, Layout
 from neembed.graph.columns import choose_attribute
 from neembed.graph.numbering import check_node_count
+from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
 from neembed.ids import BadValue, as_ids
 
@@ -33,7 +34,7 @@ def add_networkx(builder: Builder, graph: Any, place: str, names: dict[Any, Any]
     """`names` maps each node to its id, where that is not the node itself."""
     options = builder.options
     nodes = [_as_id(names[node] if names else node) for node in graph]
-    ids = as_ids(nodes, what=f"The nodes of {place}", id_type=options.id_type)
+    ids = read_ids(nodes, what=f"The nodes of {place}", id_type=options.id_type)
     if len(ids.unique()) < len(ids):
         twice = Counter(ids.to_pylist()).most_common(1)[0][0]
         raise InputError(f"{place} has two nodes that are both spelled {twice!r}. Rename one of them.")

@@ -50,7 +50,10 @@ class Options:
         if self.sep is not None:
             self.sep = _SEPARATOR_NAMES.get(str(self.sep), self.sep)
             is_character = isinstance(self.sep, str) and len(self.sep) == 1 and self.sep.isascii()
-            self._require("sep", is_character and self.sep not in '"\r\n\0', "one ASCII character, such as ',' or ' '")
+            expected = (
+                "':' for fields between double colons" if self.sep == "::" else "one ASCII character, such as ','"
+            )
+            self._require("sep", is_character and self.sep not in '"\r\n\0', expected)
         if self.bipartite and self.id_type == "int":
             raise InputError("The ids of a bipartite graph are strings, such as 'user_id:42'. Drop id_type='int'.")
 

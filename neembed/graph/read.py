@@ -7,16 +7,12 @@ from typing import Any, TextIO
 
 from neembed.errors import InputError
 from neembed.graph.builder import Builder
+from neembed.graph.formats.adjacency_list import MAX_ADJACENCY_LINE, read_adjacency_list
 from neembed.graph.formats.delimited import read_delimited
 from neembed.graph.formats.lines import MAX_LINE, read_blocks, split_preamble
 from neembed.graph.formats.markup import is_gml, read_gml, read_graphml
 from neembed.graph.formats.matrix_market import has_banner, read_matrix_market
-from neembed.graph.formats.networkx_lists import (
-    MAX_ADJACENCY_LINE,
-    has_attributes,
-    read_adjacency_list,
-    read_attribute_list,
-)
+from neembed.graph.formats.networkx_lists import has_attributes, read_attribute_list
 from neembed.graph.formats.pajek import read_pajek
 from neembed.graph.formats.parquet import read_parquet
 from neembed.graph.graph import Graph

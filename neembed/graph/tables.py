@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from neembed.errors import InputError
 from neembed.graph.builder import Builder
-from neembed.graph.columns import Heading, choose_columns
+from neembed.graph.columns import choose_columns
+from neembed.graph.heading import Heading
+from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
-from neembed.ids import BadValue, as_ids
+from neembed.ids import BadValue
 
 SAMPLE_ROWS = 200
 BATCH_ROWS = 1 << 20
@@ -34,8 +36,8 @@ class TableReader:
         source, target, weight, layout = self._columns
         id_type = self._builder.options.id_type
         try:
-            sources = as_ids(batch[source], what=self._what(layout.source), id_type=id_type)
-            targets = as_ids(batch[target], what=self._what(layout.target), id_type=id_type)
+            sources = read_ids(batch[source], what=self._what(layout.source), id_type=id_type)
+            targets = read_ids(batch[target], what=self._what(layout.target), id_type=id_type)
             weights = None if weight is None else self._weights.read(batch[weight])
         except BadValue as error:
             raise InputError(f"{error.what}, row {self._rows_read + error.position}: {error.problem}") from None

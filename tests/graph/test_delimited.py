@@ -135,6 +135,7 @@ REFUSED = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*two kinds of node")
 @pytest.mark.parametrize(("text", "expected"), READ_RIGHTLY)
 def test_read_with_no_options(read, edges, monkeypatch, text, expected):
     assert edges(read(text)) == expected
@@ -200,6 +201,7 @@ def test_wrong_options(read, options, cause):
         read("source,target\na,b\n", **options)
 
 
+@pytest.mark.filterwarnings("ignore:.*kept as written")
 @pytest.mark.parametrize("odd", ["007", "00", "-0", "-07", "+7", "0x1F", "0X1F", "7.0", "7e1", str(2**63), "NA"])
 @pytest.mark.parametrize("row", ["{},1\n", "1\t{}\n", '1,"{}"\n'])
 def test_an_odd_spelling_far_down_is_kept(read, monkeypatch, odd, row):

@@ -15,16 +15,20 @@ import pyarrow.compute as pc
 
 from neembed.errors import InputError
 from neembed.graph.builder import Builder, counted
-from neembed.graph.columns import Columns, Heading, choose_columns
-from neembed.graph.formats.header import Top, find_top, refuse_matrix
+from neembed.graph.columns import Columns, choose_columns
+from neembed.graph.formats.header import Top, find_top
 from neembed.graph.formats.lines import COMMENT_MARKS, Block, Record, bad_quotes, split_records
+from neembed.graph.formats.misfits import misfit
 from neembed.graph.formats.separator import commonest, find_separator, sample_records
+from neembed.graph.formats.shapes import refuse_other_shapes
 from neembed.graph.formats.tidy import parse_integers, parse_tidy
+from neembed.graph.heading import Heading
 from neembed.graph.names import normal
 from neembed.graph.options import SPACES
+from neembed.graph.spellings import read_ids
 from neembed.graph.threads import map_ahead
 from neembed.graph.weights import WeightReader
-from neembed.ids import BadValue, as_ids, plain_integers, to_numpy
+from neembed.ids import BadValue, plain_integers, to_numpy
 
 _KONECT = re.compile(r"%\s*(sym|asym|bip)(\s+[a-z]+)*")
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?\n')
@@ -53,8 +57,8 @@ def read_delimited(builder: Builder, comments: list[str], head: Block, rest: Ite
     if not top.rows:
         builder.remark(f"{name} has {'a header but ' if top.header else ''}no rows.")
         return
-    if options.source is None:
-        refuse_matrix(top, name)
+    if options.source is None and not konect:
+        refuse_other_shapes(top, name)
     reader = _Reader(builder, name, sep, top, konect[1] if konect else None)
     reader.read(chain([head.from_line(top.rows[0].line)], rest))
 
@@ -155,19 +159,7 @@ class _Reader:
             return True
         if 1 < width < expected and (self._is_konect or (self._top.names and self._sep != SPACES)):
             return True  # a cell that matters and is absent will be reported as missing
-        raise self._misfit(record)
-
-    def _misfit(self, record: Record) -> InputError:
-        if record.width == 1:
-            way_out = "Give the edge its other end, start a comment with #, or name the separator with sep=."
-        elif record.width > self._top.width and self._sep == ",":
-            way_out = "Put quotes around names and numbers that hold a comma."
-        else:
-            way_out = "Mend the line, put quotes around names that hold the separator, or name that with sep=."
-        if self._top.names is None:
-            way_out += " If each line lists a node's neighbours, pass format='adjlist'."
-        found = f"{counted(record.width, 'field')} ({self._sep.join(record.fields)[:80]!r})"
-        return InputError(f"{self._name}, line {record.line}: found {found}, not {self._top.width}. {way_out}")
+        raise misfit(record, self._top, self._sep, self._name)
 
     def _with_ids(self, columns: list[pa.Array]) -> _Rows:
         return _Rows(self._ids(columns[0]), self._ids(columns[1]), columns[2:])
@@ -176,7 +168,7 @@ class _Reader:
         id_type = self._builder.options.id_type
         if id_type != "string" and (numbers := plain_integers(column)) is not None:
             return numbers
-        return as_ids(pc.utf8_trim_whitespace(column), what=self._name, id_type=id_type)
+        return read_ids(pc.utf8_trim_whitespace(column), what=self._name, id_type=id_type)
 
     def _add(self, rows: _Rows) -> None:
         if len(rows.sources) == 0:

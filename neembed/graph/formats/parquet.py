@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from neembed.errors import InputError
 from neembed.graph.builder import Builder
-from neembed.graph.columns import Heading
+from neembed.graph.heading import Heading
 from neembed.graph.sources import Source
 from neembed.graph.tables import BATCH_ROWS, SAMPLE_ROWS, TableReader, header_of
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 
 from neembed.errors import InputError
 from neembed.graph.formats.lines import Block, Record, split_records
@@ -14,6 +14,7 @@ from neembed.graph.weights import looks_numeric
 SAMPLE_RECORDS = 200
 HEADER_DEPTH = 50  # records among which a header is looked for
 _MARKS = ("\t", ";", "|", ",")
+_OPEN_BRACKET = re.compile(r"[(\[{][^()\[\]{}]*$")
 
 
 def sample_records(head: Block, sep: str) -> list[Record]:
@@ -37,6 +38,11 @@ def find_separator(head: Block, name: str) -> str:
         return SPACES
     if marks[0] == "\t" or reach["\t"] >= 0.5:
         return SPACES if _tabs_are_spaces(samples["\t"], samples[SPACES]) else "\t"
+    marks = [sep for sep in marks if not cuts_brackets(samples[sep])]
+    if not marks:
+        if cuts_brackets(samples[SPACES]) or _share(row.width > 1 for row in samples[SPACES]) < 0.5:
+            raise brackets_are_cut(name, head.line)
+        return SPACES
     marks = [sep for sep in marks if _is_even(samples[sep])] or marks
     if len(marks) == 2 and marks[1] == "," and _commas_are_inside_fields(samples[marks[0]]):
         marks.pop()
@@ -45,10 +51,25 @@ def find_separator(head: Block, name: str) -> str:
             return SPACES
         if marks == ["|"] and all(map(_has_bars_in_both_ids, samples[SPACES])):
             marks.append(SPACES)
+        elif len(marks) == 1 and all(_has_mark_only_in_a_label(row, marks[0]) for row in samples[SPACES]):
+            marks.append(SPACES)  # or it is `The Big Sleep,Bogart`
+            marks = [sep for sep in marks if _shows_edges(samples[sep])] or marks
     if len(marks) > 1:
         choices = " or ".join(f"sep={sep!r}" for sep in marks)
         raise InputError(f"{name}, line {head.line}: more than one character may separate the fields. Pass {choices}.")
     return marks[0]
+
+
+def cuts_brackets(rows: list[Record]) -> bool:
+    """Whether most rows were split inside a pair of brackets, as `(0,1) (1,0)` is at its commas."""
+    return _share(any(map(_OPEN_BRACKET.search, row.fields[:2])) for row in rows) > 0.5
+
+
+def brackets_are_cut(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}, line {line}: brackets enclose the separator. If they are part of an id, put quotes around it or "
+        "tabs between the fields. If not, remove them. To split inside them all the same, pass sep=."
+    )
 
 
 def _is_header(row: Record, sep: str) -> bool:
@@ -93,3 +114,18 @@ def _has_only_decimal_commas(row: Record) -> bool:
 def _has_bars_in_both_ids(row: Record) -> bool:
     """As in UniProt's `sp|P04637|P53_HUMAN`."""
     return len(row.fields) > 1 and row.fields[0].strip("|").count("|") == row.fields[1].strip("|").count("|") > 0
+
+
+def _has_mark_only_in_a_label(row: Record, mark: str) -> bool:
+    """As in `ann bob x,y`: two ids, and then one word with the mark inside it."""
+    labels = [field for field in row.fields[2:] if not looks_numeric(field)]
+    is_inside = all(label == label.strip(mark) for label in labels)
+    return mark not in "".join(row.fields[:2]) and len(labels) < 2 and is_inside
+
+
+def _shows_edges(rows: list[Record]) -> bool:
+    """Whether the first two columns have usual names or hold integers, or two columns side by side share an id."""
+    if find_ends(rows[0].fields) or all(field.isdecimal() for row in rows for field in row.fields[:2]):
+        return True
+    columns = [set(column) for column in zip(*(row.fields for row in rows), strict=False)]
+    return any(one & other for one, other in pairwise(columns))

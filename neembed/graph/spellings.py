@@ -1,0 +1,41 @@
+"""Integer ids that were written as floats, as pandas writes a column that once had a gap."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neembed.ids import BadValue, as_ids, is_plain_integer
+
+# With more digits the float may have lost some, and 2.000 may be two thousand.
+_WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]00?$"
+
+
+def read_ids(values: Any, *, what: str, id_type: str | None) -> pa.Array:
+    """As `as_ids`, but `id_type="int"` also takes `2.0`, by its digits."""
+    try:
+        return as_ids(values, what=what, id_type=id_type)
+    except BadValue:
+        if id_type != "int":
+            raise
+    return as_ids(_without_zeros(as_ids(values, what=what, id_type="string")), what=what, id_type="int")
+
+
+def find_whole_float(ids: np.ndarray) -> str | None:
+    """Among ids in order, one such as `2.0`, if `2` is an id too or all of them stand for integers."""
+    if ids.dtype != object:
+        return None
+    start, end = ids.searchsorted(["-", ":"])  # all that may be numbers
+    spellings = pa.array(ids[start:end], pa.large_string())
+    floats = spellings.filter(pc.match_substring_regex(spellings, _WHOLE_FLOAT))
+    if len(floats) == 0:
+        return None
+    doubled = floats.filter(pc.is_in(_without_zeros(floats), spellings))
+    if len(doubled):
+        return doubled[0].as_py()
+    return floats[0].as_py() if len(floats) + pc.sum(is_plain_integer(spellings)).as_py() == len(ids) else None
+
+
+def _without_zeros(spellings: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(spellings, _WHOLE_FLOAT, r"\1")
