@@ -12,14 +12,7 @@ from typing import Any
 import click
 
 from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
-from neembed.cli.reading import (
-    READING_OPTIONS,
-    as_flags,
-    graph_notes,
-    load_graph,
-    parse_storage_options,
-    reading_options,
-)
+from neembed.cli.reading import READING_OPTIONS, as_flags, graph_notes, load_graph, reading_options
 from neembed.errors import InputError
 
 _SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
@@ -61,7 +54,7 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
 
     began = time.perf_counter()
     model = make_model(options["model"], options)
-    storage_options = parse_storage_options(options["storage_options"]) if options["storage_options"] else None
+    storage_options = options["storage_options"]
     outputs = [output, _sequence_output(output)] if options["sequence_vectors"] else [output]
     for place in outputs:
         check_export(place, overwrite=overwrite, storage_options=storage_options)
@@ -82,7 +75,7 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
             client = stack.enter_context(connect(options["scheduler"]))
             if not gather:
                 require_shared_place(client, output, storage_options)
-        data = _read(path, options, storage_options, quiet)
+        data = _read(path, options, quiet)
         fit_options = given(options, ("checkpoint", "checkpoint_every", "init", "freeze", "keep_missing"))
         progress: Any = False if quiet else "auto"
         model.fit(data, client=client, gather=gather, storage_options=storage_options, progress=progress, **fit_options)
@@ -123,7 +116,7 @@ def _sequence_output(output: str) -> str:
     return re.sub(r"(?i)(\.parquet)?/*$", r"-sequences\1", output, count=1)
 
 
-def _read(path: str, options: dict[str, Any], storage_options: dict[str, Any] | None, quiet: bool) -> Any:
+def _read(path: str, options: dict[str, Any], quiet: bool) -> Any:
     is_graph = options["model"] != "word2vec"
     for name in given(options, (*READING_OPTIONS, "column")):
         if name not in (READING_OPTIONS if is_graph else _SEQUENCE_OPTIONS):
@@ -133,7 +126,7 @@ def _read(path: str, options: dict[str, Any], storage_options: dict[str, Any] | 
         from neembed.corpus.sequence_files import read_sequences
 
         try:
-            return read_sequences(path, storage_options=storage_options, **given(options, ("column", "encoding")))
+            return read_sequences(path, **given(options, _SEQUENCE_OPTIONS))
         except InputError as error:
             raise InputError(as_flags(str(error))) from error
     graph = load_graph(path, options)

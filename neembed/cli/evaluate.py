@@ -3,12 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from neembed.cli.reading import Command, as_flags, graph_notes, load_graph, reading_options
+from neembed.cli.reading import Command, as_flags, format_option, graph_notes, load_graph, reading_options
 from neembed.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,11 +28,6 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print one J
 _seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N", help="Seed of the random split."
 )
-
-
-def format_option(flag: str) -> Callable[[Command], Command]:
-    formats = click.Choice(["word2vec", "word2vec-binary"])
-    return click.option(flag, type=formats, help="The format of EMBEDDING, if it is not neembed's Parquet.")
 
 
 def label_options(command: Command) -> Command:

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from neembed.cli.evaluate import format_option, label_options, load_labels
+from neembed.cli.evaluate import label_options, load_labels
+from neembed.cli.reading import format_option
 from neembed.errors import InputError
 
 _KINDS = ("png", "svg", "pdf", "jpg", "jpeg")

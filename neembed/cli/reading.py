@@ -1,7 +1,8 @@
-"""The flags of `read_graph`, for every command that takes a graph."""
+"""The flags that say how to read a command's input: those of `read_graph`, and an embedding's format."""
 
 import json
 import re
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +14,19 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _parse_storage_options(_context: click.Context, _flag: click.Parameter, text: str | None) -> dict[str, Any] | None:
+    if not text:
+        return None
+    try:
+        options = json.loads(text)
+    except ValueError:
+        options = None
+    if not isinstance(options, dict):
+        raise InputError("""--storage-options must be a JSON object, such as '{"anon": true}'.""")
+    return options
+
 
 # A flag that is not given is None, and leaves `read_graph` its default.
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -30,12 +44,17 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--header/--no-header": {"help": "Whether the file names its columns. By default, as it shows."},
     "--decimal": {"metavar": "MARK", "help": "Decimal mark of the weights: '.' or ','."},
     "--encoding": {"metavar": "NAME", "help": "Text encoding, such as cp1252. The default is UTF-8."},
-    "--storage-options": {"metavar": "JSON", "help": "Options for the fsspec file system of a URL."},
+    "--storage-options": {
+        "metavar": "JSON",
+        "callback": _parse_storage_options,
+        "help": "Options for the fsspec file system of a URL.",
+    },
 }
 _SWITCHES = {
     "header=True": "--header",
     "header=False": "--no-header",
     "weight=None": "--weight none",
+    "bipartite=True": "--bipartite",
     "count_repeats=True": "--count-repeats",
 }
 
@@ -49,6 +68,11 @@ def reading_options(command: Command) -> Command:
     return command
 
 
+def format_option(flag: str) -> Callable[[Command], Command]:
+    formats = click.Choice(["word2vec", "word2vec-binary"])
+    return click.option(flag, type=formats, help="The format of EMBEDDING, if it is not neembed's Parquet.")
+
+
 def load_graph(path: str, options: dict[str, Any]) -> "Graph":
     """Read a graph with the values of the flags. Keys that are not in `READING_OPTIONS` are passed over."""
     from neembed.graph import read_graph
@@ -59,14 +83,16 @@ def load_graph(path: str, options: dict[str, Any]) -> "Graph":
             given[name] = int(given[name])
     if given.get("weight") in ("none", "None"):
         given["weight"] = None
-    if "storage_options" in given:
-        given["storage_options"] = parse_storage_options(given["storage_options"])
     if "nodes" in given:
         given["nodes"] = _read_nodes(given["nodes"], given)
     try:
-        return read_graph(path, **given)
+        with warnings.catch_warnings(record=True) as doubts:
+            graph = read_graph(path, **given)
     except InputError as error:
         raise InputError(as_flags(str(error))) from error
+    for doubt in doubts:
+        warnings.warn(as_flags(str(doubt.message)), doubt.category, stacklevel=1)
+    return graph
 
 
 def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None) -> list[str]:
@@ -82,16 +108,6 @@ def as_flags(message: str) -> str:
         message = message.replace(f" {keyword}", f" {flag}")
     options = rf"(?<= )({'|'.join(READING_OPTIONS)})=(['\d]?)"
     return re.sub(options, lambda match: f"--{match[1].replace('_', '-')} {match[2]}".rstrip(), message)
-
-
-def parse_storage_options(text: str) -> dict[str, Any]:
-    try:
-        options = json.loads(text)
-    except ValueError:
-        options = None
-    if not isinstance(options, dict):
-        raise InputError("""--storage-options must be a JSON object, such as '{"anon": true}'.""")
-    return options
 
 
 def _read_nodes(path: str, given: dict[str, Any]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from neembed.cli.reading import format_option
 from neembed.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,11 +25,7 @@ if TYPE_CHECKING:
 @click.option("--all", "everyone", is_flag=True, help="Write every node's neighbours to OUTPUT.")
 @click.option("-o", "--output", metavar="OUTPUT", help="The table for --all: .parquet, .csv, or else tab-separated.")
 @click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
-@click.option(
-    "--format",
-    type=click.Choice(["word2vec", "word2vec-binary"]),
-    help="The format of EMBEDDING, if it is not neembed's Parquet.",
-)
+@format_option("--format")
 def similar(
     path: str, node: str | None, k: int, everyone: bool, output: str | None, overwrite: bool, format: str | None
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from neembed.cli.models import given, parameter_options
-from neembed.cli.reading import graph_notes, load_graph, parse_storage_options, reading_options
+from neembed.cli.reading import graph_notes, load_graph, reading_options
 
 _PARAMETERS = ("num_walks", "walk_length", "p", "q", "seed")
 
@@ -22,7 +22,7 @@ def walks(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) 
     from neembed.corpus.walk_files import write_walks
     from neembed.outputs import check_output, compressed_file
 
-    storage_options = parse_storage_options(options["storage_options"]) if options["storage_options"] else None
+    storage_options = options["storage_options"]
     check_output(output, overwrite=overwrite, storage_options=storage_options)
     graph = load_graph(path, options)
     if not quiet:

@@ -57,6 +57,14 @@ def test_errors_name_flags(run, text, flags, way_out):
         run(text, *flags)
 
 
+def test_warnings_name_flags(run):
+    with pytest.warns(UserWarning, match="Pass --id-type 'int'"):
+        run("1,2.0\n")
+    with pytest.warns(UserWarning, match=r"pass --bipartite\.$"):
+        run("user,item\n1,1\n")
+
+
+@pytest.mark.filterwarnings("ignore:.*kept as written")
 @pytest.mark.parametrize(
     ("text", "note"),
     [
