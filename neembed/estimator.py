@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 from dataclasses import MISSING, dataclass, fields
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from neembed.errors import InputError
 
 
-class _UnknownParameter(InputError, TypeError):
+class UnknownParameter(InputError, TypeError):
     """Also the TypeError that Python raises for an unknown keyword."""
 
 
@@ -29,6 +29,16 @@ class Estimator:
         vars(self).update(parameters)
         return self
 
+    if not TYPE_CHECKING:  # a type checker would take every name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            kind = type(self).__name__
+            if name == "wv":
+                raise AttributeError(f"{kind} has no 'wv'. A fitted model's vectors are in embedding_.")
+            if name.endswith("_") and not name.startswith("_") and "history_" not in vars(self):
+                raise AttributeError(f"This {kind} has not been fitted, so it has no {name!r}. Call fit first.")
+            return object.__getattribute__(self, name)  # raises Python's own error
+
     def __repr__(self) -> str:
         changed = (
             f"{field.name}={getattr(self, field.name)!r}"
@@ -42,7 +52,7 @@ class Estimator:
         known = [field.name for field in fields(cls)]
         for name in names:
             if name not in known:
-                raise _UnknownParameter(f"{cls.__name__} has no parameter {name!r}. {cls._instead_of(name, known)}")
+                raise UnknownParameter(f"{cls.__name__} has no parameter {name!r}. {cls._instead_of(name, known)}")
 
     @classmethod
     def _instead_of(cls, name: str, known: Collection[str]) -> str:

@@ -3,7 +3,7 @@
 import uuid
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from neembed.embedding.parquet import group_rows
 from neembed.embedding.rows import checked_rows, given_ids, require_room
 from neembed.embedding.store import MemoryStore, Store
 from neembed.errors import InputError
+from neembed.estimator import UnknownParameter
 from neembed.outputs import FilePath, StorageOptions
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from neembed.graph import Graph
+
+_FOR_GENSIMS = {"topn": "k", "positive": "id or vector", "negative": "vector", "restrict_vocab": "among"}
 
 
 class Embedding:
@@ -31,9 +34,12 @@ class Embedding:
     already in order. `trained` has one flag per id, all true by default; searches leave out the others.
     """
 
+    _is_borrowed = False  # whether the array may be the caller's own
+
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
         rows = checked_rows(given_ids(ids), vectors, trained)
         self._hold(rows.ids, rows.trained, MemoryStore(rows.vectors, rows.trained), None)
+        self._is_borrowed = True
 
     @classmethod
     def _from_store(cls, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> "Embedding":
@@ -100,12 +106,15 @@ class Embedding:
         return vars(self)
 
     def most_similar(
-        self, id: Id | None = None, k: int = 10, *, vector: Any = None, among: Iterable[Id] | None = None
+        self, id: Id | None = None, k: int = 10, *, vector: Any = None, among: Iterable[Id] | None = None, **no: Never
     ) -> list[tuple[Id, float]]:
         """The `k` nodes nearest to `id`, or to `vector`, as `(id, cosine)`: best first, and in id order in a tie.
 
         The query's own id and untrained nodes are left out. `among` limits the search to those ids.
         """
+        for name in no:
+            ours = _FOR_GENSIMS.get(name, "id, k, vector or among")
+            raise UnknownParameter(f"most_similar has no parameter {name!r}. Use {ours}.")
         if (id is None) == (vector is None):
             raise InputError("most_similar needs either an id or vector=, and not both.")
         if is_collection(id):
@@ -169,7 +178,10 @@ class Embedding:
         return self._take(self._catalog.positions(ids))
 
     def push(self, ids: Iterable[Id], deltas: Any) -> None:
-        """Add a row of `deltas` to each id's vector. The deltas of a repeated id add up."""
+        """Add a row of `deltas` to each id's vector. The deltas of a repeated id add up.
+
+        It writes in place, so into the array that the embedding was made from, if it shares that.
+        """
         self._store.add(*queries.summed_deltas(self._catalog.positions(ids), deltas, self.dim))
 
     def gather(self) -> "Embedding":
@@ -215,6 +227,12 @@ class Embedding:
     def _take(self, positions: np.ndarray) -> np.ndarray:
         require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
         return self._store.take(positions)
+
+    def _own_vectors(self) -> None:
+        """Stop sharing an array with the caller, who may not expect what follows to change it."""
+        if self._is_borrowed:
+            self._open_store = MemoryStore(self._take(np.arange(len(self))), self._trained)
+            self._is_borrowed = False
 
     def _derived(self, ids: pa.Array, vectors: np.ndarray, trained: np.ndarray, blocks: Any) -> "Embedding":
         result = Embedding._from_store(ids, trained, MemoryStore(vectors, trained), blocks)

@@ -37,6 +37,11 @@ def test_ordered_float32_vectors_are_shared_and_others_are_left_unchanged():
     assert vectors.ravel().tolist() == [0, 1, 2, 3, 4, 5]
 
 
+def test_gensims_keyword_gets_our_name():
+    with pytest.raises(TypeError, match=r"no parameter 'topn'\. Use k\."):
+        Embedding([1, 2], np.eye(2)).most_similar(1, topn=1)
+
+
 def test_ids_that_are_all_digits_become_integers_unless_their_type_is_stated():
     assert list(Embedding(["9", "10"], np.eye(2))) == [9, 10]
     strings = Embedding(pa.array(["9", "10"]), np.eye(2))
