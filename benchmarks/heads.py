@@ -1,6 +1,6 @@
 """The heads on vectors that are in actors.
 
-quality: on half of Cora's and LastFM's nodes, against scikit-learn. Targets, for the mean over the splits: accuracy at
+quality: on half of Cora's and LastFM's nodes, against scikit-learn. Targets, on every split: accuracy at
 most 1.5 points below LogisticRegression's, R² on log degree at most 0.02 below Ridge's, and inertia at most 5% above
 KMeans's.
 
@@ -83,7 +83,7 @@ def quality(options):
                     for update, gaps in compare(e, ids, y, head, peer, options.splits).items():
                         each = " ".join(f"{gap:+.4f}" for gap in gaps)
                         print(f"{name:13}{update:9}{measure:9}{np.mean(gaps):+.4f} against the peer ({each})")
-                        met.append(np.mean(gaps) >= -allowed)
+                        met.append(min(gaps) >= -allowed)
                 points = e.pull(e.ids)
                 theirs = KMeans(CLUSTERS, n_init=10, random_state=0).fit(points).inertia_
                 for update in UPDATES:

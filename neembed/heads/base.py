@@ -1,6 +1,8 @@
 """What all heads share: their embedding, their common parameters, and a fit's circumstances."""
 
-from collections.abc import Callable
+import sys
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
@@ -44,16 +46,35 @@ class Head(Estimator):
             ids = np.asarray(ids)[:, 0]
         return self.e._catalog.positions(ids)
 
-    def _require_same_order(self, ids: Any, y: Any) -> None:
-        """`y` goes by position. A Series that is indexed by the same ids in another order was surely meant by id."""
-        if not isinstance(y, pd.Series | pd.DataFrame) or isinstance(y.index, pd.RangeIndex):
-            return
-        if hasattr(ids, "__len__") and not (isinstance(ids, pd.Series | pd.DataFrame) and ids.index.equals(y.index)):
-            wanted, indexed = ([str(id) for id in side] for side in (self.e.ids[self._positions(ids)], y.index))
-            if wanted != indexed and set(wanted) == set(indexed):
-                raise InputError(
-                    "y is indexed by the ids, but in another order. Pass y.index as the ids, or y.loc[ids]."
-                )
+    def _paired(self, ids: Any, y: Any) -> Any:
+        """The ids, once it is clear that `y` was not meant to be matched with them by its index."""
+        ids, frames = list(ids) if isinstance(ids, Iterator) else ids, pd.Series | pd.DataFrame
+        if not isinstance(y, frames) or (isinstance(ids, frames) and ids.index.equals(y.index)):
+            return ids
+        wanted = self._positions(ids)
+        try:
+            indexed = self.e._catalog.index.find(y.index)
+        except InputError:  # the index holds no ids
+            return ids
+        if np.array_equal(wanted, indexed) or not np.array_equal(np.unique(wanted), np.unique(indexed)):
+            return ids
+        way_out = "Pass y.index as the ids, or y.loc[ids]."
+        # pandas numbers rows from 0, as many graphs do their nodes, so that index may mean either.
+        if not (isinstance(y.index, pd.RangeIndex) and y.index.name is None and y.index[0] == 0):
+            raise InputError(f"y is indexed by the ids, but in another order. {way_out}")
+        _warn(
+            f"y goes by position, but its index has the same ids in another order. Is it indexed by id? {way_out} "
+            "If it is in the order of the ids, pass y.to_numpy()."
+        )
+        return ids
+
+    def _warn_of_untrained(self, positions: np.ndarray) -> None:
+        if len(untrained := positions[~self.e.trained[positions]]):
+            first = self.e._catalog.ids[int(untrained[0])].as_py()
+            _warn(
+                f"The embedding never trained {len(untrained):,} of these {len(positions):,} nodes, such as {first!r}, "
+                "so their vectors say nothing about them. e.ids[e.trained] has the ids of the trained nodes."
+            )
 
     def _settings(self, **own: Any) -> training.Settings:
         return training.Settings(
@@ -75,12 +96,18 @@ class Head(Estimator):
         return self.e._take(random.choice(positions, count, replace=False))
 
     def _train(
-        self, learner: Learner, state: State, samples: Samples, settings: training.Settings, progress: Progress
+        self,
+        learner: Learner,
+        state: State,
+        samples: Samples,
+        settings: training.Settings,
+        progress: Progress,
+        mend: training.Mend | None = None,
     ) -> None:
         choice = checks.choice("progress", progress, (True, False, "auto"))
         show = is_interactive() if choice == "auto" else bool(choice)
         with closing(Monitor(type(self).__name__, show, ())) as monitor:
-            self._weights, history = training.train(self.e._store, learner, state, samples, settings, monitor)
+            self._weights, history = training.train(self.e._store, learner, state, samples, settings, monitor, mend)
         self._learner, self._dim, self.history_ = learner, self.e.dim, pd.DataFrame(history)
 
     def _require_fitted(self) -> None:
@@ -91,4 +118,13 @@ class Head(Estimator):
         positions = self._positions(ids)
         if self.e.dim != self._dim:
             raise InputError(f"The head was fitted on vectors of {self._dim} numbers, not {self.e.dim}. Fit it again.")
+        self._warn_of_untrained(positions)
         return training.predict(self.e._store, self._learner, self._weights, positions, finish)
+
+
+def _warn(message: str) -> None:
+    """At the line that called the head, however deep in it this is."""
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+        level += 1
+    warnings.warn(message, stacklevel=level)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,17 +49,24 @@ class Reader:
 
     learner: Learner
     ask: Ask
+    _pulled: list[tuple[int, State]] = field(default_factory=list, kw_only=True)
+
+    def _pull_once(self, with_memory: bool = False) -> tuple[int, State]:
+        """For weights that stand still meanwhile. A task's jobs share this object, and so one call to the server."""
+        if not self._pulled:
+            self._pulled.append(self.ask("pull", with_memory))
+        return self._pulled[0]
 
     def validate(self, _partition: int, batches: list[Batch]) -> Sums:
         records: list[Sums] = [{} for _ in batches]
         with _phase(records[0], "pull"):
-            _, state = self.ask("pull")
+            _, state = self._pull_once()
         for batch, record in zip(batches, records, strict=True):
             self._forward(state, batch, record)
         return added(records)
 
     def predict(self, finish: Callable[[np.ndarray], Any], batches: list[Batch]) -> list[Any]:
-        _, state = self.ask("pull")
+        _, state = self._pull_once()
         return [finish(self.learner.forward(state.weights, batch.rows.pull())[-1]) for batch in batches]
 
     def _forward(self, state: State, batch: Batch, record: Sums) -> list[np.ndarray]:
@@ -88,7 +95,7 @@ class Round(Reader):
         record: Sums = {}
         while True:
             with _phase(record, "pull"):
-                version, state = self.ask("pull")
+                version, state = self._pull_once() if self.even_size is None else self.ask("pull")
             gradient, row_steps = self._backward(state, batch, record)
             push = Push(self.number, place, self.even_size or record["samples"], gradient, version)
             if self._push(push, [(batch, row_steps)], record) != "stale":
@@ -98,7 +105,7 @@ class Round(Reader):
         records: list[Sums] = [{} for _ in batches]
         tuned = []
         with _phase(records[0], "pull"):
-            version, state = self.ask("pull", True)
+            version, state = self._pull_once(with_memory=True)
         for batch, record in zip(batches, records, strict=True):
             gradient, row_steps = self._backward(state, batch, record)
             tuned.append((batch, row_steps))

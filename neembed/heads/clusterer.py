@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from operator import itemgetter
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from neembed.embedding.catalog import Id
 from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
 from neembed.heads.base import Head, Progress
+from neembed.heads.centres import Placer
 from neembed.heads.kmeans import KMeans
 from neembed.heads.learner import Scaling
 from neembed.heads.sampling import starting_stream
@@ -28,21 +30,29 @@ class NodeClusterer(Head):
 
     k: int
 
-    def fit(self, ids: Iterable[Id] | None = None, *, progress: Progress = "auto") -> Self:
-        """Find the centres of these nodes, or of all, and set `history_`."""
+    def fit(self, ids: Iterable[Id] | None = None, y: Any = None, *, progress: Progress = "auto") -> Self:
+        """Find the centres of these nodes, or of all, and set `cluster_centers_` and `history_`. `y` is ignored."""
         check_embedding(self.e)
         positions = np.arange(len(self.e)) if ids is None else np.sort(self._positions(ids))
         k, settings = checks.whole_number("k", self.k, 1), self._settings(tolerance=_TOLERANCE)
         if k > (nodes := len(positions) and 1 + int(np.count_nonzero(np.diff(positions)))):
             raise InputError(f"k is {k:,}, but there are only {nodes:,} nodes to cluster. Lower k, or give more ids.")
         samples = self._samples(positions)
+        self._warn_of_untrained(positions)
         random = starting_stream(samples.seed)
         rows = self._some_rows(positions, random, _ROWS_PER_CENTRE * k)
         learner = KMeans(k, Scaling.of(rows))
-        self._train(learner, learner.start(random, rows), samples, settings, progress)
+        placer = Placer(self.e, learner, samples, random, len(rows))
+        self._train(learner, placer.start(rows), samples, settings, progress, placer.revive)
+        self.cluster_centers_ = self._weights.reshape(k, -1) * learner.scaling.unit + learner.scaling.centre
         return self
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
         """The number of each node's nearest centre, from 0 to `k - 1`."""
         self._require_fitted()
-        return np.concatenate(self._predict(ids, np.asarray))
+        return np.concatenate(self._predict(ids, itemgetter("nearest")))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags("clusterer", TargetTags(required=False))

@@ -60,6 +60,10 @@ class Server:
         self._round += 1
         return staleness
 
+    def set_weights(self, weights: np.ndarray) -> None:
+        """Only between rounds."""
+        self._advance(State(weights, self._state.memory))
+
     def _advance(self, state: State) -> None:
         self._state = state
         self._version += 1

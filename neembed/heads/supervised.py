@@ -23,6 +23,7 @@ from neembed.memory import require_memory
 _TOLERANCE = 1e-3
 _LEAST_BATCHES = 4
 _RATE, _HIDDEN_RATE = 0.03, 0.01
+_DOUBT = 2.0  # where only the last layer is trained: the penalty restrains it better than a lucky epoch does
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -41,7 +42,7 @@ class _Supervised(Head):
     ) -> None:
         hidden = self._hidden()
         train_hidden, redraw = checks.flags(train_hidden=self.train_hidden, redraw_validation=self.redraw_validation)
-        settings = self._descent(_HIDDEN_RATE if hidden and train_hidden else _RATE)
+        settings = self._descent(is_deep=bool(hidden) and train_hidden)
         penalty = checks.number("penalty", self.penalty, 0, 1e12) / len(positions)
         if (validation := checks.number("validation_fraction", self.validation_fraction, 0, 1)) == 1:
             raise InputError("validation_fraction=1 leaves nothing to train on. Use a share below 1, such as 0.1.")
@@ -62,6 +63,9 @@ class _Supervised(Head):
         require_memory(
             needed, f"A head with {network.size:,} weights", "Use smaller hidden layers or fewer partitions."
         )
+        self._warn_of_untrained(positions)
+        if settings.fine_tune:
+            self.e._own_vectors()
         self._train(network, network.start(random, bias), samples, settings, progress)
 
     def _hidden(self) -> list[int]:
@@ -70,10 +74,12 @@ class _Supervised(Head):
             raise InputError(f"hidden must list the layers' widths, such as (64,), or () for none, not {widths!r}.")
         return [checks.whole_number("Each width in hidden", width, 1) for width in widths]
 
-    def _descent(self, usual_rate: float) -> Settings:
+    def _descent(self, is_deep: bool) -> Settings:
+        usual_rate, doubt = (_HIDDEN_RATE, 0) if is_deep else (_RATE, _DOUBT)
         rate, size = self.learning_rate, self.batch_size
         return self._settings(
             tolerance=_TOLERANCE,
+            doubt=doubt,
             learning_rate=usual_rate if rate is None else checks.number("learning_rate", rate, 1e-30, 1e30),
             batch_size=None if size is None else checks.whole_number("batch_size", size, 1),
             least_batches=_LEAST_BATCHES,
@@ -90,7 +96,7 @@ class NodeClassifier(_Supervised):
         the weights, and "async" steps with each gradient as it comes. Only "async" can differ from run to run.
     fine_tune: also change the vectors of the nodes that are trained on, in `e` itself.
     sample_fraction: the share of the training nodes that each epoch draws.
-    validation_fraction: the share of the nodes that is held out, to choose the best epoch.
+    validation_fraction: the share of the nodes that is held out, to stop when the head overfits.
     redraw_validation: hold out other nodes in each epoch.
     partitions: how many parts an epoch's nodes are cut into, whatever the workers.
     epochs, patience: stop after `epochs`, or after `patience` of them without progress. None never stops early.
@@ -104,8 +110,7 @@ class NodeClassifier(_Supervised):
 
         `y` has a label for each id, or a list of labels for each, or is a table of 0 and 1 with a column per label.
         """
-        self._require_same_order(ids, y)
-        positions = self._positions(ids)
+        positions = self._positions(self._paired(ids, y))
         form, classes, targets = read_labels(y, len(positions))
         if len(classes) < (2 if form == "single" else 1):
             found = f"only the class {classes.tolist()[0]!r}" if len(classes) else "no label"
@@ -136,14 +141,19 @@ class NodeClassifier(_Supervised):
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """The accuracy. A node with several labels counts only if exactly those are predicted."""
-        self._require_same_order(ids, y)
-        predicted = self.predict(ids)
+        predicted = self.predict(self._paired(ids, y))
         form, classes, targets = read_labels(y, len(predicted))
         if form != self._form or (form == "table" and len(classes) != len(self.classes_)):
             wanted = {"single": "one label", "lists": "a list of labels", "table": f"{len(self.classes_)} flags"}
             raise InputError(f"y must have {wanted[self._form]} for each id, as it had in fit.")
         if form == "table":
             return float(np.mean((predicted == targets.toarray()).all(axis=1)))
+        if len(classes) and isinstance(classes[0], str) != isinstance(self.classes_[0], str):
+            given, known = classes[:1].tolist()[0], self.classes_[:1].tolist()[0]
+            raise InputError(
+                f"y has labels such as {given!r}, but the classes are such as {known!r}. Strings never equal numbers, "
+                "so convert y to the type that it had in fit."
+            )
         if form == "single":
             return float(np.mean(predicted.astype(object) == classes.astype(object)[targets]))
         pairs = zip(predicted, label_lists(targets, classes), strict=True)
@@ -160,8 +170,7 @@ class NodeRegressor(_Supervised):
 
     def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
         """Train, and set `history_`. `y` has a number, or a row of numbers, for each id."""
-        self._require_same_order(ids, y)
-        positions = self._positions(ids)
+        positions = self._positions(self._paired(ids, y))
         values = read_numbers(y, len(positions))
         columns = values.reshape(len(values), -1)
         objective = SquaredError.of(columns)
@@ -176,8 +185,7 @@ class NodeRegressor(_Supervised):
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """R², averaged over the outputs."""
-        self._require_same_order(ids, y)
-        predicted = self.predict(ids)
+        predicted = self.predict(self._paired(ids, y))
         values = read_numbers(y, len(predicted)).reshape(len(predicted), -1)
         if values.size != predicted.size:
             raise InputError(f"y has {values.shape[1]} numbers for each id, but had {predicted[0].size} in fit.")

@@ -13,10 +13,13 @@ from neembed.heads.learner import Learner, Pace, State, Sums
 from neembed.heads.sampling import Samples, cut, largest_batch
 from neembed.heads.server import Server
 from neembed.heads.site import Site, open_site, run_all
+from neembed.heads.stopping import Stopping
 from neembed.training.monitor import Monitor
 
 _ROUND_BATCHES = 8  # that a partition takes in one task, unless each step needs all the partitions
 _SLOWING = 0.7  # of the learning rate, after an epoch in which the training loss did not fall
+
+Mend = Callable[[int, np.ndarray, Sums], np.ndarray | None]  # after an epoch, perhaps other weights to go on from
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Settings:
     epochs: int
     patience: int | None
     tolerance: float  # the share by which the loss has to fall to count as progress
+    doubt: float = 0.0  # see `Stopping`
     batch_size: int | None = None
     least_batches: int = 1  # in a partition, where batch_size is None
     learning_rate: float = 1.0
@@ -33,29 +37,35 @@ class Settings:
 
 
 def train(
-    store: Store, learner: Learner, state: State, samples: Samples, settings: Settings, monitor: Monitor
+    store: Store,
+    learner: Learner,
+    state: State,
+    samples: Samples,
+    settings: Settings,
+    monitor: Monitor,
+    mend: Mend | None,
 ) -> tuple[np.ndarray, list[dict[str, Any]]]:
-    """The weights of the epoch with the least validation loss, or else of the last, and a record of each epoch."""
+    """The weights to keep, and a record of each epoch."""
     history: list[dict[str, Any]] = []
-    rate, kept, waited = settings.learning_rate, state.weights, 0
-    best = mark = last_cost = np.inf
+    rate, last_cost, stopping = settings.learning_rate, np.inf, Stopping(settings.tolerance, settings.doubt)
     with open_site(store, Server(learner, state, settings.update, settings.partitions)) as site:
         trainer = _Trainer(site, learner, samples, settings, monitor)
         for epoch in range(settings.epochs):
-            history.append(record := trainer.epoch(epoch, rate))
+            record, trained, held_out = trainer.epoch(epoch, rate)
+            history.append(record)
             cost = record["loss"] + learner.penalty_of(state.weights)  # what the steps minimise
             _, state = site.ask("pull")
-            loss = record.get("validation_loss", cost)
-            if loss < best or "validation_loss" not in record:
-                best, kept = loss, state.weights
-            mark, waited = (loss, 0) if loss < mark * (1 - settings.tolerance) else (mark, waited + 1)
-            if waited == settings.patience:
+            if mend and (mended := mend(epoch, state.weights, trained)) is not None:
+                site.ask("set_weights", mended)
+                state = State(mended)
+            stopping.note(state.weights, cost, record.get("validation_loss", np.nan), held_out)
+            if stopping.waited == settings.patience:
                 break
             if cost >= last_cost:  # with a floor, so that noise cannot stall training
                 rate = max(rate * _SLOWING, settings.learning_rate / (epoch + 1))
             last_cost = cost
     monitor.advance(1)
-    return kept.copy(), history
+    return stopping.kept.copy(), history
 
 
 def predict(
@@ -85,7 +95,8 @@ class _Trainer:
         self._settings, self._monitor = settings, monitor
         self._rounds = 0
 
-    def epoch(self, epoch: int, rate: float) -> dict[str, Any]:
+    def epoch(self, epoch: int, rate: float) -> tuple[dict[str, Any], Sums, int]:
+        """Its row of the history, the sums of its training, and the number of nodes that it held out."""
         drawn, held_out = self._samples.draw(epoch)
         trained, staleness = self._train(epoch, drawn, rate)
         record = {"epoch": epoch + 1, "samples": trained["samples"], **self._learner.summary(trained)}
@@ -94,7 +105,7 @@ class _Trainer:
             record |= {f"validation_{name}": value for name, value in self._learner.summary(validated).items()}
         if self._settings.update == "async":
             record["staleness"] = staleness
-        return record | {phase: trained[phase] + validated.get(phase, 0) for phase in PHASES}
+        return record | {phase: trained[phase] + validated.get(phase, 0) for phase in PHASES}, trained, len(held_out)
 
     def _train(self, epoch: int, drawn: np.ndarray, rate: float) -> tuple[Sums, int]:
         settings, size = self._settings, self._settings.batch_size or largest_batch(self._learner.width)

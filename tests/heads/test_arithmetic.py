@@ -1,15 +1,13 @@
 """Gradients against finite differences, and the server's three ways to update."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
-from neembed.heads.learner import Pace, Scaling, State
+from neembed.heads.learner import Pace, Scaling, State, product
 from neembed.heads.network import Network
 from neembed.heads.objectives import ManyLabels, OneLabel, SquaredError
 from neembed.heads.sampling import Samples, cut
@@ -47,21 +45,14 @@ def test_gradients_match_finite_differences(task, hidden, train_hidden):
 
 
 def test_products_do_not_depend_on_the_threads_of_blas():
-    code = """
-import hashlib, numpy as np
-from neembed.heads.learner import product
-random = np.random.default_rng(0)
-for rows, inner, columns in (1001, 777, 333), (129, 4001, 1), (1, 3001, 515):
-    left, right = random.random((rows, inner), np.float32), random.random((inner, columns), np.float32)
-    assert np.allclose(product(left, right), left @ right, rtol=1e-4)
-    print(hashlib.sha256(product(left, right)).hexdigest())
-"""
-    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-    one, two = (
-        subprocess.check_output([sys.executable, "-c", code], env=os.environ | dict.fromkeys(names, threads))
-        for threads in "12"
-    )
-    assert one == two
+    random = np.random.default_rng(0)
+    for rows, inner, columns in (1001, 777, 333), (129, 4001, 1), (1, 3001, 515):
+        left, right = random.random((rows, inner), np.float32), random.random((inner, columns), np.float32)
+        with threadpool_limits(1):
+            one = product(left, right)
+            assert np.allclose(one, left @ right, rtol=1e-4)
+        with threadpool_limits(2):
+            assert np.array_equal(product(left, right), one)
 
 
 class Descent:

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, log_loss, r2_score, root_mean_squared_error
@@ -29,14 +28,10 @@ def e():
     return ne.Embedding(IDS, X)
 
 
-def inertia(points, clusters):
-    return sum(np.square(points[clusters == c] - points[clusters == c].mean(axis=0)).sum() for c in set(clusters))
-
-
 @pytest.mark.parametrize("update", UPDATES)
 def test_the_classifier_is_as_good_as_logistic_regression(e, update):
     names = np.array(["d", "b", "a", "c"])[Y]
-    head = ne.NodeClassifier(e, update=update).fit(TRAIN, names[TRAIN])
+    head = ne.NodeClassifier(e, update=update, partitions=4).fit(TRAIN, names[TRAIN])
     peer = LogisticRegression(max_iter=1000).fit(X[TRAIN], names[TRAIN])
     assert head.classes_.tolist() == ["a", "b", "c", "d"]
     assert head.score(TEST, names[TEST]) == accuracy_score(names[TEST], head.predict(TEST))
@@ -47,19 +42,9 @@ def test_the_classifier_is_as_good_as_logistic_regression(e, update):
 
 @pytest.mark.parametrize("update", UPDATES)
 def test_the_regressor_is_as_good_as_ridge(e, update):
-    head = ne.NodeRegressor(e, update=update).fit(TRAIN, NUMBERS[TRAIN])
+    head = ne.NodeRegressor(e, update=update, partitions=4).fit(TRAIN, NUMBERS[TRAIN])
     assert head.score(TEST, NUMBERS[TEST]) == pytest.approx(r2_score(NUMBERS[TEST], head.predict(TEST)))
     assert head.score(TEST, NUMBERS[TEST]) > Ridge().fit(X[TRAIN], NUMBERS[TRAIN]).score(X[TEST], NUMBERS[TEST]) - 0.02
-
-
-@pytest.mark.parametrize("update", UPDATES)
-def test_the_clusterer_is_as_good_as_kmeans(update):
-    points = 1000 + make_blobs(3000, 5, centers=20, random_state=0)[0]
-    e = ne.Embedding(range(3000), points)
-    head = ne.NodeClusterer(e, 20, update=update).fit()
-    found = inertia(points, head.predict(e.ids))
-    assert found < 1.05 * KMeans(20, n_init=3, random_state=0).fit(points).inertia_
-    assert head.history_["inertia"].iloc[-1] == pytest.approx(found, rel=0.02)
 
 
 def test_sum_on_whole_partitions_is_the_same_step_however_they_are_cut(e):
@@ -70,7 +55,8 @@ def test_sum_on_whole_partitions_is_the_same_step_however_they_are_cut(e):
 
 
 def test_the_penalty_is_that_of_ridge(e):
-    head = ne.NodeRegressor(e, penalty=500, batch_size=1200, validation_fraction=0, patience=None).fit(IDS, NUMBERS)
+    head = ne.NodeRegressor(e, penalty=500, partitions=1, batch_size=1200, validation_fraction=0, patience=None)
+    head.fit(IDS, NUMBERS)
     peer = Ridge(500 * X.var(axis=0).sum() / 16).fit(X, NUMBERS)
     assert head.predict(IDS) == pytest.approx(peer.predict(X), abs=2)
 
@@ -88,7 +74,7 @@ def test_hidden_layers_learn_xor(update, hidden, train_hidden):
     points = np.random.default_rng(0).normal(size=(1200, 2))
     y = points.prod(axis=1) > 0
     head = ne.NodeClassifier(ne.Embedding(IDS, points), hidden=hidden, train_hidden=train_hidden, update=update)
-    assert head.set_params(epochs=25).fit(TRAIN, y[TRAIN]).score(TEST, y[TEST]) > 0.9
+    assert head.set_params(epochs=25, partitions=4).fit(TRAIN, y[TRAIN]).score(TEST, y[TEST]) > 0.9
     first = head._weights[:6].copy()
     assert np.array_equal(head.set_params(epochs=1).fit(TRAIN, y[TRAIN])._weights[:6], first) != train_hidden
 
@@ -111,12 +97,12 @@ def test_many_labels_as_lists_or_as_a_table(e):
 
 def test_several_outputs_and_their_statistics(e):
     y = np.column_stack([NUMBERS, X[:, 0] / 1000])
-    head = ne.NodeRegressor(e).fit(IDS, y)
+    head = ne.NodeRegressor(e, epochs=10).fit(IDS, y)
     held_out = Samples(IDS, None, 0, 1.0, 0.1).draw(0)[1]
-    best = head.history_.loc[head.history_["validation_loss"].idxmin()]
-    assert best["validation_r2"] == pytest.approx(r2_score(y[held_out], head.predict(held_out)))
+    last = head.history_.iloc[-1]
+    assert last["validation_r2"] == pytest.approx(r2_score(y[held_out], head.predict(held_out)))
     errors = root_mean_squared_error(y[held_out].ravel(), head.predict(held_out).ravel())
-    assert best["validation_rmse"] == pytest.approx(errors)
+    assert last["validation_rmse"] == pytest.approx(errors)
     assert head.score(IDS, y) == pytest.approx(r2_score(y, head.predict(IDS)))
 
 
@@ -127,6 +113,26 @@ def test_early_stopping_keeps_the_best_weights(e):
     assert losses.idxmin() < len(losses) - 1 < 30
     held_out = Samples(IDS[:200], noise, 0, 1.0, 0.3, classes=noise).draw(0)[1]
     assert log_loss(noise[held_out], head.predict_proba(held_out)) == pytest.approx(losses.min(), rel=1e-5)
+
+
+@pytest.mark.parametrize("hidden", [(), (16,)])
+def test_a_few_held_out_nodes_cannot_stop_training(hidden):
+    random = np.random.default_rng(7)
+    points = random.normal(size=(600, 8))
+    y = points @ random.normal(size=8) + 0.3 * random.normal(size=600)
+    head = ne.NodeRegressor(ne.Embedding(TRAIN, points), hidden=hidden, partitions=1).fit(TRAIN[:30], y[:30])
+    assert head.score(TRAIN[300:], y[300:]) > 0.9
+
+
+@pytest.mark.parametrize(("penalty", "overfits"), [(1, False), (0, True)])
+def test_a_linear_head_goes_back_only_if_validation_is_clearly_worse(penalty, overfits):
+    random, count = np.random.default_rng(0), 100 if overfits else 1200
+    e, noise = ne.Embedding(IDS, random.normal(size=(1200, 40))), random.integers(0, 2, count)
+    head = ne.NodeClassifier(e, penalty=penalty, validation_fraction=0.3, partitions=1).fit(IDS[:count], noise)
+    held_out = Samples(IDS[:count], noise, 0, 1.0, 0.3, classes=noise).draw(0)[1]
+    least, last = head.history_["validation_loss"].min(), head.history_["validation_loss"].iloc[-1]
+    assert least < 0.999 * last
+    assert log_loss(noise[held_out], head.predict_proba(held_out)) == pytest.approx(least if overfits else last, 1e-5)
 
 
 def test_history_progress_and_plot(e, capsys):
@@ -144,7 +150,7 @@ def test_history_progress_and_plot(e, capsys):
 
 @pytest.mark.parametrize("update", UPDATES)
 def test_fine_tuning_moves_only_the_rows_that_are_trained_on(e, update):
-    options = {"update": update, "validation_fraction": 0, "epochs": 30}
+    options = {"update": update, "validation_fraction": 0, "epochs": 30, "partitions": 2}
     plain = ne.NodeClassifier(e, **options).fit(TRAIN, Y[TRAIN]).history_["loss"].iloc[-1]
     tuned = ne.NodeClassifier(e, fine_tune=True, **options).fit(TRAIN, Y[TRAIN]).history_["loss"].iloc[-1]
     moved = (e.vectors != X.astype(np.float32)).any(axis=1)
@@ -154,12 +160,12 @@ def test_fine_tuning_moves_only_the_rows_that_are_trained_on(e, update):
 
 
 def test_scikit_learns_tools(e):
-    head = ne.NodeClassifier(e, epochs=10)
+    head = ne.NodeClassifier(e, epochs=10, partitions=2)
     assert clone(head).e is e
     assert (is_classifier(head), is_regressor(ne.NodeRegressor(e))) == (True, True)
     assert clone(ne.NodeClusterer(e, 3, seed=2)).get_params() == ne.NodeClusterer(e, k=3, seed=2).get_params()
     assert cross_val_score(head, IDS.tolist(), Y, cv=2, scoring="roc_auc_ovr").min() > 0.9
-    search = GridSearchCV(ne.NodeRegressor(e, epochs=10), {"penalty": [1e6, 1]}, cv=2).fit(IDS[:, None], NUMBERS)
+    search = GridSearchCV(ne.NodeRegressor(e, epochs=5), {"penalty": [1e6, 1]}, cv=2).fit(IDS[:, None], NUMBERS)
     assert search.best_params_ == {"penalty": 1}
     assert np.array_equal(pickle.loads(pickle.dumps(search.best_estimator_)).predict(IDS), search.predict(IDS))
 

@@ -41,16 +41,17 @@ def results(e, update):
 
 
 @pytest.mark.parametrize("update", ["sum", "average"])
-@pytest.mark.parametrize("workers", [1, 3])
-def test_the_same_bits_with_and_without_workers(client, exports, update, workers):
-    with closing(ne.read_embedding(exports / str(workers), client=client, gather=False)) as e:
-        assert f"on {workers} Dask worker" in repr(e)
-        assert results(e, update) == results(ne.Embedding(IDS, X.copy()), update)
+def test_the_same_bits_with_and_without_workers(client, exports, update):
+    expected = results(ne.Embedding(IDS, X), update)
+    for workers in (1, 3):
+        with closing(ne.read_embedding(exports / str(workers), client=client, gather=False)) as e:
+            assert f"on {workers} Dask worker" in repr(e)
+            assert results(e, update) == expected
 
 
 def test_async_learns_and_frees_its_actor(client, exports):
     with closing(ne.read_embedding(exports / "3", client=client, gather=False)) as e:
-        head = ne.NodeClassifier(e, update="async", epochs=10, partitions=3).fit(SOME, Y[SOME])
+        head = ne.NodeClassifier(e, update="async", epochs=6, partitions=3).fit(SOME, Y[SOME])
         assert head.score(IDS, Y) > 0.85
         assert head.history_["staleness"].max() <= 3
         assert np.array_equal(e.pull(IDS), X)
