@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from distributed import Client, Future, get_client
+from distributed import Client, Future, get_client, get_worker
 
 from neembed.cluster.crew import Crew
 from neembed.cluster.watch import Watch, event_loop
@@ -31,17 +31,18 @@ class Link:
         return {**vars(self), "_crew": None}
 
     def call(self, method: str, arguments: Mapping[int, tuple]) -> list[Any]:
-        """Call a method on some actors at once, each exactly once. `arguments` is keyed by the actor's index."""
+        """Call an async method on some actors at once, each exactly once. `arguments` is keyed by the actor's index."""
         if self._crew is None:
             watch, handles = Watch(get_client(), self._workers), pickle.loads(self._pickled_handles)
         else:
             watch, handles = self._crew.watch, self._crew.handles
         if not handles:
             raise WorkerLost("The actors were freed.")
-        checked_at = time.monotonic()
+        checked_at, near = time.monotonic(), _actors_here(watch.client)
 
         async def call_all() -> list[Any]:
-            calls = [getattr(handles[index], method)(*own) for index, own in arguments.items()]
+            actors = [near.get(handle.key, handle) for handle in handles]
+            calls = [getattr(actors[index], method)(*own) for index, own in arguments.items()]
             return await asyncio.gather(*calls)
 
         def require_actors() -> None:
@@ -55,6 +56,15 @@ class Link:
                 checked_at = time.monotonic()
 
         return watch.wait(call_all, require_actors)
+
+
+def _actors_here(client: Client) -> Mapping[Any, Any]:
+    """The actors on the event loop that makes the calls. A handle would reach even those through a socket."""
+    try:
+        worker = get_worker()
+    except ValueError:
+        return {}
+    return worker.state.actors if event_loop(worker) is event_loop(client) else {}
 
 
 def _free_soon(client: Client, actors: list[Future]) -> None:
