@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from neembed.errors import InputError
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.merge import Ends, link_unweighted, link_weighted, sum_repeats, unpack
+from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats, unpack
 from neembed.graph.names import are_two_kinds
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
@@ -105,6 +105,7 @@ class Builder:
         ids, columns = self._numbering.finish(self.name)
         pa.default_memory_pool().release_unused()
         ends, weights = self._collect(columns, directed)
+        pa.default_memory_pool().release_unused()  # the batches' weights were Arrow's
         for doubt in self._doubts(ids, ends, layout):
             warnings.warn(doubt, stacklevel=3)
         if weights is None and not self.options.count_repeats:
@@ -113,7 +114,9 @@ class Builder:
         else:
             keys, weights, tally = sum_repeats(ends, weights, directed=directed)
             keys, weights = self._check_sums(ids, keys, weights)
-            adjacency, num_edges = link_weighted(keys, weights, len(ids), directed=directed), len(keys)
+            adjacency, num_edges = link_weighted(keys, weights, len(ids)), len(keys)
+            del keys  # the peak of memory comes next
+            adjacency = adjacency if directed else add_reverse_arcs(adjacency)
         report = Report(layout, tally.rows - tally.as_written, tally.as_written - tally.edges, tuple(self._remarks))
         return Parts(ids, adjacency, directed, num_edges, report)
 

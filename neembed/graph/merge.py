@@ -70,15 +70,17 @@ def sum_repeats(
     return keys[starts], weights, Tally(len(keys), as_written, len(weights))
 
 
-def link_weighted(keys: np.ndarray, weights: np.ndarray, num_nodes: int, *, directed: bool) -> Adjacency:
-    """Take what `sum_repeats` gives."""
-    offsets, targets, _ = _compress(keys, num_nodes)[0]
-    if directed:
-        return Adjacency(offsets, targets, weights)
+def link_weighted(keys: np.ndarray, weights: np.ndarray, num_nodes: int) -> Adjacency:
+    """An arc for each edge that `sum_repeats` gives."""
+    return _compress(keys, num_nodes)[0]._replace(weights=weights)
+
+
+def add_reverse_arcs(one_way: Adjacency) -> Adjacency:
     from scipy.sparse import csr_array  # moves weights with their arcs faster than an indirect sort
 
+    offsets, targets, weights = one_way
     narrow_offsets = offsets.astype(np.int32) if len(targets) < 2**31 else offsets  # or targets become int64 too
-    upper = csr_array((weights, targets, narrow_offsets), shape=(num_nodes, num_nodes))
+    upper = csr_array((weights, targets, narrow_offsets), shape=(one_way.num_nodes, one_way.num_nodes))
     both = upper.maximum(upper.T)  # a sum would double the self loops
     both.sort_indices()
     return Adjacency(both.indptr.astype(np.int64), both.indices.astype(np.int32, copy=False), both.data)
