@@ -50,6 +50,7 @@ READ_RIGHTLY = [
     ("# three plain words\na b 0.5\nb c 2\n", ABW),
     ("# source,target,label\nx,y,weight\na,b,0.5\nb,c,2\n", ABW),
     ("#,Person A,Person B\n1,a,b\n2,b,c\n", AB),
+    ("#Assay ID\tEntrez A\tEntrez B\n7\t1\t2\n8\t2\t3\n", INTS),
     ("#\twho\twhom\n1\ta\tb\n2\tb\tc\n", AB),
     ("Friends\n#,Person A,Person B\n1,a,b\n2,b,c\n", AB),
     # Titles as wide as the table
@@ -90,6 +91,7 @@ MENDED = [
     ("x,y,pal1,pal2\np,q,a,b\nr,s,b,c\n", "source='pal1'", {"source": "pal1", "target": "pal2"}, AB),
     ("ann bob x,y\n", "sep=',' or sep=' '", {"sep": " "}, [("ann", "bob")]),
     ("1\t2,3\n2\t3\n", "format='adjlist'", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
+    ("1 2,3\n2 1,3\n", "format='adjlist'", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
     ("a\tb,c\nb\tc\n", "format='adjlist'", {"format": "adjlist"}, [("a", "b"), ("a", "c"), ("b", "c")]),
     ('"from" "to"\n"1" 1 2\n"2" 2 3\n', "row names.*source=1, target=2", {"source": 1, "target": 2}, INTS),
     ('"x" "y"\n"4" 1 2\n"9" 2 3\n', "row names.*source=1, target=2", {"source": 1, "target": 2}, INTS),
@@ -122,7 +124,9 @@ def test_the_error_names_an_option_that_mends_it(read, edges, text, way_out, opt
         ("a,b,c\n0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
         ("a,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
         ("0,1,2\n0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
+        ("a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n", "adjacency matrix"),
         (",a,b\na,0,1\nb,1,0\n", "adjacency matrix"),
+        ('a,"Lee, Ann\nRay"\n', "line 1: .*line break"),
         ("who,whom,weight\na,b,high\nc,d,1\n", "line 2: the weight 'high'"),
     ],
 )

@@ -137,7 +137,10 @@ class _Reader:
         columns = [[row.fields[at] if at < len(row.fields) else "" for row in records] for at in self._wanted]
         for record, source, target in zip(records, *columns[:2], strict=True):
             if ("\n" in source and self._sep in source) or ("\n" in target and self._sep in target):
-                raise bad_quotes(self._name, record.line)  # two stray quotes, with rows between them
+                raise InputError(
+                    f"{self._name}, line {record.line}: a quote is not closed on its line, so an id would take in "
+                    "the rows below. Close it, or take the line break out of the id."
+                )
         try:
             self._add(self._with_ids([pa.array(column, pa.string()) for column in columns]))
         except BadValue as error:

@@ -15,7 +15,7 @@ from neembed.graph.formats.header_row import (
 )
 from neembed.graph.formats.lines import Block, Record, split_records
 from neembed.graph.formats.separator import commonest
-from neembed.graph.names import find_ends, words
+from neembed.graph.names import find_ends, find_twins, words
 from neembed.graph.options import SPACES, Options
 from neembed.graph.weights import looks_numeric
 
@@ -99,7 +99,7 @@ def _tells_more(names: list[str]) -> bool:
             return True
     elif len(names) > 2 and not names[0] and all(names[1:]):  # a column of row numbers, headed "#"
         return not any(map(looks_numeric, names))
-    elif not names_two_nodes(names):
+    elif not (names_two_nodes(names) or find_twins(names)):
         return False
     if len(names) == 2 or any(map(looks_numeric, names)):
         return False

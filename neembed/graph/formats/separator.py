@@ -14,6 +14,7 @@ from neembed.graph.weights import looks_numeric
 SAMPLE_RECORDS = 200
 HEADER_DEPTH = 50  # records among which a header is looked for
 _MARKS = ("\t", ";", "|", ",")
+_NODE_AND_LIST = re.compile(r"\d+ \d+(,\d+)*")
 _OPEN_BRACKET = re.compile(r"[(\[{][^()\[\]{}]*$")
 
 
@@ -48,6 +49,8 @@ def find_separator(head: Block, name: str) -> str:
         marks.pop()
     if _is_even(samples[SPACES]):
         if marks == [","] and all(map(_has_only_decimal_commas, samples[SPACES])):
+            return SPACES
+        if all(row.width == 2 and _NODE_AND_LIST.fullmatch(" ".join(row.fields)) for row in samples[SPACES]):
             return SPACES
         if marks == ["|"] and all(map(_has_bars_in_both_ids, samples[SPACES])):
             marks.append(SPACES)

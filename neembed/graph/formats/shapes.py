@@ -27,6 +27,8 @@ def _is_matrix(top: Top, rows: list[list[str]]) -> bool:
         if has_labels or len(rows) > 3:  # pandas numbers the rows and columns of three edges alike
             return len(rows) > (2 if top.names[0] else 1)
         has_labels = True
+    if len(rows) > 3 and rows[0] == firsts[1:] and has_labels:  # R writes no name above the names of the rows
+        return all(looks_numeric(row[-1]) for row in rows[1:])
     if top.names and find_ends(top.names):
         return False
     is_wide = not top.names and top.width > 3 and len(rows) == min(top.width, SAMPLE_RECORDS)
