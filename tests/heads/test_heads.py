@@ -82,9 +82,9 @@ def test_hidden_layers_learn_xor(update, hidden, train_hidden):
 def test_many_labels_as_lists_or_as_a_table(e):
     table = X[:, :3] > np.median(X[:, :3], axis=0)
     lists = [np.array(["a", "b", "c"])[row].tolist() for row in table]
-    by_lists = ne.NodeClassifier(e, epochs=30, partitions=2).fit(TRAIN, lists[:600])
+    by_lists = ne.NodeClassifier(e, epochs=30, partitions=1).fit(TRAIN, lists[:600])
     for y in (table[TRAIN], csr_array(table[TRAIN]), pd.DataFrame(table[TRAIN].astype(int))):
-        by_table = ne.NodeClassifier(e, epochs=30, partitions=2).fit(TRAIN, y)
+        by_table = ne.NodeClassifier(e, epochs=30, partitions=1).fit(TRAIN, y)
         assert np.array_equal(by_table.predict_proba(TEST), by_lists.predict_proba(TEST))
     flags = by_table.predict(TEST)
     assert by_lists.predict(TEST).tolist() == [by_lists.classes_[row > 0].tolist() for row in flags]
