@@ -53,13 +53,32 @@ class Cells(NamedTuple):
     bounds: np.ndarray
 
 
+class PairBuffer:
+    """Memory for an episode's pairs, kept for the next: new pages are slow to get, and only one thread frees them."""
+
+    def __init__(self) -> None:
+        self._pairs = np.empty((0, 2), np.int32)
+
+    def take(self, count: int) -> np.ndarray:
+        """Room for pairs, in place of those before. It is one array, so that it gets huge pages."""
+        if count > len(self._pairs):
+            self.release()
+            self._pairs = np.empty((count + count // 16, 2), np.int32)  # what is never written takes no memory
+        return self._pairs[:count]
+
+    def release(self) -> None:
+        self._pairs = np.empty((0, 2), np.int32)
+
+
 class Pairing(Protocol):
     """The part of a corpus that goes to the shards."""
 
     @property
     def spreads_negatives(self) -> bool: ...
 
-    def expand(self, parts: Sequence[Any], episode: int, seats: range, pool: Executor) -> list[Cells]:
+    def expand(
+        self, parts: Sequence[Any], episode: int, seats: range, pool: Executor, buffer: PairBuffer
+    ) -> list[Cells]:
         """Turn the elements of an episode's bag into each seat's pairs."""
 
 

@@ -10,14 +10,13 @@ spread: each cell also draws centres that only take negatives, in proportion to 
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
-import dask
 import dask.bag
 import numpy as np
 import scipy.sparse
 
-from neembed.corpus.base import Cells, Feed, Grid, Resident, slice_of
+from neembed.corpus.base import Cells, Feed, Grid, PairBuffer, Resident, slice_of
 from neembed.corpus.digest import digest
-from neembed.corpus.threaded_bag import threaded_bag
+from neembed.corpus.threaded_bag import bag_of_calls
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.draws import count_draws, sort_arcs_by_cell, write_draws
 from neembed.kernels.streams import stream_key, substream_keys
@@ -109,7 +108,9 @@ def _drawn(sampler: Resident[_Sampler], episode: int, seat: int) -> list[Cells]:
 class _DrawnPairing:
     spreads_negatives = True
 
-    def expand(self, parts: Sequence[Cells], episode: int, seats: range, pool: Executor) -> list[Cells]:
+    def expand(
+        self, parts: Sequence[Cells], episode: int, seats: range, pool: Executor, buffer: PairBuffer
+    ) -> list[Cells]:
         return list(parts)
 
 
@@ -144,6 +145,6 @@ class EdgeCorpus:
         sampler = Resident(_Sampler(self._arcs, self.pairs, self._one_matrix, grid))
 
         def bag(episode: int, _partitions: int) -> dask.bag.Bag:
-            return threaded_bag(dask.delayed(_drawn)(sampler, episode, seat) for seat in range(len(grid.cells)))
+            return bag_of_calls(_drawn, ((sampler, episode, seat) for seat in range(len(grid.cells))))
 
         return Feed(bag, _DrawnPairing(), sampler, by_seat=True)

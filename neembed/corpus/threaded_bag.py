@@ -1,13 +1,14 @@
 """Bags that run on threads when there is no client."""
 
-from collections.abc import Iterable
+import uuid
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask.threaded
 from dask.bag import Bag, Item
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias
+from dask.task_spec import Alias, Task
 
 
 class _ThreadedBag(Bag):
@@ -30,6 +31,13 @@ class _ThreadedBag(Bag):
 
 class _ThreadedItem(Item):
     __dask_scheduler__ = staticmethod(dask.threaded.get)
+
+
+def bag_of_calls(function: Callable[..., list[Any]], calls: Iterable[tuple[Any, ...]]) -> Bag:
+    """A partition for each tuple of arguments, none of them lazy. It is several times quicker than by `delayed`."""
+    name = f"neembed-{function.__name__.strip('_')}-{uuid.uuid4().hex}"
+    tasks: dict[Any, Any] = {(name, at): Task((name, at), function, *call) for at, call in enumerate(calls)}
+    return _ThreadedBag(tasks, name, len(tasks))
 
 
 def threaded_bag(partitions: Iterable[Delayed]) -> Bag:

@@ -14,7 +14,7 @@ import numpy as np
 from neembed import checks
 from neembed.corpus.base import Feed, Grid, Resident, slice_of
 from neembed.corpus.digest import digest
-from neembed.corpus.threaded_bag import threaded_bag
+from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.errors import InputError
 from neembed.graph import Graph
@@ -176,6 +176,6 @@ class WalkCorpus:
             for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
                 in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
                 runs += self._walker.split(in_epoch, partitions)
-            return threaded_bag(dask.delayed(_packed)(walker, run) for run in runs)
+            return bag_of_calls(_packed, ((walker, run) for run in runs))
 
         return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed), walker)

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.base import Cells
+from neembed.corpus.base import Cells, PairBuffer
 from neembed.corpus.layout import Layout
 from neembed.kernels.streams import stream_key
 from neembed.kernels.windows import count_pairs, encode_tokens, frame_windows, write_pairs
 
 MOST_WINDOW = 10**9
+_NO_WINDOWS = np.empty((0, 4), np.int32)
 
 
 class Packed(NamedTuple):
@@ -49,9 +48,13 @@ def window_bytes_per_pair(tokens: int, pairs: int) -> int:
     return 8 + -(-32 * tokens // max(pairs, 1))
 
 
-class _Framed(NamedTuple):
+class _Encoded(NamedTuple):
+    """One part's kept tokens. The arrays are as `kernels.windows` takes them."""
+
     codes: np.ndarray
-    windows: list[np.ndarray]  # for each seat
+    radii: np.ndarray
+    offsets: np.ndarray
+    sequence_codes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -64,19 +67,47 @@ class WindowPairing:
     seed: int
     spreads_negatives: bool = False
 
-    def expand(self, parts: Sequence[Packed], episode: int, seats: range, pool: Executor) -> list[Cells]:
-        positions = accumulate((len(part.tokens) for part in parts), initial=0)
-        framed = list(pool.map(lambda part, position: self._frame(part, position, episode, seats), parts, positions))
-        sizes = list(pool.map(partial(self._count, framed), range(len(seats))))
-        ends = np.cumsum(np.sum(sizes, axis=1))
-        pairs = np.split(np.empty((ends[-1], 2), np.int32), ends[:-1])  # one array, so that it gets huge pages
-        return list(pool.map(partial(self._pair_up, framed), range(len(seats)), sizes, pairs))
+    def expand(
+        self, parts: Sequence[Packed], episode: int, seats: range, pool: Executor, buffer: PairBuffer
+    ) -> list[Cells]:
+        """Each pass has a task for each part or each seat. One for every part and seat would hold the GIL long."""
+        bits, positions = self.layout.bits, np.cumsum([0, *(len(part.tokens) for part in parts)])
+        codes = np.empty(positions[-1], np.uint32)
+        counts = np.zeros((len(parts), len(seats)), np.int64)  # of windows
 
-    def _frame(self, part: Packed, position: int, episode: int, seats: range) -> _Framed:
-        codes, radii = np.empty(len(part.tokens), np.uint32), np.empty(len(part.tokens), np.int32)
-        offsets = np.empty(len(part.offsets), np.int64)
-        key = stream_key(self.seed, "windows", episode)
-        layout = self.layout
+        def encode(index: int) -> _Encoded:
+            encoded = self._encode(parts[index], episode, positions[index], codes[positions[index] :])
+            frame_windows(*encoded, bits, seats.start, counts[index], _NO_WINDOWS)
+            return encoded
+
+        encoded = list(pool.map(encode, range(len(parts))))
+        bounds = np.zeros((len(seats), len(parts) + 1), np.int64)  # of each seat's windows from each part
+        bounds[:, 1:] = np.cumsum(counts.T).reshape(counts.T.shape)
+        bounds[1:, 0] = bounds[:-1, -1]
+        windows = np.empty((bounds[-1, -1], 4), np.int32)
+
+        def frame(index: int) -> None:
+            frame_windows(*encoded[index], bits, seats.start, bounds[:, index].copy(), windows)
+
+        def count(index: int) -> np.ndarray:
+            sizes = np.zeros(self.layout.blocks, np.int64)
+            count_pairs(windows, bounds[index], codes, positions, bits, sizes)
+            return sizes
+
+        def pair_up(index: int, sizes: np.ndarray, pairs: np.ndarray) -> Cells:
+            ends = np.cumsum(sizes)
+            write_pairs(windows, bounds[index], codes, positions, bits, ends - sizes, pairs)
+            return Cells(pairs, np.column_stack([ends - sizes, ends, ends])[np.newaxis])
+
+        list(pool.map(frame, range(len(parts))))
+        sizes = list(pool.map(count, range(len(seats))))
+        ends = np.cumsum(np.sum(sizes, axis=1))
+        pairs = np.split(buffer.take(ends[-1]), ends[:-1])
+        return list(pool.map(pair_up, range(len(seats)), sizes, pairs))
+
+    def _encode(self, part: Packed, episode: int, position: int, codes: np.ndarray) -> _Encoded:
+        radii, offsets = np.empty(len(part.tokens), np.int32), np.empty(len(part.offsets), np.int64)
+        layout, key = self.layout, stream_key(self.seed, "windows", episode)
         encode_tokens(
             part.tokens,
             part.offsets,
@@ -90,19 +121,4 @@ class WindowPairing:
             offsets,
         )
         sequence_codes = np.empty(0, np.int64) if part.positions is None else layout.sequence_codes(part.positions)
-        bounds = np.zeros(len(seats) + 2, np.int64)
-        windows = frame_windows(codes, radii, offsets, sequence_codes, layout.bits, seats.start, bounds)
-        return _Framed(codes, np.split(windows, bounds[1:-2]))
-
-    def _count(self, framed: list[_Framed], index: int) -> np.ndarray:
-        sizes = np.zeros(self.layout.blocks, np.int64)
-        for part in framed:
-            count_pairs(part.windows[index], part.codes, self.layout.bits, sizes)
-        return sizes
-
-    def _pair_up(self, framed: list[_Framed], index: int, sizes: np.ndarray, pairs: np.ndarray) -> Cells:
-        ends = np.cumsum(sizes)
-        cursors = ends - sizes
-        for part in framed:
-            write_pairs(part.windows[index], part.codes, self.layout.bits, cursors, pairs)
-        return Cells(pairs, np.column_stack([ends - sizes, ends, ends])[np.newaxis])
+        return _Encoded(codes, radii, offsets, sequence_codes)

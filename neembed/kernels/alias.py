@@ -57,6 +57,7 @@ def draw_alias(table: np.ndarray, start: int, size: int, bits: np.uint64) -> np.
     low = (bits & u64(0xFFFFFFFF)) * u64(size)
     scaled = (bits >> u64(32)) * u64(size) + (low >> u64(32))  # the slot, then 32 bits of what is left over
     slot = scaled >> u64(32)
-    stays = (scaled & u64(0xFFFFFFFF)) < table[u64(start) + slot, 0]
+    # All ones to stay. A comparison would become a branch, which cannot be predicted.
+    stays = u64((np.int64(scaled & u64(0xFFFFFFFF)) - np.int64(table[u64(start) + slot, 0])) >> 32)
     other = u64(table[u64(start) + slot, 1])
-    return np.int64(slot if stays else other)
+    return np.int64(other ^ ((other ^ slot) & stays))

@@ -1,23 +1,11 @@
-"""What every loss is made of: dot products, and logistic regression's step on each of them."""
+"""Logistic regression's step on each of a batch's dot products, and the tally of their loss."""
 
 import math
 
 import numpy as np
 
 from neembed.kernels.jit import inlined
-from neembed.kernels.streams import u64
-from neembed.kernels.tiles import (
-    LANES,
-    Tile,
-    clamp,
-    exponent,
-    fma,
-    load,
-    mantissa,
-    splat,
-    store,
-    store_totals,
-)
+from neembed.kernels.tiles import LANES, Tile, clamp, exponent, fma, load, mantissa, splat, store
 
 SCORE_LIMIT = 8.0
 
@@ -31,30 +19,8 @@ def new_tally() -> np.ndarray:
 
 def read_tally(tallies: np.ndarray) -> tuple[float, float]:
     """The loss of one or more tallies, and the sum of their squared scores, which shows divergence."""
-    mantissas, exponents, squares = np.moveaxis(tallies.astype(np.float64).reshape(-1, 3, LANES), 1, 0)
+    mantissas, exponents, squares = tallies.astype(np.float64).reshape(-1, 3, LANES).swapaxes(0, 1)
     return -float(np.sum(np.log2(mantissas) + exponents)) * math.log(2), float(squares.sum())
-
-
-@inlined
-def four_starts(places: np.ndarray, first: int, width: int) -> tuple[int, int, int, int]:
-    """Where the rows places[first:first + 4] begin."""
-    at = u64(first)
-    return places[at] * width, places[at + u64(1)] * width, places[at + u64(2)] * width, places[at + u64(3)] * width
-
-
-@inlined
-def score_four(
-    rows: np.ndarray, starts: tuple[int, ...], others: np.ndarray, other: int, width: int, scores: np.ndarray, at: int
-) -> None:
-    """Write the dot products of four rows with one of `others`."""
-    sum0 = sum1 = sum2 = sum3 = splat(0)
-    for column in range(0, width, LANES):
-        tile = load(others, other + column)
-        sum0 = fma(tile, load(rows, starts[0] + column), sum0)
-        sum1 = fma(tile, load(rows, starts[1] + column), sum1)
-        sum2 = fma(tile, load(rows, starts[2] + column), sum2)
-        sum3 = fma(tile, load(rows, starts[3] + column), sum3)
-    store_totals(scores, at, sum0, sum1, sum2, sum3)
 
 
 @inlined

@@ -1,14 +1,17 @@
 """Hierarchical softmax: each pair's centre learns the branches on the way to its context's leaf."""
 
+import math
+
 import numpy as np
 
+from neembed.kernels.fours import Cell, Four, Own, Shared, four_of, move_four, score_shared
 from neembed.kernels.jit import inlined, kernel
-from neembed.kernels.logistic import four_starts, score_four, scores_to_steps
-from neembed.kernels.rows import is_frozen
-from neembed.kernels.streams import shuffle_pairs, u64
-from neembed.kernels.tiles import LANES, STRIP, Tile, fma, load_like, prefetch, splat, splat_like, store, zero_strip
+from neembed.kernels.logistic import scores_to_steps
+from neembed.kernels.streams import u64
+from neembed.kernels.tiles import LANES, splat, store
 
 BATCH = 4
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @kernel
@@ -25,96 +28,96 @@ def train_softmax(
 ) -> None:
     """Train (centre, leaf) pairs on a tree from `huffman_tree`, whose inner nodes' rows are `inner`.
 
-    A batch's pairs lie far apart. All their paths are scored, and then each is updated in turn.
+    Leaves come in the order of their counts, so close ones share most of their path. A batch is four pairs that are
+    neighbours when sorted by leaf. Batches are taken in golden-ratio order, or the tree would chase one leaf after
+    another.
     """
+    batches = -(-len(pairs) // BATCH)
+    if batches == 0 or depth == 0:
+        return
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
-    room = BATCH * (depth + 3) + LANES
-    nodes, ends = np.empty(room, np.int32), np.empty(BATCH, np.int64)
-    steps, signs = np.empty(room, np.float32), np.empty(room, np.float32)
-    for at in range(room):
-        steps[at] = 0
-    batches = -(-len(pairs) // BATCH) if depth > 0 else 0
-    for batch in range(batches):
+    cell = Cell(inputs, inner, frozen, None, width, np.empty(4 * LANES, np.float32))
+    centres, leaves = np.empty(BATCH * batches, np.int32), np.empty(BATCH * batches, np.int32)
+    _sort_by_leaf(pairs, np.empty((len(links) + 1) // 2 + 1, np.int64), centres, leaves)
+
+    room = BATCH * depth
+    nodes, signs = np.empty((2, room), np.int32), np.empty((2, BATCH * room + LANES), np.float32)  # this and next batch
+    steps = np.empty(BATCH * room + LANES, np.float32)
+    nodes[:], steps[:] = 0, 0
+    leap = int(batches * _GOLDEN)
+    while math.gcd(leap, batches) != 1:
+        leap += 1
+
+    first, count = 0, _trace_paths(links, four_of(leaves, 0), len(pairs), nodes[0], signs[0])
+    for turn in range(batches):
         if stop[0]:
             return
-        size = count = 0
-        for at in range(batch, len(pairs), batches):
-            ends[u64(size)] = _trace_path(links, pairs[u64(at), 1], nodes, signs, count)
-            count, size = _whole_fours(ends[u64(size)]), size + 1
-        store(signs, count, splat(0))
-
-        start = 0
-        for lane in range(size):
-            centre = pairs[u64(batch + lane * batches), 0] * width
-            for at in range(start, ends[lane], 4):
-                score_four(inner, four_starts(nodes, at, width), inputs, centre, width, steps, at)
-            start = _whole_fours(ends[lane])
-        scores_to_steps(steps, signs, count, splat(rate), tally)
-
-        start = 0
-        for lane in range(size):
-            at = batch + lane * batches
-            place, ahead = pairs[u64(at), 0], u64(min(at + 1, len(pairs) - 1))
-            # Of the next path, the lowest node is the least likely to be in the cache.
-            rows = place * width, pairs[ahead, 0] * width, (abs(links[u64(pairs[ahead, 1])]) - 1) * width
-            path = inputs, inner, rows, not is_frozen(frozen, place), nodes, steps, start, ends[lane], width
-            for column in range(0, width - STRIP + 1, STRIP):
-                _move_path(*path, column, zero_strip())
-            for column in range(width - width % STRIP, width, LANES):
-                _move_path(*path, column, splat(0))
-            start = _whole_fours(ends[lane])
+        now, ahead = turn & 1, first + BATCH * leap
+        ahead -= len(centres) * (ahead >= len(centres))
+        next_count = _trace_paths(links, four_of(leaves, ahead), len(pairs) - ahead, nodes[1 - now], signs[1 - now])
+        own, path = (
+            Own(four_of(centres, first), four_of(centres, ahead)),
+            Shared(nodes[now], nodes[1 - now], count, 0, BATCH),
+        )
+        score_shared(cell, own.places, path, steps)
+        scores_to_steps(steps, signs[now], BATCH * count, splat(rate), tally)
+        move_four(cell, own, own, False, path, steps)
+        first, count = ahead, next_count
 
 
 @inlined
-def _whole_fours(count: int) -> int:
-    return (count + 3) & ~3
+def _sort_by_leaf(pairs: np.ndarray, cursors: np.ndarray, centres: np.ndarray, leaves: np.ndarray) -> None:
+    """A counting sort. The last pair is repeated to fill the last batch."""
+    for leaf in range(len(cursors)):
+        cursors[leaf] = 0
+    for at in range(len(pairs)):
+        cursors[u64(pairs[at, 1] + 1)] += 1
+    for leaf in range(1, len(cursors)):
+        cursors[leaf] += cursors[leaf - 1]
+    for at in range(len(pairs)):
+        leaf = pairs[at, 1]
+        centres[u64(cursors[u64(leaf)])], leaves[u64(cursors[u64(leaf)])] = pairs[at, 0], leaf
+        cursors[u64(leaf)] += 1
+    for at in range(len(pairs), len(centres)):
+        centres[at], leaves[at] = centres[at - 1], leaves[at - 1]
 
 
 @inlined
-def _trace_path(links: np.ndarray, leaf: int, nodes: np.ndarray, signs: np.ndarray, at: int) -> int:
-    """List a leaf's inner nodes and branches from `at` on, and pad to a multiple of four. Returns the path's end."""
-    leaves = (len(links) + 1) // 2
-    link = links[u64(leaf)]
-    while link != 0:
-        nodes[u64(at)], signs[u64(at)] = abs(link) - 1, (link >> 31) | 1
-        link = links[u64(leaves + abs(link) - 1)]
-        at += 1
-    for spare in range(3):
-        nodes[u64(at + spare)], signs[u64(at + spare)] = leaves - 2, 0  # the root, which is in the cache
-    return at
+def _trace_paths(links: np.ndarray, leaves: Four, live: int, nodes: np.ndarray, signs: np.ndarray) -> int:
+    """List the inner nodes above any of four leaves, from the bottom up, and return how many there are.
+
+    Each gets four signs: the branch that each of the first `live` lanes takes there, or 0 if it does not pass.
+    """
+    above = (len(links) + 1) // 2 - 1  # inner node i has the link `above + i + 1`
+    a, b, c, d = links[u64(leaves[0])], links[u64(leaves[1])], links[u64(leaves[2])], links[u64(leaves[3])]
+    count = 0
+    # A parent's number is above its children's, so taking the lowest each time merges the paths.
+    while a != b or a != c or a != d:
+        node = min(min(abs(a), abs(b)), min(abs(c), abs(d)))
+        parent, at = links[u64(above + node)], BATCH * count
+        a, b = _climb(a, node, parent, signs, at), _climb(b, node, parent, signs, at + 1)
+        c, d = _climb(c, node, parent, signs, at + 2), _climb(d, node, parent, signs, at + 3)
+        nodes[u64(count)], count = node - 1, count + 1
+    while a != 0:
+        store(signs, BATCH * count, splat((a >> 31) | 1))
+        nodes[u64(count)], count = abs(a) - 1, count + 1
+        a = links[u64(above + abs(a))]
+    store(signs, BATCH * count, splat(0))
+    for lane in range(live, BATCH):
+        for row in range(count):
+            signs[BATCH * row + lane] = 0
+    return count
 
 
 @inlined
-def _move_path(
-    inputs: np.ndarray,
-    inner: np.ndarray,
-    rows: tuple[int, int, int],
-    moves: bool,
-    nodes: np.ndarray,
-    steps: np.ndarray,
-    start: int,
-    end: int,
-    width: int,
-    column: int,
-    like: Tile,
-) -> None:
-    """Update a strip or a tile of a centre and of the nodes on its path."""
-    centre_row, next_centre_row, next_node_row = rows
-    prefetch(inputs, next_centre_row + column, like)
-    prefetch(inner, next_node_row + column, like)
-    moved = load_like(inputs, centre_row + column, like)
-    for at in range(start, end):
-        node, step = nodes[u64(at)] * width + column, splat_like(steps[u64(at)], like)
-        old = load_like(inner, node, like)
-        moved = fma(step, old, moved)
-        store(inner, node, fma(step, load_like(inputs, centre_row + column, like), old))
-    if moves:
-        store(inputs, centre_row + column, moved)
+def _climb(link: int, node: int, parent: int, signs: np.ndarray, at: int) -> int:
+    signs[u64(at)] = np.int32(link == node) - np.int32(link == -node)
+    return parent if abs(link) == node else link
 
 
 @kernel
-def mixed_share(pairs: np.ndarray, bounds: np.ndarray, share: int, key: np.uint64) -> np.ndarray:
-    """One of P shares of a row of P cells, as shuffled (centre, context's block) pairs, for the tree over blocks.
+def mixed_share(pairs: np.ndarray, bounds: np.ndarray, share: int) -> np.ndarray:
+    """One of P shares of a row of P cells, as (centre, context's block) pairs, for the tree over blocks.
 
     Cell j's pairs are bounds[j, 0]:bounds[j, 1]. Within a cell every pair takes the same branches of that tree, so
     it must be trained on a mixture.
@@ -129,5 +132,4 @@ def mixed_share(pairs: np.ndarray, bounds: np.ndarray, share: int, key: np.uint6
         for at in range(bounds[block, 0] + (share + block) % blocks, bounds[block, 1], blocks):
             mixed[count, 0], mixed[count, 1] = pairs[at, 0], block
             count += 1
-    shuffle_pairs(mixed, 0, count, key)
     return mixed

@@ -1,8 +1,7 @@
 """Sixteen floats as one LLVM vector, usable from Numba with the ordinary arithmetic operators.
 
 A tile is one cache line: one AVX-512 register, two of AVX2 or four of NEON. Every operation here is an IEEE
-operation on each lane, or a sum in a fixed order, so that all CPUs give the same bits. A strip is four tiles as
-one value, with the same operations: it shares a step's broadcast and a loop's upkeep among more arithmetic.
+operation on each lane, or a sum in a fixed order, so that all CPUs give the same bits.
 """
 
 import operator
@@ -16,7 +15,6 @@ from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 LANES = 16
-STRIP = 4 * LANES
 
 Tile = Any  # for annotations: tiles exist only inside compiled code
 
@@ -50,22 +48,17 @@ def aligned(rows: np.ndarray, *, copy: bool = False) -> np.ndarray:
 
 
 class _TileType(types.Type):
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        super().__init__(f"neembed.Tile{lanes}")
-
-    @property
-    def vector(self) -> Any:
-        return ir.VectorType(ir.FloatType(), self.lanes)
+    def __init__(self) -> None:
+        super().__init__("neembed.Tile")
 
 
 @register_model(_TileType)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, numba_type.vector)
+        super().__init__(manager, numba_type, _FLOATS)
 
 
-_TILE, _STRIP = _TileType(LANES), _TileType(STRIP)
+_TILE = _TileType()
 
 
 def _lanewise(result: Any, arguments: Iterable[Any], build: Callable[..., Any]) -> tuple[Any, Any]:
@@ -101,9 +94,9 @@ def _read(builder: Any, address: Any, vector_type: Any) -> Any:
     return builder.load(builder.bitcast(address, vector_type.as_pointer()), align=4)
 
 
-def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
-    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined), scalar, _I32(0))
-    return _shuffle(builder, first, first, [0] * lanes)
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined), scalar, _I32(0))
+    return _shuffle(builder, first, first, [0] * LANES)
 
 
 @intrinsic
@@ -112,24 +105,17 @@ def load(_typing: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
-def load_like(_typing: Any, array: Any, at: Any, like: Any) -> Any:
-    """A tile or a strip, as `like` is."""
-    return _addressed(like, array, (like,), lambda builder, address, _like: _read(builder, address, like.vector))
-
-
-@intrinsic
 def store(_typing: Any, array: Any, at: Any, tile: Any) -> Any:
     return _addressed(types.void, array, (tile,), _write)
 
 
 @intrinsic
-def prefetch(_typing: Any, array: Any, at: Any, like: Any) -> Any:
-    def build(builder: Any, address: Any, _like: Any) -> None:
-        for offset in range(0, like.lanes, LANES):
-            line = builder.bitcast(builder.gep(address, [_I32(offset)]), ir.IntType(8).as_pointer())
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
+def prefetch(_typing: Any, array: Any, at: Any) -> Any:
+    def build(builder: Any, address: Any) -> None:
+        line = builder.bitcast(address, ir.IntType(8).as_pointer())
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
 
-    return _addressed(types.void, array, (like,), build)
+    return _addressed(types.void, array, (), build)
 
 
 @intrinsic
@@ -137,7 +123,7 @@ def equal_lanes(_typing: Any, array: Any, at: Any, value: Any) -> Any:
     """1 where a tile's worth of an int32 array equals the value, and 0 elsewhere."""
 
     def build(builder: Any, address: Any, wanted: Any) -> Any:
-        equal = builder.icmp_signed("==", _read(builder, address, _INTEGERS), _broadcast(builder, wanted, LANES))
+        equal = builder.icmp_signed("==", _read(builder, address, _INTEGERS), _broadcast(builder, wanted))
         return builder.select(equal, _FLOATS([1.0] * LANES), _FLOATS([0.0] * LANES))
 
     return _addressed(_TILE, array, (types.int32,), build)
@@ -163,24 +149,14 @@ def store_totals(_typing: Any, array: Any, at: Any, first: Any, second: Any, thi
 
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
-    return _lanewise(_TILE, (types.float32,), lambda builder, scalar: _broadcast(builder, scalar, LANES))
-
-
-@intrinsic
-def splat_like(_typing: Any, value: Any, like: Any) -> Any:
-    return _lanewise(like, (types.float32, like), lambda builder, scalar, _: _broadcast(builder, scalar, like.lanes))
-
-
-@intrinsic
-def zero_strip(_typing: Any) -> Any:
-    return _lanewise(_STRIP, (), lambda _builder: _STRIP.vector([0.0] * STRIP))
+    return _lanewise(_TILE, (types.float32,), _broadcast)
 
 
 @intrinsic
 def fma(_typing: Any, left: Any, right: Any, base: Any) -> Any:
     """left * right + base, rounded once."""
-    name = f"llvm.fma.v{base.lanes}f32"
-    return _lanewise(base, (base,) * 3, lambda builder, *tiles: _call(builder, name, base.vector, *tiles))
+    name = f"llvm.fma.v{LANES}f32"
+    return _lanewise(_TILE, (_TILE,) * 3, lambda builder, *tiles: _call(builder, name, _FLOATS, *tiles))
 
 
 @intrinsic

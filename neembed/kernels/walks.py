@@ -7,6 +7,7 @@ import numpy as np
 from neembed.kernels.alias import draw_alias
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.streams import below, fraction, random_bits, u64
+from neembed.kernels.tiles import prefetch
 
 _TOGETHER = 32  # walks that step in turn, so that their cache misses overlap
 
@@ -35,14 +36,19 @@ def running_weights(weights: np.ndarray, offsets: np.ndarray, running: np.ndarra
 @kernel
 def first_order_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks: np.ndarray) -> None:
     """Fill a row of `walks` for each start. After a dead end the row holds -1."""
+    chosen, keys = np.empty(_TOGETHER, np.int64), np.empty(_TOGETHER, np.uint64)
     for group in range(0, len(starts), _TOGETHER):
-        end = min(group + _TOGETHER, len(starts))
-        for walk in range(group, end):
-            walks[walk, 0] = starts[walk]
+        size = min(_TOGETHER, len(starts) - group)
+        for lane in range(size):
+            walks[group + lane, 0], keys[lane] = starts[group + lane], random_bits(key, first + group + lane)
         for step in range(1, walks.shape[1]):
-            for walk in range(group, end):
-                bits = random_bits(random_bits(key, first + walk), step)
-                walks[u64(walk), u64(step)] = _first_order_step(arcs, walks[u64(walk), u64(step - 1)], bits)
+            for lane in range(size):
+                node = walks[u64(group + lane), u64(step - 1)]
+                chosen[lane] = _choose_arc(arcs, node, random_bits(keys[lane], step))
+                prefetch(arcs.targets, chosen[lane])
+            for lane in range(size):
+                walks[u64(group + lane), u64(step)] = node = _target(arcs, chosen[lane])
+                prefetch(arcs.offsets, node)
 
 
 @kernel
@@ -89,11 +95,22 @@ def _degree(arcs: Arcs, node: int) -> int:
 
 @inlined
 def _first_order_step(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
+    return _target(arcs, _choose_arc(arcs, node, bits))
+
+
+@inlined
+def _target(arcs: Arcs, arc: int) -> np.int64:
+    return np.int64(arcs.targets[u64(arc)] if arc >= 0 else -1)
+
+
+@inlined
+def _choose_arc(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
+    """One of the node's arcs, by weight, or -1 at a dead end and after it."""
     if node < 0 or _degree(arcs, node) == 0:
         return np.int64(-1)
     start, degree = arcs.offsets[u64(node)], _degree(arcs, node)
     choice = draw_alias(arcs.aliases, start, degree, bits) if len(arcs.aliases) else below(bits, degree)
-    return np.int64(arcs.targets[u64(start + choice)])
+    return start + choice
 
 
 @inlined

@@ -6,8 +6,9 @@ place, the first position, the end, the position to skip).
 
 import numpy as np
 
-from neembed.kernels.jit import kernel
+from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.streams import below, fraction, random_bits, u64
+from neembed.kernels.tiles import LANES, prefetch
 
 
 @kernel
@@ -53,69 +54,89 @@ def frame_windows(
     sequence_codes: np.ndarray,
     bits: int,
     first_block: int,
-    bounds: np.ndarray,
-) -> np.ndarray:
-    """The windows of the centres in a run of blocks. Those of block first_block + b are bounds[b]:bounds[b + 1].
+    cursors: np.ndarray,
+    windows: np.ndarray,
+) -> None:
+    """Write the window of each centre in block first_block + b at cursors[b]. With no room in `windows`, only count.
 
-    With `sequence_codes`, each sequence is a centre too, and its tokens are its window. `bounds` arrives as zeros,
-    two more than the blocks.
+    With `sequence_codes`, each sequence is a centre too, and its tokens are its window.
     """
-    blocks, mask = len(bounds) - 2, (1 << bits) - 1
-    windows = np.empty((0, 4), np.int32)
-    for writing in (False, True):
-        for sequence in range(len(offsets) - 1):
-            start, end = offsets[sequence], offsets[sequence + 1]
-            first_centre, last_centre = end, start - 1
-            for at in range(start, end):
-                radius, block = radii[u64(at)], (codes[u64(at)] & mask) - first_block
-                if radius == 0:
-                    continue
+    for sequence in range(len(offsets) - 1):
+        start, end = offsets[sequence], offsets[sequence + 1]
+        first_centre, last_centre = end, start - 1
+        for at in range(start, end):
+            radius = radii[u64(at)]
+            if radius:
                 first_centre, last_centre = min(first_centre, at), at
-                if 0 <= block < blocks:
-                    if writing:
-                        row = windows[u64(bounds[u64(block + 1)])]
-                        row[0], row[3] = codes[u64(at)] >> bits, at
-                        row[1], row[2] = max(start, at - radius), min(end, at + radius + 1)
-                    bounds[u64(block + 2 - writing)] += 1
-            if len(sequence_codes):
-                block = (sequence_codes[sequence] & mask) - first_block
-                if 0 <= block < blocks:
-                    if writing:
-                        row = windows[bounds[block + 1]]
-                        row[0], row[1], row[2], row[3] = (
-                            sequence_codes[sequence] >> bits,
-                            first_centre,
-                            last_centre + 1,
-                            -1,
-                        )
-                    bounds[block + 2 - writing] += 1
-        if not writing:
-            for block in range(blocks):
-                bounds[block + 2] += bounds[block + 1]
-            windows = np.empty((bounds[-1], 4), np.int32)
-    return windows
+                span = max(start, at - radius), min(end, at + radius + 1), at
+                _add_window(codes[u64(at)], span, bits, first_block, cursors, windows)
+        if len(sequence_codes):
+            _add_window(
+                sequence_codes[sequence], (first_centre, last_centre + 1, -1), bits, first_block, cursors, windows
+            )
+
+
+@inlined
+def _add_window(
+    code: int, span: tuple[int, int, int], bits: int, first_block: int, cursors: np.ndarray, windows: np.ndarray
+) -> None:
+    block = (code & ((1 << bits) - 1)) - first_block
+    if 0 <= block < len(cursors):
+        row = u64(cursors[u64(block)])
+        if len(windows):
+            windows[row, 0] = code >> bits
+            windows[row, 1], windows[row, 2], windows[row, 3] = span
+        cursors[u64(block)] += 1
 
 
 @kernel
-def count_pairs(windows: np.ndarray, codes: np.ndarray, bits: int, sizes: np.ndarray) -> None:
-    """Add up the windows' pairs by their contexts' blocks."""
+def count_pairs(
+    windows: np.ndarray, bounds: np.ndarray, codes: np.ndarray, origins: np.ndarray, bits: int, sizes: np.ndarray
+) -> None:
+    """Add up some windows' pairs by their contexts' blocks.
+
+    Part i has the windows bounds[i]:bounds[i + 1], whose positions count from codes[origins[i]].
+    """
     mask = (1 << bits) - 1
-    for row in range(len(windows)):
-        for at in range(windows[row, 1], windows[row, 2]):
-            sizes[u64(codes[u64(at)] & mask)] += at != windows[row, 3]
+    for part in range(len(bounds) - 1):
+        origin = origins[part]
+        for row in range(bounds[part], bounds[part + 1]):
+            _fetch_ahead(windows, row, codes, origin)
+            for at in range(windows[u64(row), 1], windows[u64(row), 2]):
+                sizes[u64(codes[u64(origin + at)] & mask)] += at != windows[u64(row), 3]
 
 
 @kernel
-def write_pairs(windows: np.ndarray, codes: np.ndarray, bits: int, cursors: np.ndarray, pairs: np.ndarray) -> None:
-    """Write each pair at the cursor of its context's block."""
+def write_pairs(
+    windows: np.ndarray,
+    bounds: np.ndarray,
+    codes: np.ndarray,
+    origins: np.ndarray,
+    bits: int,
+    cursors: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    """Write what `count_pairs` counted, each pair at the cursor of its context's block."""
     mask = (1 << bits) - 1
-    for row in range(len(windows)):
-        centre, skipped = windows[row, 0], windows[row, 3]
-        for other in range(windows[row, 1], windows[row, 2] - (skipped >= 0)):
-            code = codes[u64(other + (0 <= skipped <= other))]
-            at = u64(cursors[u64(code & mask)])
-            pairs[at, 0], pairs[at, 1] = centre, code >> bits
-            cursors[u64(code & mask)] += 1
+    for part in range(len(bounds) - 1):
+        origin = origins[part]
+        for row in range(bounds[part], bounds[part + 1]):
+            _fetch_ahead(windows, row, codes, origin)
+            centre, skipped = windows[u64(row), 0], windows[u64(row), 3]
+            for other in range(windows[u64(row), 1], windows[u64(row), 2] - (skipped >= 0)):
+                code = codes[u64(origin + other + (0 <= skipped <= other))]
+                at = cursors[u64(code & mask)]
+                prefetch(pairs, 2 * at + 2 * LANES)  # there are more cursors than the CPU can follow
+                pairs[u64(at), 0], pairs[u64(at), 1] = centre, code >> bits
+                cursors[u64(code & mask)] = at + 1
+
+
+@inlined
+def _fetch_ahead(windows: np.ndarray, row: int, codes: np.ndarray, origin: int) -> None:
+    """With many blocks, one block's windows lie too far apart for the CPU to foresee."""
+    ahead = u64(min(row + 8, len(windows) - 1))
+    prefetch(codes, origin + windows[ahead, 1])
+    prefetch(codes, origin + windows[ahead, 2])
 
 
 @kernel

@@ -11,6 +11,8 @@ from neembed.training.schedule import BlockName, Job, Schedule
 
 B = TypeVar("B")
 
+_BAND = 4  # steps that a seat takes in a row where it can, so that it finds its blocks still in the CPU's cache
+
 
 class Stopped(Exception):
     """The shard was told to give up."""
@@ -27,9 +29,12 @@ class Executor(Generic[B]):
         self, schedule: Schedule, shard_of_seat: Sequence[int], shard: int, blocks: dict[BlockName, B]
     ) -> None:
         self.blocks = blocks
-        self.jobs = [job for job in schedule.jobs if shard_of_seat[job.seat] == shard]
+        own = [job for job in schedule.jobs if shard_of_seat[job.seat] == shard]
+        # Of the jobs that are ready, the first runs. The ring's blocks pass from higher seats to lower ones.
+        self.jobs = sorted(own, key=lambda job: (job.step // _BAND, -job.seat))
+        self._needs = [len(job.blocks) for job in self.jobs]
         self._turns: dict[BlockName, list[int]] = defaultdict(list)  # each block's jobs here
-        for index, job in enumerate(self.jobs):
+        for index, job in sorted(enumerate(self.jobs), key=lambda item: item[1].step):
             for name in job.blocks:
                 self._turns[name].append(index)
 
@@ -53,7 +58,7 @@ class Executor(Generic[B]):
     def begin_round(self) -> None:
         with self._changed:
             self._done = dict.fromkeys(self._turns, 0)
-            self._missing = [len(job.blocks) for job in self.jobs]
+            self._missing = self._needs.copy()
             self._unstarted, self.finished = len(self.jobs), 0
             for name in self.blocks:
                 self._offer(name)
@@ -63,9 +68,10 @@ class Executor(Generic[B]):
         idle = 0.0
         while True:
             with self._changed:
-                began = time.perf_counter()
-                self._changed.wait_for(lambda: self._ready or not self._unstarted or self._stopped)
-                idle += time.perf_counter() - began
+                while self._unstarted and not self._ready and not self._stopped:
+                    began = time.perf_counter()
+                    self._changed.wait()
+                    idle += time.perf_counter() - began
                 if self._stopped:
                     raise Stopped
                 if not self._unstarted:

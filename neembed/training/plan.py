@@ -109,7 +109,8 @@ class Recipe(NamedTuple):
 
 def default_blocks(tokens: int) -> int:
     """More blocks let more threads work but cost a little quality: 1 for a toy, 8 for 10,000, 64 for a million."""
-    return min(2 ** max(0, round(math.log2(math.sqrt(tokens) / 12))), _MOST_DEFAULT_BLOCKS)
+    wanted = min(math.sqrt(tokens) / 12, tokens**0.4 / 4)  # the second keeps a large model's cells long
+    return min(2 ** max(0, round(math.log2(wanted))), _MOST_DEFAULT_BLOCKS)
 
 
 def least_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:

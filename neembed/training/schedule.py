@@ -30,8 +30,9 @@ class Job(NamedTuple):
     cells: tuple[Cell, ...]
 
     @property
-    def blocks(self) -> set[BlockName]:
-        return {self.cells[0].centres, self.cells[0].contexts}
+    def blocks(self) -> tuple[BlockName, ...]:
+        centres, contexts, _ = self.cells[0]
+        return (centres,) if centres == contexts else (centres, contexts)
 
 
 @dataclass(frozen=True)

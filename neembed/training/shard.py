@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neembed.corpus.base import Pairing
+from neembed.corpus.base import PairBuffer, Pairing
 from neembed.errors import InputError
 from neembed.kernels.logistic import new_tally, read_tally
 from neembed.kernels.rows import scale_to_unit_length
@@ -15,7 +15,7 @@ from neembed.kernels.streams import fill_uniform, stream_key
 from neembed.kernels.tiles import aligned, zero_rows
 from neembed.threads import Pool
 from neembed.training.executor import Executor, Stopped
-from neembed.training.losses import Block, Losses, Visit
+from neembed.training.losses import Block, Losses, Visit, round_keys
 from neembed.training.plan import Plan, Settings
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Job
 
@@ -48,6 +48,7 @@ class Shard:
         self.seats = plan.seats_of(index, shards)
         self._pairing, self._pool, self._send = pairing, pool, send
         self._losses = Losses(plan, pairing.spreads_negatives)
+        self._pairs = PairBuffer()
         names = plan.blocks_at(self.seats)
         # With sequence vectors the outputs are too small to make room for the result, so inputs are freed one by one.
         inputs_stay = (shards == 1 or not plan.settings.one_matrix) and not plan.grid.layout.num_sequences
@@ -76,16 +77,16 @@ class Shard:
     def run_episode(self, episode: int, parts: Sequence[Any], top_tree: np.ndarray | None, report: Report) -> Outcome:
         """Train on the elements of the episode's bag. Every block is back home once all shards have done so."""
         began = time.perf_counter()
-        cells = dict(zip(self.seats, self._pairing.expand(parts, episode, self.seats, self._pool), strict=True))
+        by_seat = self._pairing.expand(parts, episode, self.seats, self._pool, self._pairs)
+        cells = dict(zip(self.seats, by_seat, strict=True))
         expanded = time.perf_counter()
         # A seat's jobs need not share a block, so each step has its own tally.
         tallies = {seat: np.tile(new_tally(), (self._steps, 1)) for seat in self.seats}
         tops = {} if top_tree is None else {seat: aligned(top_tree, copy=True) for seat in self.seats}
         rounds, turn, idle, sent = self.plan.grid.rounds, 0, 0.0, 0
 
-        def run(job: Job) -> None:
-            done = self.plan.grid.share_done(episode, (turn + (job.step + 0.5) / self._steps) / rounds)
-            visit = Visit(cells[job.seat], episode, turn, job.step, done, tallies[job.seat][job.step])
+        def run(job: Job) -> None:  # holds the GIL between kernels, so whatever it can is worked out for the round
+            visit = Visit(cells[job.seat], turn, job.step, shares_done[job.step], keys, tallies[job.seat][job.step])
             for cell in job.cells:
                 self._losses.train_cell(visit, cell, self.blocks[cell.centres], self.blocks[cell.contexts])
             if tops:
@@ -99,6 +100,9 @@ class Shard:
 
         threads = min(self._pool.threads, len(self.seats))
         for turn in range(rounds):
+            shares = ((turn + (step + 0.5) / self._steps) / rounds for step in range(self._steps))
+            shares_done = [self.plan.grid.share_done(episode, share) for share in shares]
+            keys = round_keys(self.plan, episode, turn)
             self._executor.begin_round()
             workers = [self._pool.submit(self._executor.work, run, send) for _ in range(threads)]
             while (waited := wait(workers, timeout=0.1, return_when=FIRST_EXCEPTION)).not_done:
@@ -129,6 +133,7 @@ class Shard:
 
     def drop_outputs(self) -> None:
         """Free what only training needs, to make room for the result."""
+        self._pairs.release()
         for name in [name for name in self.blocks if name.matrix != INPUTS]:
             del self.blocks[name]
 

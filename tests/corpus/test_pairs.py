@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import neembed as ne
+from neembed.corpus.base import PairBuffer
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.corpus.sequences import SequenceCorpus, encode_iterable
 from neembed.corpus.store import DiskStore
@@ -34,7 +35,7 @@ def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
     feed = corpus.feed(grid)
     for episode in range(grid.episodes):
         pairs, takers = Counter(), Counter()
-        by_seat = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool)
+        by_seat = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool, PairBuffer())
         for cells, own in zip(grid.cells, by_seat, strict=True):
             for in_round in own.bounds:
                 for (i, j), (start, split, end) in zip(cells, in_round, strict=True):

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from plain import move_together
 from scipy.special import expit
 
 from neembed.kernels.alias import alias_tables, draw_alias
@@ -35,23 +36,16 @@ def in_batches(pairs):
 
 
 def plain_batch(batch, noise, inputs, outputs, pulls, frozen_inputs, frozen_outputs):
-    """Score all the pairs, then move each pair's rows in turn, then the negatives. Returns the loss."""
+    """Score all, then move fours: each with its context, then all with each negative. Returns the loss."""
     centres, contexts = batch.T
     right = expit(np.sum(inputs[centres] * outputs[contexts], axis=1).clip(-8, 8)) if pulls else np.ones(len(batch))
     wrong = expit((inputs[centres] @ outputs[noise].T).clip(-8, 8)) * (contexts[:, None] != noise)
     rates = RATE / np.sum(centres[:, None] == centres, axis=1)
     pull_steps, push_steps = rates * (1 - right), -rates[:, None] * wrong
-    before = []
-    for centre, context, pull, pushes in zip(centres, contexts, pull_steps, push_steps, strict=True):
-        old_centre, old_context = inputs[centre].copy(), outputs[context].copy()
-        before.append(old_centre)
-        if context not in frozen_outputs:
-            outputs[context] += pull * old_centre
-        if centre not in frozen_inputs:
-            inputs[centre] = old_centre + pull * old_context + pushes @ outputs[noise]
-    for row, pushes in zip(noise, push_steps.T, strict=True):
-        if row not in frozen_outputs:
-            outputs[row] += pushes @ before
+    for four in (slice(0, 4), slice(4, 8)):
+        own = zip(contexts[four], np.diag(pull_steps[four]), strict=True) if pulls else []
+        rows_and_steps = [*own, *zip(noise, push_steps[four].T, strict=True)]
+        move_together(inputs, centres[four], outputs, rows_and_steps, frozen_inputs, frozen_outputs)
     return -np.log(right).sum() - np.log1p(-wrong).sum()
 
 

@@ -1,7 +1,12 @@
 import heapq
+import itertools
+import math
+from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pytest
+from plain import move_together
 from scipy.special import expit
 
 import neembed as ne
@@ -81,19 +86,18 @@ def test_leaf_probabilities_sum_to_one_over_both_levels(blocks):
 
 
 def plain_softmax(pairs, inputs, frozen, inner, links, rate):
-    """Score a batch's paths, then apply each pair's gradients in turn."""
-    loss, batches = 0, -(-len(pairs) // 4)
-    for batch in (pairs[first::batches] for first in range(batches)):
-        paths = [np.array(path(links, leaf), int).reshape(-1, 2).T for _, leaf in batch]
-        rights = [
-            expit(signs * (inner[nodes] @ inputs[centre]))
-            for (centre, _), (nodes, signs) in zip(batch, paths, strict=True)
-        ]
-        for (centre, _), (nodes, signs), right in zip(batch, paths, rights, strict=True):
-            steps, old = rate * signs * (1 - right), inputs[centre].copy()
-            inputs[centre] += 0 if frozen[centre] else steps @ inner[nodes]
-            inner[nodes] += np.outer(steps, old)
-            loss -= np.log(right).sum()
+    """Fours by leaf, in golden-ratio order. Each is scored, then moves with its nodes from the bottom up."""
+    pairs, batches, loss = pairs[np.argsort(pairs[:, 1], kind="stable")], -(-len(pairs) // 4), 0
+    leap = next(leap for leap in itertools.count(int(batches * (5**0.5 - 1) / 2)) if math.gcd(leap, batches) == 1)
+    for turn in range(batches):
+        batch = pairs[turn * leap % batches * 4 :][:4]
+        steps = defaultdict(partial(np.zeros, len(batch)))
+        for lane, (centre, leaf) in enumerate(batch):
+            for node, sign in path(links, leaf):
+                right = expit(sign * inner[node] @ inputs[centre])
+                steps[node][lane] = rate * sign * (1 - right)
+                loss -= np.log(right)
+        move_together(inputs, batch[:, 0], inner, sorted(steps.items()), np.flatnonzero(frozen))
     return loss
 
 
@@ -118,9 +122,20 @@ def test_the_update_is_that_of_plain_numpy(width, counts, count):
     assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3)
 
 
-def test_the_top_tree_meets_every_pair_once_and_mixed():
+def test_the_top_tree_meets_every_pair_once_and_each_share_has_every_block():
     pairs = np.column_stack([np.arange(100), np.zeros(100)]).astype(np.int32)
     bounds = np.array([[0, 40, 50], [50, 50, 50], [50, 100, 100]])  # rows 40 to 49 only take negatives
-    shares = [mixed_share(pairs, bounds, share, np.uint64(share)) for share in range(3)]
+    shares = [mixed_share(pairs, bounds, share) for share in range(3)]
     assert sorted(np.concatenate(shares).tolist()) == [[c, 0] for c in range(40)] + [[c, 2] for c in range(50, 100)]
-    assert all(np.count_nonzero(np.diff(share[:, 1])) > 5 for share in shares)
+    assert all(np.bincount(share[:, 1]) == pytest.approx([40 / 3, 0, 50 / 3], abs=1) for share in shares)
+
+
+def test_sorted_leaves_do_not_pull_the_tree_towards_the_last():
+    links, depth = huffman_tree(np.ones(2))
+    inputs, inner = zero_rows(1, 1), zero_rows(1, 1)
+    inputs[0, 0] = 1
+    pairs = np.repeat(np.array([[0, 0], [0, 1]], np.int32), [3000, 1000], axis=0)
+    train_softmax(
+        pairs, inputs, np.ones(1, bool), inner, links, depth, np.float32(0.02), new_tally(), np.zeros(1, bool)
+    )
+    assert likelihood(links, 0, inner, inputs[0]) == pytest.approx(0.75, abs=0.03)
