@@ -1,0 +1,148 @@
+"""Project a fit's speed on many cores, from CPU times measured on however few there are.
+
+DeepWalk is cut up as for that many cores, and run on one. Its CPU time falls into four parts:
+
+- the training kernel, whose jobs are replayed on that many cores, each when its blocks are free;
+- the Python around each job, which the replay lets only one thread run at a time, as the GIL does;
+- the other kernels, which are taken to divide evenly;
+- everything else, which is taken to be serial.
+
+It knows nothing of memory bandwidth or NUMA, so it is an upper bound.
+
+python benchmarks/many_cores.py [GRAPH] [CORES] [BLOCKS]
+"""
+
+import heapq
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+from harness import cpu_name, edges_path
+from numba.core.dispatcher import Dispatcher
+
+import neembed as ne
+from neembed.threads import Pool
+from neembed.training import shard
+from neembed.training.executor import Executor
+
+EPISODES = 3  # are measured, and stand for the rest
+
+
+def time_kernels(seconds):
+    def timed(name, kernel):
+        def call(*arguments):
+            began = time.thread_time()
+            result = kernel(*arguments)
+            seconds[name].append(time.thread_time() - began)
+            return result
+
+        return call
+
+    for module in [module for name, module in sys.modules.items() if name.startswith(PACKAGES)]:
+        for name, value in list(vars(module).items()):
+            if isinstance(value, Dispatcher):
+                setattr(module, name, timed("training" if name in TRAINING else "other kernels", value))
+
+
+PACKAGES = ("neembed.corpus", "neembed.training")
+TRAINING = ("train_negative_sampling", "mark_rows")
+
+
+def time_jobs(seconds, rounds):
+    """Fill `rounds` with each round's jobs, in the executor's order of preference, and their CPU times."""
+    begin_round, work = Executor.begin_round, Executor.work
+
+    def timed_begin(executor):
+        rounds.append(dict.fromkeys(executor.jobs))
+        begin_round(executor)
+
+    def timed_work(executor, run, send):
+        def timed_run(job):
+            began = time.thread_time()
+            run(job)
+            rounds[-1][job] = time.thread_time() - began
+
+        began = time.thread_time()
+        idle = work(executor, timed_run, send)
+        seconds["jobs"].append(time.thread_time() - began)
+        return idle
+
+    Executor.begin_round, Executor.work = timed_begin, timed_work
+
+
+def replay(durations, cores, with_gil):
+    """When the last job ends, if each holds the GIL for `with_gil` seconds and then runs for its duration."""
+    jobs, queues = list(durations), defaultdict(list)
+    for index in sorted(range(len(jobs)), key=lambda index: -jobs[index].step):
+        for name in jobs[index].blocks:
+            queues[name].append(index)
+
+    def ready_after(names):
+        heads = {queues[name][-1] for name in names if queues[name]}
+        return {index for index in heads if all(queues[name][-1] == index for name in jobs[index].blocks)}
+
+    ready, running, now, gil_free = ready_after(queues), [], 0.0, 0.0
+    while ready or running:
+        while ready and len(running) < cores:
+            ready.remove(index := min(ready))
+            gil_free = max(gil_free, now) + with_gil
+            heapq.heappush(running, (gil_free + durations[jobs[index]], index))
+        now, index = heapq.heappop(running)
+        for name in jobs[index].blocks:
+            queues[name].pop()
+        ready |= ready_after(jobs[index].blocks)
+    return now
+
+
+def use_one_thread():
+    """Work is still cut up for many. But they would fight over the few cores, and that would count as CPU time."""
+
+    def start(pool, threads):
+        ThreadPoolExecutor.__init__(pool, 1)
+        pool.threads = threads
+
+    Pool.__init__ = start
+    shard.wait = lambda futures, **_: wait(futures)  # polling for progress follows the clock, not the work
+
+
+def main(name="cnr2000", cores=32, blocks=None):
+    graph, model = ne.read_graph(edges_path(name)), ne.DeepWalk(threads=int(cores), blocks=blocks and int(blocks))
+    use_one_thread()
+    ne.DeepWalk().fit(ne.Graph.from_edges([(0, 1)]))
+    seconds, rounds, marks = defaultdict(list), [], []
+    time_kernels(seconds)
+    time_jobs(seconds, rounds)
+
+    def mark(_record=None):
+        marks.append([time.process_time(), *(sum(seconds[part]) for part in ("training", "jobs", "other kernels"))])
+        return len(marks) == EPISODES + 2
+
+    mark()
+    model.fit(graph, callbacks=[mark])
+    mark()
+    episode = np.diff(marks, axis=0)[1:-1].mean(axis=0)
+    once = np.subtract(marks[-1], marks[0]) - (EPISODES + 1) * episode  # counting, planning and gathering
+    episodes = round(0.5 / (1 - model.history_["learning_rate"].iloc[0] / model.learning_rate))
+    total, training, jobs, others = once * (1, 0, 0, 1) + episodes * episode
+    serial, around_job = total - jobs - others, (episode[2] - episode[1]) / len(rounds[0])
+
+    kernel_times = [{job: spent * episode[1] / sum(own.values()) for job, spent in own.items()} for own in rounds[1:]]
+    cells = np.array(list(kernel_times[0].values()))
+    seats = np.bincount([job.seat for job in rounds[0]], cells)
+    replayed = episodes * np.mean([replay(own, int(cores), around_job) for own in kernel_times])
+    print(f"{name}: {len(seats)} blocks, {episodes} episodes, {total:.0f} s of CPU time")
+    print(
+        f"  serial {serial / total:.2%}, around jobs {(jobs - training) / total:.2%} ({around_job * 1e6:.0f} µs each)"
+    )
+    print(
+        f"  the longest cell is {cells.max() / cells.mean():.1f} times the mean, seat {seats.max() / seats.mean():.2f}"
+    )
+    print(f"  on {cores} cores, training alone: {jobs / replayed:.1f} times one core")
+    print(f"  the whole fit: {total / (serial + others / int(cores) + replayed):.1f} times")
+
+
+if __name__ == "__main__":
+    print(cpu_name())
+    main(*sys.argv[1:])
