@@ -10,9 +10,9 @@ import pandas as pd
 
 from neembed.errors import InputError
 from neembed.graph.builder import counted
-from neembed.graph.columns import Heading
 from neembed.graph.formats.lines import COMMENT_MARKS, Block, Record, bad_quotes, read_blocks, split_records
 from neembed.graph.formats.separator import HEADER_DEPTH, SAMPLE_RECORDS, commonest, find_separator
+from neembed.graph.heading import Heading
 from neembed.graph.names import is_row_number, normal, sounds_like_header
 from neembed.graph.options import Options
 from neembed.graph.sources import Source, find_sources, open_text

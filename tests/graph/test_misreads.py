@@ -45,6 +45,8 @@ READ_RIGHTLY = [
     ("# source,target,label\na,b,0\nb,c,1\n", AB),
     ("# user_id item_id clicked\na b 0\nb c 1\n", AB),
     ("# source,target,weight\n1,2,200000000\n", [(1, 2, 2e8)]),
+    ("# src dst distance\na b 0.5\nb c 2\n", ABW),
+    ("# src dst type\na b 3\nb c 2\n", AB),
     ("# u v w\na b 0.5\nb c 2\n", ABW),
     ("# node1 node2 7\na b 0.5\nb c 2\n", ABW),
     ("# three plain words\na b 0.5\nb c 2\n", ABW),

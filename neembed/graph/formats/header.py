@@ -15,12 +15,12 @@ from neembed.graph.formats.header_row import (
 )
 from neembed.graph.formats.lines import Block, Record, split_records
 from neembed.graph.formats.separator import commonest
-from neembed.graph.names import find_ends, find_twins, words
+from neembed.graph.names import WEIGHTS, find_ends, find_twins, is_time, normal, words
 from neembed.graph.options import SPACES, Options
 from neembed.graph.weights import looks_numeric
 
-# A comment that calls the third column one of these leaves it the weight that it is without a header.
-_STRENGTHS = frozenset({"w", "wt", "weights", "rating", "strength", "similarity", "frequency", "freq"})
+# A comment that calls the third of three columns one of these takes away the weight that it is without a header.
+_NO_STRENGTHS = frozenset("category class id kind label layer predicate relation sign t type".split())  # noqa: SIM905
 
 
 class Top(NamedTuple):
@@ -88,12 +88,12 @@ def _commented_names(comment: str, records: list[Record], sep: str, options: Opt
         if len(names) == width or (sep != SPACES and len(names) == commonest(len(row.fields) for row in records)):
             if options.header or (options.column_names and is_named(Record(0, names), options)):
                 return names
-            if _tells_more(names[:width]):
+            if _tells_more(names[:width], records):
                 return names
     return None
 
 
-def _tells_more(names: list[str]) -> bool:
+def _tells_more(names: list[str], rows: list[Record]) -> bool:
     if ends := find_ends(names):
         if ends != (0, 1) or len(names) > 3:
             return True
@@ -103,12 +103,10 @@ def _tells_more(names: list[str]) -> bool:
         return False
     if len(names) == 2 or any(map(looks_numeric, names)):
         return False
-    return len(names) > 3 or not _is_strength(names[2])
-
-
-def _is_strength(name: str) -> bool:
-    parts = words(name)
-    return not _STRENGTHS.isdisjoint(parts) or (len(parts) > 1 and "weight" in parts)
+    if len(names) > 3 or 2 in (find_twins(names) or ()) or normal(names[2]) in WEIGHTS:
+        return True
+    are_flags = {field for row in rows for field in row.fields[2:3]} == {"0", "1"}
+    return are_flags or is_time(names[2]) or not _NO_STRENGTHS.isdisjoint(words(names[2]))
 
 
 def _fields(line: str, sep: str) -> list[str]:
