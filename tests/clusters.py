@@ -40,3 +40,10 @@ def assert_clean(client):
     wait_until(lambda: not leftovers(client))
     left = leftovers(client)
     assert not left, left
+
+
+def limit_files(size):
+    """Have the system refuse to write past this size, as on a full disk. -1 lifts the limit."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))

@@ -9,7 +9,7 @@ import pickle
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -26,7 +26,6 @@ from neembed.training.schedule import BlockName
 from neembed.training.shard import Outcome, Shard
 
 _SEND_SECONDS = 120  # and one more for each megabyte
-_SPARE_BYTES = 2**25  # of blocks beyond its own that a shard takes before it slows its sender, and at least two
 
 
 class _Post:
@@ -34,6 +33,7 @@ class _Post:
 
     def __init__(self) -> None:
         self.peers: Sequence[Any] = ()
+        self.on_delivery: Callable[[Block], None] | None = None
         self.loop: asyncio.AbstractEventLoop | None = None
         self._sending: list[Future[None]] = []
         self._lock = threading.Lock()
@@ -46,6 +46,8 @@ class _Post:
                 async with self._turns[shard]:
                     call = self.peers[shard].receive(name.matrix, name.number, parcel)
                     await asyncio.wait_for(call, _SEND_SECONDS + block.rows.nbytes / 1e6)
+                if self.on_delivery:
+                    self.on_delivery(block)
             finally:
                 parcel.clear()  # Dask leaves a call's arguments in a reference cycle, until a full garbage collection
 
@@ -72,7 +74,7 @@ class _Post:
         with self._lock:
             for send in self._sending:
                 send.cancel()
-        self.peers = ()
+        self.peers, self.on_delivery = (), None
 
 
 class ShardActor(Host):
@@ -94,6 +96,7 @@ class ShardActor(Host):
             self._settled = cargo.resident and cargo.resident.settle(cargo.resident_value)
             self._pools = [Pool(threads or self._worker.state.nthreads), Pool(1)]
             self.guest = Shard(cargo.plan, cargo.pairing, index, shards, self._pools[0], self._post.send)
+            self._post.on_delivery = self.guest.delivered
 
     def load(self, episode: int, *partitions: list[Any]) -> None:
         """Called by a task. One that comes again, or late, changes nothing."""
@@ -128,9 +131,10 @@ class ShardActor(Host):
 
         The shards of a ring cannot all be over their share. Those of a tournament swap blocks, and need no brake.
         """
-        shard, spare = self.require_guest(), max(2, _SPARE_BYTES // max(parcel[0].nbytes, 1))
+        shard = self.require_guest()
         shard.receive(BlockName(matrix, number), Block(*parcel))
-        room, deadline = len(shard.plan.blocks_at(shard.seats)) + spare, time.monotonic() + _SEND_SECONDS / 2
+        room = len(shard.plan.blocks_at(shard.seats)) + shard.spare_blocks
+        deadline = time.monotonic() + _SEND_SECONDS / 2
         while not (shard.plan.settings.one_matrix or self._closed) and time.monotonic() < deadline:
             if len(shard.blocks) + self._post.count_unsent() <= room:
                 break

@@ -14,6 +14,7 @@ from neembed.kernels.rows import scale_to_unit_length
 from neembed.kernels.streams import fill_uniform, stream_key
 from neembed.kernels.tiles import aligned, zero_rows
 from neembed.threads import Pool
+from neembed.training.berths import Berths
 from neembed.training.executor import Executor, Stopped
 from neembed.training.losses import Block, Losses, Visit, round_keys
 from neembed.training.plan import Plan, Settings
@@ -23,6 +24,7 @@ Send = Callable[[int, BlockName, Block], None]  # must not block
 Report = Callable[[float], None]  # is told the share of the episode that is done
 
 _LARGEST_SANE_VALUE = 1e4
+_SPARE_BYTES = 2**25
 
 
 class SeatResult(NamedTuple):
@@ -52,18 +54,25 @@ class Shard:
         names = plan.blocks_at(self.seats)
         # With sequence vectors the outputs are too small to make room for the result, so inputs are freed one by one.
         inputs_stay = (shards == 1 or not plan.settings.one_matrix) and not plan.grid.layout.num_sequences
-        rows = self._zero_rows(INPUTS, stays=inputs_stay)
-        rows += [] if plan.settings.one_matrix else self._zero_rows(OUTPUTS, stays=shards == 1)
+        rows = self._zero_inputs(stay=inputs_stay)
+        self._berths: Berths | None = None
+        self.spare_blocks = 0  # beyond its own, that it has room for
+        if not plan.settings.one_matrix:
+            sizes = [plan.rows_in(BlockName(OUTPUTS, number)) for number in range(plan.grid.layout.blocks)]
+            self.spare_blocks = max(2, _SPARE_BYTES // max(max(sizes) * plan.settings.row_bytes, 1)) * (shards > 1)
+            count = min(len(self.seats) + self.spare_blocks, len(sizes))
+            self._berths = Berths(count, max(sizes), plan.settings.width)
+            rows += [self._berths.first_use(sizes[seat]) for seat in self.seats]
         self.blocks = dict(zip(names, pool.map(self._initial_block, names, rows), strict=True))
         schedule = plan.schedule()
         self._steps = schedule.steps
         shard_of_seat = [shard for shard in range(shards) for _ in plan.seats_of(shard, shards)]
         self._executor = Executor(schedule, shard_of_seat, index, self.blocks)
 
-    def _zero_rows(self, matrix: str, stays: bool) -> list[np.ndarray]:
+    def _zero_inputs(self, stay: bool) -> list[np.ndarray]:
         """Blocks that stay here share one array, which is large enough for NumPy to ask for huge pages."""
-        width, sizes = self.plan.settings.width, [self.plan.rows_in(BlockName(matrix, seat)) for seat in self.seats]
-        if stays:
+        width, sizes = self.plan.settings.width, [self.plan.rows_in(BlockName(INPUTS, seat)) for seat in self.seats]
+        if stay:
             return np.split(zero_rows(sum(sizes), width), np.cumsum(sizes)[:-1])
         return [zero_rows(size, width) for size in sizes]
 
@@ -124,7 +133,13 @@ class Shard:
         rows[places, : self.plan.settings.width], trained[places] = values
 
     def receive(self, name: BlockName, block: Block) -> None:
-        self._executor.receive(name, Block(aligned(block.rows), np.array(block.trained)))
+        rows = self._berths.copy_in(block.rows) if self._berths else aligned(block.rows)
+        self._executor.receive(name, Block(rows, np.array(block.trained)))
+
+    def delivered(self, block: Block) -> None:
+        """A block that was sent has arrived, so its memory can be used again. Call it on the thread that receives."""
+        if self._berths:
+            self._berths.vacate(block.rows)
 
     def stop(self) -> None:
         """Give up the episode under way. The shard is of no more use."""
@@ -134,6 +149,7 @@ class Shard:
     def drop_outputs(self) -> None:
         """Free what only training needs, to make room for the result."""
         self._pairs.release()
+        self._berths = None
         for name in [name for name in self.blocks if name.matrix != INPUTS]:
             del self.blocks[name]
 

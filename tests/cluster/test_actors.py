@@ -1,13 +1,16 @@
 """Fits on healthy worker processes. The `client` fixture checks that each test leaves nothing on them."""
 
+import errno
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import dask.bag
 import pytest
-from clusters import wait_until
+from clusters import limit_files, wait_until
 from samples import MODEL_NAMES, bits, communities, model_and_data
 
 import neembed as ne
@@ -138,3 +141,49 @@ def test_choosing_workers():
         choose_workers(dict.fromkeys("ab", 50), 8, 20, 5, "It")
     with pytest.raises(ne.InputError, match="No number of workers"):
         choose_workers(free, 8, 1, 200, "It")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_worker_that_runs_out_of_room_loses_no_earlier_checkpoint(client, tmp_path):
+    (model, graph), full, seen = model_and_data("deepwalk"), sorted(client.nthreads())[1:2], []
+    callbacks = [lambda _: client.run(limit_files, 500, workers=full)]
+    try:
+        with pytest.raises(OSError, match=os.strerror(errno.EFBIG)):
+            model.fit(graph, client=client, checkpoint=tmp_path, checkpoint_every=0, callbacks=callbacks)
+    finally:
+        client.run(limit_files, -1, workers=full)
+    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph))
+    assert seen[0]["episode"] == 1
+
+
+def test_blocks_do_not_pile_up_at_a_slow_worker(client):
+    def slow_down(dask_worker):
+        from neembed.training import losses, shard
+
+        train_cell, receive, dask_worker.held = losses.Losses.train_cell, shard.Shard.receive, []
+
+        def train_slowly(*arguments):
+            time.sleep(0.01)
+            train_cell(*arguments)
+
+        def receive_and_count(self, name, block):
+            receive(self, name, block)
+            dask_worker.held.append(len(self.blocks))
+
+        mock.patch.object(shard, "_SPARE_BYTES", 0).start()
+        mock.patch.object(losses.Losses, "train_cell", train_slowly).start()
+        mock.patch.object(shard.Shard, "receive", receive_and_count).start()
+
+    def restore(dask_worker):
+        mock.patch.stopall()
+        return max(vars(dask_worker).pop("held"))
+
+    (model, graph), slow = model_and_data("deepwalk"), sorted(client.nthreads())[:1]
+    model.set_params(blocks=24, episode_size=10**6)
+    client.run(slow_down, workers=slow)
+    try:
+        found = bits(model.fit(graph, client=client))
+    finally:
+        (held,) = client.run(restore, workers=slow).values()
+    assert held <= 2 * 8 + 2 + 1  # its own, two spare, and the one whose sender has to wait
+    assert found == bits(model.fit(graph))

@@ -83,6 +83,20 @@ def test_a_frozen_worker_is_dropped(fragile, tmp_path, monkeypatch, name):
     assert_clean(fragile)
 
 
+def test_a_frozen_worker_under_kept_vectors_is_an_error(fragile, monkeypatch):
+    monkeypatch.setattr(watch, "SILENCE_SECONDS", 2)
+    model, graph = model_and_data("deepwalk")
+    kept, victim = model.fit(graph, client=fragile, gather=False).embedding_, min(fragile.run(os.getpid).values())
+    os.kill(victim, signal.SIGSTOP)
+    try:
+        with pytest.raises(RuntimeError, match="silent"):
+            kept.gather()
+    finally:
+        os.kill(victim, signal.SIGCONT)
+        kept.close()
+    assert_clean(fragile)
+
+
 CALLER = """
 import os, sys, distributed, neembed as ne
 from neembed.folders import Folder

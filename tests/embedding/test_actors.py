@@ -172,19 +172,14 @@ def test_a_folder_that_the_workers_do_not_share_is_an_error(client, local, remot
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 def test_a_worker_that_cannot_write_loses_no_earlier_export(client, local, remote, export):
-    def limit_files(size):
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
-
     before, full = sorted(os.listdir(export)), sorted(client.nthreads())[1:2]
     remote.push(["n000"], [[1, 1, 1]])
-    client.run(limit_files, 500, workers=full)
+    client.run(clusters.limit_files, 500, workers=full)
     try:
         with pytest.raises(OSError, match=os.strerror(errno.EFBIG)):
             remote.to_parquet(export, overwrite=True)
     finally:
-        client.run(limit_files, -1, workers=full)
+        client.run(clusters.limit_files, -1, workers=full)
     assert clusters.wait_until(lambda: sorted(os.listdir(export)) == before)
     assert everything(ne.read_embedding(export)) == everything(local)
 
