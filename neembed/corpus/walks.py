@@ -16,8 +16,7 @@ from neembed.corpus.base import Feed, Grid, Resident, slice_of
 from neembed.corpus.digest import digest
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
-from neembed.errors import InputError
-from neembed.graph import Graph
+from neembed.graph import Graph, require_graph
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.alias import alias_tables
 from neembed.kernels.streams import permute, stream_key
@@ -28,15 +27,6 @@ MOST_WALKS = 10**9  # from each node
 MOST_WALK_LENGTH = 10**7
 _PART_TOKENS = 2**19
 _LEAST_PART_TOKENS = 2**14
-
-
-def require_graph(data: Any, taker: str) -> Graph:
-    if not isinstance(data, Graph):
-        raise InputError(
-            f"{taker} takes a neembed Graph, not a {type(data).__module__.partition('.')[0]} {type(data).__name__}. "
-            "Make one with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy."
-        )
-    return data
 
 
 def checked_bias(name: str, value: Any) -> float:
@@ -86,7 +76,7 @@ class Walker:
 
 
 def checked_walker(
-    graph: Graph, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
+    graph: Graph, num_walks: int, walk_length: int, p: float, q: float, seed: int
 ) -> tuple[Walker, range]:
     """A walker for a user's parameters, and the numbers of its walks."""
     total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MOST_WALKS)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from neembed.embedding.rows import empty_vectors
 from neembed.errors import InputError
-from neembed.graph import Graph
+from neembed.graph import Graph, require_graph
 from neembed.ids import IdIndex
 
 _STRIP_COLUMNS = 32  # columns are independent, so only this many need working copies
@@ -15,8 +15,7 @@ _STRIP_COLUMNS = 32  # columns are independent, so only this many need working c
 
 def smoothed(vectors: np.ndarray, trained: np.ndarray, index: IdIndex, graph: Graph, steps: int) -> np.ndarray:
     """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`. Untrained rows take no part."""
-    if not isinstance(graph, Graph):
-        raise InputError(f"smooth takes a neembed Graph, not a {type(graph).__name__}. Make one with read_graph.")
+    require_graph(graph, "smooth")
     positions = index.find(graph.ids)
     absent = np.count_nonzero(positions < 0)
     if absent == len(positions):

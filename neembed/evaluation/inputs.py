@@ -8,15 +8,8 @@ import numpy as np
 
 from neembed.embedding import Embedding
 from neembed.errors import InputError
-from neembed.graph import Graph
 
 _FETCH_FLOATS = 2**22
-
-
-def check_graph(name: str, graph: Any) -> None:
-    if not isinstance(graph, Graph):
-        way_out = "Make one with read_graph, Graph.from_edges or Graph.from_networkx."
-        raise InputError(f"{name} must be a neembed Graph, not this {type(graph).__name__}. {way_out}")
 
 
 def checked_fraction(name: str, value: Any) -> float:

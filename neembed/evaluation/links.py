@@ -11,8 +11,8 @@ from scipy.sparse import csr_array, eye_array
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
 from neembed.errors import InputError
-from neembed.evaluation.inputs import check_graph, examples, unit_vectors
-from neembed.graph import Graph
+from neembed.evaluation.inputs import examples, unit_vectors
+from neembed.graph import Graph, require_graph
 from neembed.ids import IdIndex, as_ids, to_numpy
 
 _PAIRS_AT_ONCE = 2048
@@ -30,7 +30,7 @@ def link_prediction(e: Embedding, train_graph: Graph, pairs: Any) -> dict[str, f
     ties ranks above the target, and counts as half in `auc`.
     """
     check_embedding(e)
-    check_graph("train_graph", train_graph)
+    require_graph(train_graph, "link_prediction's train_graph")
     index = IdIndex(e.ids)
     sources, targets = _positions(e, index, pairs)
     if untrained := np.count_nonzero(~(e.trained[sources] & e.trained[targets])):

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 from neembed import checks
 from neembed.errors import InputError
-from neembed.evaluation.inputs import check_graph, checked_fraction
-from neembed.graph import Graph
+from neembed.evaluation.inputs import checked_fraction
+from neembed.graph import Graph, require_graph
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Parts
 
@@ -21,7 +21,7 @@ def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Gra
 
     The training graph has all the nodes. None loses its last edge to another node, and self loops stay.
     """
-    check_graph("graph", graph)
+    require_graph(graph, "split_edges")
     wanted = max(1, round(checked_fraction("fraction", fraction) * graph.num_edges))
     random = np.random.default_rng(checks.whole_number("seed", seed, 0))
     offsets, targets, weights = graph._adjacency

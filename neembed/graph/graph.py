@@ -127,3 +127,12 @@ class Graph:
 
     def __reduce__(self) -> tuple[type, tuple[Parts]]:
         return type(self), (self._parts,)
+
+
+def require_graph(data: Any, taker: str) -> Graph:
+    if not isinstance(data, Graph):
+        raise InputError(
+            f"{taker} takes a neembed Graph, not a {type(data).__module__.partition('.')[0]} {type(data).__name__}. "
+            "Make one with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy."
+        )
+    return data

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neembed.corpus.walks import require_graph
 from neembed.errors import InputError
-from neembed.graph import Graph
+from neembed.graph import Graph, require_graph
 from neembed.ids import IdIndex
 
 

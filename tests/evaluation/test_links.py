@@ -98,7 +98,7 @@ def test_seen_edges_and_nodes_without_vectors_are_reported():
         ((FAN, ne.Graph.from_edges([(1, 2)]), [("a", "c")]), ne.InputError, "No node of the training graph"),
         ((FAN, ne.Graph.from_edges([("a", id) for id in "bcde"]), [("a", "f")]), ne.InputError, "nothing is left"),
         ((FAN.vectors, FAN_GRAPH, [("a", "c")]), ne.InputError, "Expected an Embedding"),
-        ((FAN, [("a", "b")], [("a", "c")]), ne.InputError, "train_graph must be a neembed Graph"),
+        ((FAN, [("a", "b")], [("a", "c")]), ne.InputError, "train_graph takes a neembed Graph"),
     ],
 )
 def test_bad_input(arguments, error, message):
