@@ -1,6 +1,6 @@
 """Micro-F1 on labelled graphs, against the peers' scores, and first-order LINE's link MRR by the number of blocks.
 
-python benchmarks/quality.py [ns] [hs] [line1] [line2] [links]
+python benchmarks/quality.py [ns] [hs] [line1] [line2] [links] [sizes]
 """
 
 import sys
@@ -8,7 +8,7 @@ import warnings
 
 import numpy as np
 import scipy.sparse
-from harness import edges_path, labels_path, scorer
+from harness import edges_path, labels_path, scorer, timed
 
 import neembed as ne
 
@@ -63,8 +63,34 @@ def links():
             print(f"{name:14}{label:28}MRR {mrr:.3f}, smoothed {smoothed_mrr:.3f}")
 
 
+def planted_groups(nodes, groups=20, inside=0.6):
+    """Five edges a node, of which a share `inside` are drawn within its group, and the rest anywhere."""
+    random = np.random.default_rng(0)
+    sources = np.repeat(np.arange(nodes), 5)
+    targets = random.integers(nodes, size=len(sources))
+    targets = np.where(random.random(len(sources)) < inside, targets - (targets - sources) % groups, targets) % nodes
+    return ne.Graph.from_edges(np.column_stack([sources, targets])), np.arange(nodes) % groups
+
+
+def sizes():
+    """LINE's default `edge_samples`, on graphs of one kind and any size."""
+    for nodes in (200, 10_000, 1_000_000):
+        graph, groups = planted_groups(nodes)
+        model = ne.LINE()
+        seconds = timed(model.fit, graph)
+        sample = np.random.default_rng(0).permutation(nodes)[:10_000]
+        vectors, labels = model.embedding_.vectors[sample], dict(enumerate(groups[sample]))
+        scores = [
+            ne.evaluate.node_classification(ne.Embedding(range(len(sample)), vectors[:, columns]), labels)["micro_f1"]
+            for columns in (slice(64), slice(64, None), slice(None))
+        ]
+        print(
+            f"{nodes:,} nodes, {seconds:.0f} s: order 1, order 2 and both score {np.round(100 * np.array(scores), 1)}"
+        )
+
+
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     warnings.simplefilter("ignore")
-    for kind in sys.argv[1:] or [*PEERS, "links"]:
-        links() if kind == "links" else classification(kind)
+    for kind in sys.argv[1:] or [*PEERS, "links", "sizes"]:
+        classification(kind) if kind in PEERS else {"links": links, "sizes": sizes}[kind]()

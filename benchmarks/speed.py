@@ -140,7 +140,7 @@ print(time.perf_counter() - began)"""
 PARTS = {
     "blogcatalog": lambda: against_gensim("blogcatalog", repeats=3),
     "cnr2000": lambda: against_gensim("cnr2000", num_walks=1, walk_length=30),
-    "softmax": lambda: against_gensim("blogcatalog", loss="hs", num_walks=3),
+    "softmax": lambda: against_gensim("blogcatalog", loss="hs"),
     **{part.__name__: part for part in (word2vec, line, threads, start, growth)},
 }
 
