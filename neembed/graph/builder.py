@@ -14,7 +14,7 @@ from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_we
 from neembed.graph.names import are_two_kinds
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
-from neembed.graph.spellings import find_whole_float
+from neembed.graph.spellings import doubts_about_spellings, find_whole_float
 from neembed.ids import as_ids
 
 _EARLIEST_TIMESTAMP = 10**8
@@ -177,6 +177,8 @@ class Builder:
                 "kept as written, so 2.0 is not the node 2. Pass id_type='int' to read them as integers, or "
                 "id_type='string' to keep them."
             )
+        if self.options.id_type is None:
+            yield from (f"{self.name} {doubt}" for doubt in doubts_about_spellings(ids))
         if layout.sides is None and are_two_kinds(layout.source, layout.target):
             is_source, is_target = np.zeros((2, len(ids)), np.bool_)
             for sources, targets in ends:

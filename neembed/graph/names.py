@@ -26,6 +26,7 @@ _ENDS = (
     ("u", "v"),
 )
 _TAGS = (("a", "b"), ("1", "2"), ("0", "1"), ("x", "y"), ("i", "j"))
+_SIDES = (("home", "away"), ("winner", "loser"))
 _TIMES = re.compile(r"(time|timestamp|date|datetime|year)s?|ts|.* (time|timestamp|date|at)")
 _ROW_NUMBERS = re.compile(
     r"|unnamed\d+|index|indexlevel\d+|level0|nulldaskindex|row|(s|sl|sr)?no|nr|(row|edge|pair)(id|no|nr|num|number)"
@@ -34,9 +35,10 @@ _EDGE_DETAILS = {"type", "predicate", "relation", "relationship", "interaction",
 _HEADER_WORDS = frozenset(
     "account actor airport article artist author book category character child cited citing city col column comic "  # noqa: SIM905
     "company country customer dest destination disease doc document drug dst employee end entity film followed "
-    "followee follower friend from gene group head hero id idx interactor item left manager member movie name "
-    "neighbor neighbour node object origin page paper parent person player product protein receiver recipient "
-    "right sender song source src start station subject symbol tag tail target team term to user vertex word".split()
+    "followee follower friend from gene group head hero id idx interactor item left loser manager member movie "
+    "name neighbor neighbour node object origin page paper parent person player product protein receiver recipient "
+    "right sender song source src start station subject symbol tag tail target team term to user vertex winner "
+    "word".split()
 )
 _KINDS_OF_NODE = (
     {"user", "customer", "reviewer", "author", "actor", "student"},
@@ -73,14 +75,16 @@ def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
 
 
 def find_twins(names: Sequence[str]) -> tuple[int, int] | None:
-    """The positions of the leftmost two names that differ only in a tag, as `drug_a`, `drug_b` or `Team1`, `Team2`."""
+    """The positions of the leftmost two names that differ only in a tag, as `drug_a`, `drug_b` or `Home`, `Away`."""
     families: dict[tuple[str, ...], dict[str, int]] = {}
     for position, parts in enumerate(map(words, names)):
         for at, part in enumerate(parts):
-            if at and len(part) == 1 and not describes_edge(" ".join(parts[:at])):
+            is_side = any(part in sides for sides in _SIDES)
+            stem = [*parts[:at], *parts[at + 1 :]] if is_side else parts[:at]
+            if (is_side or (at and len(part) == 1)) and not describes_edge(" ".join(stem)):
                 families.setdefault((*parts[:at], "", *parts[at + 1 :]), {})[part] = position
     # With a third, as in V1, V2, V3, they only number the columns.
-    twins = [(tags[a], tags[b]) for tags in families.values() for a, b in _TAGS if tags.keys() == {a, b}]
+    twins = [(tags[a], tags[b]) for tags in families.values() for a, b in _TAGS + _SIDES if tags.keys() == {a, b}]
     return min(twins, key=max, default=None)
 
 
@@ -104,6 +108,8 @@ def sounds_like_header(name: str) -> bool:
         return True
     if len(parts) > 1 and parts[-1] in ("0", "1", "2", "a", "b", "x", "y"):
         parts = parts[:-1]
+    if len(parts) > 1 and parts[0] in ("home", "away"):
+        parts = parts[1:]
     return bool(parts) and all(part in _HEADER_WORDS or part.removesuffix("id") in _HEADER_WORDS for part in parts)
 
 

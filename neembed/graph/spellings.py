@@ -1,4 +1,4 @@
-"""Integer ids that were written as floats, as pandas writes a column that once had a gap."""
+"""Ids whose spelling shows a slip: integers that were written as floats, or comments that were taken for ids."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from neembed.ids import BadValue, as_ids, is_plain_integer
 
 # With more digits the float may have lost some, and 2.000 may be two thousand.
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]00?$"
+_ROUNDED = r"^[1-9][.,][0-9]{1,5}E\+[1-9][0-9]$"  # as a spreadsheet shows a long integer
+_COMMENT = r"^#+$|^#+ |\S # [^0-9]"
 
 
 def read_ids(values: Any, *, what: str, id_type: str | None) -> pa.Array:
@@ -35,6 +37,19 @@ def find_whole_float(ids: np.ndarray) -> str | None:
     if len(doubled):
         return doubled[0].as_py()
     return floats[0].as_py() if len(floats) + pc.sum(is_plain_integer(spellings)).as_py() == len(ids) else None
+
+
+def doubts_about_spellings(ids: np.ndarray) -> list[str]:
+    if ids.dtype != object:
+        return []
+    spellings = pa.array(ids, pa.large_string())
+    causes = {
+        _ROUNDED: "a spreadsheet has rounded it, which merges nodes. Save the column as text",
+        _COMMENT: "it may come from a comment. Among the edges, a line with an edge's columns is one, so remove it",
+    }
+    odd = spellings.filter(pc.match_substring_regex(spellings, "|".join(causes)))
+    found = {cause: odd.filter(pc.match_substring_regex(odd, pattern)) for pattern, cause in causes.items()}
+    return [f"has the id {matches[0].as_py()!r}: {cause}." for cause, matches in found.items() if len(matches)]
 
 
 def _without_zeros(spellings: pa.Array) -> pa.Array:

@@ -41,7 +41,16 @@ READ_RIGHTLY = [
     ("src_id,dst_id,from,to\na,b,1990,1995\nb,c,1991,1999\n", AB),
     ("from,to,source,target\n2024-01-01,2024-02-01,a,b\n2024-01-01,,b,c\n", AB),
     ("source_id,target_id,source,target\n1,2,a,b\n2,3,b,c\n", AB),
+    ("Season,HomeTeam,AwayTeam,FTHG\n2020,a,b,1\n2020,b,c,0\n", AB),
+    ("Div,Date,HomeTeam,AwayTeam\nE0,01/02/2020,a,b\nE0,02/02/2020,b,c\n", AB),
+    ("league,home_team,away_team\nx,a,b\nx,b,c\n", AB),
+    ("Round,Winner,Loser\n1,a,b\n2,b,c\n", AB),
+    ("team1,team2,winner,loser\na,b,b,a\nb,c,x,y\n", AB),
+    ("who,whom,home_score,away_score\na,b,1,2\nb,c,3,4\n", AB),
+    ("From  To\n----  ----\na   b\nb   c\n", AB),
     # A header in a comment
+    ("# columns: time, source, target\n5 1 2\n7 2 3\n", INTS),
+    ("# source target year\n# -----------\n1 2 1999\n2 3 2004\n", INTS),
     ("# source,target,label\na,b,0\nb,c,1\n", AB),
     ("# user_id item_id clicked\na b 0\nb c 1\n", AB),
     ("# source,target,weight\n1,2,200000000\n", [(1, 2, 2e8)]),
@@ -93,6 +102,7 @@ MENDED = [
     ("x,y,pal1,pal2\np,q,a,b\nr,s,b,c\n", "source='pal1'", {"source": "pal1", "target": "pal2"}, AB),
     ("ann bob x,y\n", "sep=',' or sep=' '", {"sep": " "}, [("ann", "bob")]),
     ("1\t2,3\n2\t3\n", "format='adjlist'", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
+    ("1: 2 3\n2: 1 3\n3: 1 2\n", "format='adjlist'", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
     ("1 2,3\n2 1,3\n", "format='adjlist'", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
     ("a\tb,c\nb\tc\n", "format='adjlist'", {"format": "adjlist"}, [("a", "b"), ("a", "c"), ("b", "c")]),
     ('"from" "to"\n"1" 1 2\n"2" 2 3\n', "row names.*source=1, target=2", {"source": 1, "target": 2}, INTS),
@@ -121,6 +131,7 @@ def test_the_error_names_an_option_that_mends_it(read, edges, text, way_out, opt
     [
         ("(0, 1) (1, 0)\n", "brackets"),
         ("(0, 1)\n(1, 2)\n", "brackets"),
+        ("New York -> Boston\nBoston -> Los Angeles\n", "Replace each arrow with a tab"),
         ("0,2,0\n0,0,7\n3,0,0\n", "adjacency matrix"),
         ("1 .5 .2\n.5 1 .3\n.2 .3 1\n", "adjacency matrix"),
         ("a,b,c\n0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
@@ -173,6 +184,20 @@ def test_integers_written_as_floats(read, edges):
     assert edges(Graph.from_edges([(1, "2.0"), (2, "3.0")], id_type="int")) == INTS
     assert read(text, id_type="string").num_nodes == 4
     assert read("1.0,1.1\n1.1,2.0\n").num_nodes == 3  # versions, with no warning
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("a b\n# work\nb c\n", "'#': it may come from a comment"),
+        ("source,target\na,b\n# b,c\n", "'# b': it may come from a comment"),
+        ("a,b # friends\nb,c\nc,a\n", "'b # friends': it may come from a comment"),
+        ("source,target\n1.23457E+17,5\n", "'1.23457E.17': a spreadsheet has rounded it"),
+    ],
+)
+def test_ids_that_show_a_slip(read, text, warning):
+    with pytest.warns(UserWarning, match=f"edges.txt has the id {warning}"):
+        read(text)
 
 
 @pytest.mark.parametrize("odd", ["2.5", "2.000", "02.0", f"{2**53}.0"])

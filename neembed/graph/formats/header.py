@@ -21,6 +21,7 @@ from neembed.graph.weights import looks_numeric
 
 # A comment that calls the third of three columns one of these takes away the weight that it is without a header.
 _NO_STRENGTHS = frozenset("category class id kind label layer predicate relation sign t type".split())  # noqa: SIM905
+_LISTED_NAMES = re.compile(r"[#% ]+(?:columns|fields|format|header)\s*:\s*(.+)", re.IGNORECASE)
 
 
 class Top(NamedTuple):
@@ -84,7 +85,10 @@ def _below_comment(records: list[Record], comment: str | None, sep: str, options
 def _commented_names(comment: str, records: list[Record], sep: str, options: Options) -> list[str] | None:
     """The names in a comment such as `# source,target,label`, where they tell more than positions."""
     width = commonest(row.width for row in records)
-    for names in (_fields(comment.lstrip("#% "), sep), _fields(comment, sep)):
+    readings = [_fields(comment.lstrip("#% "), sep), _fields(comment, sep)]
+    if listed := _LISTED_NAMES.fullmatch(comment):
+        readings = [re.split(r"[\s,;|]+", listed[1])]
+    for names in readings:
         if len(names) == width or (sep != SPACES and len(names) == commonest(len(row.fields) for row in records)):
             if options.header or (options.column_names and is_named(Record(0, names), options)):
                 return names

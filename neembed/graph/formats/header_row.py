@@ -45,8 +45,9 @@ def find_header(records: list[Record], sep: str, options: Options, name: str) ->
 
 
 def is_rule(row: Record, sep: str) -> bool:
-    """The dashes below the header of a Markdown table."""
-    return sep == "|" and row.width > 1 and all(re.fullmatch(r"(:?-+:?)?", cell) for cell in row.fields)
+    """The dashes below the header of a Markdown table, or of one that is typed."""
+    dashes = r"(:?-+:?)?" if sep == "|" else r"(-{3,}|={3,})?"
+    return row.width > 1 and all(re.fullmatch(dashes, cell) for cell in row.fields)
 
 
 def is_named(row: Record, options: Options) -> bool:

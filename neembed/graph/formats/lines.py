@@ -69,7 +69,7 @@ def split_preamble(blocks: Iterator[Block]) -> tuple[list[str], Block]:
     comments: list[str] = []
     for block in blocks:
         preamble = match[0] if (match := _PREAMBLE.match(block.text)) else ""
-        comments += filter(None, map(str.strip, preamble.split("\n")))
+        comments += [line.strip() for line in preamble.split("\n") if line.strip(" \t#%-=*~")]  # rules say nothing
         del comments[1:-1]
         if len(preamble) < len(block.text):
             more = next(blocks, Block("", 0)).text

@@ -8,12 +8,17 @@ from neembed.graph.formats.separator import SAMPLE_RECORDS
 from neembed.graph.names import find_ends
 from neembed.graph.weights import looks_numeric
 
+_ARROWS = frozenset({"->", "-->", "--", "<->", "=>", "\u2192"})
+
 
 def refuse_other_shapes(top: Top, name: str) -> None:
     rows = [row.fields[: top.width] for row in top.rows if row.fields]
+    has_arrows = all(_ARROWS.intersection(row.fields[1:-1]) for row in top.rows)
+    if has_arrows and any(row.fields[1] not in _ARROWS for row in top.rows):
+        raise InputError(f"{name} has arrows between names that hold spaces. Replace each arrow with a tab.")
     if _is_matrix(top, rows):
         what = "an adjacency matrix, not a list of edges. Load it with pandas or NumPy, and call Graph.from_scipy"
-    elif top.width == 2 and _lists_neighbours(rows):
+    elif (top.width == 2 and _lists_neighbours(rows)) or (len(rows) > 1 and all(row[0].endswith(":") for row in rows)):
         what = f"lists of neighbours. Pass format='adjlist'{' and header=True' if top.header else ''}"
     else:
         return
