@@ -34,12 +34,9 @@ class Embedding:
     already in order. `trained` has one flag per id, all true by default; searches leave out the others.
     """
 
-    _is_borrowed = False  # whether the array may be the caller's own
-
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
         rows = checked_rows(given_ids(ids), vectors, trained)
         self._hold(rows.ids, rows.trained, MemoryStore(rows.vectors, rows.trained), None)
-        self._is_borrowed = True
 
     @classmethod
     def _from_store(cls, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> "Embedding":
@@ -227,12 +224,6 @@ class Embedding:
     def _take(self, positions: np.ndarray) -> np.ndarray:
         require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
         return self._store.take(positions)
-
-    def _own_vectors(self) -> None:
-        """Stop sharing an array with the caller, who may not expect what follows to change it."""
-        if self._is_borrowed:
-            self._open_store = MemoryStore(self._take(np.arange(len(self))), self._trained)
-            self._is_borrowed = False
 
     def _derived(self, ids: pa.Array, vectors: np.ndarray, trained: np.ndarray, blocks: Any) -> "Embedding":
         result = Embedding._from_store(ids, trained, MemoryStore(vectors, trained), blocks)

@@ -94,7 +94,6 @@ def _read_word2vec(place: Folder, format: str, client: Any) -> Embedding:
         rows = sorted_in_place(_WORD2VEC_READERS[format](stream))
     embedding = Embedding(rows.ids, rows.vectors, trained=rows.trained)
     if client is None:
-        embedding._is_borrowed = False
         return embedding
     members = block_members(None, len(rows.ids), rows.dim)
 

@@ -59,8 +59,7 @@ class Head(Estimator):
         if np.array_equal(wanted, indexed) or not np.array_equal(np.unique(wanted), np.unique(indexed)):
             return ids
         way_out = "Pass y.index as the ids, or y.loc[ids]."
-        # pandas numbers rows from 0, as many graphs do their nodes, so that index may mean either.
-        if not (isinstance(y.index, pd.RangeIndex) and y.index.name is None and y.index[0] == 0):
+        if not isinstance(y.index, pd.RangeIndex):  # which may number either the rows or the nodes
             raise InputError(f"y is indexed by the ids, but in another order. {way_out}")
         _warn(
             f"y goes by position, but its index has the same ids in another order. Is it indexed by id? {way_out} "

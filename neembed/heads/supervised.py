@@ -64,8 +64,6 @@ class _Supervised(Head):
             needed, f"A head with {network.size:,} weights", "Use smaller hidden layers or fewer partitions."
         )
         self._warn_of_untrained(positions)
-        if settings.fine_tune:
-            self.e._own_vectors()
         self._train(network, network.start(random, bias), samples, settings, progress)
 
     def _hidden(self) -> list[int]:

@@ -31,8 +31,10 @@ def test_a_range_index_may_be_ids_or_only_the_rows_numbers():
         head.fit(ids, pd.Series(ids // 20))
     assert head.score(E.ids, pd.Series(E.ids // 20)) == head.score(ids[:9], pd.Series(ids[:9] // 20)) == 1
     for index in (pd.RangeIndex(40, name="id"), pd.RangeIndex(39, -1, -1)):
-        with pytest.raises(ne.InputError, match="another order"):
+        with pytest.warns(UserWarning, match="goes by position"):
             head.score(ids, pd.Series(E.ids // 20, index))
+    with pytest.raises(ne.InputError, match="another order"):
+        head.score(ids, pd.Series(E.ids // 20, E.ids))
 
 
 @pytest.mark.parametrize(
@@ -59,15 +61,6 @@ def test_untrained_rows_get_a_warning_at_the_callers_line():
         with pytest.warns(UserWarning, match="never trained 2 of these 40 nodes, such as 38") as caught:
             call()
         assert [warning.filename for warning in caught] == [__file__]
-
-
-def test_fine_tuning_leaves_the_callers_array_alone():
-    array = E.vectors.copy()
-    head = ne.NodeClassifier(ne.Embedding(E.ids, array), fine_tune=True, epochs=2)
-    tuned = head.fit(E.ids, E.ids // 20).e.vectors
-    assert np.array_equal(array, E.vectors)
-    assert not np.array_equal(tuned, E.vectors)
-    assert head.fit(E.ids, E.ids // 20).e.vectors is tuned
 
 
 @pytest.mark.parametrize(
