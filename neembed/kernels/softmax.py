@@ -11,6 +11,7 @@ from neembed.kernels.streams import u64
 from neembed.kernels.tiles import LANES, splat, store
 
 BATCH = 4
+_MOST_SORTED_RATE = 0.0625  # four steps in one direction add up, and would diverge from about 0.2
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -38,15 +39,13 @@ def train_softmax(
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
     cell = Cell(inputs, inner, frozen, None, width, np.empty(4 * LANES, np.float32))
     centres, leaves = np.empty(BATCH * batches, np.int32), np.empty(BATCH * batches, np.int32)
-    _sort_by_leaf(pairs, np.empty((len(links) + 1) // 2 + 1, np.int64), centres, leaves)
+    _arrange(pairs, rate <= _MOST_SORTED_RATE, np.empty((len(links) + 1) // 2 + 1, np.int64), centres, leaves)
 
     room = BATCH * depth
     nodes, signs = np.empty((2, room), np.int32), np.empty((2, BATCH * room + LANES), np.float32)  # this and next batch
     steps = np.empty(BATCH * room + LANES, np.float32)
     nodes[:], steps[:] = 0, 0
-    leap = int(batches * _GOLDEN)
-    while math.gcd(leap, batches) != 1:
-        leap += 1
+    leap = _golden_leap(batches)
 
     first, count = 0, _trace_paths(links, four_of(leaves, 0), len(pairs), nodes[0], signs[0])
     for turn in range(batches):
@@ -66,18 +65,30 @@ def train_softmax(
 
 
 @inlined
-def _sort_by_leaf(pairs: np.ndarray, cursors: np.ndarray, centres: np.ndarray, leaves: np.ndarray) -> None:
-    """A counting sort. The last pair is repeated to fill the last batch."""
+def _golden_leap(count: int) -> int:
+    """A step that visits all of range(count), and keeps its stops evenly spread at every moment."""
+    leap = int(count * _GOLDEN)
+    while math.gcd(leap, count) != 1:
+        leap += 1
+    return leap
+
+
+@inlined
+def _arrange(pairs: np.ndarray, by_leaf: bool, cursors: np.ndarray, centres: np.ndarray, leaves: np.ndarray) -> None:
+    """Part the pairs of one walk by golden leaps, and perhaps sort by leaf. The last is repeated to fill its batch."""
     for leaf in range(len(cursors)):
         cursors[leaf] = 0
     for at in range(len(pairs)):
-        cursors[u64(pairs[at, 1] + 1)] += 1
+        cursors[u64(pairs[at, 1] * by_leaf + 1)] += 1
     for leaf in range(1, len(cursors)):
         cursors[leaf] += cursors[leaf - 1]
-    for at in range(len(pairs)):
-        leaf = pairs[at, 1]
-        centres[u64(cursors[u64(leaf)])], leaves[u64(cursors[u64(leaf)])] = pairs[at, 0], leaf
-        cursors[u64(leaf)] += 1
+    at, leap = 0, _golden_leap(len(pairs))
+    for _ in range(len(pairs)):
+        centre, leaf = pairs[u64(at), 0], pairs[u64(at), 1]
+        key = u64(leaf * by_leaf)
+        centres[u64(cursors[key])], leaves[u64(cursors[key])] = centre, leaf
+        cursors[key] += 1
+        at += leap - len(pairs) * (at + leap >= len(pairs))
     for at in range(len(pairs), len(centres)):
         centres[at], leaves[at] = centres[at - 1], leaves[at - 1]
 

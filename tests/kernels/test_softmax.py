@@ -85,12 +85,17 @@ def test_leaf_probabilities_sum_to_one_over_both_levels(blocks):
     assert total == pytest.approx(1)
 
 
+def golden_order(count):
+    leap = next(leap for leap in itertools.count(int(count * (5**0.5 - 1) / 2)) if math.gcd(leap, count) == 1)
+    return np.arange(count) * leap % count
+
+
 def plain_softmax(pairs, inputs, frozen, inner, links, rate):
     """Fours by leaf, in golden-ratio order. Each is scored, then moves with its nodes from the bottom up."""
-    pairs, batches, loss = pairs[np.argsort(pairs[:, 1], kind="stable")], -(-len(pairs) // 4), 0
-    leap = next(leap for leap in itertools.count(int(batches * (5**0.5 - 1) / 2)) if math.gcd(leap, batches) == 1)
-    for turn in range(batches):
-        batch = pairs[turn * leap % batches * 4 :][:4]
+    pairs, loss = pairs[golden_order(len(pairs))], 0
+    pairs = pairs[np.argsort(pairs[:, 1], kind="stable")] if rate < 0.06 else pairs
+    for first in 4 * golden_order(-(-len(pairs) // 4)):
+        batch = pairs[first : first + 4]
         steps = defaultdict(partial(np.zeros, len(batch)))
         for lane, (centre, leaf) in enumerate(batch):
             for node, sign in path(links, leaf):
@@ -103,8 +108,8 @@ def plain_softmax(pairs, inputs, frozen, inner, links, rate):
 
 @pytest.mark.parametrize("width", [1, 16, 32, 130])
 @pytest.mark.parametrize("counts", [np.ones(1), np.ones(2), np.arange(50.0), FIBONACCI], ids=len)
-@pytest.mark.parametrize("count", [0, 3, 101])
-def test_the_update_is_that_of_plain_numpy(width, counts, count):
+@pytest.mark.parametrize(("count", "rate"), [(0, 0.02), (3, 0.02), (101, 0.02), (50, 0.07)])
+def test_the_update_is_that_of_plain_numpy(width, counts, count, rate):
     random = np.random.default_rng(0)
     links, depth = huffman_tree(counts)
     assert depth > 64 or counts is not FIBONACCI
@@ -113,13 +118,19 @@ def test_the_update_is_that_of_plain_numpy(width, counts, count):
         rows[:, :width] = 0.5 * random.normal(size=(len(rows), width)) / width**0.25
     pairs = random.integers([20, len(counts)], size=(count, 2)).astype(np.int32)
     plain_inputs, plain_inner, frozen = inputs.astype(float), inner.astype(float), np.arange(20) % 5 == 0
-    expected_loss = plain_softmax(pairs, plain_inputs, frozen, plain_inner, links, 0.02)
+    expected_loss = plain_softmax(pairs, plain_inputs, frozen, plain_inner, links, rate)
 
     tally = new_tally()
-    train_softmax(pairs, inputs, frozen, inner, links, depth, np.float32(0.02), tally, np.zeros(1, bool))
+    train_softmax(pairs, inputs, frozen, inner, links, depth, np.float32(rate), tally, np.zeros(1, bool))
     np.testing.assert_allclose(inputs, plain_inputs, atol=1e-4)
     np.testing.assert_allclose(inner, plain_inner, atol=1e-4)
     assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3)
+
+
+def test_a_high_rate_does_not_diverge():
+    star = ne.Graph.from_edges([(0, leaf) for leaf in range(1, 400)])
+    losses = ne.DeepWalk(loss="hs", learning_rate=0.35, num_walks=2, walk_length=20).fit(star).history_["loss"]
+    assert losses.iloc[-1] < 4.5  # half of the contexts are the hub, and the rest take log(399) more
 
 
 def test_the_top_tree_meets_every_pair_once_and_each_share_has_every_block():
