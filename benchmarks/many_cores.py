@@ -7,7 +7,7 @@ DeepWalk is cut up as for that many cores, and run on one. Its CPU time falls in
 - the other kernels, which are taken to divide evenly;
 - everything else, which is taken to be serial.
 
-It knows nothing of memory bandwidth or NUMA, so it is an upper bound.
+It is an estimate. It knows nothing of memory bandwidth or NUMA, and it counts its own timers as time under the GIL.
 
 python benchmarks/many_cores.py [GRAPH] [CORES] [BLOCKS]
 """
@@ -122,6 +122,8 @@ def main(name="cnr2000", cores=32, blocks=None):
     mark()
     model.fit(graph, callbacks=[mark])
     mark()
+    if model.history_["pairs"].iloc[1] > 2 * model.history_["pairs"].iloc[0]:
+        sys.exit("This model is small, so its first episodes are short and cannot stand for the rest.")
     episode = np.diff(marks, axis=0)[1:-1].mean(axis=0)
     once = np.subtract(marks[-1], marks[0]) - (EPISODES + 1) * episode  # counting, planning and gathering
     episodes = round(0.5 / (1 - model.history_["learning_rate"].iloc[0] / model.learning_rate))
@@ -140,7 +142,7 @@ def main(name="cnr2000", cores=32, blocks=None):
         f"  the longest cell is {cells.max() / cells.mean():.1f} times the mean, seat {seats.max() / seats.mean():.2f}"
     )
     print(f"  on {cores} cores, training alone: {jobs / replayed:.1f} times one core")
-    print(f"  the whole fit: {total / (serial + others / int(cores) + replayed):.1f} times")
+    print(f"  the whole fit: {total / (serial + others / min(int(cores), len(seats)) + replayed):.1f} times")
 
 
 if __name__ == "__main__":

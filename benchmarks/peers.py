@@ -95,7 +95,7 @@ def walks(peers, folder):
 
 def vectors(peers, folder):
     measure("neembed", NEEMBED, sys.executable, folder, "vectors", p=1, q=1)
-    measure("GRAPE", GRAPE, peers, folder, "vectors", p=1, q=1)
+    measure("GRAPE, one epoch", GRAPE, peers, folder, "vectors", p=1, q=1)
     measure("PecanPy", PECANPY, peers, folder, "vectors", mode="FirstOrderUnweighted", p=1, q=1)
 
 

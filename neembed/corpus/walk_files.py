@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from neembed.corpus.walks import checked_walker, random_walks
+from neembed.corpus.walks import checked_walker
 from neembed.errors import InputError
 from neembed.graph import Graph
 from neembed.version import __version__
@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 def write_walks(graph: Graph, file: BinaryIO, name: str, **parameters: Any) -> int:
     """Write Parquet or text, as `name` ends. Returns the number of walks."""
-    walker, numbers = checked_walker(graph, **(random_walks.__kwdefaults__ or {}) | parameters)
+    walker, numbers = checked_walker(graph, **parameters)
     is_parquet = name.lower().endswith(".parquet")
     ids = pa.array(graph.ids) if is_parquet else _spelled(graph)
     walks = (

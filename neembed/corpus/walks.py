@@ -76,7 +76,7 @@ class Walker:
 
 
 def checked_walker(
-    graph: Graph, num_walks: int, walk_length: int, p: float, q: float, seed: int
+    graph: Graph, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
 ) -> tuple[Walker, range]:
     """A walker for a user's parameters, and the numbers of its walks."""
     total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MOST_WALKS)

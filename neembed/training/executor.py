@@ -29,9 +29,9 @@ class Executor(Generic[B]):
         self, schedule: Schedule, shard_of_seat: Sequence[int], shard: int, blocks: dict[BlockName, B]
     ) -> None:
         self.blocks = blocks
-        own = [job for job in schedule.jobs if shard_of_seat[job.seat] == shard]
-        # Of the jobs that are ready, the first runs. The ring's blocks pass from higher seats to lower ones.
-        self.jobs = sorted(own, key=lambda job: (job.step // _BAND, -job.seat))
+        self.jobs = [job for job in schedule.jobs if shard_of_seat[job.seat] == shard]  # the first that is ready runs
+        if shard_of_seat.count(shard) > 2 * _BAND:  # with fewer seats, a neighbour would wait for the blocks held back
+            self.jobs.sort(key=lambda job: (job.step // _BAND, -job.seat))  # the ring's blocks pass to lower seats
         self._needs = [len(job.blocks) for job in self.jobs]
         self._turns: dict[BlockName, list[int]] = defaultdict(list)  # each block's jobs here
         for index, job in sorted(enumerate(self.jobs), key=lambda item: item[1].step):

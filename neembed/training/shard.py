@@ -24,7 +24,7 @@ Send = Callable[[int, BlockName, Block], None]  # must not block
 Report = Callable[[float], None]  # is told the share of the episode that is done
 
 _LARGEST_SANE_VALUE = 1e4
-_SPARE_BYTES = 2**25
+_SPARE_BYTES = 2**25  # of blocks beyond its own that a shard takes before it slows its sender, and at least two
 
 
 class SeatResult(NamedTuple):

@@ -20,9 +20,9 @@ def test_every_cell_comes_once_and_a_step_shares_no_block(make, blocks):
 
 
 @pytest.mark.parametrize("make", [ring, tournament])
-@pytest.mark.parametrize(("blocks", "shards"), [(1, 1), (4, 4), (7, 3), (8, 2)])
+@pytest.mark.parametrize(("blocks", "shards"), [(1, 1), (4, 4), (7, 3), (8, 2), (19, 2)])
 def test_each_block_meets_its_jobs_in_order_whatever_the_timing(make, blocks, shards):
-    schedule, rounds, delays = make(blocks), 3, random.Random(0)
+    schedule, rounds, delays = make(blocks), 2, random.Random(0)
     expected = defaultdict(list)
     for job in schedule.jobs * rounds:
         for name in job.blocks:
