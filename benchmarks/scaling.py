@@ -2,6 +2,7 @@
 
 import hashlib
 
+import numpy as np
 from distributed import Client
 from harness import cpu_name, edges_path, timed
 from programs import dask_programs
@@ -26,8 +27,12 @@ def measure(label, graph, **options):
 if __name__ == "__main__":
     print(cpu_name())
     graph = ne.read_graph(edges_path("cnr2000"))
-    threads = measure("two threads", graph, client=None)
-    with dask_programs(2) as programs, Client(programs.address) as client:
-        two = measure("two workers", graph)
-        one = measure("one worker", graph, worker_addresses=list(client.nthreads())[:1])
+    runs = []
+    for _ in range(3):  # in turn, because the machine's speed drifts
+        threads = measure("two threads", graph, client=None)  # with no idle cluster beside it
+        with dask_programs(2) as programs, Client(programs.address) as client:
+            two = measure("two workers", graph)
+            one = measure("one worker", graph, worker_addresses=list(client.nthreads())[:1])
+        runs.append((threads, two, one))
+    threads, two, one = np.median(runs, axis=0)
     print(f"two workers: {one / two:.2f} times as fast as one, {two / threads:.2f} times as long as two threads")

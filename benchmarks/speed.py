@@ -21,13 +21,13 @@ import neembed as ne
 THREADS = 2
 
 
-def warm_fit(model, data, repeats=1):
-    """The median seconds of a fit, with the kernels loaded."""
+def warm_fit(model, data):
+    """The seconds of a fit, with the kernels loaded."""
     model.set_params(threads=model.threads or THREADS).fit(data, callbacks=[lambda record: True])
-    return float(np.median([timed(model.fit, data) for _ in range(repeats)]))
+    return timed(model.fit, data)
 
 
-def gensim_seconds(walks, **options):
+def gensim_seconds(walks, after_each=lambda: None, **options):
     """Training alone, from lists and from a file."""
     sentences = [[str(node) for node in walk] for walk in walks]
     options = {"vector_size": 128, "window": 10, "sg": 1, "sample": 0, "min_count": 0, "workers": THREADS, **options}
@@ -40,17 +40,18 @@ def gensim_seconds(walks, **options):
             model.build_vocab(**corpus)
             totals = {"total_examples": model.corpus_count, "total_words": model.corpus_total_words}
             seconds[mode] = timed(model.train, **corpus, **totals, epochs=1)
+            after_each()
     return seconds
 
 
-def against_gensim(name, loss="ns", repeats=1, **walking):
+def against_gensim(name, loss="ns", **walking):
+    """The machine's speed drifts, so we run before, between and after gensim's two modes, and take the median."""
     graph, model = ne.read_graph(edges_path(name)), ne.DeepWalk(loss=loss, **walking)
-    ours = warm_fit(model, graph, repeats)
-    theirs = gensim_seconds(
-        ne.random_walks(graph, **walking).compute(), **({"hs": 1, "negative": 0} if loss == "hs" else {})
-    )
-    modes = ", ".join(f"{seconds:.1f} s from {mode}" for mode, seconds in theirs.items())
-    print(f"{name}, {model}: {ours:.2f} s; gensim {modes}; {min(theirs.values()) / ours:.1f} times")
+    runs, walks = [warm_fit(model, graph)], ne.random_walks(graph, **walking).compute()
+    options = {"hs": 1, "negative": 0} if loss == "hs" else {}
+    theirs = gensim_seconds(walks, lambda: runs.append(timed(model.fit, graph)), **options)
+    modes, ours = ", ".join(f"{seconds:.1f} s from {mode}" for mode, seconds in theirs.items()), np.median(runs)
+    print(f"{name}, {model}: {np.round(runs, 2)} s; gensim {modes}; {min(theirs.values()) / ours:.1f} times")
     phases = model.history_.filter(like="_seconds").sum()
     print("  " + ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in phases.items()))
     if loss == "ns":
@@ -86,7 +87,7 @@ def line():
 
 def threads():
     graph = ne.read_graph(edges_path("blogcatalog"))
-    one, two = (warm_fit(ne.DeepWalk(threads=count), graph) for count in (1, 2))
+    one, two = np.median([[warm_fit(ne.DeepWalk(threads=count), graph) for count in (1, 2)] for _ in range(3)], axis=0)
     print(f"blogcatalog: one thread {one:.2f} s, two {two:.2f} s; {one / two:.2f} times")
 
 
@@ -138,7 +139,7 @@ print(time.perf_counter() - began)"""
 
 
 PARTS = {
-    "blogcatalog": lambda: against_gensim("blogcatalog", repeats=3),
+    "blogcatalog": lambda: against_gensim("blogcatalog"),
     "cnr2000": lambda: against_gensim("cnr2000", num_walks=1, walk_length=30),
     "softmax": lambda: against_gensim("blogcatalog", loss="hs"),
     **{part.__name__: part for part in (word2vec, line, threads, start, growth)},
