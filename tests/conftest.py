@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import cloudpickle
@@ -5,6 +6,7 @@ import clusters
 import pytest
 
 cloudpickle.register_pickle_by_value(clusters)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start with Ctrl-C ignored
 
 
 @pytest.fixture(scope="session")

@@ -42,7 +42,7 @@ def results(e, update):
 
 @pytest.mark.parametrize("update", ["sum", "average"])
 def test_the_same_bits_with_and_without_workers(client, exports, update):
-    expected = results(ne.Embedding(IDS, X), update)
+    expected = results(ne.Embedding(IDS, X.copy()), update)
     for workers in (1, 3):
         with closing(ne.read_embedding(exports / str(workers), client=client, gather=False)) as e:
             assert f"on {workers} Dask worker" in repr(e)
