@@ -20,7 +20,8 @@ THREADS = dict.fromkeys(("NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "DASK_NUM_WOR
 NEEMBED = """
 import neembed as ne
 graph = ne.read_graph({edges!r})
-ne.Node2Vec(num_walks=1, walk_length=2, p={p}, q={q}).fit(graph)
+if {work!r} == "vectors":
+    ne.Node2Vec(num_walks=1, walk_length=2, p={p}, q={q}).fit(graph)
 ne.random_walks(graph, num_walks=1, walk_length=2, p={p}, q={q}).compute()
 def walks():
     return ne.random_walks(graph, p={p}, q={q}).compute()
@@ -88,7 +89,7 @@ FILES = {"edges": "edges.edg", "toy": "toy.edg", "result": "result.npz"}
 def walks(peers, folder):
     bias = {"p": 0.25, "q": 4}
     ours = measure("neembed", NEEMBED, sys.executable, folder, "walks", **bias)
-    modes = ("SparseOTF", "DenseOTF", "PreComp")
+    modes = ("SparseOTF", "PreComp")  # DenseOTF takes many times as long as the first
     theirs = min(measure(f"PecanPy {mode}", PECANPY, peers, folder, "walks", mode=mode, **bias) for mode in modes)
     print(f"{theirs / ours:.1f} times PecanPy's fastest mode")
 

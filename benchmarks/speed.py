@@ -87,7 +87,7 @@ def line():
 
 def threads():
     graph = ne.read_graph(edges_path("blogcatalog"))
-    one, two = np.median([[warm_fit(ne.DeepWalk(threads=count), graph) for count in (1, 2)] for _ in range(3)], axis=0)
+    one, two = (warm_fit(ne.DeepWalk(threads=count), graph) for count in (1, 2))
     print(f"blogcatalog: one thread {one:.2f} s, two {two:.2f} s; {one / two:.2f} times")
 
 

@@ -101,6 +101,8 @@ def random_walks(
 
 def _listed(walker: Walker, ids: np.ndarray, numbers: range) -> list[list[Any]]:
     packed = walker.walk(numbers)
+    if len(ids) < len(packed.tokens):
+        ids = ids.astype(object, copy=False)  # one int for each node, not for each step: a fifth of the memory
     names = ids[packed.tokens].tolist()
     return [names[start:end] for start, end in pairwise(packed.offsets.tolist())]
 
