@@ -33,21 +33,19 @@ class _Post:
 
     def __init__(self) -> None:
         self.peers: Sequence[Any] = ()
-        self.on_delivery: Callable[[Block], None] | None = None
         self.loop: asyncio.AbstractEventLoop | None = None
         self._sending: list[Future[None]] = []
         self._lock = threading.Lock()
         self._turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)  # one block at a time to each peer, in order
 
-    def send(self, shard: int, name: BlockName, block: Block) -> None:
+    def send(self, shard: int, name: BlockName, block: Block, delivered: Callable[[], None]) -> None:
         async def deliver() -> None:
             parcel = list(block)
             try:
                 async with self._turns[shard]:
                     call = self.peers[shard].receive(name.matrix, name.number, parcel)
                     await asyncio.wait_for(call, _SEND_SECONDS + block.rows.nbytes / 1e6)
-                if self.on_delivery:
-                    self.on_delivery(block)
+                delivered()
             finally:
                 parcel.clear()  # Dask leaves a call's arguments in a reference cycle, until a full garbage collection
 
@@ -74,7 +72,7 @@ class _Post:
         with self._lock:
             for send in self._sending:
                 send.cancel()
-        self.peers, self.on_delivery = (), None
+        self.peers = ()
 
 
 class ShardActor(Host):
@@ -96,7 +94,6 @@ class ShardActor(Host):
             self._settled = cargo.resident and cargo.resident.settle(cargo.resident_value)
             self._pools = [Pool(threads or self._worker.state.nthreads), Pool(1)]
             self.guest = Shard(cargo.plan, cargo.pairing, index, shards, self._pools[0], self._post.send)
-            self._post.on_delivery = self.guest.delivered
 
     def load(self, episode: int, *partitions: list[Any]) -> None:
         """Called by a task. One that comes again, or late, changes nothing."""

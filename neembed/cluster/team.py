@@ -19,6 +19,7 @@ from neembed.training.shard import Outcome, Report, Shard
 T = TypeVar("T")
 
 _PROGRESS_SECONDS = 0.5
+_GATHER_BYTES = 2**26  # of the model whose results travel together, so that the scheduler relays while workers copy
 
 
 class ActorTeam:
@@ -81,6 +82,10 @@ class ActorTeam:
 
     def results(self, unit_length: bool) -> Iterator[Block]:
         self.each(Shard.drop_outputs)
-        for index in range(self._shards):
-            for seat in self._plan.seats_of(index, self._shards):
-                yield self.crew.watch.gather([self.crew.submit(index, Shard.result, seat, unit_length)])[0]
+        seats = [(index, seat) for index in range(self._shards) for seat in self._plan.seats_of(index, self._shards)]
+        at_once = max(1, _GATHER_BYTES // self._plan.bytes_at(range(1)))
+        for start in range(0, len(seats), at_once):
+            calls = seats[start : start + at_once]
+            yield from self.crew.watch.gather(
+                [self.crew.submit(at, Shard.result, seat, unit_length) for at, seat in calls]
+            )

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from neembed.training.losses import Block, Losses, Visit, round_keys
 from neembed.training.plan import Plan, Settings
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Job
 
-Send = Callable[[int, BlockName, Block], None]  # must not block
+# It must not block. Once the block has arrived, it calls the last argument on the thread that receives blocks.
+Send = Callable[[int, BlockName, Block, Callable[[], None]], None]
 Report = Callable[[float], None]  # is told the share of the episode that is done
 
 _LARGEST_SANE_VALUE = 1e4
@@ -105,7 +107,7 @@ class Shard:
         def send(shard: int, name: BlockName, block: Block) -> None:
             nonlocal sent
             sent += block.rows.nbytes + block.trained.nbytes
-            self._send(shard, name, block)
+            self._send(shard, name, block, partial(self._delivered, block))
 
         threads = min(self._pool.threads, len(self.seats))
         for turn in range(rounds):
@@ -136,8 +138,7 @@ class Shard:
         rows = self._berths.copy_in(block.rows) if self._berths else aligned(block.rows)
         self._executor.receive(name, Block(rows, np.array(block.trained)))
 
-    def delivered(self, block: Block) -> None:
-        """A block that was sent has arrived, so its memory can be used again. Call it on the thread that receives."""
+    def _delivered(self, block: Block) -> None:
         if self._berths:
             self._berths.vacate(block.rows)
 

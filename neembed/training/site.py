@@ -74,7 +74,7 @@ class LocalSite:
         """The pool is its owner's to close."""
 
 
-def _send_nowhere(shard: int, name: BlockName, block: Block) -> NoReturn:
+def _send_nowhere(*_: Any) -> NoReturn:
     raise AssertionError("a shard that has every seat moves no block")
 
 
