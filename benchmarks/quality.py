@@ -63,7 +63,7 @@ def links():
             print(f"{name:14}{label:28}MRR {mrr:.3f}, smoothed {smoothed_mrr:.3f}")
 
 
-def planted_groups(nodes, groups=20, inside=0.6):
+def planted_groups(nodes, groups=10, inside=0.6):
     """Five edges a node, of which a share `inside` are drawn within its group, and the rest anywhere."""
     random = np.random.default_rng(0)
     sources = np.repeat(np.arange(nodes), 5)
@@ -76,13 +76,13 @@ def sizes():
     """LINE's default `edge_samples`, on graphs of one kind and any size."""
     for nodes in (200, 10_000, 1_000_000):
         graph, groups = planted_groups(nodes)
-        model = ne.LINE()
+        model = ne.LINE(dim=32)
         seconds = timed(model.fit, graph)
         sample = np.random.default_rng(0).permutation(nodes)[:10_000]
         vectors, labels = model.embedding_.vectors[sample], dict(enumerate(groups[sample]))
         scores = [
             ne.evaluate.node_classification(ne.Embedding(range(len(sample)), vectors[:, columns]), labels)["micro_f1"]
-            for columns in (slice(64), slice(64, None), slice(None))
+            for columns in (slice(16), slice(16, None), slice(None))
         ]
         print(
             f"{nodes:,} nodes, {seconds:.0f} s: order 1, order 2 and both score {np.round(100 * np.array(scores), 1)}"

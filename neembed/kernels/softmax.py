@@ -54,10 +54,8 @@ def train_softmax(
         now, ahead = turn & 1, first + BATCH * leap
         ahead -= len(centres) * (ahead >= len(centres))
         next_count = _trace_paths(links, four_of(leaves, ahead), len(pairs) - ahead, nodes[1 - now], signs[1 - now])
-        own, path = (
-            Own(four_of(centres, first), four_of(centres, ahead)),
-            Shared(nodes[now], nodes[1 - now], count, 0, BATCH),
-        )
+        own = Own(four_of(centres, first), four_of(centres, ahead))
+        path = Shared(nodes[now], nodes[1 - now], count, 0, BATCH)
         score_shared(cell, own.places, path, steps)
         scores_to_steps(steps, signs[now], BATCH * count, splat(rate), tally)
         move_four(cell, own, own, False, path, steps)
