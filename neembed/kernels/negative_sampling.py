@@ -7,11 +7,11 @@ scored first, so that no pass waits on its own results, and then they move, four
 import numpy as np
 
 from neembed.kernels.alias import draw_alias
-from neembed.kernels.fours import Cell, Own, Shared, four_of, move_four, score_own, score_shared
+from neembed.kernels.fours import Own, Rows, Shared, four_of, move_four, score_own, score_shared
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import scores_to_steps
 from neembed.kernels.streams import random_bits, u64
-from neembed.kernels.tiles import LANES, Tile, equal_lanes, load, prefetch, splat, store
+from neembed.kernels.tiles import LANES, STRIP_LANES, Tile, equal_lanes, load, prefetch, splat, store
 
 BATCH = 8
 _LIVE = np.repeat(np.array([1, 0], np.float32), [BATCH, LANES])  # from BATCH - n on: n ones, then zeros
@@ -38,7 +38,7 @@ def train_negative_sampling(
     batches. A negative that equals the context is skipped. `inputs` and `outputs` may be the same matrix.
     """
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
-    cell = Cell(inputs, outputs, frozen_inputs, frozen_outputs, width, np.empty(4 * LANES, np.float32))
+    rows = Rows(inputs, outputs, frozen_inputs, frozen_outputs, width, np.empty(4 * STRIP_LANES, np.float32))
     pulling = split if split >= 0 else len(pairs)
     pull_batches, push_batches = -(-pulling // BATCH), -(-(len(pairs) - pulling) // BATCH)
 
@@ -74,8 +74,8 @@ def train_negative_sampling(
 
         for lane in range(0, BATCH, 4):
             if pulls:
-                score_own(cell, four_of(centres, lane), four_of(contexts, lane), steps, lane)
-            score_shared(cell, four_of(centres, lane), Shared(noise, next_noise, pushes, BATCH + lane, BATCH), steps)
+                score_own(rows, four_of(centres, lane), four_of(contexts, lane), steps, lane)
+            score_shared(rows, four_of(centres, lane), Shared(noise, next_noise, pushes, BATCH + lane, BATCH), steps)
         live = load(_LIVE, BATCH - size)
         store(signs, 0, live if pulls else splat(0))
         for k in range(pushes):
@@ -86,7 +86,7 @@ def train_negative_sampling(
             own_centres = Own(four_of(centres, lane), four_of(next_centres, lane))
             own_contexts = Own(four_of(contexts, lane), four_of(next_contexts, lane))
             move_four(
-                cell, own_centres, own_contexts, pulls, Shared(noise, next_noise, pushes, BATCH + lane, BATCH), steps
+                rows, own_centres, own_contexts, pulls, Shared(noise, next_noise, pushes, BATCH + lane, BATCH), steps
             )
 
 

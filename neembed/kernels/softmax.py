@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from neembed.kernels.fours import Cell, Four, Own, Shared, four_of, move_four, score_shared
+from neembed.kernels.fours import Four, Own, Rows, Shared, four_of, move_four, score_shared
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import scores_to_steps
 from neembed.kernels.streams import u64
-from neembed.kernels.tiles import LANES, splat, store
+from neembed.kernels.tiles import LANES, STRIP_LANES, splat, store
 
 BATCH = 4
 _MOST_SORTED_RATE = 0.0625  # four steps in one direction add up, and would diverge from about 0.2
@@ -37,7 +37,7 @@ def train_softmax(
     if batches == 0 or depth == 0:
         return
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
-    cell = Cell(inputs, inner, frozen, None, width, np.empty(4 * LANES, np.float32))
+    rows = Rows(inputs, inner, frozen, None, width, np.empty(4 * STRIP_LANES, np.float32))
     centres, leaves = np.empty(BATCH * batches, np.int32), np.empty(BATCH * batches, np.int32)
     _arrange(pairs, rate <= _MOST_SORTED_RATE, np.empty((len(links) + 1) // 2 + 1, np.int64), centres, leaves)
 
@@ -56,9 +56,9 @@ def train_softmax(
         next_count = _trace_paths(links, four_of(leaves, ahead), len(pairs) - ahead, nodes[1 - now], signs[1 - now])
         own = Own(four_of(centres, first), four_of(centres, ahead))
         path = Shared(nodes[now], nodes[1 - now], count, 0, BATCH)
-        score_shared(cell, own.places, path, steps)
+        score_shared(rows, own.places, path, steps)
         scores_to_steps(steps, signs[now], BATCH * count, splat(rate), tally)
-        move_four(cell, own, own, False, path, steps)
+        move_four(rows, own, own, False, path, steps)
         first, count = ahead, next_count
 
 

@@ -2,6 +2,9 @@
 
 A tile is one cache line: one AVX-512 register, two of AVX2 or four of NEON. Every operation here is an IEEE
 operation on each lane, or a sum in a fixed order, so that all CPUs give the same bits.
+
+A strip is as many tiles in one vector as suit the CPU's registers. It is only for work in which lanes never meet, so
+that its length cannot change the bits. The functions named `..._like` take their length from a tile or a strip.
 """
 
 import operator
@@ -9,14 +12,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
+from llvmlite import binding, ir
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 LANES = 16
 
-Tile = Any  # for annotations: tiles exist only inside compiled code
+_CPU_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+STRIP_LANES = 4 * LANES if "+avx512f" in _CPU_FEATURES else LANES  # four strips take half of the registers
+
+Tile = Any  # for annotations: tiles and strips exist only inside compiled code
 
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers leave out the first argument
 
@@ -48,17 +54,18 @@ def aligned(rows: np.ndarray, *, copy: bool = False) -> np.ndarray:
 
 
 class _TileType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("neembed.Tile")
+    def __init__(self, lanes: int) -> None:
+        super().__init__(f"neembed.Tile{lanes}")
+        self.lanes = lanes
 
 
 @register_model(_TileType)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, ir.VectorType(ir.FloatType(), numba_type.lanes))
 
 
-_TILE = _TileType()
+_TILE, _STRIP = _TileType(LANES), _TileType(STRIP_LANES)
 
 
 def _lanewise(result: Any, arguments: Iterable[Any], build: Callable[..., Any]) -> tuple[Any, Any]:
@@ -94,9 +101,14 @@ def _read(builder: Any, address: Any, vector_type: Any) -> Any:
     return builder.load(builder.bitcast(address, vector_type.as_pointer()), align=4)
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined), scalar, _I32(0))
-    return _shuffle(builder, first, first, [0] * LANES)
+def _broadcast(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined), scalar, _I32(0))
+    return _shuffle(builder, first, first, [0] * lanes)
+
+
+def _fetch_line(builder: Any, address: Any) -> None:
+    line = builder.bitcast(address, ir.IntType(8).as_pointer())
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
 
 
 @intrinsic
@@ -111,11 +123,31 @@ def store(_typing: Any, array: Any, at: Any, tile: Any) -> Any:
 
 @intrinsic
 def prefetch(_typing: Any, array: Any, at: Any) -> Any:
-    def build(builder: Any, address: Any) -> None:
-        line = builder.bitcast(address, ir.IntType(8).as_pointer())
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
+    return _addressed(types.void, array, (), _fetch_line)
 
-    return _addressed(types.void, array, (), build)
+
+@intrinsic
+def zero_strip(_typing: Any) -> Any:
+    return _lanewise(_STRIP, (), lambda _builder: ir.VectorType(ir.FloatType(), STRIP_LANES)(None))
+
+
+@intrinsic
+def load_like(_typing: Any, array: Any, at: Any, like: Any) -> Any:
+    return _addressed(like, array, (like,), lambda builder, address, model: _read(builder, address, model.type))
+
+
+@intrinsic
+def prefetch_like(_typing: Any, array: Any, at: Any, like: Any) -> Any:
+    def build(builder: Any, address: Any, _model: Any) -> None:
+        for lane in range(0, like.lanes, LANES):
+            _fetch_line(builder, builder.gep(address, [_I32(lane)]))
+
+    return _addressed(types.void, array, (like,), build)
+
+
+@intrinsic
+def splat_like(_typing: Any, value: Any, like: Any) -> Any:
+    return _lanewise(like, (types.float32, like), lambda builder, scalar, _: _broadcast(builder, scalar, like.lanes))
 
 
 @intrinsic
@@ -155,8 +187,8 @@ def splat(_typing: Any, value: Any) -> Any:
 @intrinsic
 def fma(_typing: Any, left: Any, right: Any, base: Any) -> Any:
     """left * right + base, rounded once."""
-    name = f"llvm.fma.v{LANES}f32"
-    return _lanewise(_TILE, (_TILE,) * 3, lambda builder, *tiles: _call(builder, name, _FLOATS, *tiles))
+    name = f"llvm.fma.v{base.lanes}f32"
+    return _lanewise(base, (base,) * 3, lambda builder, *tiles: _call(builder, name, tiles[0].type, *tiles))
 
 
 @intrinsic

@@ -98,22 +98,22 @@ def test_scores_beyond_the_limit():
 
 
 def test_a_row_that_a_batch_names_many_times_loses_no_update():
-    assert_matches(np.full((16, 2), 39, np.int32), -1, random_rows(16, 0), random_rows(16, 1), 5)
+    assert_matches(np.full((16, 2), 39, np.int32), -1, random_rows(80, 0), random_rows(80, 1), 5)
 
 
 @pytest.mark.parametrize("split", [0, 5, 50, 99, 100])
 @pytest.mark.parametrize("one_matrix", [False, True])
 def test_spread_negatives(split, one_matrix):
-    pairs, inputs = random_pairs(100), random_rows(24, 0)
+    pairs, inputs = random_pairs(100), random_rows(88, 0)
     pairs[split:, 1] = pairs[split:, 0] if one_matrix else -1
-    assert_matches(pairs, split, inputs, inputs if one_matrix else random_rows(24, 1), 3)
+    assert_matches(pairs, split, inputs, inputs if one_matrix else random_rows(88, 1), 3)
 
 
 @pytest.mark.parametrize("one_matrix", [False, True])
 def test_frozen_rows_keep_their_bits(one_matrix):
-    inputs, frozen = random_rows(24, 0), np.arange(30) % 2 == 0
+    inputs, frozen = random_rows(88, 0), np.arange(30) % 2 == 0
     before = inputs.copy()
-    outputs = inputs if one_matrix else random_rows(24, 1)
+    outputs = inputs if one_matrix else random_rows(88, 1)
     assert_matches(
         random_pairs(400), 200 if one_matrix else -1, inputs, outputs, 3, frozen, frozen if one_matrix else None
     )

@@ -38,13 +38,13 @@ def test_the_order_of_the_edges_does_not_matter(name):
 
 def test_another_cpu_gives_the_same_bits(tmp_path):
     """Compiled for a plain CPU of this family, the kernels use narrower vectors and no fused instruction."""
-    code = "from samples import *; m, d = model_and_data('node2vec-both'); print(bits(m.fit(d))[0])"
+    code = "from samples import *; m, d = model_and_data('node2vec-both'); print(bits(m.set_params(dim=80).fit(d))[0])"
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     there = subprocess.run(
         [sys.executable, "-c", code], env=os.environ | plain, capture_output=True, text=True, check=True
     )
     model, graph = model_and_data("node2vec-both")
-    assert there.stdout.strip() == str(bits(model.fit(graph))[0])
+    assert there.stdout.strip() == str(bits(model.set_params(dim=80).fit(graph))[0])  # a strip and a tile
 
 
 @pytest.mark.parametrize("blocks", [1, 5])
