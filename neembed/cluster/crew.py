@@ -40,7 +40,7 @@ class Host:
 
     def require_guest(self) -> Any:
         if self.guest is None:
-            raise _emptied(self._worker.address)
+            raise actor_gone(self._worker.address)
         return self.guest
 
     def is_released(self) -> bool:
@@ -51,13 +51,13 @@ class Host:
         self.guest = None
 
 
-def _emptied(address: str) -> WorkerLost:
+def actor_gone(address: str) -> WorkerLost:
     return WorkerLost(f"The actor on the Dask worker {address} was freed or restarted.", address)
 
 
 def _beside_host(key: str, function: Callable[..., T], *arguments: Any) -> T:
     if (host := _HOSTS.get(key)) is None:
-        raise _emptied(get_worker().address)
+        raise actor_gone(get_worker().address)
     return function(host, *arguments)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from distributed import Client, Future, get_client, get_worker
 
-from neembed.cluster.crew import Crew
+from neembed.cluster.crew import Crew, actor_gone
 from neembed.cluster.watch import Watch, event_loop
 from neembed.errors import WorkerLost
 
@@ -40,10 +40,14 @@ class Link:
             raise WorkerLost("The actors were freed.")
         checked_at, near = time.monotonic(), _actors_here(watch.client)
 
+        def method_of(index: int) -> Any:
+            try:
+                return getattr(near.get(handles[index].key, handles[index]), method)
+            except RuntimeError as error:  # a handle's answer once its client has heard that the actor is gone
+                raise actor_gone(self._workers[index]) from error
+
         async def call_all() -> list[Any]:
-            actors = [near.get(handle.key, handle) for handle in handles]
-            calls = [getattr(actors[index], method)(*own) for index, own in arguments.items()]
-            return await asyncio.gather(*calls)
+            return await asyncio.gather(*[method_of(index)(*own) for index, own in arguments.items()])
 
         def require_actors() -> None:
             """A call on an actor that was freed never returns."""
@@ -52,7 +56,7 @@ class Link:
                 held = watch.client.has_what(self._workers)
                 for address, handle in zip(self._workers, handles, strict=True):
                     if handle.key not in held.get(address, ()):
-                        raise WorkerLost(f"The actor on the Dask worker {address} was freed or restarted.", address)
+                        raise actor_gone(address)
                 checked_at = time.monotonic()
 
         return watch.wait(call_all, require_actors)

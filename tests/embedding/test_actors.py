@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import s3fs
+from distributed import Future
 
 import neembed as ne
 from neembed.errors import WorkerLost
@@ -137,6 +138,15 @@ def test_a_dask_array_is_computed_here_or_on_the_workers(client, local, remote, 
     for scheduler in "threads", client:
         with pytest.raises(WorkerLost, match="freed"):
             array[:1].compute(scheduler=scheduler)
+
+
+def test_a_task_that_hears_of_the_close_before_its_call_says_so(client, remote):
+    link = pickle.loads(pickle.dumps(remote._store.link))
+    actors = [Future(key, client) for key in list(client.futures) if str(key).startswith("neembed-actor-")]
+    remote.close()
+    client.futures.update({actor.key: actor._state for actor in actors})  # as if the news came after the handles
+    with client.as_current(), pytest.raises(WorkerLost, match="freed"):
+        link.call("take_between", {0: (0, 1)})
 
 
 def test_single_files_go_out_of_actors_and_into_them(client, local, remote, tmp_path, monkeypatch):
