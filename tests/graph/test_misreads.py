@@ -192,7 +192,8 @@ def test_integers_written_as_floats(read, edges):
         ("a b\n# work\nb c\n", "'#': it may come from a comment"),
         ("source,target\na,b\n# b,c\n", "'# b': it may come from a comment"),
         ("a,b # friends\nb,c\nc,a\n", "'b # friends': it may come from a comment"),
-        ("source,target\n1.23457E+17,5\n", "'1.23457E.17': a spreadsheet has rounded it"),
+        ("source,target\n1.23457E+17,5\n", "'1.23457E.17': a spreadsheet may have rounded it"),
+        ("1E+00\t2\n2E+00\t3\n", "'1E.00': a spreadsheet may have rounded it"),
     ],
 )
 def test_ids_that_show_a_slip(read, text, warning):
