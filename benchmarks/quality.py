@@ -11,6 +11,7 @@ import scipy.sparse
 from harness import edges_path, labels_path, scorer, timed
 
 import neembed as ne
+from neembed.models.line import default_edge_samples
 
 SEEDS = (0, 1, 2)
 # From the data's README: gensim 4.4 with negatives and with softmax, and the LINE authors' program.
@@ -73,20 +74,18 @@ def planted_groups(nodes, groups=10, inside=0.6):
 
 
 def sizes():
-    """LINE's default `edge_samples`, on graphs of one kind and any size."""
-    for nodes in (200, 10_000, 1_000_000):
+    """LINE's default `edge_samples` on graphs of one kind, and a quarter of them at four times the rate."""
+    for nodes, haste in (200, 1), (10_000, 1), (100_000, 1), (1_000_000, 4), (1_000_000, 1):
         graph, groups = planted_groups(nodes)
-        model = ne.LINE(dim=32)
-        seconds = timed(model.fit, graph)
         sample = np.random.default_rng(0).permutation(nodes)[:10_000]
-        vectors, labels = model.embedding_.vectors[sample], dict(enumerate(groups[sample]))
-        scores = [
-            ne.evaluate.node_classification(ne.Embedding(range(len(sample)), vectors[:, columns]), labels)["micro_f1"]
-            for columns in (slice(16), slice(16, None), slice(None))
-        ]
-        print(
-            f"{nodes:,} nodes, {seconds:.0f} s: order 1, order 2 and both score {np.round(100 * np.array(scores), 1)}"
-        )
+        for order in 1, 2:
+            model = ne.LINE(order=order, dim=16)
+            if haste > 1:
+                model.set_params(learning_rate=0.025 * haste, edge_samples=default_edge_samples(graph) // haste)
+            seconds = timed(model.fit, graph)
+            embedding = ne.Embedding(range(len(sample)), model.embedding_.vectors[sample])
+            score = ne.evaluate.node_classification(embedding, dict(enumerate(groups[sample])))["micro_f1"]
+            print(f"{nodes:,} nodes, {model}: {100 * score:.1f} in {seconds:.0f} s")
 
 
 if __name__ == "__main__":

@@ -19,8 +19,12 @@ from neembed.training.trainer import Stage
 
 
 def default_edge_samples(graph: Graph) -> int:
-    """Vectors need a number of steps to grow from their small initial values, and each edge a number of draws."""
-    return max(200_000, 2000 * graph.num_nodes + 100 * graph.num_edges)
+    """Vectors need a number of steps to grow from their small initial values, and each edge a number of draws.
+
+    A pattern that spans the graph starts fainter the more nodes there are, so each doubling of them adds steps.
+    """
+    doublings = max(0, int(graph.num_nodes).bit_length() - 14)
+    return max(200_000, (2000 + 1250 * doublings) * graph.num_nodes + 100 * graph.num_edges)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

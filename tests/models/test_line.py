@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from samples import communities, nearest_agree
 
 import neembed as ne
+from neembed.models.line import default_edge_samples
 
 WITH_A_SINK = ne.Graph.from_edges([("a", "b"), ("b", "a"), ("b", "sink")], directed=True)
 
@@ -50,6 +53,11 @@ def test_the_default_draws_suit_a_toy(order):
     cliques = [(a + shift, b + shift) for shift in (0, 6) for a in range(6) for b in range(a)]
     embedding = ne.LINE(order=order).fit(ne.Graph.from_edges([*cliques, (0, 6)])).embedding_
     assert nearest_agree(embedding.vectors, embedding.ids // 6) > 0.8
+
+
+def test_the_default_draws_grow_faster_than_the_nodes():
+    draws = [default_edge_samples(SimpleNamespace(num_nodes=n, num_edges=5 * n)) for n in (10**4, 10**6)]
+    assert draws == [25 * 10**6, 10**10]
 
 
 def test_many_blocks_leave_no_mark_on_first_order_neighbours():

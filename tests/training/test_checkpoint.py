@@ -51,6 +51,19 @@ def test_a_fit_that_a_callback_stopped_goes_on(tmp_path):
     assert bits(model.fit(graph, checkpoint=tmp_path)) == bits(model.fit(graph))
 
 
+def test_a_release_that_picks_more_edge_samples_finishes_the_same_episodes(tmp_path, monkeypatch):
+    graph = model_and_data("line-both")[1]
+    model = ne.LINE(order=1, dim=8)
+    before = model.fit(graph).history_
+    with pytest.raises(Crash):
+        model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(2)])
+    monkeypatch.setattr("neembed.models.line.default_edge_samples", lambda _: 4 * int(before["pairs"].sum()))
+    after = model.fit(graph, checkpoint=tmp_path).history_
+    assert after["learning_rate"].tolist() == before["learning_rate"].tolist()
+    assert after["loss"][:2].tolist() == before["loss"][:2].tolist()
+    assert after["pairs"][2:].sum() == pytest.approx(4 * before["pairs"][2:].sum(), rel=0.01)
+
+
 def test_other_parameters(saved, tmp_path):
     model, graph = saved
     with pytest.raises(ne.InputError, match="seed was 0 and is now 1; window was 4 and is now 3"):
