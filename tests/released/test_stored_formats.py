@@ -1,0 +1,59 @@
+"""What commit 192618f stored still opens. The files in version_1/ were written by it: never write them again."""
+
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import neembed as ne
+
+STORED = Path(__file__).with_name("version_1")
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+EDGES = [(f"n{node}", f"n{(node + gap) % 9}", gap) for node in range(9) for gap in (1, 3)]
+GRAPH = ne.Graph.from_edges(EDGES)
+FITS = {
+    "deepwalk": (ne.DeepWalk(dim=4, loss="both", blocks=2, walk_length=20, window=3, episode_size=1700), GRAPH),
+    "line": (ne.LINE(dim=4, blocks=2, edge_samples=3000, episode_size=1000), GRAPH),
+    "word2vec": (
+        ne.Word2Vec(dim=4, blocks=2, sample=0, sequence_vectors=True, episode_size=2000),
+        [[source, target] * 4 for source, target, _ in EDGES],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ["vectors.parquet", "vectors"])
+@pytest.mark.parametrize("gather", [True, False])
+def test_an_export_opens(client, name, gather):
+    with closing(ne.read_embedding(STORED / name, client=client, gather=gather)) as e:
+        assert list(e) == [f"n{node}" for node in range(9)]
+        assert e.pull(e.ids).tolist() == EXPECTED["deepwalk"]["vectors"]
+        assert e.trained.all()
+        assert "DeepWalk" in e._repr_html_()
+
+
+def test_walks_open():
+    assert ne.read_sequences(STORED / "walks.parquet").compute() == EXPECTED["walks"]
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_finished_checkpoint_gives_its_result_with_no_training(name, tmp_path):
+    (model, data), seen = FITS[name], []
+    model.fit(data, checkpoint=shutil.copytree(STORED / f"{name}-finished", tmp_path / "it"), callbacks=[seen.append])
+    assert not seen
+    assert model.embedding_.vectors.tolist() == EXPECTED[name]["vectors"]
+    assert model.history_["loss"].tolist() == EXPECTED[name]["losses"]
+
+
+@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_a_midway_checkpoint_goes_on(client, name, on_workers, tmp_path):
+    (model, data), seen = FITS[name], []
+    saved = shutil.copytree(STORED / f"{name}-midway", tmp_path / "it")
+    model.fit(data, client=client if on_workers else None, checkpoint=saved, callbacks=[seen.append])
+    assert len(seen) == len(EXPECTED[name]["losses"]) - 2
+    assert model.history_["loss"][:2].tolist() == EXPECTED[name]["losses"][:2]
+    assert model.embedding_.vectors.tolist() == EXPECTED[name]["vectors"]
+    np.testing.assert_allclose(model.history_["loss"], EXPECTED[name]["losses"])
