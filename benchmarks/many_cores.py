@@ -23,7 +23,7 @@ from harness import cpu_name, edges_path
 from numba.core.dispatcher import Dispatcher
 
 import neembed as ne
-from neembed.threads import Pool
+from neembed.base.threads import Pool
 from neembed.training import shard
 from neembed.training.executor import Executor
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError, WorkerLost
 from neembed.version import __version__
 
 if TYPE_CHECKING:
@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from neembed.corpus.sequence_files import read_sequences
     from neembed.corpus.walks import random_walks
     from neembed.embedding import Embedding, read_embedding
-    from neembed.evaluation.history import plot_history
-    from neembed.evaluation.scatter import plot
-    from neembed.graph import Graph, read_graph
+    from neembed.evaluate.history import plot_history
+    from neembed.evaluate.scatter import plot
+    from neembed.graph import Graph
     from neembed.heads import NodeClassifier, NodeClusterer, NodeRegressor
+    from neembed.io.graphs.read import read_graph
     from neembed.models import LINE, DeepWalk, Node2Vec, Word2Vec
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "NodeClusterer",
     "NodeRegressor",
     "Word2Vec",
+    "WorkerLost",
     "__version__",
     "evaluate",
     "plot",
@@ -49,11 +51,11 @@ _HOMES = {
     "NodeClusterer": "neembed.heads",
     "NodeRegressor": "neembed.heads",
     "Word2Vec": "neembed.models",
-    "plot": "neembed.evaluation.scatter",
-    "plot_history": "neembed.evaluation.history",
+    "plot": "neembed.evaluate.scatter",
+    "plot_history": "neembed.evaluate.history",
     "random_walks": "neembed.corpus.walks",
     "read_embedding": "neembed.embedding",
-    "read_graph": "neembed.graph",
+    "read_graph": "neembed.io.graphs.read",
     "read_sequences": "neembed.corpus.sequence_files",
 }
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from neembed import InputError
-from neembed.ids import IdIndex, as_ids, is_plain_integer, to_numpy
+from neembed.base.ids import IdIndex, as_ids, is_plain_integer, to_numpy
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_its_links_lead_to_files(path):
 
 def test_a_kernel_shows_progress_as_plain_text_and_not_as_a_warning(tmp_path):
     source = """
-from neembed.training.monitor import Monitor, is_interactive
+from neembed.base.progress import Monitor, is_interactive
 monitor = Monitor("Fit", is_interactive(), ())
 monitor.advance(0.5)
 monitor.note("A note.")

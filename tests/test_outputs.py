@@ -9,7 +9,7 @@ import fsspec
 import pytest
 
 from neembed import InputError
-from neembed.outputs import check_output, whole_file
+from neembed.io.outputs import check_output, whole_file
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -147,7 +147,7 @@ def test_running_out_of_room_keeps_the_old_file_and_names_it(tmp_path, size):
     (tmp_path / "out").write_bytes(b"old")
     program = f"""
 import resource
-from neembed.outputs import whole_file
+from neembed.io.outputs import whole_file
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 try:
     with whole_file("out", overwrite=True) as file:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 import neembed as ne
-from neembed import views
+from neembed.base import html
 
 RING = [(node, (node + 1) % 12) for node in range(12)]
 
@@ -21,7 +21,7 @@ def as_typed(thing):
 
 
 def test_a_table_escapes_all_text_once():
-    table = ElementTree.fromstring(views.table("<t>", {"<k>": "a & <b>", "code": views.verbatim(["&lt;"], "<")}))
+    table = ElementTree.fromstring(html.table("<t>", {"<k>": "a & <b>", "code": html.verbatim(["&lt;"], "<")}))
     assert list(table.itertext()) == ["<t>", "<k>", "a & <b>", "code", "&lt;"]
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
+from neembed.base.errors import InputError, WorkerLost
 from neembed.cli.embed import embed
 from neembed.cli.evaluate import evaluate
 from neembed.cli.info import info
 from neembed.cli.plot import plot
 from neembed.cli.similar import similar
 from neembed.cli.walks import walks
-from neembed.errors import InputError, WorkerLost
 from neembed.version import __version__
 
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it

@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
+from neembed.base.errors import InputError
 from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
 from neembed.cli.reading import READING_OPTIONS, as_flags, graph_notes, load_graph, reading_options
-from neembed.errors import InputError
 
 _SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from neembed.base.errors import InputError
 from neembed.cli.reading import Command, as_flags, format_option, graph_notes, load_graph, reading_options
-from neembed.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +38,7 @@ def label_options(command: Command) -> Command:
 
 
 def load_labels(path: str, embedding: "Embedding", options: dict[str, Any]) -> "pd.Series":
-    from neembed.evaluation.label_files import LabelFile, read_labels
+    from neembed.evaluate.label_files import LabelFile, read_labels
 
     def with_flags(message: str) -> str:
         return re.sub(r"\b(id|label)_column=", r"--\1-column", as_flags(message))
@@ -109,7 +109,7 @@ def split(path: str, train: str, held_out: str, fraction: float, seed: int, over
     The files keep the graph's direction and weights, so other commands need no reading flags for them.
     """
     from neembed.evaluate import split_edges
-    from neembed.outputs import check_output, whole_file
+    from neembed.io.outputs import check_output, whole_file
 
     if len({os.path.realpath(name) for name in (path, train, held_out)}) < 3:
         raise InputError("INPUT, --train and --held-out must be three different files.")

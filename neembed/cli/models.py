@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from neembed.base.errors import InputError
 from neembed.cli.reading import Command
-from neembed.errors import InputError
 
 if TYPE_CHECKING:
     from neembed.models.base import Model

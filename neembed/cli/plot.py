@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from neembed.base.errors import InputError
 from neembed.cli.evaluate import label_options, load_labels
 from neembed.cli.reading import format_option
-from neembed.errors import InputError
 
 _KINDS = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -24,10 +24,10 @@ def plot(
     path: str, output: str, labels: str | None, method: str, overwrite: bool, format: str | None, **options: Any
 ) -> None:
     """Draw the trained nodes of EMBEDDING in two dimensions, or a sample of them if they are many."""
+    from neembed.base.extras import import_extra
     from neembed.embedding import read_embedding
-    from neembed.evaluation import scatter
-    from neembed.extras import import_extra
-    from neembed.outputs import check_output, whole_file
+    from neembed.evaluate import scatter
+    from neembed.io.outputs import check_output, whole_file
 
     kind = os.path.splitext(output)[1][1:].lower()
     if kind not in _KINDS:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
 
 if TYPE_CHECKING:
     from neembed.graph import Graph
@@ -75,7 +75,7 @@ def format_option(flag: str) -> Callable[[Command], Command]:
 
 def load_graph(path: str, options: dict[str, Any]) -> "Graph":
     """Read a graph with the values of the flags. Keys that are not in `READING_OPTIONS` are passed over."""
-    from neembed.graph import read_graph
+    from neembed.io.graphs.read import read_graph
 
     given = {name: options[name] for name in READING_OPTIONS if options.get(name) is not None}
     for name in given.keys() & {"source", "target", "weight"}:
@@ -111,7 +111,7 @@ def as_flags(message: str) -> str:
 
 
 def _read_nodes(path: str, given: dict[str, Any]) -> list[str]:
-    from neembed.graph.sources import find_sources, open_text
+    from neembed.io.sources import find_sources, open_text
 
     nodes: list[str] = []
     for source in find_sources(path, given.get("storage_options") if "://" in path else None):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from neembed.base.errors import InputError
 from neembed.cli.reading import format_option
-from neembed.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -65,7 +65,7 @@ def _write_all(path: str, format: str | None, k: int, output: str, overwrite: bo
     import pyarrow.parquet as pq
 
     from neembed.embedding import read_embedding
-    from neembed.outputs import compressed_file, whole_file
+    from neembed.io.outputs import compressed_file, whole_file
 
     is_parquet = output.lower().endswith(".parquet")
     with (whole_file if is_parquet else compressed_file)(output, overwrite=overwrite) as file:

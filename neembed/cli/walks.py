@@ -20,7 +20,7 @@ _PARAMETERS = ("num_walks", "walk_length", "p", "q", "seed")
 def walks(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
     """Write the random walks of the graph INPUT: a line of ids for each, or a row of Parquet's list column `walk`."""
     from neembed.corpus.walk_files import write_walks
-    from neembed.outputs import check_output, compressed_file
+    from neembed.io.outputs import check_output, compressed_file
 
     storage_options = options["storage_options"]
     check_output(output, overwrite=overwrite, storage_options=storage_options)

@@ -5,10 +5,10 @@ from typing import Any
 
 from distributed import Client
 
+from neembed.base.errors import InputError
 from neembed.cluster.watch import Watch, list_workers
-from neembed.errors import InputError
-from neembed.folders import Folder
-from neembed.outputs import StorageOptions
+from neembed.io.folders import Folder
+from neembed.io.outputs import StorageOptions
 
 
 def find_client(client: Any) -> Client | None:

@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 from distributed import Client, Future, get_worker
 from distributed.diagnostics.plugin import SchedulerPlugin
 
+from neembed.base.errors import WorkerLost
 from neembed.cluster.watch import Watch
-from neembed.errors import WorkerLost
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from distributed import Client, Future, get_client, get_worker
 
+from neembed.base.errors import WorkerLost
 from neembed.cluster.crew import Crew, actor_gone
 from neembed.cluster.watch import Watch, event_loop
-from neembed.errors import WorkerLost
 
 _PATIENCE_SECONDS = 1.0
 

@@ -8,8 +8,8 @@ from dask.utils import format_bytes
 from distributed import Client
 from distributed.comm import normalize_address, resolve_address
 
+from neembed.base.errors import InputError
 from neembed.cluster.watch import list_workers
-from neembed.errors import InputError
 
 _USABLE_SHARE = 0.8  # of a worker's memory limit: above it, Dask gives the worker no tasks
 _ARRIVAL_SECONDS = 30

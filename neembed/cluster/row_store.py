@@ -10,10 +10,10 @@ import numpy as np
 from dask.sizeof import sizeof
 from distributed import Client, Future
 
+from neembed.base.errors import InputError, WorkerLost
 from neembed.cluster.crew import Crew, Host, spare_our_workers
 from neembed.cluster.link import Link
 from neembed.cluster.placement import choose_workers, find_workers, free_memory
-from neembed.errors import InputError, WorkerLost
 
 T = TypeVar("T")
 

@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from neembed.base.threads import Pool
 from neembed.cluster.crew import Host
 from neembed.cluster.watch import event_loop
 from neembed.corpus.base import Pairing, Resident
-from neembed.threads import Pool
 from neembed.training.executor import Stopped
 from neembed.training.losses import Block
 from neembed.training.plan import Plan
 from neembed.training.schedule import BlockName
-from neembed.training.shard import Outcome, Shard
+from neembed.training.shard import EpisodeResult, Shard
 
 _SEND_SECONDS = 120  # and one more for each megabyte
 
@@ -100,7 +100,7 @@ class ShardActor(Host):
         if episode >= self._next_episode and not self._closed:
             self._parts.setdefault(episode, [part for partition in partitions for part in partition])
 
-    async def run_episode(self, episode: int, top_tree: np.ndarray | None) -> Outcome:
+    async def run_episode(self, episode: int, top_tree: np.ndarray | None) -> EpisodeResult:
         shard = self.require_guest()
         self._next_episode, self._share_done = episode + 1, 0.0
         try:
@@ -130,7 +130,7 @@ class ShardActor(Host):
         """
         shard = self.require_guest()
         shard.receive(BlockName(matrix, number), Block(*parcel))
-        room = len(shard.plan.blocks_at(shard.seats)) + shard.spare_blocks
+        room = len(shard.plan.blocks_at(shard.partitions)) + shard.spare_blocks
         deadline = time.monotonic() + _SEND_SECONDS / 2
         while not (shard.plan.settings.one_matrix or self._closed) and time.monotonic() < deadline:
             if len(shard.blocks) + self._post.count_unsent() <= room:

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from distributed import Client
 
+from neembed.base.errors import InputError, WorkerLost
 from neembed.cluster.crew import Crew, hold, spare_our_workers
 from neembed.cluster.placement import checked_addresses, choose_workers, find_workers, free_memory
 from neembed.cluster.shard_actor import ShardActor
@@ -14,7 +15,6 @@ from neembed.cluster.team import ActorTeam
 from neembed.cluster.watch import Watch, list_workers
 from neembed.corpus.base import Feed
 from neembed.corpus.store import Store
-from neembed.errors import InputError, WorkerLost
 from neembed.training.plan import Plan, Size
 from neembed.training.site import Team
 
@@ -76,6 +76,6 @@ class ClusterSite:
         threads = sum(
             facts["nthreads"] for address, facts in list_workers(self._client).items() if address in self._chosen
         )
-        sizes = [plan.bytes_at(plan.seats_of(shard, len(self._chosen))) for shard in range(len(self._chosen))]
+        sizes = [plan.bytes_at(plan.partitions_of(shard, len(self._chosen))) for shard in range(len(self._chosen))]
         with closing(Crew(self._client, self._chosen, ShardActor, others, sizes)) as crew:
             yield ActorTeam(crew, plan, feed, self._threads, max(threads, 1))

@@ -14,7 +14,7 @@ from neembed.cluster.shard_actor import Cargo, ShardActor
 from neembed.corpus.base import Feed
 from neembed.training.losses import Block
 from neembed.training.plan import Plan
-from neembed.training.shard import Outcome, Report, Shard
+from neembed.training.shard import EpisodeResult, Report, Shard
 
 T = TypeVar("T")
 
@@ -39,14 +39,20 @@ class ActorTeam:
         partitions = self._feed.bag(episode, self._partitions).to_delayed(optimize_graph=False)
         # A corpus that is kept on the cluster is cut where it lies. The others are made from what the shards hold.
         places = crew.workers if self._feed.resident else crew.watch.workers
-        shared = [] if self._feed.by_seat else crew.watch.compute(partitions, places, optimize_graph=False)
+        shared = [] if self._feed.by_partition else crew.watch.compute(partitions, places, optimize_graph=False)
         for index, address in enumerate(crew.workers):
-            own = [partitions[seat] for seat in self._plan.seats_of(index, self._shards)] if self._feed.by_seat else []
+            own = (
+                [partitions[seat] for seat in self._plan.partitions_of(index, self._shards)]
+                if self._feed.by_partition
+                else []
+            )
             futures = crew.watch.compute(own, [address], optimize_graph=False) if own else shared
             loads.append(crew.submit_to_host(index, ShardActor.load, episode, *futures))
         return loads
 
-    def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
+    def run_episode(
+        self, episode: int, top_tree: np.ndarray | None, report: Report
+    ) -> tuple[float, list[EpisodeResult]]:
         began = time.perf_counter()
         self.crew.watch.gather(self._loading.pop(episode, []) or self._load(episode))
         corpus_seconds = time.perf_counter() - began
@@ -54,7 +60,7 @@ class ActorTeam:
             self._loading[episode + 1] = self._load(episode + 1)
         handles, share_done = self.crew.handles, 0.0
 
-        async def run() -> list[Outcome]:
+        async def run() -> list[EpisodeResult]:
             nonlocal share_done
             calls = [asyncio.ensure_future(handle.run_episode(episode, top_tree)) for handle in handles]
             try:
@@ -76,13 +82,15 @@ class ActorTeam:
         return self.crew.each(function, *arguments)
 
     def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None:
-        index = next(index for index in range(self._shards) if seat in self._plan.seats_of(index, self._shards))
+        index = next(index for index in range(self._shards) if seat in self._plan.partitions_of(index, self._shards))
         sent = [self.crew.watch.scatter(array, [self.crew.workers[index]]) for array in (places, values)]
         self.crew.watch.gather([self.crew.submit(index, Shard.set_rows, seat, *sent)])
 
     def results(self, unit_length: bool) -> Iterator[Block]:
         self.each(Shard.drop_outputs)
-        seats = [(index, seat) for index in range(self._shards) for seat in self._plan.seats_of(index, self._shards)]
+        seats = [
+            (index, seat) for index in range(self._shards) for seat in self._plan.partitions_of(index, self._shards)
+        ]
         at_once = max(1, _GATHER_BYTES // self._plan.bytes_at(range(1)))
         for start in range(0, len(seats), at_once):
             calls = seats[start : start + at_once]

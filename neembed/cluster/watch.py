@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from dask.delayed import Delayed
 from distributed import Client, Future
 
-from neembed.errors import WorkerLost
+from neembed.base.errors import WorkerLost
 
 T = TypeVar("T")
 

@@ -17,10 +17,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Grid:
-    """How a run is cut up. A seat is a fixed set of cells, which one shard trains in every round."""
+    """How a run is cut up. A partition is a fixed set of cells, which one shard trains in every round."""
 
     layout: Layout
-    cells: list[np.ndarray]  # for each seat, rows of (the centres' block, the contexts' block)
+    cells: list[np.ndarray]  # for each partition, rows of (the centres' block, the contexts' block)
     episodes: int
     ramp: int  # how many episodes at the start are shorter, and grow in a straight line
     rounds: int  # in each episode
@@ -46,7 +46,7 @@ def units_before(episode: int, ramp: int) -> int:
 
 
 class Cells(NamedTuple):
-    """One seat's pairs for an episode, as rows of (the centre's place, the context's place)."""
+    """One partition's pairs for an episode, as rows of (the centre's place, the context's place)."""
 
     pairs: np.ndarray
     # [round, cell] gives (start, split, end). Rows from split on only take negatives, if those are spread.
@@ -77,9 +77,9 @@ class Pairing(Protocol):
     def spreads_negatives(self) -> bool: ...
 
     def expand(
-        self, parts: Sequence[Any], episode: int, seats: range, pool: Executor, buffer: PairBuffer
+        self, parts: Sequence[Any], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
     ) -> list[Cells]:
-        """Turn the elements of an episode's bag into each seat's pairs."""
+        """Turn the elements of an episode's bag into each partition's pairs."""
 
 
 class Resident(Generic[T]):
@@ -110,7 +110,7 @@ class Feed:
     bag: Callable[[int, int], Bag]  # (episode, partitions wanted); how it is partitioned never changes the result
     pairing: Pairing
     resident: Resident[Any] | None = None
-    by_seat: bool = False  # whether partition k is for seat k alone, rather than for every shard
+    by_partition: bool = False  # whether partition k is for partition k alone, rather than for every shard
 
 
 class Corpus(Protocol):
@@ -120,7 +120,7 @@ class Corpus(Protocol):
     tokens: int  # that every shard is sent in the whole run
     bytes_per_pair: int  # of an episode, while it trains
     resident_bytes: int
-    most_episodes: int
+    max_episodes: int
     num_sequences: int  # that get a vector each
 
     def rounds(self, episodes: int) -> int:

@@ -1,7 +1,7 @@
 """LINE's corpus: two-node walks, which are edges drawn by weight.
 
 No shard could afford all of an episode's draws, so they are made cell by cell, keyed by seed, round and cell, and
-each partition of the bag holds one seat's.
+each partition of the bag holds one partition's.
 
 A node with few edges has pairs in few cells, and would only ever meet those blocks' negatives. So negatives are
 spread: each cell also draws centres that only take negatives, in proportion to its context block's share of the noise.
@@ -15,24 +15,15 @@ import numpy as np
 import scipy.sparse
 
 from neembed.corpus.base import Cells, Feed, Grid, PairBuffer, Resident, slice_of
-from neembed.corpus.digest import digest
 from neembed.corpus.threaded_bag import bag_of_calls
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.draws import count_draws, sort_arcs_by_cell, write_draws
 from neembed.kernels.streams import stream_key, substream_keys
 
-MOST_EDGE_SAMPLES = 10**15
+MAX_EDGE_SAMPLES = 10**15
 _DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
 _DRAWS_PER_NODE = 20  # in a round of first order, which also suffers if two blocks train alone for long
-_MOST_ROUNDS = 500  # in a run: more gain nothing
-
-
-def arc_matrix(adjacency: Adjacency) -> scipy.sparse.csr_array:
-    """The weights as a matrix, scaled so that no sum of them overflows."""
-    weights = (
-        np.ones(len(adjacency.targets)) if adjacency.weights is None else adjacency.weights / adjacency.weights.max()
-    )
-    return scipy.sparse.csr_array((weights, adjacency.targets, adjacency.offsets), shape=(adjacency.num_nodes,) * 2)
+_MAX_ROUNDS = 500  # in a run: more gain nothing
 
 
 def _shares_before(weights: np.ndarray) -> np.ndarray:
@@ -66,22 +57,22 @@ class _Sampler:
         self._node_shares = _shares_before(arcs.sum(axis=1)[layout.by_block])
         self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(np.int32).reshape(-1, 2)
 
-    def draw(self, episode: int, seat: int) -> Cells:
+    def draw(self, episode: int, partition: int) -> Cells:
         grid, layout = self._grid, self._grid.layout
-        centres, contexts = np.tile(grid.cells[seat], (grid.rounds, 1)).T
+        centres, contexts = np.tile(grid.cells[partition], (grid.rounds, 1)).T
         cells = centres * layout.blocks + contexts
 
         # Every cell of a round has the same phase for its edges, so the round has exactly its number of draws.
         in_episode = len(grid.part_of(self._draws, episode))
         in_round = [len(slice_of(in_episode, turn, grid.rounds)) for turn in range(grid.rounds)]
-        draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[seat]))
+        draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[partition]))
         keys = np.empty(grid.rounds, np.uint64)
         substream_keys(stream_key(grid.seed, "edges", episode), keys)
         spans = np.column_stack([self._cell_starts[cells], self._cell_starts[cells + 1]])
-        edges = (self._arc_shares, spans, draws, np.repeat(keys, len(grid.cells[seat])))
+        edges = (self._arc_shares, spans, draws, np.repeat(keys, len(grid.cells[partition])))
 
         keys = np.empty(len(cells), np.uint64)
-        substream_keys(stream_key(grid.seed, "spread", episode, seat), keys)
+        substream_keys(stream_key(grid.seed, "spread", episode, partition), keys)
         spans = np.column_stack([layout.offsets[centres], layout.offsets[centres + 1]])
         shares = 0 if grid.noise_shares is None else grid.noise_shares[contexts]
         spread = (self._node_shares, spans, draws * shares, keys)
@@ -101,15 +92,15 @@ class _Sampler:
         return Cells(pairs, np.column_stack([starts, splits, ends]).reshape(grid.rounds, -1, 3))
 
 
-def _drawn(sampler: Resident[_Sampler], episode: int, seat: int) -> list[Cells]:
-    return [sampler.value.draw(episode, seat)]
+def _drawn(sampler: Resident[_Sampler], episode: int, partition: int) -> list[Cells]:
+    return [sampler.value.draw(episode, partition)]
 
 
 class _DrawnPairing:
     spreads_negatives = True
 
     def expand(
-        self, parts: Sequence[Cells], episode: int, seats: range, pool: Executor, buffer: PairBuffer
+        self, parts: Sequence[Cells], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
     ) -> list[Cells]:
         return list(parts)
 
@@ -122,7 +113,7 @@ class EdgeCorpus:
 
     def __init__(self, adjacency: Adjacency, draws: int, one_matrix: bool) -> None:
         self._adjacency, self._one_matrix = adjacency, one_matrix
-        arcs = arc_matrix(adjacency)
+        arcs = adjacency.matrix()
         self.counts = arcs.sum(axis=0) + arcs.sum(axis=1)  # the same for both orders, so their blocks line up
         if one_matrix:
             upper = scipy.sparse.triu(arcs + arcs.T, k=1, format="csr")
@@ -130,21 +121,21 @@ class EdgeCorpus:
         self._arcs = arcs
         self.context_counts = arcs.sum(axis=0)
         self.resident_bytes = 16 * (arcs.nnz + adjacency.num_nodes)
-        self.pairs = self.most_episodes = draws if arcs.nnz else 0
+        self.pairs = self.max_episodes = draws if arcs.nnz else 0
 
     def rounds(self, episodes: int) -> int:
         draws = _DRAWS_PER_ARC * self._arcs.nnz
         if self._one_matrix:
             draws = min(draws, _DRAWS_PER_NODE * len(self.counts))
-        return max(1, round(min(self.pairs / draws, _MOST_ROUNDS) / episodes))
+        return max(1, round(min(self.pairs / draws, _MAX_ROUNDS) / episodes))
 
     def fingerprint(self) -> str:
-        return digest(*self._adjacency)
+        return self._adjacency.fingerprint()
 
     def feed(self, grid: Grid) -> Feed:
         sampler = Resident(_Sampler(self._arcs, self.pairs, self._one_matrix, grid))
 
-        def bag(episode: int, _partitions: int) -> dask.bag.Bag:
-            return bag_of_calls(_drawn, ((sampler, episode, seat) for seat in range(len(grid.cells))))
+        def bag(episode: int, _threads: int) -> dask.bag.Bag:
+            return bag_of_calls(_drawn, ((sampler, episode, partition) for partition in range(len(grid.cells))))
 
-        return Feed(bag, _DrawnPairing(), sampler, by_seat=True)
+        return Feed(bag, _DrawnPairing(), sampler, by_partition=True)

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.utils import read_block
 
+from neembed.base.errors import InputError
 from neembed.corpus.threaded_bag import threaded_bag
-from neembed.errors import InputError
-from neembed.graph.sources import Source, decode, find_sources, open_bytes, open_text
+from neembed.io.sources import Source, decode, find_sources, open_bytes, open_text
 
 _PARTITION_BYTES = 2**25
 
@@ -37,7 +37,7 @@ def read_sequences(
     return threaded_bag(dask.delayed(part, traverse=False) for part in partitions)
 
 
-def _partitions(source: Source, column: str | None, encoding: str) -> list["_Lines"] | list["_Rows"]:
+def _partitions(source: Source, column: str | None, encoding: str) -> list["_Lines"] | list["_ParquetRows"]:
     if "local" in source.filesystem.protocol and not os.path.isfile(source.path):
         raise InputError(f"{source.name} is a pipe or a device, which a lazy bag cannot read. Save it to a file first.")
     with open_bytes(source) as opened:
@@ -76,7 +76,7 @@ class _Lines:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _ParquetRows:
     source: Source
     column: str
     groups: tuple[int, ...]
@@ -94,7 +94,7 @@ def _parquet(source: Source, stream: io.BufferedReader) -> pq.ParquetFile:
         raise InputError(f"{source.name} is cut short or is not Parquet ({error}). Copy it again.") from None
 
 
-def _parquet_partitions(source: Source, stream: io.BufferedReader, column: str | None) -> list[_Rows]:
+def _parquet_partitions(source: Source, stream: io.BufferedReader, column: str | None) -> list[_ParquetRows]:
     file = _parquet(source, stream)
     kinds = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     lists = [field.name for field in file.schema_arrow if isinstance(field.type, kinds)]
@@ -105,4 +105,4 @@ def _parquet_partitions(source: Source, stream: io.BufferedReader, column: str |
     if column not in lists and (column is not None or len(lists) > 1):
         raise InputError(f"{source.name} has the list columns {lists}. Name one of them as `column`, not {column!r}.")
     groups: list[tuple[int, ...]] = [(group,) for group in range(file.num_row_groups)]
-    return [_Rows(source, column or lists[0], group) for group in groups or [()]]
+    return [_ParquetRows(source, column or lists[0], group) for group in groups or [()]]

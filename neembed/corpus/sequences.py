@@ -19,13 +19,13 @@ from dask.delayed import Delayed
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.store import DiskStore, Store
 from neembed.corpus.threaded_bag import threaded_bag
-from neembed.corpus.tokens import Numbering, Vocabulary, count_vocabulary, encode_piece, pack_sequences
+from neembed.corpus.tokens import TokenIndex, Vocabulary, count_vocabulary, encode_piece, pack_sequences
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
 
 _CHUNKS_PER_EPISODE = 64
-_LEAST_CHUNK = 64  # tokens
+_MIN_CHUNK = 64  # tokens
 
 
 class Encoded(NamedTuple):
@@ -52,7 +52,7 @@ def _encoded(
     with ExitStack() as stack:
         with keeping_raw as raw:
             vocabulary = count_vocabulary(raw, store, min_count, more_ids)
-            index = store.share(Numbering(vocabulary))
+            index = store.share(TokenIndex(vocabulary))
             calls = ((piece, counted, index) for piece, counted in zip(raw, vocabulary.digests, strict=True))
             pieces = stack.enter_context(store.keep(encode_piece, calls))
         yield Encoded(vocabulary, pieces)
@@ -111,7 +111,7 @@ class SequenceCorpus:
         self.pairs = math.ceil((pairs + self._length * sequence_vectors) * kept * epochs)
         self.tokens = self._length * epochs
         self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
-        self.most_episodes = -(-self._length // _LEAST_CHUNK) * epochs
+        self.max_episodes = -(-self._length // _MIN_CHUNK) * epochs
 
     def rounds(self, episodes: int) -> int:
         return 1
@@ -122,7 +122,7 @@ class SequenceCorpus:
         return "".join(f"{sum(column) % 2**64:016x}" for column in zip(*hashes, strict=True))
 
     def feed(self, grid: Grid) -> Feed:
-        size = max(_LEAST_CHUNK, self.tokens // (grid.episodes * _CHUNKS_PER_EPISODE))
+        size = max(_MIN_CHUNK, self.tokens // (grid.episodes * _CHUNKS_PER_EPISODE))
         per_epoch = -(-self._length // size)
 
         def bag(episode: int, partitions: int) -> dask.bag.Bag:

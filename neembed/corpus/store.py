@@ -12,7 +12,7 @@ import dask
 import pyarrow as pa
 from dask.delayed import Delayed
 
-from neembed.threads import Pool
+from neembed.base.threads import Pool
 
 MakePieces = Callable[..., Iterable[pa.RecordBatch]]
 

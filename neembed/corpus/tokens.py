@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dask.delayed import Delayed
 
-from neembed.corpus.digest import digest
+from neembed.base.digest import digest
+from neembed.base.errors import InputError
+from neembed.base.ids import BadValue, IdIndex, as_ids, to_numpy
 from neembed.corpus.store import Store
-from neembed.errors import InputError
-from neembed.ids import BadValue, IdIndex, as_ids, to_numpy
 
 _PIECE_TOKENS = 2**20
 _PIECES_AT_ONCE = 32  # whose vocabularies the caller holds unmerged
-MOST_TOKENS = 2**31 - 1  # distinct, and in one sequence
+MAX_TOKENS = 2**31 - 1  # distinct, and in one sequence
 
 
 def pack_sequences(sequences: Iterable[Any]) -> Iterator[pa.RecordBatch]:
@@ -57,8 +57,8 @@ def _problem_with(sequence: Any) -> str | None:
 
 
 def _piece(tokens: list[Any], offsets: list[int], problem: str | None = None) -> pa.RecordBatch:
-    if len(tokens) > MOST_TOKENS:
-        return _piece(tokens[: offsets[-2]], offsets[:-1], f"has over {MOST_TOKENS:,} tokens. Cut it into several.")
+    if len(tokens) > MAX_TOKENS:
+        return _piece(tokens[: offsets[-2]], offsets[:-1], f"has over {MAX_TOKENS:,} tokens. Cut it into several.")
     try:
         spellings = pc.dictionary_encode(as_ids(tokens, what="A sequence"))
     except BadValue as error:
@@ -108,9 +108,9 @@ def count_vocabulary(pieces: list[Delayed], store: Store, min_count: int, more_i
     if more_ids is not None:
         more = as_ids(more_ids, what="init", id_type="string")
         kept = _merged([kept, pa.table({"token": more, "count": np.zeros(len(more), np.int64)})])
-    if len(kept) > MOST_TOKENS:
+    if len(kept) > MAX_TOKENS:
         raise InputError(
-            f"The corpus has {len(kept):,} distinct tokens, over the limit of {MOST_TOKENS:,}. Raise min_count."
+            f"The corpus has {len(kept):,} distinct tokens, over the limit of {MAX_TOKENS:,}. Raise min_count."
         )
     ids = as_ids(kept["token"], what="The vocabulary")
     order = pc.sort_indices(ids)
@@ -136,7 +136,7 @@ def _merged(tables: list[pa.Table]) -> pa.Table:
     return pa.table({"token": sums["token"], "count": sums["count_sum"]})
 
 
-class Numbering:
+class TokenIndex:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._index, self._counted = IdIndex(to_numpy(vocabulary.ids)), vocabulary.counts > 0
 
@@ -146,7 +146,7 @@ class Numbering:
         return np.where(self._counted[positions], positions, -1).astype(np.int32)
 
 
-def encode_piece(piece: pa.RecordBatch, counted_digest: str, numbering: Numbering) -> Iterator[pa.RecordBatch]:
+def encode_piece(piece: pa.RecordBatch, counted_digest: str, numbering: TokenIndex) -> Iterator[pa.RecordBatch]:
     """Number the tokens by the vocabulary, and drop those that are not in it."""
     if _digest_of(piece) != counted_digest:
         raise InputError("A lost partition of the bag came out different when computed again. Save the bag first.")

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from neembed.base.errors import InputError
 from neembed.corpus.walks import checked_walker
-from neembed.errors import InputError
 from neembed.graph import Graph
 from neembed.version import __version__
 

@@ -11,9 +11,8 @@ import dask
 import dask.bag
 import numpy as np
 
-from neembed import checks
+from neembed.base import checks
 from neembed.corpus.base import Feed, Grid, Resident, slice_of
-from neembed.corpus.digest import digest
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph import Graph, require_graph
@@ -23,10 +22,10 @@ from neembed.kernels.streams import permute, stream_key
 from neembed.kernels.walks import Arcs, first_order_walks, node2vec_walks, pack_walks, running_weights
 from neembed.kernels.windows import count_tokens
 
-MOST_WALKS = 10**9  # from each node
-MOST_WALK_LENGTH = 10**7
+MAX_WALKS = 10**9  # from each node
+MAX_WALK_LENGTH = 10**7
 _PART_TOKENS = 2**19
-_LEAST_PART_TOKENS = 2**14
+_MIN_PART_TOKENS = 2**14
 
 
 def checked_bias(name: str, value: Any) -> float:
@@ -41,7 +40,7 @@ class Walker:
         self.num_nodes, self.length = adjacency.num_nodes, length
         self._seed = seed
         self._factors = None if p == q == 1 else (1 / p, 1.0, 1 / q)
-        self._largest_degree = int(np.diff(adjacency.offsets).max(initial=0))
+        self._largest_degree = int(adjacency.degrees().max(initial=0))
         aliases, running = np.empty((0, 2), np.uint32), np.empty(0)
         if adjacency.weights is not None:
             aliases = alias_tables(adjacency.weights, adjacency.offsets)
@@ -70,7 +69,7 @@ class Walker:
         """Runs of a handy size: a multiple of `wanted` of them, unless they would be tiny."""
         tokens = len(numbers) * self.length
         count = -(-tokens // (_PART_TOKENS * wanted)) * wanted
-        count = max(1, min(count, tokens // _LEAST_PART_TOKENS, len(numbers)))
+        count = max(1, min(count, tokens // _MIN_PART_TOKENS, len(numbers)))
         runs = (slice_of(len(numbers), index, count) for index in range(count))
         return [numbers[run.start : run.stop] for run in runs]
 
@@ -79,10 +78,10 @@ def checked_walker(
     graph: Graph, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
 ) -> tuple[Walker, range]:
     """A walker for a user's parameters, and the numbers of its walks."""
-    total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MOST_WALKS)
-    length = checks.whole_number("walk_length", walk_length, 1, MOST_WALK_LENGTH)
+    total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MAX_WALKS)
+    length = checks.whole_number("walk_length", walk_length, 1, MAX_WALK_LENGTH)
     p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
-    return Walker(graph._adjacency, length, p, q, seed), range(total)
+    return Walker(graph.adjacency, length, p, q, seed), range(total)
 
 
 def random_walks(
@@ -128,7 +127,7 @@ class WalkCorpus:
     ) -> None:
         self._adjacency, self._walker, self._window = adjacency, walker, window
         self._walks_per_epoch = walker.num_nodes * num_walks
-        self.most_episodes = self._walks_per_epoch * epochs
+        self.max_episodes = self._walks_per_epoch * epochs
 
         counts, pairs = self._count_first_pass(pool)
         chances = keep_chances(counts, sample)
@@ -151,20 +150,20 @@ class WalkCorpus:
 
         pairs = sum(pool.map(count, self._walker.split(range(len(counts)), wanted=4)))
         # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
-        counts[(counts == 1) & (np.diff(self._adjacency.offsets) == 0)] = 0
+        counts[(counts == 1) & (self._adjacency.degrees() == 0)] = 0
         return counts, pairs
 
     def rounds(self, episodes: int) -> int:
         return 1
 
     def fingerprint(self) -> str:
-        return digest(*self._adjacency)
+        return self._adjacency.fingerprint()
 
     def feed(self, grid: Grid) -> Feed:
         walker, per_epoch = Resident(self._walker), self._walks_per_epoch
 
         def bag(episode: int, partitions: int) -> dask.bag.Bag:
-            numbers, runs = grid.part_of(self.most_episodes, episode), []
+            numbers, runs = grid.part_of(self.max_episodes, episode), []
             for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
                 in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
                 runs += self._walker.split(in_epoch, partitions)

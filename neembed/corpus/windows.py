@@ -12,7 +12,7 @@ from neembed.corpus.layout import Layout
 from neembed.kernels.streams import stream_key
 from neembed.kernels.windows import count_pairs, encode_tokens, frame_windows, write_pairs
 
-MOST_WINDOW = 10**9
+MAX_WINDOW = 10**9
 _NO_WINDOWS = np.empty((0, 4), np.int32)
 
 
@@ -59,7 +59,7 @@ class _Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class WindowPairing:
-    """For the ring, where seat i has the cells (i, 0), (i, 1) and so on, and an episode is one round."""
+    """For the ring, where partition i has the cells (i, 0), (i, 1) and so on, and an episode is one round."""
 
     layout: Layout
     window: int
@@ -68,26 +68,26 @@ class WindowPairing:
     spreads_negatives: bool = False
 
     def expand(
-        self, parts: Sequence[Packed], episode: int, seats: range, pool: Executor, buffer: PairBuffer
+        self, parts: Sequence[Packed], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
     ) -> list[Cells]:
-        """Each pass has a task for each part or each seat. One for every part and seat would hold the GIL long."""
+        """Each pass has a task for each part or each partition. One for both would hold the GIL long."""
         bits, positions = self.layout.bits, np.cumsum([0, *(len(part.tokens) for part in parts)])
         codes = np.empty(positions[-1], np.uint32)
-        counts = np.zeros((len(parts), len(seats)), np.int64)  # of windows
+        counts = np.zeros((len(parts), len(partitions)), np.int64)  # of windows
 
         def encode(index: int) -> _Encoded:
             encoded = self._encode(parts[index], episode, positions[index], codes[positions[index] :])
-            frame_windows(*encoded, bits, seats.start, counts[index], _NO_WINDOWS)
+            frame_windows(*encoded, bits, partitions.start, counts[index], _NO_WINDOWS)
             return encoded
 
         encoded = list(pool.map(encode, range(len(parts))))
-        bounds = np.zeros((len(seats), len(parts) + 1), np.int64)  # of each seat's windows from each part
+        bounds = np.zeros((len(partitions), len(parts) + 1), np.int64)  # of each partition's windows from each part
         bounds[:, 1:] = np.cumsum(counts.T).reshape(counts.T.shape)
         bounds[1:, 0] = bounds[:-1, -1]
         windows = np.empty((bounds[-1, -1], 4), np.int32)
 
         def frame(index: int) -> None:
-            frame_windows(*encoded[index], bits, seats.start, bounds[:, index].copy(), windows)
+            frame_windows(*encoded[index], bits, partitions.start, bounds[:, index].copy(), windows)
 
         def count(index: int) -> np.ndarray:
             sizes = np.zeros(self.layout.blocks, np.int64)
@@ -100,10 +100,10 @@ class WindowPairing:
             return Cells(pairs, np.column_stack([ends - sizes, ends, ends])[np.newaxis])
 
         list(pool.map(frame, range(len(parts))))
-        sizes = list(pool.map(count, range(len(seats))))
+        sizes = list(pool.map(count, range(len(partitions))))
         ends = np.cumsum(np.sum(sizes, axis=1))
         pairs = np.split(buffer.take(ends[-1]), ends[:-1])
-        return list(pool.map(pair_up, range(len(seats)), sizes, pairs))
+        return list(pool.map(pair_up, range(len(partitions)), sizes, pairs))
 
     def _encode(self, part: Packed, episode: int, position: int, codes: np.ndarray) -> _Encoded:
         radii, offsets = np.empty(len(part.tokens), np.int32), np.empty(len(part.offsets), np.int64)

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Never
 import numpy as np
 import pyarrow as pa
 
-from neembed import checks
+from neembed.base import checks
+from neembed.base.errors import InputError
+from neembed.base.estimator import UnknownParameter
 from neembed.embedding import exports, queries, views
-from neembed.embedding.catalog import Catalog, Id, is_collection
+from neembed.embedding.index import Id, RowIndex, is_collection
 from neembed.embedding.parquet import group_rows
 from neembed.embedding.rows import checked_rows, given_ids, require_room
 from neembed.embedding.store import MemoryStore, Store
-from neembed.errors import InputError
-from neembed.estimator import UnknownParameter
-from neembed.outputs import FilePath, StorageOptions
+from neembed.io.outputs import FilePath, StorageOptions
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -46,12 +46,12 @@ class Embedding:
         return embedding
 
     def _hold(self, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> None:
-        self._catalog, self._trained, self._blocks, self._dim = Catalog(ids), trained, blocks, store.dim
+        self._index, self._trained, self._blocks, self._dim = RowIndex(ids), trained, blocks, store.dim
         self._open_store: Store | None = store
         self._parameters: dict[str, Any] = {}
 
     @property
-    def _store(self) -> Store:
+    def _table(self) -> Store:
         if self._open_store is None:
             raise InputError("This embedding is closed, and its vectors are gone. Gather or export one before close().")
         return self._open_store
@@ -59,12 +59,12 @@ class Embedding:
     @property
     def ids(self) -> np.ndarray:
         """The ids, ascending: a read-only array of int64, or of `str` objects."""
-        return self._catalog.array
+        return self._index.array
 
     @property
     def vectors(self) -> np.ndarray:
         """A float32 array with one row per id. If the vectors are in actors, use `gather().vectors`."""
-        return self._store.whole(".vectors")
+        return self._table.whole(".vectors")
 
     @property
     def trained(self) -> np.ndarray:
@@ -77,29 +77,29 @@ class Embedding:
         return self._dim
 
     def __len__(self) -> int:
-        return len(self._catalog.ids)
+        return len(self._index.ids)
 
     def __iter__(self) -> Iterator[Id]:
         for start in range(0, len(self), 2**16):
-            yield from self._catalog.ids.slice(start, 2**16).to_pylist()
+            yield from self._index.ids.slice(start, 2**16).to_pylist()
 
     def __contains__(self, id: object) -> bool:
-        return self._catalog.find(id) >= 0
+        return self._index.find(id) >= 0
 
     def __getitem__(self, ids: Id | Iterable[Id]) -> np.ndarray:
         """A copy of one id's vector, or of several ids' vectors as rows."""
         if is_collection(ids):
-            return self._take(self._catalog.positions(ids))
-        return self._take(np.array([self._catalog.position(ids)]))[0]
+            return self._take(self._index.positions(ids))
+        return self._take(np.array([self._index.position(ids)]))[0]
 
     def __repr__(self) -> str:
-        return views.as_text(self._catalog.ids, self.trained, self.dim, self._place())
+        return views.as_text(self._index.ids, self.trained, self.dim, self._place())
 
     def _repr_html_(self) -> str:
-        return views.as_html(self._catalog.ids, self.trained, self.dim, self._place(), self._parameters)
+        return views.as_html(self._index.ids, self.trained, self.dim, self._place(), self._parameters)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._store.whole("Pickling or copying an embedding")
+        self._table.whole("Pickling or copying an embedding")
         return vars(self)
 
     def most_similar(
@@ -120,10 +120,10 @@ class Embedding:
         if id is None:
             own, query = np.array([-1]), queries.checked_query(vector, self.dim)[None]
         else:
-            own = np.array([self._catalog.position(id)])
-            query = self._store.take(own)
+            own = np.array([self._index.position(id)])
+            query = self._table.take(own)
             self._warn_of_untrained(own, stacklevel=3)
-        _, found = queries.search(self._store, self._catalog.ids, query, own, *limits)
+        _, found = queries.search(self._table, self._index.ids, query, own, *limits)
         return list(zip(found["neighbor"].to_pylist(), found["cosine"].tolist(), strict=True))
 
     def neighbors(
@@ -134,27 +134,27 @@ class Embedding:
 
     def _neighbor_batches(self, ids: Iterable[Id] | None, k: int, among: Iterable[Id] | None) -> Any:
         """A `RecordBatchReader`, which searches as it is read."""
-        limits, known = self._search_limits(k, among), self._catalog.ids
-        positions = np.arange(len(self)) if ids is None else self._catalog.positions(ids)
+        limits, known = self._search_limits(k, among), self._index.ids
+        positions = np.arange(len(self)) if ids is None else self._index.positions(ids)
         self._warn_of_untrained(positions, stacklevel=4)
-        batches = queries.neighbor_batches(self._store, known, positions, *limits)
+        batches = queries.neighbor_batches(self._table, known, positions, *limits)
         return pa.RecordBatchReader.from_batches(queries.neighbor_schema(known), batches)
 
     def similarity(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The cosine of each source with the target in the same place, as a float32 array."""
-        pairs = self._catalog.positions(sources, "sources"), self._catalog.positions(targets, "targets")
-        return queries.pair_cosines(self._store, *pairs)
+        pairs = self._index.positions(sources, "sources"), self._index.positions(targets, "targets")
+        return queries.pair_cosines(self._table, *pairs)
 
     def select(self, ids: Iterable[Id] | None = None, *, side: str | None = None) -> "Embedding":
         """A copy in this process of some ids' rows.
 
         `side` is a column name of a bipartite graph. It keeps that side's ids, and strips their prefix.
         """
-        positions = np.arange(len(self)) if ids is None else np.unique(self._catalog.positions(ids))
+        positions = np.arange(len(self)) if ids is None else np.unique(self._index.positions(ids))
         if side is None:
-            kept = self._catalog.ids.take(positions)
+            kept = self._index.ids.take(positions)
         else:
-            kept, positions = self._catalog.on_side(side, positions)
+            kept, positions = self._index.on_side(side, positions)
         return self._derived(kept, self._take(positions), self.trained[positions], None)
 
     def smooth(self, graph: "Graph", steps: int = 2) -> "Embedding":
@@ -165,25 +165,25 @@ class Embedding:
         from neembed.embedding.smoothing import smoothed
 
         steps = checks.whole_number("steps", steps, 0)
-        vectors = smoothed(self._store.whole("smooth"), self.trained, self._catalog.index, graph, steps)
-        result = self._derived(self._catalog.ids, vectors, self.trained.copy(), self._blocks)
+        vectors = smoothed(self._table.whole("smooth"), self.trained, self._index.lookup, graph, steps)
+        result = self._derived(self._index.ids, vectors, self.trained.copy(), self._blocks)
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
     def pull(self, ids: Iterable[Id]) -> np.ndarray:
         """A copy of the ids' vectors, as rows in the order asked for."""
-        return self._take(self._catalog.positions(ids))
+        return self._take(self._index.positions(ids))
 
     def push(self, ids: Iterable[Id], deltas: Any) -> None:
         """Add a row of `deltas` to each id's vector. The deltas of a repeated id add up.
 
         It writes in place, so into the array that the embedding was made from, if it shares that.
         """
-        self._store.add(*queries.summed_deltas(self._catalog.positions(ids), deltas, self.dim))
+        self._table.add(*queries.summed_deltas(self._index.positions(ids), deltas, self.dim))
 
     def gather(self) -> "Embedding":
         """A copy in this process. The original stays open."""
-        return self._derived(self._catalog.ids, self._take(np.arange(len(self))), self.trained.copy(), self._blocks)
+        return self._derived(self._index.ids, self._take(np.arange(len(self))), self.trained.copy(), self._blocks)
 
     def close(self) -> None:
         """Free the vectors, and their actors if they have any. The ids stay, but whatever needs a vector raises."""
@@ -195,7 +195,7 @@ class Embedding:
         """A copy of the vectors, with the ids as its index and the columns 0 to `dim - 1`."""
         import pandas as pd
 
-        return pd.DataFrame(self._store.whole("to_pandas"), index=pd.Index(self.ids, name="id", copy=True), copy=True)
+        return pd.DataFrame(self._table.whole("to_pandas"), index=pd.Index(self.ids, name="id", copy=True), copy=True)
 
     def to_dask_array(self) -> "da.Array":
         """The vectors in id order, as a lazy array that reads them when it is computed."""
@@ -203,7 +203,7 @@ class Embedding:
 
         name, step = f"embedding-{uuid.uuid4().hex}", group_rows(self.dim)
         ranges = [(start, min(start + step, len(self))) for start in range(0, max(len(self), 1), step)]
-        graph = {(name, index, 0): self._store.chunk(*bounds) for index, bounds in enumerate(ranges)}
+        graph = {(name, index, 0): self._table.chunk(*bounds) for index, bounds in enumerate(ranges)}
         chunks = tuple(stop - start for start, stop in ranges), (self.dim,)
         return da.Array(graph, name, chunks, meta=np.empty((0, 0), np.float32))
 
@@ -216,14 +216,14 @@ class Embedding:
         exports.to_word2vec(self._contents(), path, binary, overwrite)
 
     def _contents(self) -> exports.Contents:
-        return exports.Contents(self._catalog.ids, self.trained, self._store, self._blocks, self._parameters)
+        return exports.Contents(self._index.ids, self.trained, self._table, self._blocks, self._parameters)
 
     def _place(self) -> str:
         return "closed" if self._open_store is None else self._open_store.place
 
     def _take(self, positions: np.ndarray) -> np.ndarray:
         require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
-        return self._store.take(positions)
+        return self._table.take(positions)
 
     def _derived(self, ids: pa.Array, vectors: np.ndarray, trained: np.ndarray, blocks: Any) -> "Embedding":
         result = Embedding._from_store(ids, trained, MemoryStore(vectors, trained), blocks)
@@ -231,12 +231,12 @@ class Embedding:
         return result
 
     def _search_limits(self, k: int, among: Iterable[Id] | None) -> tuple[int, np.ndarray | None]:
-        candidates = None if among is None else np.unique(self._catalog.positions(among, "among"))
+        candidates = None if among is None else np.unique(self._index.positions(among, "among"))
         return queries.checked_k(k, len(self if candidates is None else candidates)), candidates
 
     def _warn_of_untrained(self, positions: np.ndarray, stacklevel: int) -> None:
         if len(untrained := positions[~self.trained[positions]]):
-            first = self._catalog.ids[int(untrained[0])].as_py()
+            first = self._index.ids[int(untrained[0])].as_py()
             more = f" The same goes for {len(untrained) - 1:,} more." if len(untrained) > 1 else ""
             message = f"The node {first!r} was never trained, so its neighbours mean nothing.{more}"
             warnings.warn(message, stacklevel=stacklevel)

@@ -8,8 +8,8 @@ from neembed.embedding.parquet import group_rows, is_single_file, write_parquet
 from neembed.embedding.parts import Contents, check_folder, write_folder
 from neembed.embedding.rows import Rows
 from neembed.embedding.word2vec import write_word2vec
-from neembed.folders import Folder
-from neembed.outputs import FilePath, StorageOptions, check_output, compressed_file, whole_file
+from neembed.io.folders import Folder
+from neembed.io.outputs import FilePath, StorageOptions, check_output, compressed_file, whole_file
 
 
 def check_export(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:

@@ -9,19 +9,19 @@ import numpy as np
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 
+from neembed.base.errors import InputError
 from neembed.embedding.holding import Holding
 from neembed.embedding.parquet import Header, ParquetReader, groups_per_block
 from neembed.embedding.parts import read_manifest
 from neembed.embedding.rows import given_ids, id_order
 from neembed.embedding.store import Store
-from neembed.errors import InputError
-from neembed.folders import Folder
+from neembed.io.folders import Folder
 
 _ONE_REQUEST_BYTES = 2**22
 _COPY_AGAIN = "Copy or export the folder again."
 
 
-class Source(NamedTuple):
+class StoredBlock(NamedTuple):
     """Where one block is stored."""
 
     filesystem: AbstractFileSystem
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 class Stored:
     """An export, with everything read but its vectors."""
 
-    def __init__(self, blocks: list[tuple[Source, Header, pa.Array, np.ndarray]]) -> None:
+    def __init__(self, blocks: list[tuple[StoredBlock, Header, pa.Array, np.ndarray]]) -> None:
         self._sources, headers, ids, flags = zip(*blocks, strict=True)
         self.header: Header = headers[0]
         for source, header in zip(self._sources, headers, strict=True):
@@ -60,7 +60,9 @@ def open_file(filesystem: AbstractFileSystem, path: str) -> Stored:
     with _reader(filesystem, path, is_part=False) as reader:
         groups = range(len(reader.group_sizes))
         step = groups_per_block(len(groups))
-        sources = (Source(filesystem, path, groups[at : at + step], False) for at in range(0, len(groups) or 1, step))
+        sources = (
+            StoredBlock(filesystem, path, groups[at : at + step], False) for at in range(0, len(groups) or 1, step)
+        )
         return Stored([(source, reader.header, *reader.ids_and_flags(source.groups)) for source in sources])
 
 
@@ -80,7 +82,7 @@ def open_folder(folder: Folder) -> Stored:
                 raise InputError(
                     f"It has {sum(reader.group_sizes):,} rows, not the manifest's {part.rows:,}. {_COPY_AGAIN}"
                 )
-            source = Source(folder.filesystem, path, range(len(reader.group_sizes)), True)
+            source = StoredBlock(folder.filesystem, path, range(len(reader.group_sizes)), True)
             blocks.append((source, reader.header, *reader.ids_and_flags(source.groups)))
     return Stored(blocks)
 
@@ -98,12 +100,12 @@ def _reader(filesystem: AbstractFileSystem, path: str, is_part: bool) -> Iterato
         raise
 
 
-def _exists(_holding: Holding, source: Source) -> bool:
+def _exists(_holding: Holding, source: StoredBlock) -> bool:
     source.filesystem.invalidate_cache()
     return source.filesystem.exists(source.path)
 
 
-def _load(holding: Holding, source: Source, positions: np.ndarray) -> None:
+def _load(holding: Holding, source: StoredBlock, positions: np.ndarray) -> None:
     done = 0
     with _reader(source.filesystem, source.path, source.is_part) as reader:
         for run in reader.runs(source.groups):

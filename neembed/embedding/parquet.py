@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from neembed.base.errors import InputError
 from neembed.embedding.rows import Rows, require_finite
-from neembed.errors import InputError
-from neembed.outputs import FilePath
+from neembed.io.outputs import FilePath
 from neembed.version import __version__
 
 FORMAT_VERSION = 1
 _METADATA_KEY = b"neembed"
 _GROUP_FLOATS = 2**22  # 16 MB a row group, far below the 2^31 values that one Arrow list array can hold
 _GROUP_ROWS = 2**17  # the ids of a narrow embedding outweigh its vectors
-_MOST_BLOCKS = 1024
+_MAX_BLOCKS = 1024
 
 
 def is_single_file(path: FilePath) -> bool:
@@ -31,7 +31,7 @@ def group_rows(dim: int) -> int:
 
 def groups_per_block(groups: int) -> int:
     """How rows that did not come from a fit are cut into blocks."""
-    return max(4, -(-groups // _MOST_BLOCKS))
+    return max(4, -(-groups // _MAX_BLOCKS))
 
 
 def write_parquet(

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from neembed.base.errors import InputError
 from neembed.embedding.holding import Holding
 from neembed.embedding.parquet import group_rows, groups_per_block, write_parquet
 from neembed.embedding.rows import Rows
 from neembed.embedding.store import Store
-from neembed.errors import InputError
-from neembed.folders import Folder
-from neembed.outputs import writing_errors_explained
+from neembed.io.folders import Folder
+from neembed.io.outputs import writing_errors_explained
 from neembed.version import __version__
 
 FORMAT_VERSION = 1

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from neembed.base.errors import InputError
 from neembed.embedding.rows import as_float32
-from neembed.embedding.search import MOST_QUERIES, MOST_SCORES, best_of, cosines, nearest
+from neembed.embedding.search import MAX_QUERIES, MAX_SCORES, best_of, cosines, nearest
 from neembed.embedding.store import Store
-from neembed.errors import InputError
 
 _PAIR_FLOATS = 2**21
 _LARGEST_DELTA = 1e30  # adding less than this to the largest float32 leaves it finite
@@ -49,7 +49,7 @@ def neighbor_schema(ids: pa.Array) -> pa.Schema:
 def neighbor_batches(
     store: Store, ids: pa.Array, positions: np.ndarray, k: int, among: np.ndarray | None
 ) -> Iterator[pa.RecordBatch]:
-    step = max(1, min(MOST_QUERIES, MOST_SCORES // max(16 * (k + 1), store.dim)))
+    step = max(1, min(MAX_QUERIES, MAX_SCORES // max(16 * (k + 1), store.dim)))
     for start in range(0, len(positions), step):
         own = positions[start : start + step]
         query, columns = search(store, ids, store.take(own), own, k, among)

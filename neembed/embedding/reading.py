@@ -8,7 +8,8 @@ import pyarrow as pa
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from neembed import checks
+from neembed.base import checks
+from neembed.base.errors import InputError, WorkerLost
 from neembed.cluster import client_to_use
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.holding import Holding
@@ -18,9 +19,8 @@ from neembed.embedding.parts import block_members
 from neembed.embedding.rows import require_room, sorted_in_place
 from neembed.embedding.store import MemoryStore, Store
 from neembed.embedding.word2vec import read_word2vec_binary, read_word2vec_text
-from neembed.errors import InputError, WorkerLost
-from neembed.folders import Folder
-from neembed.outputs import FilePath, StorageOptions
+from neembed.io.folders import Folder
+from neembed.io.outputs import FilePath, StorageOptions
 
 _WORD2VEC_READERS = {"word2vec": read_word2vec_text, "word2vec-binary": read_word2vec_binary}
 

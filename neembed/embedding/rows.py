@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.errors import InputError
-from neembed.ids import as_ids
+from neembed.base.errors import InputError
+from neembed.base.ids import as_ids
 
 _SMALL_BYTES = 2**26  # below this, asking how much memory is free costs more than it can save
 
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
 
 def require_room(count: int, dim: int, way_out: str) -> None:
     if 4 * count * dim > _SMALL_BYTES:
-        from neembed.memory import require_memory  # imports Dask
+        from neembed.base.memory import require_memory  # imports Dask
 
         require_memory(4 * count * dim, f"Holding {count:,} vectors of {dim:,} numbers", way_out)
 

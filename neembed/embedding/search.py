@@ -11,8 +11,8 @@ import numpy as np
 
 from neembed.embedding.holding import Holding
 
-MOST_QUERIES = 4096  # in one call of `nearest`
-MOST_SCORES = 2**22  # held at once
+MAX_QUERIES = 4096  # in one call of `nearest`
+MAX_SCORES = 2**22  # held at once
 _TILE_FLOATS = 2**18
 _TILE_ROWS = 2**14
 _PAIR_FLOATS = 2**15  # numbers widened at once, which stay in the cache
@@ -49,7 +49,7 @@ def nearest(holding: Holding, queries: np.ndarray, k: int, among: np.ndarray | N
     units = _unit_length(queries, np.float32)
     slack = _rounding_error(units)
     waiting: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    step = max(1, min(MOST_SCORES // count, _TILE_FLOATS // dim, _TILE_ROWS))
+    step = max(1, min(MAX_SCORES // count, _TILE_FLOATS // dim, _TILE_ROWS))
     buffer = np.empty(count * step, np.float32)
     for positions in holding.candidates(among, step):
         tile, to_beat = holding.take(positions), best.cosines[:, -1]

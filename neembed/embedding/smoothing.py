@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 from scipy import sparse
 
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex
 from neembed.embedding.rows import empty_vectors
-from neembed.errors import InputError
 from neembed.graph import Graph, require_graph
-from neembed.ids import IdIndex
 
 _STRIP_COLUMNS = 32  # columns are independent, so only this many need working copies
 
@@ -38,7 +38,7 @@ def smoothed(vectors: np.ndarray, trained: np.ndarray, index: IdIndex, graph: Gr
 
 def _step_matrix(graph: Graph, positions: np.ndarray, count: int) -> sparse.csr_array:
     """One step, as a matrix over the embedding's rows. `positions` has each node's row, or -1 to leave it out."""
-    offsets, targets, weights = graph._adjacency
+    offsets, targets, weights = graph.adjacency
     weights = np.ones(len(targets)) if weights is None else weights / weights.max(initial=0)  # sums stay finite
     edges = sparse.csr_array((weights, targets, offsets), shape=(graph.num_nodes,) * 2)
     if graph.directed:  # as if it had been read undirected

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neembed import views
+from neembed.base import html
 
 
 def as_text(ids: pa.Array, trained: np.ndarray, dim: int, place: str) -> str:
@@ -22,11 +22,11 @@ def as_html(ids: pa.Array, trained: np.ndarray, dim: int, place: str, parameters
     rows = {
         "Vectors": f"{len(ids):,} \N{MULTIPLICATION SIGN} {dim:,} float32, {place}",
         "Trained": f"{np.count_nonzero(trained):,} of {len(ids):,}",
-        **views.ids_row(ids[: views.SHOWN_IDS].to_pylist(), len(ids), _kind(ids)),
+        **html.ids_row(ids[: html.SHOWN_IDS].to_pylist(), len(ids), _kind(ids)),
     }
     if "model" in parameters:
-        rows["Model"] = views.verbatim([str(parameters["model"])])
-    return views.table("Embedding", rows)
+        rows["Model"] = html.verbatim([str(parameters["model"])])
+    return html.table("Embedding", rows)
 
 
 def _counted(ids: pa.Array) -> str:

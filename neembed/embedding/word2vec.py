@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neembed.base.errors import InputError
+from neembed.base.ids import as_ids
 from neembed.embedding.rows import Rows, empty_vectors
-from neembed.errors import InputError
-from neembed.ids import as_ids
 
 _PIECE_FLOATS = 2**17
 _PIECE_BYTES = 2**20

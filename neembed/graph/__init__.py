@@ -1,6 +1,5 @@
-"""`Graph`, and the readers that make one."""
+"""`Graph`, and how edges in memory become one. `neembed.io.graphs` reads them from files."""
 
 from neembed.graph.graph import Graph, require_graph
-from neembed.graph.read import read_graph
 
-__all__ = ["Graph", "read_graph", "require_graph"]
+__all__ = ["Graph", "require_graph"]

@@ -1,8 +1,13 @@
-"""A graph's arcs, without its ids."""
+"""A graph's arcs, without its ids. A node is its position among the ids."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+from neembed.base.digest import digest
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Adjacency(NamedTuple):
@@ -15,3 +20,40 @@ class Adjacency(NamedTuple):
     @property
     def num_nodes(self) -> int:
         return len(self.offsets) - 1
+
+    def degrees(self) -> np.ndarray:
+        """The number of arcs out of each node."""
+        return np.diff(self.offsets)
+
+    def sources(self) -> np.ndarray:
+        """The node that each arc starts from."""
+        return np.repeat(np.arange(self.num_nodes, dtype=np.int32), self.degrees())
+
+    def matrix(self, values: np.ndarray | None = None) -> "csr_array":
+        """A value for each arc. By default that is its weight, scaled so that no sum overflows."""
+        from scipy.sparse import csr_array
+
+        if values is None:
+            values = np.ones(len(self.targets)) if self.weights is None else self.weights / self.weights.max(initial=0)
+        # SciPy gives both arrays of indices the wider of their types.
+        offsets = self.offsets.astype(np.int32) if len(self.targets) < 2**31 else self.offsets
+        return csr_array((values, self.targets, offsets), shape=(self.num_nodes,) * 2)
+
+    def symmetrized(self) -> "Adjacency":
+        """A directed graph's arcs as if it had been read undirected, but for a common factor in the weights."""
+        from scipy.sparse import diags_array
+
+        arcs = self.matrix(np.ones(len(self.targets), np.bool_) if self.weights is None else None)
+        both = arcs + arcs.T if self.weights is None else arcs + arcs.T - diags_array(arcs.diagonal())
+        both.sort_indices()
+        weights = None if self.weights is None else both.data
+        return Adjacency(both.indptr.astype(np.int64), both.indices.astype(np.int32, copy=False), weights)
+
+    def without(self, dropped: np.ndarray) -> "Adjacency":
+        """`dropped` has a flag for each arc."""
+        lost = np.concatenate([[0], np.bincount(self.sources()[dropped], minlength=self.num_nodes).cumsum()])
+        weights = None if self.weights is None else self.weights[~dropped]
+        return Adjacency(self.offsets - lost, self.targets[~dropped], weights)
+
+    def fingerprint(self) -> str:
+        return digest(*self)

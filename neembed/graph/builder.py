@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
+from neembed.base.ids import as_ids
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats, unpack
 from neembed.graph.names import are_two_kinds
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
 from neembed.graph.spellings import doubts_about_spellings, find_whole_float
-from neembed.ids import as_ids
 
 _EARLIEST_TIMESTAMP = 10**8
 
 
-class Layout(NamedTuple):
+class ColumnRoles(NamedTuple):
     """Where a table or file keeps its edges, in words for the user."""
 
     source: str = "source"
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 class Report(NamedTuple):
     """What happened to the input on its way to a graph."""
 
-    layout: Layout
+    layout: ColumnRoles
     repeats: int
     reversed: int
     remarks: tuple[str, ...]
@@ -62,13 +62,13 @@ class Builder:
         self.options = options
         self.name = name
         self.saw_arcs = False  # set by a reader whose format says that the graph is directed
-        self._layout: Layout | None = None
+        self._layout: ColumnRoles | None = None
         self._layout_place = name
         self._numbering = Numbering()
         self._batches: list[_Batch] = []
         self._remarks: dict[str, None] = {}
 
-    def begin(self, layout: Layout, place: str) -> None:
+    def begin(self, layout: ColumnRoles, place: str) -> None:
         """Start a file or partition, which must agree with those before it."""
         if self.options.bipartite and layout.sides is None:
             layout = layout._replace(sides=("source", "target"))
@@ -124,7 +124,7 @@ class Builder:
         causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])
         return InputError(f"Found no edges in {self.name}.{causes} A graph needs at least one edge.")
 
-    def _add_callers_nodes(self, layout: Layout) -> None:
+    def _add_callers_nodes(self, layout: ColumnRoles) -> None:
         if self.options.nodes is None:
             return
         nodes = as_ids(self.options.nodes, what="nodes", id_type=self.options.id_type)
@@ -135,7 +135,7 @@ class Builder:
                     raise InputError(f"nodes has {node!r}, but ids here start with {' or '.join(prefixes)} Add one.")
         self.add_nodes(nodes)
 
-    def _settle_weights(self, layout: Layout) -> Layout:
+    def _settle_weights(self, layout: ColumnRoles) -> ColumnRoles:
         if layout.weight and layout.weight_is_guess and all(_are_timestamps(batch.weights) for batch in self._batches):
             self._batches = [batch._replace(weights=None) for batch in self._batches]
             self.remark(f"{layout.weight.capitalize()} holds timestamps, so it is no weight. weight=2 makes it one.")
@@ -169,7 +169,7 @@ class Builder:
         columns.clear()
         return ends, np.concatenate(all_weights) if all_weights else None
 
-    def _doubts(self, ids: np.ndarray, ends: list[Ends], layout: Layout) -> Iterator[str]:
+    def _doubts(self, ids: np.ndarray, ends: list[Ends], layout: ColumnRoles) -> Iterator[str]:
         """Signs that one node became two, or two became one."""
         if self.options.id_type is None and (spelling := find_whole_float(ids)):
             yield (
@@ -218,9 +218,9 @@ def _are_timestamps(values: np.ndarray | None) -> bool:
     return values is not None and bool(np.all(values >= _EARLIEST_TIMESTAMP) and np.all(values == np.floor(values)))
 
 
-def _signature(layout: Layout) -> tuple[object, ...]:
+def _signature(layout: ColumnRoles) -> tuple[object, ...]:
     return _describe(layout).casefold(), layout.sides
 
 
-def _describe(layout: Layout) -> str:
+def _describe(layout: ColumnRoles) -> str:
     return ", ".join(name for name in (layout.source, layout.target, layout.weight) if name)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from neembed.errors import InputError
-from neembed.graph.builder import Layout
+from neembed.base.errors import InputError
+from neembed.graph.builder import ColumnRoles
 from neembed.graph.ends import ROLES, choose_ends
 from neembed.graph.heading import Heading
 from neembed.graph.names import WEIGHTS, normal
@@ -18,7 +18,7 @@ class Columns(NamedTuple):
     source: int
     target: int
     weight: int | None
-    layout: Layout
+    layout: ColumnRoles
 
     @property
     def positions(self) -> list[int]:
@@ -45,7 +45,7 @@ def choose_columns(heading: Heading, options: Options) -> Columns:
     elif options.weight == "auto" and (len(filled) == 3 or heading.names) and rest[-1:] == filled[-1:]:
         is_guess = any(map(looks_numeric, heading.values(rest[-1])))
         weight = rest[-1] if is_guess else None
-    layout = Layout(
+    layout = ColumnRoles(
         heading.label(source),
         heading.label(target),
         None if weight is None else heading.label(weight),

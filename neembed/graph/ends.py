@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
 from neembed.graph.heading import Heading
 from neembed.graph.names import (
     WEIGHTS,
@@ -19,7 +19,7 @@ from neembed.graph.weights import looks_numeric
 
 ROLES = ("source", "target")
 
-_MOST_UNNAMED_COLUMNS = 9
+_MAX_UNNAMED_COLUMNS = 9
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})($|[ T])")
 
 
@@ -91,7 +91,7 @@ def _refuse_other_tables(heading: Heading, candidates: list[int]) -> None:
     first_two = [normal(heading.names[position]) for position in candidates[:2]] if heading.names else []
     if first_two in (["id", "label"], ["id", "name"]):
         kind = "a table of nodes. Pass the table of edges"
-    elif not heading.names and len(candidates) > _MOST_UNNAMED_COLUMNS:
+    elif not heading.names and len(candidates) > _MAX_UNNAMED_COLUMNS:
         kind = "lists of neighbours or tokens. For a file of neighbours, pass format='adjlist'"
     else:
         return

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Builder, Parts
 from neembed.graph.objects import add_networkx, add_scipy
@@ -16,6 +16,7 @@ from neembed.graph.views import as_html
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
 
 
 class Graph:
@@ -103,18 +104,26 @@ class Graph:
 
     @property
     def weighted(self) -> bool:
-        return self._adjacency.weights is not None
+        return self.adjacency.weights is not None
 
     @property
-    def _adjacency(self) -> Adjacency:
+    def adjacency(self) -> Adjacency:
+        """The arcs, for neembed's own packages. It may change in any release: programs should use `to_scipy`."""
         return self._parts.adjacency
+
+    def to_scipy(self) -> "csr_array":
+        """A copy of the adjacency matrix, whose row and column i are `ids[i]`.
+
+        It holds the weights as float64, or ones. An undirected graph's is symmetric.
+        """
+        _, targets, weights = self.adjacency
+        return self.adjacency.matrix(np.ones(len(targets)) if weights is None else weights).copy()
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each edge, in id order: `source`, `target`, and `weight` if the graph has weights."""
         import pandas as pd
 
-        offsets, targets, weights = self._adjacency
-        sources = np.repeat(np.arange(self.num_nodes, dtype=np.int32), np.diff(offsets))
+        sources, (_, targets, weights) = self.adjacency.sources(), self.adjacency
         keep = slice(None) if self.directed else sources <= targets
         columns = {"source": self.ids[sources[keep]], "target": self.ids[targets[keep]]}
         return pd.DataFrame(columns if weights is None else {**columns, "weight": weights[keep]}, copy=True)

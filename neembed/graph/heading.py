@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
 from neembed.graph.names import normal
 
-_MOST_NAMES_SHOWN = 30
+_MAX_NAMES_SHOWN = 30
 
 
 @dataclass
@@ -28,8 +28,8 @@ class Heading:
     def listing(self) -> str:
         if self.names is None:
             return f"It has {self.width} columns, numbered from 0, and no header."
-        more = ", ..." if self.width > _MOST_NAMES_SHOWN else ""
-        return f"Its columns are {', '.join(map(repr, self.names[:_MOST_NAMES_SHOWN]))}{more}."
+        more = ", ..." if self.width > _MAX_NAMES_SHOWN else ""
+        return f"Its columns are {', '.join(map(repr, self.names[:_MAX_NAMES_SHOWN]))}{more}."
 
     def find(self, column: str | int, option: str) -> int:
         if isinstance(column, str):

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
+from neembed.base.ids import to_numpy
 from neembed.graph.threads import map_ahead
-from neembed.ids import to_numpy
 
 MAX_NODES = 2**31 - 1
 _PENDING_IDS = 1 << 21

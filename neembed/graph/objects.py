@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neembed.errors import InputError
-from neembed.graph.builder import Builder, Layout
+from neembed.base.errors import InputError
+from neembed.base.ids import BadValue, as_ids
+from neembed.graph.builder import Builder, ColumnRoles
 from neembed.graph.columns import choose_attribute
 from neembed.graph.numbering import check_node_count
 from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
-from neembed.ids import BadValue, as_ids
 
 _BYTES_PER_NODE = 64  # at the peak of building a graph
 _BYTES_PER_NAMED_NODE = 256
@@ -22,7 +22,7 @@ _SIDES = ("source", "target")
 
 def require_room(nodes: int, edges: int, place: str, *, named: bool = False) -> None:
     """Refuse a declared size before anything of that size is made."""
-    from neembed.memory import require_memory
+    from neembed.base.memory import require_memory
 
     check_node_count(nodes, place)
     needed = nodes * (_BYTES_PER_NAMED_NODE if named else _BYTES_PER_NODE) + 64 * edges
@@ -44,7 +44,7 @@ def add_networkx(builder: Builder, graph: Any, place: str, names: dict[Any, Any]
     attributes = list(dict.fromkeys(key for *_, data in [*edges, (defaults,)] for key in data if isinstance(key, str)))
     key = choose_attribute(attributes, options, place)
     left = tuple(repr(name) for name in attributes if name != key)
-    builder.begin(Layout(weight=None if key is None else repr(key), left=left), place)
+    builder.begin(ColumnRoles(weight=None if key is None else repr(key), left=left), place)
     weights = None
     if key is not None:
         try:
@@ -64,7 +64,9 @@ def add_matrix(builder: Builder, matrix: Any, place: str, *, first_id: int, weig
     """Take a COO matrix. One that is not square joins two kinds of node, and a symmetric one is undirected."""
     two_sided = builder.options.bipartite or matrix.shape[0] != matrix.shape[1]
     require_room(sum(matrix.shape) if two_sided else matrix.shape[0], 0, place, named=two_sided)
-    builder.begin(Layout("rows", "columns", "values" if weighted else None, sides=_SIDES if two_sided else None), place)
+    builder.begin(
+        ColumnRoles("rows", "columns", "values" if weighted else None, sides=_SIDES if two_sided else None), place
+    )
     rows, columns, weights = matrix.row, matrix.col, None
     if weighted:
         try:

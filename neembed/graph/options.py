@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from neembed.errors import InputError
-from neembed.ids import check_id_type
+from neembed.base.errors import InputError
+from neembed.base.ids import check_id_type
 
 FORMATS = ("edgelist", "adjlist", "parquet", "mtx", "pajek", "graphml", "gml")
 SPACES = " "  # as a separator, it stands for any run of spaces and tabs

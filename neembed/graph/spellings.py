@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.ids import BadValue, as_ids, is_plain_integer
+from neembed.base.ids import BadValue, as_ids, is_plain_integer
 
 # With more digits the float may have lost some, and 2.000 may be two thousand.
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]00?$"

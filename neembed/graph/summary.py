@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neembed.base.ids import is_plain_integer
 from neembed.graph.builder import Parts, counted
 from neembed.graph.weights import looks_numeric
-from neembed.ids import is_plain_integer
 
-_MOST_COLUMNS_SHOWN = 12
+_MAX_COLUMNS_SHOWN = 12
 _IDS_SAMPLED = 1000
 
 
@@ -30,8 +30,8 @@ def describe_reading(parts: Parts) -> list[str]:
     weights = f", with weights from {layout.weight}" if layout.weight else ""
     lines = [f"Edges from {layout.source} and {layout.target}{weights}."]
     if layout.left:
-        more = len(layout.left) - _MOST_COLUMNS_SHOWN
-        shown = ", ".join(layout.left[:_MOST_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        more = len(layout.left) - _MAX_COLUMNS_SHOWN
+        shown = ", ".join(layout.left[:_MAX_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
         lines.append(f"Not used: {shown}.")
     if repeats or reverse:
         adding = "" if parts.adjacency.weights is None else ", adding their weights"
@@ -41,13 +41,11 @@ def describe_reading(parts: Parts) -> list[str]:
 
 def measure(parts: Parts) -> dict[str, Any]:
     """Facts about a graph, as JSON takes them. Components ignore direction."""
-    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
     offsets, targets, weights = parts.adjacency
     size = len(parts.ids)
-    ones = np.broadcast_to(1.0, len(targets))
-    matrix = csr_array((ones, targets, offsets.astype(np.int32) if len(targets) < 2**31 else offsets), (size, size))
+    matrix = parts.adjacency.matrix(np.broadcast_to(1.0, len(targets)))
     # Where every arc has its reverse, strong components are the same and need no transposed copy.
     components, labels = connected_components(matrix, connection="weak" if parts.directed else "strong")
     sizes = np.bincount(labels)
@@ -59,7 +57,7 @@ def measure(parts: Parts) -> dict[str, Any]:
         "directed": parts.directed,
         "weighted": weights is not None,
         "id_type": _id_type(parts),
-        "self_loops": int(np.count_nonzero(np.repeat(np.arange(size, dtype=np.int32), np.diff(offsets)) == targets)),
+        "self_loops": int(np.count_nonzero(parts.adjacency.sources() == targets)),
         "isolated_nodes": isolated,
         "dead_ends": int(np.count_nonzero(no_way_out)) - isolated,
         "components": int(components),

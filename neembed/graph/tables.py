@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
+from neembed.base.ids import BadValue
 from neembed.graph.builder import Builder
 from neembed.graph.columns import choose_columns
 from neembed.graph.heading import Heading
 from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
-from neembed.ids import BadValue
 
 SAMPLE_ROWS = 200
 BATCH_ROWS = 1 << 20

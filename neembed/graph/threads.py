@@ -9,11 +9,11 @@ import pyarrow as pa
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_MOST_THREADS = 4  # more would only wait for the one that feeds them
+_MAX_THREADS = 4  # more would only wait for the one that feeds them
 
 
 def thread_count() -> int:
-    return min(pa.cpu_count(), _MOST_THREADS)
+    return min(pa.cpu_count(), _MAX_THREADS)
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -1,6 +1,6 @@
 """How a graph shows itself in a notebook."""
 
-from neembed import views
+from neembed.base import html
 from neembed.graph.builder import Parts
 from neembed.graph.summary import describe_reading
 
@@ -12,8 +12,8 @@ def as_html(parts: Parts) -> str:
     rows = {
         "Nodes": f"{len(ids):,}",
         "Edges": f"{parts.num_edges:,}, {direction}, {weighting}",
-        **views.ids_row(ids[: views.SHOWN_IDS].tolist(), len(ids), "string" if ids.dtype == object else "integer"),
+        **html.ids_row(ids[: html.SHOWN_IDS].tolist(), len(ids), "string" if ids.dtype == object else "integer"),
     }
     if sentences := describe_reading(parts):
-        rows["Reading"] = views.verbatim(sentences, "\n")  # they quote the user's column names
-    return views.table("Graph", rows)
+        rows["Reading"] = html.verbatim(sentences, "\n")  # they quote the user's column names
+    return html.table("Graph", rows)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.errors import InputError
-from neembed.ids import BadValue, to_numpy
+from neembed.base.errors import InputError
+from neembed.base.ids import BadValue, to_numpy
 
 _WAY_OUT = "Mend it, or pass weight=None to ignore the weights."
 _NUMERIC_KINDS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)

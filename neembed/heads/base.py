@@ -10,15 +10,15 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from neembed import checks
+from neembed.base import checks
+from neembed.base.errors import InputError
+from neembed.base.estimator import Estimator
+from neembed.base.progress import Monitor, is_interactive
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
-from neembed.errors import InputError
-from neembed.estimator import Estimator
 from neembed.heads import training
-from neembed.heads.learner import Learner, State
+from neembed.heads.learner import Learner, ModelState
 from neembed.heads.sampling import Samples
-from neembed.training.monitor import Monitor, is_interactive
 
 Progress = bool | Literal["auto"]
 
@@ -44,7 +44,7 @@ class Head(Estimator):
         check_embedding(self.e)
         if getattr(ids, "shape", ())[1:] == (1,):  # one column, as scikit-learn's tools like their X
             ids = np.asarray(ids)[:, 0]
-        return self.e._catalog.positions(ids)
+        return self.e._index.positions(ids)
 
     def _paired(self, ids: Any, y: Any) -> Any:
         """The ids, once it is clear that `y` was not meant to be matched with them by its index."""
@@ -53,7 +53,7 @@ class Head(Estimator):
             return ids
         wanted = self._positions(ids)
         try:
-            indexed = self.e._catalog.index.find(y.index)
+            indexed = self.e._index.lookup.find(y.index)
         except InputError:  # the index holds no ids
             return ids
         if np.array_equal(wanted, indexed) or not np.array_equal(np.unique(wanted), np.unique(indexed)):
@@ -69,14 +69,14 @@ class Head(Estimator):
 
     def _warn_of_untrained(self, positions: np.ndarray) -> None:
         if len(untrained := positions[~self.e.trained[positions]]):
-            first = self.e._catalog.ids[int(untrained[0])].as_py()
+            first = self.e._index.ids[int(untrained[0])].as_py()
             _warn(
                 f"The embedding never trained {len(untrained):,} of these {len(positions):,} nodes, such as {first!r}, "
                 "so their vectors say nothing about them. e.ids[e.trained] has the ids of the trained nodes."
             )
 
-    def _settings(self, **own: Any) -> training.Settings:
-        return training.Settings(
+    def _settings(self, **own: Any) -> training.HeadSettings:
+        return training.HeadSettings(
             update=checks.choice("update", self.update, ("sum", "average", "async")),
             partitions=checks.whole_number("partitions", self.partitions, 1, 4096),
             epochs=checks.whole_number("epochs", self.epochs, 1),
@@ -97,16 +97,16 @@ class Head(Estimator):
     def _train(
         self,
         learner: Learner,
-        state: State,
+        state: ModelState,
         samples: Samples,
-        settings: training.Settings,
+        settings: training.HeadSettings,
         progress: Progress,
         mend: training.Mend | None = None,
     ) -> None:
         choice = checks.choice("progress", progress, (True, False, "auto"))
         show = is_interactive() if choice == "auto" else bool(choice)
         with closing(Monitor(type(self).__name__, show, ())) as monitor:
-            self._weights, history = training.train(self.e._store, learner, state, samples, settings, monitor, mend)
+            self._weights, history = training.train(self.e._table, learner, state, samples, settings, monitor, mend)
         self._learner, self._dim, self.history_ = learner, self.e.dim, pd.DataFrame(history)
 
     def _require_fitted(self) -> None:
@@ -118,7 +118,7 @@ class Head(Estimator):
         if self.e.dim != self._dim:
             raise InputError(f"The head was fitted on vectors of {self._dim} numbers, not {self.e.dim}. Fit it again.")
         self._warn_of_untrained(positions)
-        return training.predict(self.e._store, self._learner, self._weights, positions, finish)
+        return training.predict(self.e._table, self._learner, self._weights, positions, finish)
 
 
 def _warn(message: str) -> None:

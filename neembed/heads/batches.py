@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from neembed.errors import InputError
-from neembed.heads.learner import Learner, Pace, State, Sums
+from neembed.base.errors import InputError
+from neembed.heads.learner import Learner, StepSize, ModelState, Sums
 from neembed.heads.server import Push
 from neembed.heads.site import Ask, Rows
 
@@ -49,9 +49,9 @@ class Reader:
 
     learner: Learner
     ask: Ask
-    _pulled: list[tuple[int, State]] = field(default_factory=list, kw_only=True)
+    _pulled: list[tuple[int, ModelState]] = field(default_factory=list, kw_only=True)
 
-    def _pull_once(self, with_memory: bool = False) -> tuple[int, State]:
+    def _pull_once(self, with_memory: bool = False) -> tuple[int, ModelState]:
         """For weights that stand still meanwhile. A task's jobs share this object, and so one call to the server."""
         if not self._pulled:
             self._pulled.append(self.ask("pull", with_memory))
@@ -69,7 +69,7 @@ class Reader:
         _, state = self._pull_once()
         return [finish(self.learner.forward(state.weights, batch.rows.pull())[-1]) for batch in batches]
 
-    def _forward(self, state: State, batch: Batch, record: Sums) -> list[np.ndarray]:
+    def _forward(self, state: ModelState, batch: Batch, record: Sums) -> list[np.ndarray]:
         with _phase(record, "pull"):
             rows = batch.rows.pull()
         with _phase(record, "forward"):
@@ -84,7 +84,7 @@ class Round(Reader):
     """A round's batches share no row, so the rows that one of them tunes make no difference to the others."""
 
     number: int
-    pace: Pace
+    step_size: StepSize
     fine_tune: bool
     even_size: float | None  # for "async", whose steps each take one batch: a larger batch has to count for more
 
@@ -110,12 +110,12 @@ class Round(Reader):
             gradient, row_steps = self._backward(state, batch, record)
             tuned.append((batch, row_steps))
             with _phase(record, "backward"):
-                state = self.learner.step(state, gradient, record["samples"], self.pace)
+                state = self.learner.step(state, gradient, record["samples"], self.step_size)
         total = added(records)
         self._push(Push(self.number, (partition, 0), total["samples"], state, version), tuned, total)
         return total
 
-    def _backward(self, state: State, batch: Batch, record: Sums) -> tuple[np.ndarray, np.ndarray | None]:
+    def _backward(self, state: ModelState, batch: Batch, record: Sums) -> tuple[np.ndarray, np.ndarray | None]:
         layers = self._forward(state, batch, record)
         with _phase(record, "backward"):
             gradients = self.learner.backward(state.weights, layers, batch.targets, self.fine_tune)
@@ -124,8 +124,8 @@ class Round(Reader):
 
     def _push(self, push: Push, tuned: list[tuple[Batch, np.ndarray | None]], record: Sums) -> str:
         with _phase(record, "push"):
-            answer = self.ask("push", push, self.pace)
+            answer = self.ask("push", push, self.step_size)
             for batch, row_steps in tuned:
                 if answer == "taken" and row_steps is not None:  # the server takes a push once, so a row moves once
-                    batch.rows.push(min(self.pace.rate, 1) * row_steps)
+                    batch.rows.push(min(self.step_size.rate, 1) * row_steps)
         return answer

@@ -8,29 +8,29 @@ import numpy as np
 from neembed.embedding import Embedding
 from neembed.heads import training
 from neembed.heads.kmeans import KMeans
-from neembed.heads.learner import Pace, State, Sums, product
+from neembed.heads.learner import StepSize, ModelState, Sums, product
 from neembed.heads.sampling import Samples, largest_batch
 
-_MOST_STARTS = 10
+_MAX_STARTS = 10
 _CENTRES_TRIED = 400  # in all starts together: the more centres, the less one start differs from another
 _TRIAL_STEPS = 2
 
 
 @dataclass(frozen=True)
-class Placer:
+class CentreInitializer:
     e: Embedding
     learner: KMeans
     samples: Samples
     random: np.random.Generator
     sample_size: int
 
-    def start(self, rows: np.ndarray) -> State:
+    def start(self, rows: np.ndarray) -> ModelState:
         """The best of a few k-means++ starts. `rows` is a uniform sample, which can lack a small, distant group."""
         k, counts = self.learner.k, np.ones(len(rows))
         if len(rows) < len(self.samples.positions):
             rows, counts = self._stand_ins(self._survey(self._trial(rows, counts)[1])["distance"])
-        trials = (self._trial(rows, counts) for _ in range(min(_MOST_STARTS, -(-_CENTRES_TRIED // k))))
-        return State(min(trials, key=lambda trial: trial[0])[1], (np.zeros(k),))
+        trials = (self._trial(rows, counts) for _ in range(min(_MAX_STARTS, -(-_CENTRES_TRIED // k))))
+        return ModelState(min(trials, key=lambda trial: trial[0])[1], (np.zeros(k),))
 
     def revive(self, epoch: int, weights: np.ndarray, trained: Sums) -> np.ndarray | None:
         """Weights in which k-means++ has moved the empty centres, or None if there are none."""
@@ -48,7 +48,7 @@ class Placer:
 
     def _survey(self, weights: np.ndarray) -> np.ndarray:
         positions = self.samples.positions
-        return np.concatenate(training.predict(self.e._store, self.learner, weights, positions, np.asarray))
+        return np.concatenate(training.predict(self.e._table, self.learner, weights, positions, np.asarray))
 
     def _stand_ins(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some rows, and how many nodes each stands for. The farther from a centre, the more closely they are drawn."""
@@ -63,10 +63,10 @@ class Placer:
         learner, points = self.learner, self.learner.scaling(rows)
         first = int(self.random.choice(len(points), p=counts / counts.sum()))
         others = _plus_plus(points, counts, np.square(points - points[first]).sum(axis=1), learner.k - 1, self.random)
-        state = State(points[[first, *others]].ravel(), (np.zeros(learner.k),))
+        state = ModelState(points[[first, *others]].ravel(), (np.zeros(learner.k),))
         for _ in range(_TRIAL_STEPS):
             found = self._forward(state.weights, rows)
-            state = learner.step(state, learner.sums(points, found["nearest"], counts), len(rows), Pace(1, 1))
+            state = learner.step(state, learner.sums(points, found["nearest"], counts), len(rows), StepSize(1, 1))
         return (found["distance"] * counts).sum(), state.weights
 
     def _forward(self, weights: np.ndarray, rows: np.ndarray) -> Any:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from neembed import checks
-from neembed.embedding.catalog import Id
+from neembed.base import checks
+from neembed.base.errors import InputError
 from neembed.embedding.embedding import check_embedding
-from neembed.errors import InputError
+from neembed.embedding.index import Id
 from neembed.heads.base import Head, Progress
-from neembed.heads.centres import Placer
+from neembed.heads.centres import CentreInitializer
 from neembed.heads.kmeans import KMeans
 from neembed.heads.learner import Scaling
 from neembed.heads.sampling import starting_stream
@@ -42,7 +42,7 @@ class NodeClusterer(Head):
         random = starting_stream(samples.seed)
         rows = self._some_rows(positions, random, _ROWS_PER_CENTRE * k)
         learner = KMeans(k, Scaling.of(rows))
-        placer = Placer(self.e, learner, samples, random, len(rows))
+        placer = CentreInitializer(self.e, learner, samples, random, len(rows))
         self._train(learner, placer.start(rows), samples, settings, progress, placer.revive)
         self.cluster_centers_ = self._weights.reshape(k, -1) * learner.scaling.unit + learner.scaling.centre
         return self

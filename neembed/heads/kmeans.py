@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.heads.learner import Pace, Scaling, State, Sums, product
+from neembed.heads.learner import StepSize, Scaling, ModelState, Sums, product
 
 _OUTPUT = np.dtype([("nearest", np.int64), ("distance", np.float32)])  # the distance is scaled and squared
 
@@ -42,11 +42,11 @@ class KMeans:
         nearest = np.ascontiguousarray(nearest)
         return np.column_stack([np.bincount(nearest, column * counts, self.k) for column in (*points.T, 1)])
 
-    def step(self, state: State, gradient: np.ndarray, samples: float, pace: Pace) -> State:
+    def step(self, state: ModelState, gradient: np.ndarray, samples: float, step_size: StepSize) -> ModelState:
         centres, sums, counts = state.weights.reshape(self.k, -1), gradient[:, :-1], gradient[:, -1]
-        seen = state.memory[0] * (1 - 1 / pace.steps) + counts
+        seen = state.memory[0] * (1 - 1 / step_size.steps) + counts
         moved = centres + (sums - counts[:, None] * centres) / np.maximum(seen, 1)[:, None]
-        return State(moved.astype(np.float32).ravel(), (seen,))
+        return ModelState(moved.astype(np.float32).ravel(), (seen,))
 
     def penalty_of(self, weights: np.ndarray) -> float:
         return 0.0

@@ -11,7 +11,7 @@ _LENGTH = 4.0  # about that of a skip-gram vector, so that a penalty means what 
 
 
 @dataclass(frozen=True)
-class State:
+class ModelState:
     """Its arrays are never changed in place, since Dask serialises a reply some time after the call."""
 
     weights: np.ndarray  # flat
@@ -19,7 +19,7 @@ class State:
 
 
 @dataclass(frozen=True)
-class Pace:
+class StepSize:
     rate: float
     steps: int  # that one copy of the weights takes in an epoch
 
@@ -42,7 +42,7 @@ class Learner(Protocol):
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """The gradient summed over the samples, and if asked for, a step for each row at a rate of 1."""
 
-    def step(self, state: State, gradient: np.ndarray, samples: float, pace: Pace) -> State: ...
+    def step(self, state: ModelState, gradient: np.ndarray, samples: float, step_size: StepSize) -> ModelState: ...
 
     def penalty_of(self, weights: np.ndarray) -> float:
         """What is minimised beside the mean loss."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.heads.learner import Pace, Scaling, State, Sums, product
+from neembed.heads.learner import StepSize, Scaling, ModelState, Sums, product
 from neembed.heads.objectives import Objective
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.8, 0.99, 1e-8
@@ -43,7 +43,7 @@ class Network:
         pieces = np.split(flat, np.cumsum([rows * columns for rows, columns in shapes[:-1]], dtype=int))
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
-    def start(self, random: np.random.Generator, bias: np.ndarray) -> State:
+    def start(self, random: np.random.Generator, bias: np.ndarray) -> ModelState:
         """Each hidden layer keeps its input's length, on average. The outputs start at `bias`."""
         weights = np.zeros(self.size, np.float32)
         *hidden, last = self._matrices(weights)
@@ -51,7 +51,7 @@ class Network:
             matrix[:] = random.normal(0, np.sqrt(2 / matrix.shape[1]), matrix.shape)
         last[-1] = bias
         trained = np.zeros(self.size if self.train_hidden else last.size, np.float32)
-        return State(weights, (trained, trained, np.zeros(1)))
+        return ModelState(weights, (trained, trained, np.zeros(1)))
 
     def forward(self, weights: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
         layers = [self.scaling(rows)]
@@ -88,7 +88,7 @@ class Network:
         lengths = np.sqrt(np.square(by_rows).sum(axis=1, keepdims=True))
         return gradient, by_rows / np.maximum(lengths, 1) * -self.scaling.unit
 
-    def step(self, state: State, gradient: np.ndarray, samples: float, pace: Pace) -> State:
+    def step(self, state: ModelState, gradient: np.ndarray, samples: float, step_size: StepSize) -> ModelState:
         weights = state.weights.copy()
         trained = weights[-len(gradient) :]
         shrinkage = self.penalty * trained
@@ -99,9 +99,9 @@ class Network:
         mean = _MEAN_DECAY * mean + (1 - _MEAN_DECAY) * gradient
         square = _SQUARE_DECAY * square + (1 - _SQUARE_DECAY) * np.square(gradient)
         count = float(steps[0]) + 1
-        rate = pace.rate * (1 - _SQUARE_DECAY**count) ** 0.5 / (1 - _MEAN_DECAY**count)
+        rate = step_size.rate * (1 - _SQUARE_DECAY**count) ** 0.5 / (1 - _MEAN_DECAY**count)
         trained -= rate * mean / (np.sqrt(square) + _EPSILON)
-        return State(weights, (mean, square, steps + 1))
+        return ModelState(weights, (mean, square, steps + 1))
 
     def penalty_of(self, weights: np.ndarray) -> float:
         trained = self._matrices(weights)[self._first_trained :]

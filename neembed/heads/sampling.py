@@ -45,9 +45,9 @@ def largest_batch(width: int) -> int:
     return max(1, min(_LARGEST_BATCH, _BATCH_FLOATS // width))
 
 
-def cut(chosen: np.ndarray, partitions: int, batch_size: int, least_batches: int) -> list[list[np.ndarray]]:
+def cut(chosen: np.ndarray, partitions: int, batch_size: int, min_batches: int) -> list[list[np.ndarray]]:
     """Each partition's batches, none of them empty. No partition has more than the first."""
     parts = np.array_split(chosen, min(partitions, len(chosen)))
     largest = len(parts[0])
-    batches = max(-(-largest // batch_size), min(least_batches, largest // _SMALLEST_BATCH))
+    batches = max(-(-largest // batch_size), min(min_batches, largest // _SMALLEST_BATCH))
     return [np.array_split(part, min(batches, len(part))) for part in parts]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.heads.learner import Learner, Pace, State
+from neembed.heads.learner import Learner, StepSize, ModelState
 
 
 @dataclass(frozen=True)
@@ -22,49 +22,49 @@ class Push:
 class Server:
     """Training goes in rounds, which the caller ends. Dask can run a task twice, so a repeated push is ignored."""
 
-    def __init__(self, learner: Learner, state: State, update: str = "sum", most_stale: int = 0) -> None:
-        self._learner, self._state, self._update, self._most_stale = learner, state, update, most_stale
+    def __init__(self, learner: Learner, state: ModelState, update: str = "sum", max_staleness: int = 0) -> None:
+        self._learner, self._state, self._update, self._max_staleness = learner, state, update, max_staleness
         self._round = self._version = self._staleness = 0
         self._pushes: dict[tuple[int, int], Push | None] = {}
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in (self._state.weights, *self._state.memory))
 
-    def pull(self, with_memory: bool = False) -> tuple[int, State]:
-        return self._version, self._state if with_memory else State(self._state.weights)
+    def pull(self, with_memory: bool = False) -> tuple[int, ModelState]:
+        return self._version, self._state if with_memory else ModelState(self._state.weights)
 
-    def push(self, push: Push, pace: Pace) -> str:
+    def push(self, push: Push, step_size: StepSize) -> str:
         """Answers "taken", "repeated", or "stale" for a gradient that has to be computed again from newer weights."""
         if push.round != self._round or push.place in self._pushes:
             return "repeated"
         if self._update != "async":
             self._pushes[push.place] = push
             return "taken"
-        if (staleness := self._version - push.version) > self._most_stale:
+        if (staleness := self._version - push.version) > self._max_staleness:
             return "stale"
         self._pushes[push.place], self._staleness = None, max(self._staleness, staleness)
-        self._advance(self._learner.step(self._state, push.value, push.samples, pace))
+        self._advance(self._learner.step(self._state, push.value, push.samples, step_size))
         return "taken"
 
-    def end_round(self, pace: Pace) -> int:
+    def end_round(self, step_size: StepSize) -> int:
         """Reduce the waiting pushes in the order of their partitions. Returns the round's greatest staleness."""
         pushes = [push for _, push in sorted(self._pushes.items()) if push is not None]
         values, sizes = [push.value for push in pushes], [push.samples for push in pushes]
         if self._update == "sum":
-            self._advance(self._learner.step(self._state, reduce(np.add, values), sum(sizes), pace))
+            self._advance(self._learner.step(self._state, reduce(np.add, values), sum(sizes), step_size))
         elif self._update == "average":
             arrays = zip(*((state.weights, *state.memory) for state in values), strict=True)
             weights, *memory = (_weighted_mean(copies, sizes) for copies in arrays)
-            self._advance(State(weights, tuple(memory)))
+            self._advance(ModelState(weights, tuple(memory)))
         staleness, self._staleness, self._pushes = self._staleness, 0, {}
         self._round += 1
         return staleness
 
     def set_weights(self, weights: np.ndarray) -> None:
         """Only between rounds."""
-        self._advance(State(weights, self._state.memory))
+        self._advance(ModelState(weights, self._state.memory))
 
-    def _advance(self, state: State) -> None:
+    def _advance(self, state: ModelState) -> None:
         self._state = state
         self._version += 1
 

@@ -12,9 +12,9 @@ import numpy as np
 from dask.bag import Bag
 from dask.system import cpu_count
 
+from neembed.base.threads import Pool
 from neembed.embedding.store import MemoryStore, Store
 from neembed.heads.server import Server
-from neembed.threads import Pool
 
 Ask = Callable[..., Any]  # ask(method, *arguments) calls the server, from the caller or from a task
 

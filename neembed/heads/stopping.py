@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_LEAST_HELD_OUT = 20  # the loss of fewer nodes can be lowest before anything is learnt
+_MIN_HELD_OUT = 20  # the loss of fewer nodes can be lowest before anything is learnt
 
 
 class Stopping:
@@ -20,7 +20,7 @@ class Stopping:
 
     def note(self, weights: np.ndarray, cost: float, validation_loss: float, held_out: int) -> None:
         self.kept, progress = weights, self._fell("cost", cost)
-        if held_out >= _LEAST_HELD_OUT:
+        if held_out >= _MIN_HELD_OUT:
             if validation_loss < self._least_loss:
                 self._least_loss, self._best = validation_loss, weights
             if validation_loss > self._least_loss * (1 + self._doubt / held_out**0.5):

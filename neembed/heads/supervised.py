@@ -8,20 +8,20 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import vstack
 
-from neembed import checks
-from neembed.embedding.catalog import Id, is_collection
-from neembed.errors import InputError
+from neembed.base import checks
+from neembed.base.errors import InputError
+from neembed.base.memory import require_memory
+from neembed.embedding.index import Id, is_collection
 from neembed.heads.base import Head, Progress
 from neembed.heads.learner import Scaling
 from neembed.heads.network import Network
 from neembed.heads.objectives import ManyLabels, Objective, OneLabel, SquaredError, r_squared
 from neembed.heads.sampling import starting_stream
 from neembed.heads.targets import label_lists, read_labels, read_numbers
-from neembed.heads.training import Settings
-from neembed.memory import require_memory
+from neembed.heads.training import HeadSettings
 
 _TOLERANCE = 1e-3
-_LEAST_BATCHES = 4
+_MIN_BATCHES = 4
 _RATE, _HIDDEN_RATE = 0.03, 0.01
 _DOUBT = 2.0  # where only the last layer is trained: the penalty restrains it better than a lucky epoch does
 
@@ -49,7 +49,7 @@ class _Supervised(Head):
         order = np.argsort(positions, kind="stable")  # so that the order of the ids changes nothing
         positions, targets = positions[order], targets[order]
         if settings.fine_tune and len(repeats := np.flatnonzero(np.diff(positions) == 0)):
-            repeated = self.e._catalog.ids[int(positions[repeats[0]])].as_py()
+            repeated = self.e._index.ids[int(positions[repeats[0]])].as_py()
             raise InputError(f"The id {repeated!r} is repeated, but fine_tune needs each node once. Drop the repeats.")
         classes = targets if isinstance(objective, OneLabel) else None
         samples = self._samples(
@@ -72,7 +72,7 @@ class _Supervised(Head):
             raise InputError(f"hidden must list the layers' widths, such as (64,), or () for none, not {widths!r}.")
         return [checks.whole_number("Each width in hidden", width, 1) for width in widths]
 
-    def _descent(self, is_deep: bool) -> Settings:
+    def _descent(self, is_deep: bool) -> HeadSettings:
         usual_rate, doubt = (_HIDDEN_RATE, 0) if is_deep else (_RATE, _DOUBT)
         rate, size = self.learning_rate, self.batch_size
         return self._settings(
@@ -80,7 +80,7 @@ class _Supervised(Head):
             doubt=doubt,
             learning_rate=usual_rate if rate is None else checks.number("learning_rate", rate, 1e-30, 1e30),
             batch_size=None if size is None else checks.whole_number("batch_size", size, 1),
-            least_batches=_LEAST_BATCHES,
+            min_batches=_MIN_BATCHES,
             fine_tune=checks.flags(fine_tune=self.fine_tune)[0],
         )
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 
-from neembed.embedding.catalog import is_collection
-from neembed.errors import InputError
+from neembed.base.errors import InputError
+from neembed.embedding.index import is_collection
 
 Form = Literal["single", "lists", "table"]
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from neembed.base.progress import Monitor
 from neembed.embedding.store import Store
 from neembed.heads.batches import PHASES, Batch, Reader, Round, added
-from neembed.heads.learner import Learner, Pace, State, Sums
+from neembed.heads.learner import Learner, StepSize, ModelState, Sums
 from neembed.heads.sampling import Samples, cut, largest_batch
 from neembed.heads.server import Server
 from neembed.heads.site import Site, open_site, run_all
 from neembed.heads.stopping import Stopping
-from neembed.training.monitor import Monitor
 
 _ROUND_BATCHES = 8  # that a partition takes in one task, unless each step needs all the partitions
 _SLOWING = 0.7  # of the learning rate, after an epoch in which the training loss did not fall
@@ -23,7 +23,7 @@ Mend = Callable[[int, np.ndarray, Sums], np.ndarray | None]  # after an epoch, p
 
 
 @dataclass(frozen=True)
-class Settings:
+class HeadSettings:
     update: str
     partitions: int
     epochs: int
@@ -31,7 +31,7 @@ class Settings:
     tolerance: float  # the share by which the loss has to fall to count as progress
     doubt: float = 0.0  # see `Stopping`
     batch_size: int | None = None
-    least_batches: int = 1  # in a partition, where batch_size is None
+    min_batches: int = 1  # in a partition, where batch_size is None
     learning_rate: float = 1.0
     fine_tune: bool = False
 
@@ -39,9 +39,9 @@ class Settings:
 def train(
     store: Store,
     learner: Learner,
-    state: State,
+    state: ModelState,
     samples: Samples,
-    settings: Settings,
+    settings: HeadSettings,
     monitor: Monitor,
     mend: Mend | None,
 ) -> tuple[np.ndarray, list[dict[str, Any]]]:
@@ -57,7 +57,7 @@ def train(
             _, state = site.ask("pull")
             if mend and (mended := mend(epoch, state.weights, trained)) is not None:
                 site.ask("set_weights", mended)
-                state = State(mended)
+                state = ModelState(mended)
             stopping.note(state.weights, cost, record.get("validation_loss", np.nan), held_out)
             if stopping.waited == settings.patience:
                 break
@@ -76,7 +76,7 @@ def predict(
     if len(positions) <= size:  # quicker than starting an actor
         return [finish(learner.forward(weights, store.take(positions))[-1])]
     results = []
-    with open_site(store, Server(learner, State(weights))) as site:
+    with open_site(store, Server(learner, ModelState(weights))) as site:
         reader, share = Reader(learner, site.ask), size * _ROUND_BATCHES
         for wave in _runs(positions, share * site.threads(len(positions) * learner.width)):
             shares = [[Batch(site.rows(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)]
@@ -90,7 +90,9 @@ def _runs(values: np.ndarray, size: int) -> Iterator[np.ndarray]:
 
 
 class _Trainer:
-    def __init__(self, site: Site, learner: Learner, samples: Samples, settings: Settings, monitor: Monitor) -> None:
+    def __init__(
+        self, site: Site, learner: Learner, samples: Samples, settings: HeadSettings, monitor: Monitor
+    ) -> None:
         self._site, self._learner, self._samples = site, learner, samples
         self._settings, self._monitor = settings, monitor
         self._rounds = 0
@@ -109,21 +111,26 @@ class _Trainer:
 
     def _train(self, epoch: int, drawn: np.ndarray, rate: float) -> tuple[Sums, int]:
         settings, size = self._settings, self._settings.batch_size or largest_batch(self._learner.width)
-        partitions = cut(drawn, settings.partitions, size, 1 if settings.batch_size else settings.least_batches)
+        partitions = cut(drawn, settings.partitions, size, 1 if settings.batch_size else settings.min_batches)
         steps, batches = len(partitions[0]), sum(map(len, partitions))
         is_async = settings.update == "async"
         # A step on one partition's batch is noisier than a step on them all.
-        pace = Pace(rate / len(partitions) ** 0.5, batches) if is_async else Pace(rate, steps)
+        step_size = StepSize(rate / len(partitions) ** 0.5, batches) if is_async else StepSize(rate, steps)
         stride, even_size = 1 if settings.update == "sum" else _ROUND_BATCHES, len(drawn) / batches
         total: Sums = {}
         staleness = 0
         for first in range(0, steps, stride):
             work = Round(
-                self._learner, self._site.ask, self._rounds, pace, settings.fine_tune, even_size if is_async else None
+                self._learner,
+                self._site.ask,
+                self._rounds,
+                step_size,
+                settings.fine_tune,
+                even_size if is_async else None,
             )
             job = work.step_alone if settings.update == "average" else work.push_gradients
             total = added([total, *self._run(job, [partition[first : first + stride] for partition in partitions])])
-            staleness = max(staleness, self._site.ask("end_round", pace))
+            staleness = max(staleness, self._site.ask("end_round", step_size))
             self._rounds += 1
             done = (epoch + total["samples"] / len(drawn)) / settings.epochs
             self._monitor.advance(done, total["loss"] / total["samples"])

@@ -8,7 +8,7 @@ import numpy as np
 from neembed.kernels.jit import kernel
 
 _NEWLINE, _ZERO, _NINE = b"\n09"
-_MOST_DIGITS = 18  # any more may overflow
+_MAX_DIGITS = 18  # any more may overflow
 
 
 @kernel
@@ -27,7 +27,7 @@ def read_integer_pairs(text: np.ndarray, sep: int, width: int, first: int, secon
                     value = 10 * value + (text[at] - _ZERO)
                     at += one
                 digits = at - start
-                if digits == 0 or digits > _MOST_DIGITS or (digits > 1 and text[start] == _ZERO):
+                if digits == 0 or digits > _MAX_DIGITS or (digits > 1 and text[start] == _ZERO):
                     return False
                 pairs[0 if column == first else 1, row] = value
             else:

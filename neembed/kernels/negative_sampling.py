@@ -7,9 +7,9 @@ scored first, so that no pass waits on its own results, and then they move, four
 import numpy as np
 
 from neembed.kernels.alias import draw_alias
-from neembed.kernels.fours import Own, Rows, Shared, four_of, move_four, score_own, score_shared
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import scores_to_steps
+from neembed.kernels.microkernel import Matrices, Own, Shared, four_of, move_four, score_own, score_shared
 from neembed.kernels.streams import random_bits, u64
 from neembed.kernels.tiles import LANES, STRIP_LANES, Tile, equal_lanes, load, prefetch, splat, store
 
@@ -38,7 +38,7 @@ def train_negative_sampling(
     batches. A negative that equals the context is skipped. `inputs` and `outputs` may be the same matrix.
     """
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
-    rows = Rows(inputs, outputs, frozen_inputs, frozen_outputs, width, np.empty(4 * STRIP_LANES, np.float32))
+    rows = Matrices(inputs, outputs, frozen_inputs, frozen_outputs, width, np.empty(4 * STRIP_LANES, np.float32))
     pulling = split if split >= 0 else len(pairs)
     pull_batches, push_batches = -(-pulling // BATCH), -(-(len(pairs) - pulling) // BATCH)
 

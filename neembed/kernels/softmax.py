@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from neembed.kernels.fours import Four, Own, Rows, Shared, four_of, move_four, score_shared
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import scores_to_steps
+from neembed.kernels.microkernel import Four, Matrices, Own, Shared, four_of, move_four, score_shared
 from neembed.kernels.streams import u64
 from neembed.kernels.tiles import LANES, STRIP_LANES, splat, store
 
 BATCH = 4
-_MOST_SORTED_RATE = 0.0625  # four steps in one direction add up, and would diverge from about 0.2
+_MAX_SORTED_RATE = 0.0625  # four steps in one direction add up, and would diverge from about 0.2
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -37,9 +37,9 @@ def train_softmax(
     if batches == 0 or depth == 0:
         return
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
-    rows = Rows(inputs, inner, frozen, None, width, np.empty(4 * STRIP_LANES, np.float32))
+    rows = Matrices(inputs, inner, frozen, None, width, np.empty(4 * STRIP_LANES, np.float32))
     centres, leaves = np.empty(BATCH * batches, np.int32), np.empty(BATCH * batches, np.int32)
-    _arrange(pairs, rate <= _MOST_SORTED_RATE, np.empty((len(links) + 1) // 2 + 1, np.int64), centres, leaves)
+    _arrange(pairs, rate <= _MAX_SORTED_RATE, np.empty((len(links) + 1) // 2 + 1, np.int64), centres, leaves)
 
     room = BATCH * depth
     nodes, signs = np.empty((2, room), np.int32), np.empty((2, BATCH * room + LANES), np.float32)  # this and next batch

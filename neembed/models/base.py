@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 from dask.system import cpu_count
 
-from neembed import checks
+from neembed.base import checks
+from neembed.base.errors import InputError
+from neembed.base.estimator import Estimator
+from neembed.base.progress import Callback, Monitor, is_interactive
+from neembed.base.threads import Pool
 from neembed.cluster import client_to_use
 from neembed.embedding import Embedding
-from neembed.errors import InputError
-from neembed.estimator import Estimator
-from neembed.folders import Folder
+from neembed.io.folders import Folder
+from neembed.io.outputs import FilePath, StorageOptions
 from neembed.models.fitting import Circumstances, Prepare, fit_with_recovery
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
 from neembed.models.views import as_html
-from neembed.outputs import FilePath, StorageOptions
-from neembed.threads import Pool
 from neembed.training.checkpoint import Checkpoint
-from neembed.training.monitor import Callback, Monitor, is_interactive
 from neembed.training.site import LocalSite, Site
 
 

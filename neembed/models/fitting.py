@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neembed.corpus.digest import digest
+from neembed.base.digest import digest
+from neembed.base.errors import InputError, WorkerLost
+from neembed.base.progress import Monitor
 from neembed.embedding import Embedding
-from neembed.errors import InputError, WorkerLost
 from neembed.models.gathering import new_result
 from neembed.models.refresh import Refresh
 from neembed.training.checkpoint import Checkpoint, Record
-from neembed.training.monitor import Monitor
 from neembed.training.site import Site
 from neembed.training.trainer import Stage, train
 
-_MOST_LOSSES = 8  # in a row with no new checkpoint: something keeps killing the workers
+_MAX_LOSSES = 8  # in a row with no new checkpoint: something keeps killing the workers
 
 
 class Work(NamedTuple):
@@ -63,7 +63,7 @@ def fit_with_recovery(prepare: Prepare, given: Circumstances) -> Fitted:
                 advice = "Give fit a checkpoint (--checkpoint), and it will go on with the other workers."
                 raise WorkerLost(f"{lost} Its part of the model is gone. {advice}", lost.address) from None
             saves_at_losses.append(checkpoint.saves)
-            if saves_at_losses.count(checkpoint.saves) >= _MOST_LOSSES or not site.go_on_without(lost):
+            if saves_at_losses.count(checkpoint.saves) >= _MAX_LOSSES or not site.go_on_without(lost):
                 advice = "The checkpoint is kept: mend the cluster, and make the same call again."
                 raise WorkerLost(f"{lost} Too few workers stay up to go on. {advice}", lost.address) from None
             warnings.warn(f"{lost} Going on from the last checkpoint without it.", stacklevel=3)

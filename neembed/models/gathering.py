@@ -5,9 +5,9 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
+from neembed.base.memory import require_memory
 from neembed.embedding import Embedding
 from neembed.embedding.store import MemoryStore
-from neembed.memory import require_memory
 from neembed.training.site import LocalSite, Site
 from neembed.training.trainer import Trained
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neembed.errors import InputError
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex
 from neembed.graph import Graph, require_graph
-from neembed.ids import IdIndex
 
 
 class Input(NamedTuple):

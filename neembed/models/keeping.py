@@ -28,7 +28,7 @@ class Keeping:
     def take(self, trained: Trained, stage: int) -> None:
         """Move one block at a time on each worker, and free it in the shard, so that no worker holds its rows twice."""
         crew = cast(ActorTeam, trained.team).crew
-        seats = [trained.plan.seats_of(shard, len(crew.workers)) for shard in range(len(crew.workers))]
+        seats = [trained.plan.partitions_of(shard, len(crew.workers)) for shard in range(len(crew.workers))]
         crew.each(Shard.drop_outputs)
         if not self._stores:
             self._open_stores(trained, crew, [shard for shard, own in enumerate(seats) for _ in own])

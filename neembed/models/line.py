@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from neembed.base.threads import Pool
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.graph import Graph
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, Work
 from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
-from neembed.threads import Pool
 from neembed.training.site import Site
 from neembed.training.trainer import Stage
 
@@ -53,7 +53,7 @@ class LINE(Model):
         def prepare(site: Site) -> Iterator[Work]:
             stages = []
             for number, order in enumerate(orders):
-                corpus = EdgeCorpus(graph._adjacency, draws, one_matrix=order == 1)
+                corpus = EdgeCorpus(graph.adjacency, draws, one_matrix=order == 1)
                 stages.append(
                     Stage(corpus, replace(settings, one_matrix=order == 1), number, len(orders), {"order": order})
                 )

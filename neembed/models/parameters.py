@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
-from neembed import checks
-from neembed.corpus.edge_draws import MOST_EDGE_SAMPLES
-from neembed.corpus.walks import MOST_WALK_LENGTH, MOST_WALKS, checked_bias
-from neembed.corpus.windows import MOST_WINDOW
-from neembed.errors import InputError
-from neembed.training.plan import MOST_BLOCKS, Settings
+from neembed.base import checks
+from neembed.base.errors import InputError
+from neembed.corpus.edge_draws import MAX_EDGE_SAMPLES
+from neembed.corpus.walks import MAX_WALK_LENGTH, MAX_WALKS, checked_bias
+from neembed.corpus.windows import MAX_WINDOW
+from neembed.training.plan import MAX_BLOCKS, Settings
 
 Parameters = dict[str, Any]
 
@@ -26,17 +26,17 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "learning_rate": partial(checks.number, least=1e-30, most=1e30),
     "seed": _whole(0),
     "threads": _whole(1, 4096),
-    "blocks": _whole(1, MOST_BLOCKS),
+    "blocks": _whole(1, MAX_BLOCKS),
     "episode_size": _whole(1),
-    "num_walks": _whole(1, MOST_WALKS),
-    "walk_length": _whole(2, MOST_WALK_LENGTH),
-    "window": _whole(1, MOST_WINDOW),
+    "num_walks": _whole(1, MAX_WALKS),
+    "walk_length": _whole(2, MAX_WALK_LENGTH),
+    "window": _whole(1, MAX_WINDOW),
     "epochs": _whole(1, 10**6),
     "sample": partial(checks.number, least=0, most=1),
     "p": checked_bias,
     "q": checked_bias,
     "order": partial(checks.choice, choices=(1, 2, "both")),
-    "edge_samples": _whole(1, MOST_EDGE_SAMPLES),
+    "edge_samples": _whole(1, MAX_EDGE_SAMPLES),
     "min_count": _whole(0),
     "sequence_vectors": partial(checks.choice, choices=(True, False)),
 }

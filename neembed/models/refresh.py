@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neembed.corpus.digest import digest
+from neembed.base.digest import digest
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex, to_numpy
 from neembed.embedding import Embedding, read_embedding
-from neembed.errors import InputError
-from neembed.ids import IdIndex, to_numpy
-from neembed.training.warm_start import Start
+from neembed.training.warm_start import WarmStart
 
 _FLOATS_AT_ONCE = 2**22
 
@@ -26,7 +26,7 @@ class Refresh(NamedTuple):
     def ids_to_keep(self) -> np.ndarray | None:
         return self.old.ids if self.keep_missing else None
 
-    def match(self, ids: pa.Array, in_data: np.ndarray) -> tuple[Start, str]:
+    def match(self, ids: pa.Array, in_data: np.ndarray) -> tuple[WarmStart, str]:
         """The start for these ids, and a sentence on the overlap. `in_data` is false for ids that are only kept."""
         positions = IdIndex(self.old.ids).find(ids)
         known = positions >= 0
@@ -35,7 +35,7 @@ class Refresh(NamedTuple):
             theirs, ours = self.old.ids[:3].tolist(), to_numpy(ids.filter(in_data)[:3]).tolist()
             raise InputError(f"init shares no id with the data: its ids start {theirs}, and the data's {ours}.")
         trained = known & self.old.trained[positions]
-        start = Start(known, trained, self.freeze, lambda tokens: self.old.pull(self.old.ids[positions[tokens]]))
+        start = WarmStart(known, trained, self.freeze, lambda tokens: self.old.pull(self.old.ids[positions[tokens]]))
         fate = "kept" if self.keep_missing else "left out"
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
         return start, f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."

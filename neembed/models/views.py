@@ -2,17 +2,17 @@
 
 import pandas as pd
 
-from neembed import views
-from neembed.estimator import Estimator
+from neembed.base import html
+from neembed.base.estimator import Estimator
 
 
 def as_html(model: Estimator) -> str:
-    rows = {"Parameters": views.verbatim(f"{name}={value!r}" for name, value in model.get_params().items())}
+    rows = {"Parameters": html.verbatim(f"{name}={value!r}" for name, value in model.get_params().items())}
     rows["Training"] = _training(model.history_) if hasattr(model, "history_") else "Not fitted"
     for title, name in (("Embedding", "embedding_"), ("Sequences", "sequence_embedding_")):
         if hasattr(model, name):
-            rows[title] = views.verbatim([repr(getattr(model, name))])
-    return views.table(type(model).__name__, rows)
+            rows[title] = html.verbatim([repr(getattr(model, name))])
+    return html.table(type(model).__name__, rows)
 
 
 def _training(history: pd.DataFrame) -> str:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from neembed.base.threads import Pool
 from neembed.corpus.walks import WalkCorpus, Walker
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, Work
 from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
-from neembed.threads import Pool
-from neembed.training.plan import least_size
+from neembed.training.plan import min_size
 from neembed.training.site import Site
 from neembed.training.trainer import Stage
 
@@ -47,9 +47,9 @@ class DeepWalk(Model):
 
         @contextmanager
         def prepare(site: Site) -> Iterator[Work]:
-            site.place(least_size(settings, graph.num_nodes))  # refuse before walking
-            walker = Walker(graph._adjacency, parameters["walk_length"], *bias, settings.seed)
-            corpus = WalkCorpus(graph._adjacency, walker, pool=pool, **options)
+            site.place(min_size(settings, graph.num_nodes))  # refuse before walking
+            walker = Walker(graph.adjacency, parameters["walk_length"], *bias, settings.seed)
+            corpus = WalkCorpus(graph.adjacency, walker, pool=pool, **options)
             cause = "those nodes have no edge, or no walk reached them" + ", or sample dropped them" * bool(
                 options["sample"]
             )

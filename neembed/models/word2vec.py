@@ -10,18 +10,18 @@ from typing import Any
 import dask.bag
 import numpy as np
 
+from neembed.base.errors import InputError
+from neembed.base.threads import Pool
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
 from neembed.corpus.store import DiskStore
-from neembed.errors import InputError
 from neembed.graph import Graph
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, Work
 from neembed.models.parameters import Parameters, settings_of
-from neembed.threads import Pool
 from neembed.training.site import Site
 from neembed.training.trainer import Stage
 
-_LEAST_USUAL_SHARE = 0.25  # of the tokens, after subsampling: natural text keeps over half
+_MIN_USUAL_SHARE = 0.25  # of the tokens, after subsampling: natural text keeps over half
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -93,7 +93,7 @@ def _work(encoded: Encoded, site: Site, parameters: Parameters) -> Work:
         "tokens_kept": int(vocabulary.counts.sum()),
         "distinct_tokens_kept": int(np.count_nonzero(vocabulary.counts)),
     }
-    if (share := corpus.counts.sum() / summary["tokens_kept"]) < _LEAST_USUAL_SHARE:
+    if (share := corpus.counts.sum() / summary["tokens_kept"]) < _MIN_USUAL_SHARE:
         warnings.warn(
             f"sample={parameters['sample']:g} drops {1 - share:.0%} of the tokens, because most count as frequent "
             "among so few distinct ones. Setting sample to 0 keeps them all.",

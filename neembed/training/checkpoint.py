@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neembed.errors import InputError
-from neembed.folders import Folder, Receipt
-from neembed.training.plan import Recipe
+from neembed.base.errors import InputError
+from neembed.io.folders import FileRecord, Folder
+from neembed.training.plan import GridSpec
 from neembed.training.shard import Shard
 from neembed.training.site import Team
 from neembed.version import __version__
@@ -29,10 +29,10 @@ _WAY_OUT = "Restore the checkpoint from a copy, or give another folder to start 
 Record = dict[str, Any]  # a row of `history_`
 
 
-class State(NamedTuple):
+class TrainingState(NamedTuple):
     """What the caller holds of a stage between two episodes. The shards hold the rest."""
 
-    recipe: Recipe
+    recipe: GridSpec
     history: list[Record]
     top_tree: np.ndarray | None
 
@@ -59,13 +59,13 @@ class Checkpoint:
             )
         self._fingerprint = fingerprint
 
-    def state_of(self, stage: int) -> State | None:
+    def state_of(self, stage: int) -> TrainingState | None:
         if not (entry := self._stages.get(str(stage))):
             return None
         arrays = _read_arrays(self._folder, entry["tables"])
         tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
-        recipe = Recipe(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
-        return State(recipe, list(entry["history"]), arrays.get("top_tree"))
+        recipe = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
+        return TrainingState(recipe, list(entry["history"]), arrays.get("top_tree"))
 
     def attach(self, stage: int, team: Team) -> None:
         """Check that the shards can use the folder, and give them the stage's blocks if it has some."""
@@ -76,7 +76,7 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every
 
-    def save(self, stage: int, team: Team, state: State) -> None:
+    def save(self, stage: int, team: Team, state: TrainingState) -> None:
         recipe, snapshot = state.recipe, f"snapshot-{uuid.uuid4().hex}"
         tables = {"counts": recipe.counts, "context_counts": recipe.context_counts, "noise": recipe.noise}
         if state.top_tree is not None:
@@ -158,13 +158,13 @@ def _hash(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _write_arrays(folder: Folder, name: str, arrays: dict[str, np.ndarray]) -> Receipt:
+def _write_arrays(folder: Folder, name: str, arrays: dict[str, np.ndarray]) -> FileRecord:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return folder.write(name, buffer.getbuffer())
 
 
-def _read_arrays(folder: Folder, receipt: Receipt) -> dict[str, np.ndarray]:
+def _read_arrays(folder: Folder, receipt: FileRecord) -> dict[str, np.ndarray]:
     with np.load(io.BytesIO(folder.read(receipt, _WAY_OUT)), allow_pickle=False) as arrays:
         return dict(arrays)
 
@@ -173,16 +173,16 @@ def _sees(_shard: Shard, folder: Folder, name: str) -> bool:
     return folder.has(name)
 
 
-def _save_blocks(shard: Shard, folder: Folder, snapshot: str) -> dict[str, Receipt]:
+def _save_blocks(shard: Shard, folder: Folder, snapshot: str) -> dict[str, FileRecord]:
     receipts = {}
-    for name in shard.plan.blocks_at(shard.seats):
+    for name in shard.plan.blocks_at(shard.partitions):
         rows, trained = shard.blocks[name]
         arrays = {"rows": rows[:, : shard.plan.settings.width], "trained": trained}
         receipts[str(name)] = _write_arrays(folder, f"{snapshot}/{name}.npz", arrays)
     return receipts
 
 
-def _load_blocks(shard: Shard, folder: Folder, receipts: dict[str, Receipt]) -> None:
+def _load_blocks(shard: Shard, folder: Folder, receipts: dict[str, FileRecord]) -> None:
     for name, block in shard.blocks.items():
         arrays = _read_arrays(folder, receipts[str(name)])
         block.rows[:, : shard.plan.settings.width], block.trained[:] = arrays["rows"], arrays["trained"]

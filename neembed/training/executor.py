@@ -11,7 +11,7 @@ from neembed.training.schedule import BlockName, Job, Schedule
 
 B = TypeVar("B")
 
-_BAND = 4  # steps that a seat takes in a row where it can, so that it finds its blocks still in the CPU's cache
+_BAND = 4  # steps that a partition takes in a row where it can, so that it finds its blocks still in the CPU's cache
 
 
 class Stopped(Exception):
@@ -26,12 +26,18 @@ class Executor(Generic[B]):
     """
 
     def __init__(
-        self, schedule: Schedule, shard_of_seat: Sequence[int], shard: int, blocks: dict[BlockName, B]
+        self, schedule: Schedule, shard_of_partition: Sequence[int], shard: int, blocks: dict[BlockName, B]
     ) -> None:
         self.blocks = blocks
-        self.jobs = [job for job in schedule.jobs if shard_of_seat[job.seat] == shard]  # the first that is ready runs
-        if shard_of_seat.count(shard) > 2 * _BAND:  # with fewer seats, a neighbour would wait for the blocks held back
-            self.jobs.sort(key=lambda job: (job.step // _BAND, -job.seat))  # the ring's blocks pass to lower seats
+        self.jobs = [
+            job for job in schedule.jobs if shard_of_partition[job.partition] == shard
+        ]  # the first that is ready runs
+        if (
+            shard_of_partition.count(shard) > 2 * _BAND
+        ):  # with fewer partitions, a neighbour would wait for the blocks held back
+            self.jobs.sort(
+                key=lambda job: (job.step // _BAND, -job.partition)
+            )  # the ring's blocks pass to lower partitions
         self._needs = [len(job.blocks) for job in self.jobs]
         self._turns: dict[BlockName, list[int]] = defaultdict(list)  # each block's jobs here
         for index, job in sorted(enumerate(self.jobs), key=lambda item: item[1].step):
@@ -42,10 +48,10 @@ class Executor(Generic[B]):
         needed_at: dict[BlockName, int] = {}
         for job in reversed(schedule.jobs):
             for name in job.blocks:
-                destination = needed_at.get(name, shard_of_seat[name.number])
-                if shard_of_seat[job.seat] == shard != destination:
+                destination = needed_at.get(name, shard_of_partition[name.number])
+                if shard_of_partition[job.partition] == shard != destination:
                     self._moves[job.step, name] = destination
-                needed_at[name] = shard_of_seat[job.seat]
+                needed_at[name] = shard_of_partition[job.partition]
 
         self._changed = threading.Condition()
         self._stopped = False

@@ -19,7 +19,7 @@ class Block(NamedTuple):
 
 
 class Visit(NamedTuple):
-    """A seat's turn at one step."""
+    """A partition's turn at one step."""
 
     cells: Cells
     round: int
@@ -47,7 +47,7 @@ class Losses:
     def train_cell(self, visit: Visit, cell: Cell, centres: Block, contexts: Block) -> None:
         plan, settings, block = self._plan, self._plan.settings, cell.contexts.number
         start, split, end = visit.cells.bounds[visit.round, cell.slot].tolist()
-        if visit.step == 0 and not self._spreads_negatives:  # for all the seat's cells, which spares each a call
+        if visit.step == 0 and not self._spreads_negatives:  # for all the partition's cells, which spares each a call
             mark_rows(visit.cells.pairs, 0, centres.trained)
         if start == end:
             return
@@ -79,7 +79,7 @@ class Losses:
             train_softmax(pairs, centres.rows, frozen, inner, *plan.trees[block], rate, visit.tally, self.stop)
 
     def train_top_tree(self, visit: Visit, name: BlockName, centres: Block, inner: np.ndarray) -> None:
-        """Train the seat's own copy of the tree over blocks, on a share of all of the round's pairs."""
+        """Train the partition's own copy of the tree over blocks, on a share of all of the round's pairs."""
         assert self._plan.top_tree is not None
         pairs = mixed_share(visit.cells.pairs, visit.cells.bounds[visit.round], visit.step)
         rate, frozen = np.float32(self._plan.rate_at(visit.share_done)), self._plan.frozen_rows(name, visit.share_done)

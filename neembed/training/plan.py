@@ -12,10 +12,10 @@ from neembed.kernels.alias import alias_tables
 from neembed.kernels.huffman import huffman_tree
 from neembed.kernels.tiles import padded
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Schedule, ring, tournament
-from neembed.training.warm_start import Holds, Start
+from neembed.training.warm_start import FrozenRows, WarmStart
 
-MOST_BLOCKS = 1024
-_MOST_DEFAULT_BLOCKS = 256
+MAX_BLOCKS = 1024
+_MAX_DEFAULT_BLOCKS = 256
 _SMALL_MODEL_BYTES = 64 * 2**20
 _RAMP = 24
 
@@ -53,17 +53,17 @@ class Plan:
     noise_tables: np.ndarray | None  # in the order of `Layout.by_block`
     trees: list[Tree]  # one for each block, with hierarchical softmax
     top_tree: Tree | None  # over the blocks, if there are several
-    holds: Holds | None  # with a warm start, in the order of `Layout.by_block`
+    holds: FrozenRows | None  # with a warm start, in the order of `Layout.by_block`
 
     def schedule(self) -> Schedule:
         return _schedule(self.settings, self.grid.layout.blocks)
 
-    def seats_of(self, shard: int, shards: int) -> range:
+    def partitions_of(self, shard: int, shards: int) -> range:
         return slice_of(self.grid.layout.blocks, shard, shards)
 
-    def blocks_at(self, seats: range) -> list[BlockName]:
+    def blocks_at(self, partitions: range) -> list[BlockName]:
         matrices = (INPUTS,) if self.settings.one_matrix else (INPUTS, OUTPUTS)
-        return [BlockName(matrix, seat) for matrix in matrices for seat in seats]
+        return [BlockName(matrix, partition) for matrix in matrices for partition in partitions]
 
     def rows_in(self, name: BlockName) -> int:
         """An output block has the context vectors first, if there are any, and then its tree's inner nodes."""
@@ -71,8 +71,8 @@ class Plan:
             return self.grid.layout.input_rows(name.number)
         return int(self.grid.layout.sizes[name.number]) * self.settings.output_rows_per_token - self.settings.softmax
 
-    def bytes_at(self, seats: range) -> int:
-        return sum(map(self.rows_in, self.blocks_at(seats))) * self.settings.row_bytes
+    def bytes_at(self, partitions: range) -> int:
+        return sum(map(self.rows_in, self.blocks_at(partitions))) * self.settings.row_bytes
 
     def rate_at(self, share_done: float) -> float:
         return self.settings.learning_rate * (self.holds.rate_factor(share_done) if self.holds else 1 - share_done)
@@ -95,7 +95,7 @@ class Size(NamedTuple):
     ramp: int = 0
 
 
-class Recipe(NamedTuple):
+class GridSpec(NamedTuple):
     """The choices and tables that a plan follows from, which another release or CPU might make otherwise."""
 
     blocks: int
@@ -110,10 +110,10 @@ class Recipe(NamedTuple):
 def default_blocks(tokens: int) -> int:
     """More blocks let more threads work but cost a little quality: 1 for a toy, 8 for 10,000, 64 for a million."""
     wanted = min(math.sqrt(tokens) / 12, tokens**0.4 / 4)  # the second keeps a large model's cells long
-    return min(2 ** max(0, round(math.log2(wanted))), _MOST_DEFAULT_BLOCKS)
+    return min(2 ** max(0, round(math.log2(wanted))), _MAX_DEFAULT_BLOCKS)
 
 
-def least_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
+def min_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
     """The part that is known before the corpus is counted."""
     blocks = min(settings.blocks or default_blocks(tokens + sequences), tokens)
     model = (tokens * (1 + settings.output_rows_per_token) + sequences) * settings.row_bytes
@@ -122,7 +122,7 @@ def least_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
 
 def size_of(corpus: Corpus, settings: Settings) -> Size:
     tokens, rows = len(corpus.counts), len(corpus.counts) + corpus.num_sequences
-    least = least_size(settings, tokens, corpus.num_sequences)
+    least = min_size(settings, tokens, corpus.num_sequences)
     blocks, model = least.blocks, least.model_bytes
     all_bytes, ramp = corpus.pairs * corpus.bytes_per_pair, 0
     if settings.episode_size:
@@ -135,20 +135,20 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
         # A small model moves cheaply. Short episodes at the start, while the vectors first part, win back what
         # training one block at a time costs on a sparse graph.
         episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES) + _RAMP // 2, 50)
-        ramp = _RAMP if blocks > 1 and units_before(episodes, _RAMP) <= corpus.most_episodes else 0
-    episodes = max(1, min(episodes, corpus.most_episodes))
+        ramp = _RAMP if blocks > 1 and units_before(episodes, _RAMP) <= corpus.max_episodes else 0
+    episodes = max(1, min(episodes, corpus.max_episodes))
     longest = episodes - ramp // 2  # the run holds this many of its longest episodes
     shared = least.shared_bytes + corpus.resident_bytes + 12 * corpus.tokens // longest
     return Size(blocks, episodes, model, all_bytes // longest, shared, ramp)
 
 
-def make_recipe(corpus: Corpus, settings: Settings, size: Size) -> Recipe:
+def make_recipe(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:
     rounds = corpus.rounds(size.episodes) if size.blocks > 1 else 1
     noise = _noise(corpus.context_counts, settings.ns_exponent)
-    return Recipe(size.blocks, size.episodes, size.ramp, rounds, corpus.counts, corpus.context_counts, noise)
+    return GridSpec(size.blocks, size.episodes, size.ramp, rounds, corpus.counts, corpus.context_counts, noise)
 
 
-def make_plan(recipe: Recipe, settings: Settings, num_sequences: int, start: Start | None) -> Plan:
+def make_plan(recipe: GridSpec, settings: Settings, num_sequences: int, start: WarmStart | None) -> Plan:
     layout = Layout(recipe.counts, recipe.blocks, num_sequences)
     noise_tables = noise_shares = None
     if settings.negative:
@@ -163,9 +163,9 @@ def make_plan(recipe: Recipe, settings: Settings, num_sequences: int, start: Sta
         trees = [Tree(*huffman_tree(part)) for part in np.split(counts, layout.offsets[1:-1])]
         top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if recipe.blocks > 1 else None
 
-    cells = _schedule(settings, recipe.blocks).cells_by_seat()
+    cells = _schedule(settings, recipe.blocks).cells_by_partition()
     grid = Grid(layout, cells, recipe.episodes, recipe.ramp, recipe.rounds, noise_shares, settings.seed)
-    holds = Holds(*(flags[layout.by_block] for flags in start.holds(recipe.counts))) if start else None
+    holds = FrozenRows(*(flags[layout.by_block] for flags in start.holds(recipe.counts))) if start else None
     return Plan(settings, grid, noise_tables, trees, top_tree, holds)
 
 

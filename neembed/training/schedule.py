@@ -10,7 +10,7 @@ INPUTS, OUTPUTS = "inputs", "outputs"
 
 class BlockName(NamedTuple):
     matrix: str
-    number: int  # also the seat that it starts and ends every round at
+    number: int  # also the partition that it starts and ends every round at
 
     def __str__(self) -> str:
         return f"{self.matrix}-{self.number}"
@@ -19,14 +19,14 @@ class BlockName(NamedTuple):
 class Cell(NamedTuple):
     centres: BlockName
     contexts: BlockName
-    slot: int  # among its seat's cells
+    slot: int  # among its partition's cells
 
 
 class Job(NamedTuple):
     """The jobs of one step share no block, so they may run in any order, or at once."""
 
     step: int
-    seat: int
+    partition: int
     cells: tuple[Cell, ...]
 
     @property
@@ -37,18 +37,18 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    seats: int
+    partitions: int
     jobs: list[Job]  # in the order of their steps
 
     @property
     def steps(self) -> int:
         return self.jobs[-1].step + 1
 
-    def cells_by_seat(self) -> list[np.ndarray]:
-        """For each seat, a row of (the centres' block, the contexts' block) for each slot."""
-        cells: list[list[Cell]] = [[] for _ in range(self.seats)]
+    def cells_by_partition(self) -> list[np.ndarray]:
+        """For each partition, a row of (the centres' block, the contexts' block) for each slot."""
+        cells: list[list[Cell]] = [[] for _ in range(self.partitions)]
         for job in self.jobs:
-            cells[job.seat] += job.cells
+            cells[job.partition] += job.cells
         return [
             np.array([(cell.centres.number, cell.contexts.number) for cell in sorted(own, key=lambda cell: cell.slot)])
             for own in cells
@@ -60,25 +60,28 @@ def ring(blocks: int) -> Schedule:
     inputs, outputs = ([BlockName(matrix, number) for number in range(blocks)] for matrix in (INPUTS, OUTPUTS))
     jobs = []
     for step in range(blocks):
-        for seat in range(blocks):
-            other = (seat + step) % blocks
-            jobs.append(Job(step, seat, (Cell(inputs[seat], outputs[other], other),)))
+        for partition in range(blocks):
+            other = (partition + step) % blocks
+            jobs.append(Job(step, partition, (Cell(inputs[partition], outputs[other], other),)))
     return Schedule(blocks, jobs)
 
 
 def tournament(blocks: int) -> Schedule:
-    """For one matrix: each block alone, then a round robin by the circle method, with a table at every second seat."""
+    """For one matrix: each block alone, then a round robin by the circle method, on every second partition."""
     names = [BlockName(INPUTS, number) for number in range(blocks)]
-    jobs = [Job(0, seat, (Cell(name, name, 0),)) for seat, name in enumerate(names)]
+    jobs = [Job(0, partition, (Cell(name, name, 0),)) for partition, name in enumerate(names)]
     players = blocks + blocks % 2  # with an odd number, whoever meets the extra player rests
     circle = [*range(0, players, 2), *range(players - 1, 0, -2)]
     slots = [1] * blocks
     for step in range(1, players if blocks > 1 else 1):
         for table in range(players // 2):
-            seat, left, right = 2 * table, circle[table], circle[-1 - table]
+            partition, left, right = 2 * table, circle[table], circle[-1 - table]
             if max(left, right) < blocks:
-                cells = Cell(names[left], names[right], slots[seat]), Cell(names[right], names[left], slots[seat] + 1)
-                jobs.append(Job(step, seat, cells))
-                slots[seat] += 2
+                cells = (
+                    Cell(names[left], names[right], slots[partition]),
+                    Cell(names[right], names[left], slots[partition] + 1),
+                )
+                jobs.append(Job(step, partition, cells))
+                slots[partition] += 2
         circle.insert(1, circle.pop())
     return Schedule(blocks, jobs)

@@ -8,15 +8,15 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import dask.threaded
 import numpy as np
 
+from neembed.base.errors import WorkerLost
+from neembed.base.memory import require_memory
+from neembed.base.threads import Pool
 from neembed.corpus.base import Feed
 from neembed.corpus.store import DiskStore, Store
-from neembed.errors import WorkerLost
-from neembed.memory import require_memory
-from neembed.threads import Pool
 from neembed.training.losses import Block
 from neembed.training.plan import Plan, Size
 from neembed.training.schedule import INPUTS, BlockName
-from neembed.training.shard import Outcome, Report, Shard
+from neembed.training.shard import EpisodeResult, Report, Shard
 
 T = TypeVar("T")
 
@@ -24,16 +24,18 @@ T = TypeVar("T")
 class Team(Protocol):
     """The shards of one plan."""
 
-    def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
+    def run_episode(
+        self, episode: int, top_tree: np.ndarray | None, report: Report
+    ) -> tuple[float, list[EpisodeResult]]:
         """The seconds spent waiting for the episode's bag, and each shard's outcome."""
 
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """Call function(shard, *arguments) beside each shard. It must do no harm if it runs twice."""
 
-    def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None: ...
+    def set_rows(self, partition: int, places: np.ndarray, values: Block) -> None: ...
 
     def results(self, unit_length: bool) -> Iterator[Block]:
-        """Bring each seat's `Shard.result` to the caller. That is the team's last act."""
+        """Bring each partition's `Shard.result` to the caller. That is the team's last act."""
 
 
 class Site(Protocol):
@@ -75,14 +77,16 @@ class LocalSite:
 
 
 def _send_nowhere(*_: Any) -> NoReturn:
-    raise AssertionError("a shard that has every seat moves no block")
+    raise AssertionError("a shard that has every partition moves no block")
 
 
 class _LoneShard:
     def __init__(self, shard: Shard, feed: Feed, pool: Pool) -> None:
         self._shard, self._feed, self._pool = shard, feed, pool
 
-    def run_episode(self, episode: int, top_tree: np.ndarray | None, report: Report) -> tuple[float, list[Outcome]]:
+    def run_episode(
+        self, episode: int, top_tree: np.ndarray | None, report: Report
+    ) -> tuple[float, list[EpisodeResult]]:
         began = time.perf_counter()
         bag: Any = self._feed.bag(episode, self._pool.threads)
         # Straight to the scheduler: `compute` would cost a small model a tenth of its time.
@@ -93,11 +97,11 @@ class _LoneShard:
     def each(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return [function(self._shard, *arguments)]
 
-    def set_rows(self, seat: int, places: np.ndarray, values: Block) -> None:
-        self._shard.set_rows(seat, places, values)
+    def set_rows(self, partition: int, places: np.ndarray, values: Block) -> None:
+        self._shard.set_rows(partition, places, values)
 
     def results(self, unit_length: bool) -> Iterator[Block]:
         self._shard.drop_outputs()
-        for seat in self._shard.seats:
-            yield self._shard.result(seat, unit_length)
-            del self._shard.blocks[BlockName(INPUTS, seat)]
+        for partition in self._shard.partitions:
+            yield self._shard.result(partition, unit_length)
+            del self._shard.blocks[BlockName(INPUTS, partition)]

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neembed.base.progress import Monitor
 from neembed.corpus.base import Corpus
 from neembed.kernels.tiles import zero_rows
-from neembed.training.checkpoint import Checkpoint, Record, State
+from neembed.training.checkpoint import Checkpoint, Record, TrainingState
 from neembed.training.losses import Block
-from neembed.training.monitor import Monitor
 from neembed.training.plan import Plan, Settings, make_plan, make_recipe, size_of
-from neembed.training.shard import Outcome, SeatResult, diverged
+from neembed.training.shard import EpisodeResult, PartitionResult, diverged
 from neembed.training.site import Site, Team
-from neembed.training.warm_start import Start
+from neembed.training.warm_start import WarmStart
 
 _LARGEST_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
 
@@ -37,13 +37,13 @@ class Trained(NamedTuple):
 
 @contextmanager
 def train(
-    stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | None, start: Start | None
+    stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | None, start: WarmStart | None
 ) -> Iterator[Trained]:
     """Train from the start or from the checkpoint. The shards stay open until the block ends."""
     size = size_of(stage.corpus, stage.settings)
     state = checkpoint.state_of(stage.number) if checkpoint else None
     site.place(size._replace(blocks=state.recipe.blocks) if state else size)
-    state = state or State(make_recipe(stage.corpus, stage.settings, size), [], None)
+    state = state or TrainingState(make_recipe(stage.corpus, stage.settings, size), [], None)
     plan = make_plan(state.recipe, stage.settings, stage.corpus.num_sequences, start)
     if plan.top_tree and state.top_tree is None:
         state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
@@ -69,16 +69,16 @@ def train(
         yield Trained(plan, team, state.history)
 
 
-def _start_warm(stage: Stage, plan: Plan, team: Team, start: Start) -> None:
+def _start_warm(stage: Stage, plan: Plan, team: Team, start: WarmStart) -> None:
     width = stage.settings.width
-    for seat in range(plan.grid.layout.blocks):
-        tokens, _ = plan.grid.layout.members(seat)
+    for partition in range(plan.grid.layout.blocks):
+        tokens, _ = plan.grid.layout.members(partition)
         places = np.flatnonzero(start.known[tokens])
         rows = start.pull(tokens[places])[:, stage.number * width : (stage.number + 1) * width]
-        team.set_rows(seat, places, Block(rows, start.trained[tokens[places]]))
+        team.set_rows(partition, places, Block(rows, start.trained[tokens[places]]))
 
 
-def _run_episode(stage: Stage, plan: Plan, team: Team, state: State, monitor: Monitor) -> State:
+def _run_episode(stage: Stage, plan: Plan, team: Team, state: TrainingState, monitor: Monitor) -> TrainingState:
     episode = len(state.history)
 
     def report(share: float, loss: float | None = None) -> None:
@@ -86,26 +86,26 @@ def _run_episode(stage: Stage, plan: Plan, team: Team, state: State, monitor: Mo
 
     report(0)
     corpus_seconds, outcomes = team.run_episode(episode, state.top_tree, report)
-    seats = [seat for outcome in outcomes for seat in outcome.seats]
-    pairs = sum(seat.pairs for seat in seats)
+    partitions = [partition for outcome in outcomes for partition in outcome.partitions]
+    pairs = sum(partition.pairs for partition in partitions)
     terms = pairs * (1 + stage.settings.negative)
-    if pairs and not sum(seat.squared_scores for seat in seats) < terms * _LARGEST_SANE_SCORE**2:
+    if pairs and not sum(partition.squared_scores for partition in partitions) < terms * _LARGEST_SANE_SCORE**2:
         raise diverged(stage.settings)
     record = {
         **(stage.labels or {}),
         "episode": episode,
         "pairs": pairs,
-        "loss": math.fsum(seat.loss for seat in seats) / pairs if pairs else 0.0,
+        "loss": math.fsum(partition.loss for partition in partitions) / pairs if pairs else 0.0,
         "learning_rate": plan.rate_at(plan.grid.share_done(episode, 0.5)),
         "corpus_seconds": corpus_seconds,
         **_costs(outcomes),
     }
     report(1, record["loss"])
     state.history.append(record)
-    return state._replace(top_tree=_averaged_top_tree(seats, pairs) if plan.top_tree and pairs else state.top_tree)
+    return state._replace(top_tree=_averaged_top_tree(partitions, pairs) if plan.top_tree and pairs else state.top_tree)
 
 
-def _costs(outcomes: list[Outcome]) -> Record:
+def _costs(outcomes: list[EpisodeResult]) -> Record:
     """Seconds are those of the average shard."""
     return {
         "expand_seconds": sum(outcome.expand_seconds for outcome in outcomes) / len(outcomes),
@@ -116,7 +116,11 @@ def _costs(outcomes: list[Outcome]) -> Record:
     }
 
 
-def _averaged_top_tree(seats: list[SeatResult], pairs: int) -> np.ndarray:
-    """The seats' copies, weighted by their pairs and added in the seats' order."""
-    copies = (seat.top_tree.astype(np.float64) * (seat.pairs / pairs) for seat in seats if seat.top_tree is not None)
+def _averaged_top_tree(partitions: list[PartitionResult], pairs: int) -> np.ndarray:
+    """The partitions' copies, weighted by their pairs and added in the partitions' order."""
+    copies = (
+        partition.top_tree.astype(np.float64) * (partition.pairs / pairs)
+        for partition in partitions
+        if partition.top_tree is not None
+    )
     return np.asarray(sum(copies), np.float32)

@@ -13,7 +13,7 @@ _FIRST_PHASE = 0.5  # of the run
 _LATER_RATE = 0.25  # of learning_rate
 
 
-class Holds(NamedTuple):
+class FrozenRows(NamedTuple):
     """A flag for each token."""
 
     at_first: np.ndarray
@@ -27,12 +27,12 @@ class Holds(NamedTuple):
         return float(np.interp(share_done, [0, _FIRST_PHASE, 1], [1, _LATER_RATE, 0]))
 
 
-class Start(NamedTuple):
+class WarmStart(NamedTuple):
     known: np.ndarray  # a flag for each token that has an old vector
     trained: np.ndarray  # and for each whose old vector was trained
     freeze: bool
     pull: Callable[[np.ndarray], np.ndarray]  # the old vectors of known tokens
 
-    def holds(self, counts: np.ndarray) -> Holds:
+    def holds(self, counts: np.ndarray) -> FrozenRows:
         always = self.known & (self.freeze | (counts == 0))
-        return Holds(self.trained | always, always)
+        return FrozenRows(self.trained | always, always)

@@ -99,7 +99,7 @@ def test_a_frozen_worker_under_kept_vectors_is_an_error(fragile, monkeypatch):
 
 CALLER = """
 import os, sys, distributed, neembed as ne
-from neembed.folders import Folder
+from neembed.io.folders import Folder
 from samples import *
 client = distributed.Client(sys.argv[1])
 """

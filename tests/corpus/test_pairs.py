@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import neembed as ne
+from neembed.base.threads import Pool
 from neembed.corpus.base import PairBuffer
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.corpus.sequences import SequenceCorpus, encode_iterable
 from neembed.corpus.store import DiskStore
 from neembed.corpus.windows import expected_pairs
-from neembed.threads import Pool
 from neembed.training.plan import Settings, make_plan, make_recipe, size_of
 
 
@@ -35,8 +35,8 @@ def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
     feed = corpus.feed(grid)
     for episode in range(grid.episodes):
         pairs, takers = Counter(), Counter()
-        by_seat = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool, PairBuffer())
-        for cells, own in zip(grid.cells, by_seat, strict=True):
+        by_partition = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool, PairBuffer())
+        for cells, own in zip(grid.cells, by_partition, strict=True):
             for in_round in own.bounds:
                 for (i, j), (start, split, end) in zip(cells, in_round, strict=True):
                     pairs.update((names[i][centre], names[j][context]) for centre, context in own.pairs[start:split])
@@ -101,7 +101,7 @@ ARCS = [(0, 1, 1), (1, 0, 2), (1, 2, 3), (2, 2, 4), (3, 4, 5), (2, 4, 5)]
     ],
 )
 def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, blocks, one_matrix, weights):
-    corpus = EdgeCorpus(ne.Graph.from_edges(ARCS, directed=True)._adjacency, 50_001, one_matrix)
+    corpus = EdgeCorpus(ne.Graph.from_edges(ARCS, directed=True).adjacency, 50_001, one_matrix)
     pairs, takers, grids = zip(*episodes_of(corpus, pool, blocks=blocks, one_matrix=one_matrix), strict=True)
     pairs, takers, total = sum(pairs, Counter()), sum(takers, Counter()), sum(weights.values())
     assert pairs.total() == 50_001
@@ -116,7 +116,7 @@ def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, block
 
 def test_few_draws_among_many_edges_still_go_by_weight(pool):
     arcs = [(node, node + 1, 300 if node == 77 else 1) for node in range(701)]
-    corpus = EdgeCorpus(ne.Graph.from_edges(arcs, directed=True)._adjacency, 2000, one_matrix=False)
+    corpus = EdgeCorpus(ne.Graph.from_edges(arcs, directed=True).adjacency, 2000, one_matrix=False)
     pairs = sum((pairs for pairs, _, _ in episodes_of(corpus, pool, blocks=1, episode_size=10)), Counter())
     assert pairs.pop((77, 78)) == 600
     assert pairs.total() == 1400

@@ -14,7 +14,7 @@ import s3fs
 from distributed import Future
 
 import neembed as ne
-from neembed.errors import WorkerLost
+from neembed.base.errors import WorkerLost
 
 pytestmark = pytest.mark.filterwarnings("ignore:The node", "ignore:.*are untrained")
 
@@ -101,7 +101,7 @@ def test_sequence_vectors_have_actors_of_their_own(client):
 
 
 def test_a_result_too_large_for_the_caller_points_to_the_actors(client, graph, monkeypatch):
-    monkeypatch.setattr("neembed.memory.available_memory", lambda: 10_000)
+    monkeypatch.setattr("neembed.base.memory.available_memory", lambda: 10_000)
     with pytest.raises(ne.InputError, match="gather=False"):
         ne.DeepWalk(num_walks=1, walk_length=2).fit(graph, client=client)
 
@@ -141,7 +141,7 @@ def test_a_dask_array_is_computed_here_or_on_the_workers(client, local, remote, 
 
 
 def test_a_task_that_hears_of_the_close_before_its_call_says_so(client, remote):
-    link = pickle.loads(pickle.dumps(remote._store.link))
+    link = pickle.loads(pickle.dumps(remote._table.link))
     actors = [Future(key, client) for key in list(client.futures) if str(key).startswith("neembed-actor-")]
     remote.close()
     client.futures.update({actor.key: actor._state for actor in actors})  # as if the news came after the handles

@@ -15,7 +15,7 @@ import s3fs
 
 from neembed import Embedding, InputError, read_embedding
 from neembed.embedding import check_export, parts
-from neembed.folders import Folder
+from neembed.io.folders import Folder
 
 # Written by neembed 0.1.0. Every later release must read it, so never write it again.
 VERSION_1 = Path(__file__).with_name("version_1_folder")

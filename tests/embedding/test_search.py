@@ -94,7 +94,7 @@ def awkward_vectors(kind, count, dim):
 @pytest.mark.parametrize(("k", "subset"), [(5, False), (150, True)])
 def test_neighbors_agree_with_brute_force(monkeypatch, kind, k, subset):
     monkeypatch.setattr("neembed.embedding.search._TILE_ROWS", 100)
-    monkeypatch.setattr("neembed.embedding.queries.MOST_QUERIES", 256)
+    monkeypatch.setattr("neembed.embedding.queries.MAX_QUERIES", 256)
     count, vectors = 600, awkward_vectors(kind, 600, 24)
     trained, among = np.arange(count) % 11 > 0, np.arange(0, count, 2 if subset else 1)
     wide, expected = vectors.astype(np.longdouble), []

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from neembed import InputError
-from neembed.graph.formats import delimited, lines
+from neembed.io.graphs import delimited, lines
 
 AB = [("a", "b"), ("b", "c")]
 ABW = [("a", "b", 0.5), ("b", "c", 2.0)]

@@ -112,7 +112,7 @@ def test_faults(read, name, text, cause):
 
 @pytest.mark.parametrize("text", ["*Vertices 50000000\n", MTX.format("pattern general") + "50000000 50000000 1\n"])
 def test_a_declared_size_must_fit_in_memory(read, monkeypatch, text):
-    monkeypatch.setattr("neembed.memory.available_memory", lambda: 10**9)
+    monkeypatch.setattr("neembed.base.memory.available_memory", lambda: 10**9)
     with pytest.raises(InputError, match=r"declares 50,000,000 nodes.*memory"):
         read(text)
 

@@ -15,7 +15,7 @@ from neembed.graph import numbering, tables
 
 def test_arrays_of_a_small_graph():
     graph = Graph.from_edges([(30, 10, 1), (10, 30, 2), (20, 20, 4), (10, 20, 8), (10, 20, 8)], nodes=[5])
-    offsets, targets, weights = graph._adjacency
+    offsets, targets, weights = graph.adjacency
     assert graph.ids.tolist() == [5, 10, 20, 30]
     assert (offsets.tolist(), targets.tolist(), weights.tolist()) == (
         [0, 0, 2, 4, 5],
@@ -44,7 +44,7 @@ def test_the_extremes_of_int64(edges):
 
 def test_sums_do_not_depend_on_order():
     rows = [("a", "b", 1e16), ("b", "a", 1.0), ("a", "b", 1.0), ("a", "b", 0.1)]
-    assert {Graph.from_edges(order)._adjacency.weights[0] for order in itertools.permutations(rows)} == {1e16 + 2}
+    assert {Graph.from_edges(order).adjacency.weights[0] for order in itertools.permutations(rows)} == {1e16 + 2}
 
 
 def test_repeats_and_min_weight(edges):

@@ -8,7 +8,7 @@ import scipy.io
 
 from neembed import Graph, read_graph
 from neembed.graph import merge, numbering
-from neembed.graph.formats import delimited, lines
+from neembed.io.graphs import delimited, lines
 
 ID_KINDS = {
     "small": lambda number: number + 1,
@@ -84,7 +84,7 @@ def assert_same(graph, g, weighted):
     ids = sorted(g)
     matrix = nx.to_scipy_sparse_array(g, ids)
     matrix.sort_indices()
-    offsets, targets, weights = graph._adjacency
+    offsets, targets, weights = graph.adjacency
     assert (graph.ids.tolist(), graph.directed, graph.num_edges) == (ids, g.is_directed(), g.number_of_edges())
     assert (offsets.tolist(), targets.tolist()) == (matrix.indptr.tolist(), matrix.indices.tolist())
     assert graph.weighted == weighted

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from neembed import InputError, read_graph
-from neembed.graph.sources import find_sources, open_text, public_name
+from neembed.io.sources import find_sources, open_text, public_name
 
 CHAIN = [(row, row + 1) for row in range(3000)]
 TEXT = "".join(f"{source},{target}\n" for source, target in CHAIN).encode()

@@ -8,8 +8,8 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 
 import neembed as ne
-from neembed.heads.centres import Placer
-from neembed.heads.learner import State
+from neembed.heads.centres import CentreInitializer
+from neembed.heads.learner import ModelState
 
 UPDATES = ["sum", "average", "async"]
 
@@ -40,8 +40,8 @@ def test_small_distant_groups_get_centres_and_keep_them(sample_fraction):
 @pytest.mark.parametrize("update", UPDATES)
 def test_empty_centres_are_revived(update, monkeypatch):
     points, groups = make_blobs(300, centers=[[0, 0], [20, 0], [0, 30]], random_state=0)
-    start = State(np.array([0, 0, 1e3, 1e3, 1e3, 1e3], np.float32), (np.zeros(3),))
-    monkeypatch.setattr(Placer, "start", lambda *_: start)
+    start = ModelState(np.array([0, 0, 1e3, 1e3, 1e3, 1e3], np.float32), (np.zeros(3),))
+    monkeypatch.setattr(CentreInitializer, "start", lambda *_: start)
     e = ne.Embedding(range(300), points)
     clusters = ne.NodeClusterer(e, 3, update=update, epochs=8).fit().predict(e.ids)
     assert inertia(points, clusters) == pytest.approx(inertia(points, groups))

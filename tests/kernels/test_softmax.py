@@ -46,7 +46,7 @@ def least_total_length(counts):
 def plan_with_blocks(blocks):
     graph = ne.Graph.from_edges([(node, (node * node + 1) % 37, 1 + node**2) for node in range(37)])
     settings = settings_of(ne.DeepWalk(loss="hs", blocks=blocks).get_params())
-    corpus = EdgeCorpus(graph._adjacency, 1000, one_matrix=False)
+    corpus = EdgeCorpus(graph.adjacency, 1000, one_matrix=False)
     return corpus, make_plan(make_recipe(corpus, settings, size_of(corpus, settings)), settings, 0, None)
 
 

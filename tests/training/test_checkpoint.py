@@ -8,7 +8,7 @@ import pytest
 from samples import MODEL_NAMES, bits, communities, model_and_data, topics
 
 import neembed as ne
-from neembed.folders import Folder
+from neembed.io.folders import Folder
 
 
 class Crash(Exception):

@@ -14,7 +14,7 @@ from neembed.training.schedule import ring, tournament
 @pytest.mark.parametrize("blocks", [1, 2, 3, 8, 9])
 def test_every_cell_comes_once_and_a_step_shares_no_block(make, blocks):
     schedule = make(blocks)
-    cells = [tuple(cell) for own in schedule.cells_by_seat() for cell in own.tolist()]
+    cells = [tuple(cell) for own in schedule.cells_by_partition() for cell in own.tolist()]
     assert sorted(cells) == list(product(range(blocks), repeat=2))
     assert max(Counter((job.step, name) for job in schedule.jobs for name in job.blocks).values()) == 1
 
@@ -27,7 +27,7 @@ def test_each_block_meets_its_jobs_in_order_whatever_the_timing(make, blocks, sh
     for job in schedule.jobs * rounds:
         for name in job.blocks:
             expected[name].append(job)
-    homes = [seat * shards // blocks for seat in range(blocks)]
+    homes = [partition * shards // blocks for partition in range(blocks)]
     executors = [
         Executor(schedule, homes, shard, {name: [] for name in expected if homes[name.number] == shard})
         for shard in range(shards)

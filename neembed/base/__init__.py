@@ -1,0 +1,1 @@
+"""What every package may use: errors, checks, ids, threads, memory, progress and notebook views."""

@@ -1,0 +1,60 @@
+"""scikit-learn's protocol for parameters, without importing it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import MISSING, dataclass, fields
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, Self
+
+from neembed.base.errors import InputError
+
+
+class UnknownParameter(InputError, TypeError):
+    """Also the TypeError that Python raises for an unknown keyword."""
+
+
+@dataclass(eq=False, repr=False)
+class Estimator:
+    """A subclass is a dataclass whose fields are its parameters. They are only stored: `fit` checks them."""
+
+    def __new__(cls, *_arguments: Any, **parameters: Any) -> Self:
+        if cls.__module__.startswith("neembed."):  # a user's subclass may take more
+            cls._require_known(parameters)
+        return super().__new__(cls)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **parameters: Any) -> Self:
+        self._require_known(parameters)
+        vars(self).update(parameters)
+        return self
+
+    if not TYPE_CHECKING:  # a type checker would take every name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            kind = type(self).__name__
+            if name == "wv":
+                raise AttributeError(f"{kind} has no 'wv'. A fitted model's vectors are in embedding_.")
+            if name.endswith("_") and not name.startswith("_") and "history_" not in vars(self):
+                raise AttributeError(f"This {kind} has not been fitted, so it has no {name!r}. Call fit first.")
+            return object.__getattribute__(self, name)  # raises Python's own error
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{field.name}={getattr(self, field.name)!r}"
+            for field in fields(self)
+            if field.default is MISSING or repr(getattr(self, field.name)) != repr(field.default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    @classmethod
+    def _require_known(cls, names: Iterable[str]) -> None:
+        known = [field.name for field in fields(cls)]
+        for name in names:
+            if name not in known:
+                raise UnknownParameter(f"{cls.__name__} has no parameter {name!r}. {cls._instead_of(name, known)}")
+
+    @classmethod
+    def _instead_of(cls, name: str, known: Collection[str]) -> str:
+        close = get_close_matches(name, known, 1, 0.75)
+        return f"Use {close[0]}." if close else f"It takes {', '.join(known)}."

@@ -1,0 +1,28 @@
+"""Refuse a job that cannot fit, before the system kills the process for it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from dask.utils import format_bytes
+
+from neembed.base.errors import InputError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def available_memory() -> int:
+    """Bytes that this process can still take, from the machine and from its container."""
+    available = psutil.virtual_memory().available
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no container, or its limit is "max"
+            available = min(available, int(Path(path).read_text()) - psutil.Process().memory_info().rss)
+    return max(available, 0)
+
+
+def require_memory(needed: int, what: str, way_out: str) -> None:
+    available = available_memory()
+    if needed > available:
+        raise InputError(
+            f"{what} needs about {format_bytes(needed)} of memory, but {format_bytes(available)} is free. {way_out}"
+        )

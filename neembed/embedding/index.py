@@ -1,0 +1,86 @@
+"""An embedding's ids, and the positions that they have."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex, as_ids, to_numpy
+
+Id = int | str
+
+
+class RowIndex:
+    def __init__(self, ids: pa.Array) -> None:
+        self.ids = ids  # ascending, as int64 or large_string
+
+    def __reduce__(self) -> tuple[type, tuple[pa.Array]]:
+        return RowIndex, (self.ids,)  # the rest is cached, and can be large
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        ids = to_numpy(self.ids)
+        ids.flags.writeable = False
+        return ids
+
+    @cached_property
+    def lookup(self) -> IdIndex:
+        return IdIndex(self.array)
+
+    def find(self, id: object) -> int:
+        try:
+            return int(self.lookup.find([id])[0])
+        except InputError:  # what cannot be an id is not among them
+            return -1
+
+    def position(self, id: object) -> int:
+        position = self.find(id)
+        if position < 0:
+            raise _unknown(id)
+        return position
+
+    def positions(self, ids: Any, what: str = "ids") -> np.ndarray:
+        if not is_collection(ids):
+            raise InputError(f"{what} must be a collection of ids, such as [{ids!r}].")
+        if hasattr(ids, "columns"):  # iterating over a data frame would give its column labels
+            raise InputError(f"{what} is a table. Pass its column of ids.")
+        if not hasattr(ids, "dtype") and not isinstance(ids, pa.Array | pa.ChunkedArray):
+            ids = list(ids)
+        positions = self.lookup.find(ids)
+        if len(unknown := np.flatnonzero(positions < 0)):
+            raise _unknown(next(islice(ids, unknown[0], None)), len(unknown) - 1)
+        return positions
+
+    def on_side(self, side: str, positions: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+        """Of some positions, those on one side of a bipartite graph: their bare ids in order, and the positions."""
+        prefix, spellings = f"{side}:", self.ids.cast(pa.large_string())
+        is_on_side = pc.starts_with(spellings, prefix)
+        if not is_on_side.true_count:
+            raise InputError(f"No id starts with {prefix!r}. {_sides_hint(spellings)}")
+        positions = positions[to_numpy(is_on_side)[positions]]
+        bare = as_ids(pc.utf8_slice_codeunits(spellings.take(positions), len(prefix)), what=f"the ids of {side!r}")
+        order = pc.sort_indices(bare).to_numpy()  # as integers, 9 comes before 10
+        return bare.take(order), positions[order]
+
+
+def is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _sides_hint(spellings: pa.Array) -> str:
+    prefixes = pc.unique(pc.list_element(pc.split_pattern(spellings, ":", max_splits=1), 0))
+    if 1 <= len(prefixes) <= 2 and pc.all(pc.match_substring(spellings, ":")).as_py():
+        return f"Give side as {' or '.join(map(repr, prefixes.to_pylist()))}."
+    return "Only the nodes of a graph that was read with bipartite=True have sides."
+
+
+def _unknown(id: Any, others: int = 0) -> KeyError:
+    id = id.item() if isinstance(id, np.generic) else id.as_py() if isinstance(id, pa.Scalar) else id
+    more = f", nor are {others:,} more of those asked for" if others else ""
+    hint = ". To pick rows by position, slice .vectors" if isinstance(id, slice) else ""
+    return KeyError(f"The id {id!r} is not in the embedding{more}{hint}.")

@@ -1,7 +1,0 @@
-"""Scores that say how much an embedding knows about its nodes' labels and links."""
-
-from neembed.evaluation.classification import node_classification
-from neembed.evaluation.links import link_prediction
-from neembed.evaluation.splitting import split_edges
-
-__all__ = ["link_prediction", "node_classification", "split_edges"]

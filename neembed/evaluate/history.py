@@ -1,0 +1,49 @@
+"""A picture of how training went."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from neembed.base.errors import InputError
+from neembed.evaluate.drawing import check_axes, new_axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_MARKED = 30
+
+
+def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a fitted model's loss against the pairs trained, or a head's against the epochs. Returns the axes."""
+    history = getattr(model, "history_", None)
+    name, columns = type(model).__name__, set(history.columns) if isinstance(history, pd.DataFrame) else set()
+    if "loss" not in columns or not columns & {"pairs", "epoch"}:
+        raise InputError(f"This {name} has no history_ of its loss. Pass an embedding model or a head, after its fit.")
+    check_axes(ax)
+    ax = new_axes(6.5, 4) if ax is None else ax
+    (_draw_episodes if "pairs" in columns else _draw_epochs)(ax, name, history)
+    ax.legend(frameon=False)
+    return ax
+
+
+def _draw_episodes(ax: "Axes", name: str, history: pd.DataFrame) -> None:
+    from matplotlib.ticker import EngFormatter
+
+    history = history[history["pairs"] > 0]  # an episode without pairs has no loss
+    stages = history.groupby("order") if "order" in history else [(None, history)]
+    for order, stage in stages:
+        _draw_line(ax, stage["pairs"].cumsum(), stage["loss"], name if order is None else f"{name}, order {order}")
+    ax.set(xlabel="Pairs trained", ylabel="Mean loss per pair")
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _draw_epochs(ax: "Axes", name: str, history: pd.DataFrame) -> None:
+    for column, part in (("loss", "training"), ("validation_loss", "validation")):
+        if column in history:
+            _draw_line(ax, history["epoch"], history[column], f"{name}, {part}")
+    ax.set(xlabel="Epoch", ylabel="Mean loss per node")
+    ax.locator_params(axis="x", integer=True)
+
+
+def _draw_line(ax: "Axes", across: pd.Series, losses: pd.Series, label: str) -> None:
+    ax.plot(across, losses, marker="." if len(losses) <= _MAX_MARKED else "", label=label)

@@ -1,0 +1,32 @@
+"""What every score and picture does with its arguments."""
+
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from neembed.base.errors import InputError
+from neembed.embedding import Embedding
+
+_FETCH_FLOATS = 2**22
+
+
+def checked_fraction(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must be above 0 and below 1, such as 0.1 for 10%, not {value!r}.")
+    return float(value)
+
+
+def unit_vectors(e: Embedding, rows: np.ndarray) -> np.ndarray:
+    """The vectors at these positions, in float64 and at unit length. A zero vector stays zero."""
+    vectors = np.empty((len(rows), e.dim))
+    step = max(1, _FETCH_FLOATS // e.dim)
+    for start in range(0, len(rows), step):
+        vectors[start : start + step] = e[e.ids[rows[start : start + step]]]
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+
+
+def examples(ids: Any) -> str:
+    return ", ".join(repr(id.item() if isinstance(id, np.generic) else id) for id in islice(ids, 3))

@@ -1,0 +1,82 @@
+"""Join a user's labels to an embedding's nodes."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.embedding import Embedding
+from neembed.evaluate.inputs import examples
+
+
+class Labelled(NamedTuple):
+    """Nodes and labels are in the order of their spellings, so neither the input's order nor its types matter."""
+
+    rows: np.ndarray  # positions in the embedding
+    names: list[str]
+    table: csr_array  # bool, nodes by labels
+
+
+def match_labels(e: Embedding, labels: Any) -> Labelled:
+    """Nodes without a label are left out. Labels without a node are left out too, with a warning."""
+    ids, names = _flatten(labels)
+    index = IdIndex(e.ids)
+    found = index.find(ids) >= 0
+    if not found.all():
+        strangers = pd.unique(ids[~found])
+        if not found.any():
+            raise InputError(
+                f"No labelled id is in the embedding. The labels have ids such as {examples(strangers)}, and the "
+                f"embedding has {examples(e.ids) or 'none'}. Key the labels by node id, spelled the same way."
+            )
+        warnings.warn(
+            f"Left out {len(strangers):,} of {len(pd.unique(ids)):,} labelled ids that match no node of the "
+            f"embedding, such as {examples(strangers)}.",
+            stacklevel=3,
+        )
+    nodes, node_ids = pd.factorize(ids[found], sort=True)
+    columns, label_names = pd.factorize(names[found], sort=True)
+    table = csr_array((np.ones(len(nodes), bool), (nodes, columns)))
+    return Labelled(index.find(node_ids), label_names.tolist(), table)
+
+
+def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The spellings of an id and a label, for each label of each node."""
+    if not isinstance(labels, Mapping | pd.Series):
+        way_out = "frame.set_index('id')['label']" if isinstance(labels, pd.DataFrame) else "dict(zip(ids, labels))"
+        raise InputError(
+            f"labels must be a mapping or a Series from ids to labels, not this {type(labels).__name__}. "
+            f"Make one as in {way_out}."
+        )
+    keys, owners, names = [], [], []
+    for position, (id, value) in enumerate(labels.items()):
+        keys.append(id)
+        for label in value if _is_collection(value) else [value]:
+            if _is_collection(label) or isinstance(value, Mapping):
+                raise InputError(f"The label of {id!r} is {value!r:.60}. Give one label, or a flat list of labels.")
+            if name := _spell(label):
+                owners.append(position)
+                names.append(name)
+    if not names:
+        raise InputError("labels is empty, or all its labels are missing. Give some nodes a label.")
+    ids = to_numpy(as_ids(keys, what="the ids of the labels", id_type="string"))
+    return ids[owners], np.array(names, object)
+
+
+def _is_collection(value: Any) -> bool:
+    return not isinstance(value, str | bytes) and isinstance(value, Iterable)
+
+
+def _spell(label: Any) -> str:
+    """Empty for a missing label."""
+    if isinstance(label, str):
+        return label
+    if pd.isna(label):
+        return ""
+    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()  # a column of integers with a gap
+    return str(int(label) if is_whole else label)

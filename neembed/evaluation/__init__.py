@@ -1,1 +1,0 @@
-"""Scores and pictures of an embedding. They ask only for the rows they need, so the vectors may be in actors."""

@@ -1,0 +1,1 @@
+"""Files: finding and opening them, writing them whole, and the formats of graphs."""

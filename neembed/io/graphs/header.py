@@ -1,0 +1,136 @@
+"""Find the header of delimited text, if it has one, and the line where its edges start."""
+
+import re
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from neembed.graph.names import WEIGHTS, find_ends, find_twins, is_time, normal, words
+from neembed.graph.options import SPACES, Options
+from neembed.graph.weights import looks_numeric
+from neembed.io.graphs.header_row import (
+    find_header,
+    heads_numbers,
+    is_named,
+    is_rule,
+    lacks_row_names,
+    names_two_nodes,
+    stands_alone,
+)
+from neembed.io.graphs.lines import Record, TextBlock, split_records
+from neembed.io.graphs.separator import commonest
+
+# A comment that calls the third of three columns one of these takes away the weight that it is without a header.
+_NO_STRENGTHS = frozenset("category class id kind label layer predicate relation sign t type".split())  # noqa: SIM905
+_LISTED_NAMES = re.compile(r"[#% ]+(?:columns|fields|format|header)\s*:\s*(.+)", re.IGNORECASE)
+
+
+class Top(NamedTuple):
+    names: list[str] | None
+    width: int
+    rows: list[Record]  # the first edges
+    header: Record | None = None
+    remarks: tuple[str, ...] = ()
+
+
+def find_top(records: list[Record], comment: str | None, sep: str, options: Options, name: str) -> Top:
+    """`records` are the first below the leading comments, of which `comment` is the last."""
+    if options.header is not False:
+        index = find_header(records, sep, options, name)
+        is_sure = index is not None and (
+            is_named(records[index], options) or heads_numbers(records[index], records[index + 1 :])
+        )
+        if not is_sure and (commented := _below_comment(records, comment, sep, options)):
+            return commented
+        if index is not None:
+            return _below_header(records, index, sep, options)
+    titles = _count_titles(records, sep)
+    rows = records[titles:]
+    while rows and rows[0].is_marked:
+        rows = rows[1:]
+    usual = commonest(len(row.fields) for row in rows if not row.is_marked)
+    width = max([2, *(row.width for row in rows if len(row.fields) == usual)])
+    remarks = _title_remarks(records[:titles])
+    if options.header is None and len(rows) > 1 and stands_alone(rows[0], rows[1:]):
+        remarks += (f"Found no header, so line {rows[0].line} is an edge: {rows[0].fields[:2]}. See header=.",)
+    if comment and re.match(r"[#%]\w", comment) and len(_fields(comment, sep)) == width:
+        remarks += (f"Took {comment[:60]!r} for a comment. If it is an edge, put a header above it.",)
+    return Top(None, width, rows, remarks=remarks)
+
+
+def _below_header(records: list[Record], index: int, sep: str, options: Options) -> Top:
+    header, rows = records[index], records[index + 1 :]
+    if rows and is_rule(rows[0], sep):
+        rows = rows[1:]
+    names = header.fields[: max(header.width, commonest(row.width for row in rows))]
+    if lacks_row_names(header, rows, options):
+        names = ["", *names]
+    remarks = _title_remarks([row for row in records[:index] if not row.is_marked])
+    return Top(names, len(names), rows, header, remarks)
+
+
+def _below_comment(records: list[Record], comment: str | None, sep: str, options: Options) -> Top | None:
+    """The last comment above the edges may name their columns."""
+    above = list(takewhile(lambda row: row.is_marked or (row.width == 1 and not looks_numeric(row.fields[0])), records))
+    if above and above[-1].is_marked:
+        comment = sep.join(above[-1].fields)
+    else:
+        above = []
+    rows = records[len(above) :]
+    names = None if comment is None else _commented_names(comment, rows, sep, options)
+    if names is None:
+        return None
+    return Top(names, len(names), rows, remarks=_title_remarks([row for row in above if not row.is_marked]))
+
+
+def _commented_names(comment: str, records: list[Record], sep: str, options: Options) -> list[str] | None:
+    """The names in a comment such as `# source,target,label`, where they tell more than positions."""
+    width = commonest(row.width for row in records)
+    readings = [_fields(comment.lstrip("#% "), sep), _fields(comment, sep)]
+    if listed := _LISTED_NAMES.fullmatch(comment):
+        readings = [re.split(r"[\s,;|]+", listed[1])]
+    for names in readings:
+        if len(names) == width or (sep != SPACES and len(names) == commonest(len(row.fields) for row in records)):
+            if options.header or (options.column_names and is_named(Record(0, names), options)):
+                return names
+            if _tells_more(names[:width], records):
+                return names
+    return None
+
+
+def _tells_more(names: list[str], rows: list[Record]) -> bool:
+    if ends := find_ends(names):
+        if ends != (0, 1) or len(names) > 3:
+            return True
+    elif len(names) > 2 and not names[0] and all(names[1:]):  # a column of row numbers, headed "#"
+        return not any(map(looks_numeric, names))
+    elif not (names_two_nodes(names) or find_twins(names)):
+        return False
+    if len(names) == 2 or any(map(looks_numeric, names)):
+        return False
+    if len(names) > 3 or 2 in (find_twins(names) or ()) or normal(names[2]) in WEIGHTS:
+        return True
+    are_flags = {field for row in rows for field in row.fields[2:3]} == {"0", "1"}
+    return are_flags or is_time(names[2]) or not _NO_STRENGTHS.isdisjoint(words(names[2]))
+
+
+def _fields(line: str, sep: str) -> list[str]:
+    return next((record.fields for record in split_records(TextBlock(line + "\n", 0), sep)), [])
+
+
+def _count_titles(records: list[Record], sep: str) -> int:
+    """Without a header, only an empty row below them tells titles from edges that lack an end."""
+    count, usual = 0, commonest(row.width for row in reversed(records))
+    for index, (row, following) in enumerate(pairwise(records)):
+        is_phrase = row.width == 1 or (sep == SPACES and 0 < row.width != usual)
+        if not row.is_marked and (not is_phrase or looks_numeric(row.fields[0])):
+            break
+        if following.line > row.line + 1:
+            count = index + 1
+    return count
+
+
+def _title_remarks(titles: list[Record]) -> tuple[str, ...]:
+    if not titles:
+        return ()
+    lines = f"line {titles[0].line}" if len(titles) == 1 else f"lines {titles[0].line} to {titles[-1].line}"
+    return (f"Skipped {lines} as a title.",)

@@ -1,0 +1,144 @@
+"""Pajek's .net files.
+
+networkx's reader fails on comments, two-mode networks, lists and files that have both arcs and edges, and it merges
+vertices that share a label.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from neembed.base.errors import InputError
+from neembed.base.ids import BadValue, as_ids
+from neembed.graph.builder import Builder, ColumnRoles
+from neembed.graph.objects import require_room
+from neembed.graph.weights import WeightReader, looks_numeric
+from neembed.io.graphs.lines import TextBlock
+
+_VERTEX = re.compile(r'\s*\S+\s*(?:"(.*?)"(?=\s|$)|(\S*))')
+_EDGE_SECTIONS = ("*arcs", "*edges", "*arcslist", "*edgeslist", "*matrix")
+_OTHER_SECTIONS = ("*partition", "*vector", "*permutation", "*cluster", "*hierarchy")  # of a project file
+
+
+def read_pajek(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
+    network = _Network(name)
+    for block in chain([head], rest):
+        for number, line in enumerate(block.text.split("\n"), block.line):
+            if (fields := line.split()) and not fields[0].startswith(("%", "#")):
+                network.read_line(number, line, fields)
+    network.add_to(builder)
+
+
+class _Network:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._line = 0
+        self._section = ""
+        self._size: int | None = None
+        self._first_mode = 0  # vertices of the first kind, in a two-mode network
+        self._labels: dict[int, str] = {}
+        self._cells = 0  # of the current matrix
+        self._has_weights = False
+        self._edges: list[tuple[int, int, int, str, bool]] = []  # line, source, target, weight, whether two-way
+
+    def read_line(self, number: int, line: str, fields: list[str]) -> None:
+        self._line = number
+        if fields[0].startswith("*"):
+            self._start_section(fields)
+        elif self._section == "*vertices":
+            label = _VERTEX.match(line)
+            self._labels[self._vertex(fields[0])] = (label[1] or label[2] or "").strip() if label else ""
+        elif self._section in ("*arcs", "*edges"):
+            if len(fields) < 2:
+                raise self._fault("an edge needs two vertices. Give it its other end.")
+            # Without a weight, drawing options such as `c Blue` may follow the ends.
+            weight = fields[2] if len(fields) > 2 and (looks_numeric(fields[2]) or len(fields) == 3) else None
+            self._add(self._vertex(fields[0]), self._vertex(fields[1]), weight)
+        elif self._section in ("*arcslist", "*edgeslist"):
+            for field in fields[1:]:
+                self._add(self._vertex(fields[0]), self._vertex(field), None)
+        elif self._section == "*matrix":
+            self._read_cells(fields)
+        elif self._section not in _OTHER_SECTIONS:
+            raise self._fault("expected *Vertices. If this is no Pajek file, name its format with format=.")
+
+    def add_to(self, builder: Builder) -> None:
+        options = builder.options
+        self._end_section()
+        if not self._edges or self._size is None:
+            return
+        lines, sources, targets, texts, two_way = zip(*self._edges, strict=True)
+        weighted = self._has_weights and options.weight is not None
+        try:
+            ids = as_ids(self._ids(builder, self._size), what=f"The labels of {self._name}", id_type=options.id_type)
+        except BadValue as error:
+            raise InputError(f"{self._name}, vertex {error.position + 1}: {error.problem}") from None
+        try:
+            weights = WeightReader(self._name, options.decimal).read(texts) if weighted else None
+        except BadValue as error:
+            raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
+        builder.begin(ColumnRoles(weight="values" if weighted else None), self._name)
+        builder.saw_arcs |= not all(two_way)
+        builder.add_nodes(ids)
+        ends = [ids.take(np.array(column) - 1) for column in (sources, targets)]
+        builder.add_edges(ends[0], ends[1], weights, np.array(two_way))
+
+    def _ids(self, builder: Builder, size: int) -> list[str] | np.ndarray:
+        if any(self._labels.values()):
+            labels = [self._labels.get(number) or str(number) for number in range(1, size + 1)]
+            if len(set(labels)) == size:
+                return labels
+            builder.remark("Some vertices share a label, so the ids are the vertices' numbers.")
+        return np.arange(1, size + 1)
+
+    def _start_section(self, fields: list[str]) -> None:
+        self._end_section()
+        section = fields[0].lower().partition(":")[0]
+        if section == "*vertices" and self._section in _OTHER_SECTIONS:
+            return
+        if section == "*vertices":
+            if self._size is not None:
+                raise self._fault("a second network starts here. Save each in a file of its own.")
+            sizes = [int(field) for field in fields[1:3] if re.fullmatch("[0-9]{1,30}", field)]
+            if not sizes or sizes[-1] > sizes[0]:
+                raise self._fault("*Vertices must be followed by their number.")
+            self._size, self._first_mode = sizes[0], sum(sizes[1:]) % max(sizes[0], 1)
+            require_room(self._size, 0, self._name, named=True)
+        elif section not in ("*network", *_EDGE_SECTIONS, *_OTHER_SECTIONS):
+            raise self._fault(f"{fields[0][:40]} is not a section of a Pajek network. Remove it.")
+        self._section = section
+
+    def _end_section(self) -> None:
+        rows, columns = self._matrix_shape()
+        if self._section == "*matrix" and self._cells != rows * columns:
+            raise self._fault(f"the matrix has {self._cells} values, not {rows} by {columns}. Complete it.")
+        self._cells = 0
+
+    def _matrix_shape(self) -> tuple[int, int]:
+        size = self._size or 0
+        return self._first_mode or size, size - self._first_mode
+
+    def _read_cells(self, fields: list[str]) -> None:
+        rows, columns = self._matrix_shape()
+        if self._cells + len(fields) > rows * columns:
+            raise self._fault(f"the matrix has more than {rows} by {columns} values. Check *Vertices.")
+        for cell, field in enumerate(fields, self._cells):
+            if field.strip("0.,"):
+                row, column = divmod(cell, columns)
+                self._add(row + 1, self._first_mode + column + 1, None if field == "1" else field)
+        self._cells += len(fields)
+
+    def _add(self, source: int, target: int, weight: str | None) -> None:
+        self._has_weights |= weight is not None
+        two_way = self._section.startswith("*edges") or (self._section == "*matrix" and self._first_mode > 0)
+        self._edges.append((self._line, source, target, weight or "1", two_way))  # Pajek's default weight
+
+    def _vertex(self, field: str) -> int:
+        if not (field.isdecimal() and len(field) < 20 and 1 <= int(field) <= (self._size or 0)):
+            raise self._fault(f"{field[:40]!r} is no vertex from 1 to {self._size or 0}. Mend it, or *Vertices.")
+        return int(field)
+
+    def _fault(self, problem: str) -> InputError:
+        return InputError(f"{self._name}, line {self._line}: {problem}")

@@ -1,0 +1,145 @@
+"""Output files that appear whole or not at all, on a local disk or at an fsspec URL."""
+
+import errno
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, BinaryIO
+
+from fsspec import AbstractFileSystem, url_to_fs
+from fsspec.compression import compr
+from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import infer_compression
+
+from neembed.base.errors import InputError
+
+FilePath = str | os.PathLike[str]
+StorageOptions = dict[str, Any] | None
+
+
+def locate(path: FilePath, storage_options: StorageOptions = None) -> tuple[AbstractFileSystem, str]:
+    """The file system that `path` names, and the path within it."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InputError(f"Expected a file's path or URL, but got {path!r}.")
+    try:
+        return url_to_fs(os.fspath(path), **(storage_options or {}))
+    except (ImportError, ValueError) as error:  # an unknown protocol, or its package is not installed
+        raise InputError(f"Cannot use {path}: {error}") from error
+
+
+def check_output(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
+    """Raise `InputError` now, before a long job, if `whole_file` would refuse this path after it."""
+    filesystem, target = _locate_output(path, storage_options)
+    with writing_errors_explained(path):
+        _check_target(filesystem, target, path, overwrite)
+        probe = _temporary_beside(target, filesystem)
+        filesystem.open(probe, "wb").close()
+        filesystem.rm_file(probe)
+
+
+@contextmanager
+def whole_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the name `path` only if the block ends without an error."""
+    filesystem, target = _locate_output(path, storage_options)
+    temporary = _temporary_beside(target, filesystem)
+    local = isinstance(filesystem, LocalFileSystem)
+    file = None
+    try:
+        with writing_errors_explained(path):
+            _check_target(filesystem, target, path, overwrite)
+            # fsspec's local file has no working fileno(), and its deferred commit copies across disks.
+            file = open(temporary, "xb") if local else filesystem.open(temporary, "wb")  # noqa: SIM115
+            if local and os.path.exists(target):
+                shutil.copymode(target, temporary)  # a private file stays private
+        yield file
+        file.close()
+        if local:
+            _flush_to_disk(temporary)
+        filesystem.invalidate_cache()
+        _check_target(filesystem, target, path, overwrite)  # another job may have taken the name meanwhile
+        rename(filesystem, temporary, target)
+    except BaseException as error:
+        if file is not None:
+            with suppress(Exception):  # the first error is the one to report
+                file.close()
+        with suppress(Exception):
+            filesystem.rm_file(temporary)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = error.filename or os.fspath(path)
+        raise
+
+
+@contextmanager
+def compressed_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> Iterator[BinaryIO]:
+    """`whole_file`, compressed if the name ends as in `.gz`."""
+    with whole_file(path, overwrite=overwrite, storage_options=storage_options) as file:
+        compression = infer_compression(str(path))
+        with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
+            yield stream
+
+
+def _locate_output(path: FilePath, storage_options: StorageOptions) -> tuple[AbstractFileSystem, str]:
+    filesystem, target = locate(path, storage_options)
+    if os.fspath(path).endswith(("/", os.sep)):
+        raise InputError(f"{path} names a folder. Give the path of a file.")
+    if isinstance(filesystem, LocalFileSystem):
+        target = os.path.realpath(target)  # write through a symbolic link, and keep the link
+    return filesystem, target
+
+
+def _temporary_beside(target: str, filesystem: AbstractFileSystem) -> str:
+    """A name in the target's own folder, since only there is a rename atomic."""
+    name = f".neembed-{uuid.uuid4().hex}.tmp"
+    if isinstance(filesystem, LocalFileSystem):
+        return os.path.join(os.path.dirname(target), name)
+    folder, slash, _ = target.rpartition("/")
+    return folder + slash + name
+
+
+def _check_target(filesystem: AbstractFileSystem, target: str, path: FilePath, overwrite: bool) -> None:
+    local = isinstance(filesystem, LocalFileSystem)
+    try:
+        kind = filesystem.info(target)["type"]
+    except FileNotFoundError:
+        if local and not os.path.isdir(folder := os.path.dirname(target)):
+            raise InputError(f"Cannot write {path}: there is no folder {folder}. Create it first.") from None
+        return
+    if kind == "directory":
+        raise InputError(f"{path} is a folder. Give the path of a file.")
+    if kind != "file":
+        raise InputError(f"{path} is a device or a pipe. Give the path of a file.")
+    if not overwrite:
+        raise InputError(
+            f"{path} already exists. Choose another name, or replace it with overwrite=True (--overwrite)."
+        )
+    if local and not os.access(target, os.W_OK):
+        raise InputError(f"{path} is read-only. Choose another name, or make it writable.")
+
+
+def rename(filesystem: AbstractFileSystem, temporary: str, target: str) -> None:
+    if isinstance(filesystem, LocalFileSystem):
+        os.replace(temporary, target)
+    elif type(filesystem).mv is not AbstractFileSystem.mv:  # the store can really rename
+        filesystem.mv(temporary, target)
+    else:  # an object store, where a copy appears whole; the generic mv() would take "run[1]" for a glob
+        filesystem.cp_file(temporary, target)
+        filesystem.rm_file(temporary)
+
+
+def _flush_to_disk(name: str) -> None:
+    """Without this, a power cut just after the rename could leave neither the old file nor the new."""
+    with open(name, "ab") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def writing_errors_explained(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each remote store has error classes of its own
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"Cannot write {path}: {cause}. Choose a place that you can write to.") from error
