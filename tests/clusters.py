@@ -1,9 +1,12 @@
 """Real worker processes, on loopback only."""
 
+import signal
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Worker
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
 
@@ -47,3 +50,31 @@ def limit_files(size):
     import resource
 
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+
+
+@contextmanager
+def dask_scheduler(preamble=""):
+    """The process of a scheduler of its own, and a client of it. Its one worker is in this process."""
+    code = f"""{preamble}
+import asyncio, distributed
+async def serve():
+    async with distributed.Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as scheduler:
+        print(scheduler.address, flush=True)
+        await scheduler.finished()
+asyncio.run(serve())"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            with Client(process.stdout.readline().decode().strip(), set_as_default=False) as client:
+
+                async def start():
+                    return await Worker(client.scheduler.address, nthreads=1, memory_limit=0, **on_loopback)
+
+                on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+                worker = client.sync(start)
+                try:
+                    yield process, client
+                finally:
+                    process.send_signal(signal.SIGCONT)
+                    client.sync(worker.close)
+        finally:
+            process.kill()

@@ -81,8 +81,8 @@ def test_its_links_lead_to_files(path):
 
 def test_a_kernel_shows_progress_as_plain_text_and_not_as_a_warning(tmp_path):
     source = """
-from neembed.base.progress import Monitor, is_interactive
-monitor = Monitor("Fit", is_interactive(), ())
+from neembed.base.progress import Monitor, shows_progress
+monitor = Monitor("Fit", shows_progress("auto"), ())
 monitor.advance(0.5)
 monitor.note("A note.")
 monitor.advance(1, loss=2)

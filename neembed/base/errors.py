@@ -1,4 +1,7 @@
-"""The errors that neembed raises on purpose."""
+"""The errors and warnings that neembed raises on purpose."""
+
+import sys
+import warnings
 
 
 class InputError(ValueError):
@@ -6,8 +9,16 @@ class InputError(ValueError):
 
 
 class WorkerLost(RuntimeError):
-    """A Dask worker that held part of the job died, fell silent or ran out of memory."""
+    """A Dask worker that held part of the job, or the scheduler, died, fell silent or ran out of memory."""
 
     def __init__(self, message: str, address: str | None = None, others: tuple[str, ...] = ()) -> None:
         super().__init__(message)
         self.address, self.others = address, others  # the others fell silent at about the same time
+
+
+def warn(message: str) -> None:
+    """A `UserWarning` at the user's line that called neembed, however deep in it this is."""
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__name__", "").startswith(("neembed.", "contextlib")):
+        level += 1
+    warnings.warn(message, stacklevel=level)

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from dask.utils import format_bytes
 
 from neembed.base.errors import InputError
 
@@ -23,6 +22,8 @@ def available_memory() -> int:
 def require_memory(needed: int, what: str, way_out: str) -> None:
     available = available_memory()
     if needed > available:
+        from dask.utils import format_bytes
+
         raise InputError(
             f"{what} needs about {format_bytes(needed)} of memory, but {format_bytes(available)} is free. {way_out}"
         )

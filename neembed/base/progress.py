@@ -7,10 +7,15 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from neembed.base import checks
+
 Callback = Callable[[dict[str, Any]], Any]
 
 
-def is_interactive() -> bool:
+def shows_progress(progress: Any) -> bool:
+    """By a user's `progress` argument."""
+    if checks.choice("progress", progress, (True, False, "auto")) != "auto":
+        return bool(progress)
     return _in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
 
 

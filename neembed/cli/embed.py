@@ -64,13 +64,14 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
     if smooth and (options["model"] == "word2vec" or options["freeze"]):
         raise InputError("--smooth needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
 
-    gather = smooth or output.lower().endswith(".parquet")  # a folder is written by the workers
+    gather = output.lower().endswith(".parquet")  # a folder is written by the workers
     with ExitStack() as stack:
         if not quiet:
             stack.enter_context(_notes_shown())
         client = None
         if options["scheduler"]:
-            from neembed.cluster.clients import connect, require_shared_place
+            from neembed.embedding.exports import require_shared_place
+            from neembed.runtime import connect
 
             client = stack.enter_context(connect(options["scheduler"]))
             if not gather:
@@ -80,6 +81,7 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
         progress: Any = False if quiet else "auto"
         model.fit(data, client=client, gather=gather, storage_options=storage_options, progress=progress, **fit_options)
 
+        stack.callback(model.embedding_.close)
         embeddings = [model.embedding_.smooth(data) if smooth else model.embedding_]
         embeddings += [model.sequence_embedding_] if options["sequence_vectors"] else []
         for embedding, place in zip(embeddings, outputs, strict=True):

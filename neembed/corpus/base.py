@@ -1,18 +1,15 @@
 """What training asks of a corpus."""
 
-import uuid
-import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from dask.bag import Bag
 
 from neembed.corpus.layout import Layout
-
-T = TypeVar("T")
+from neembed.runtime.broadcast import Broadcast
 
 
 @dataclass(frozen=True)
@@ -82,35 +79,14 @@ class Pairing(Protocol):
         """Turn the elements of an episode's bag into each partition's pairs."""
 
 
-class Resident(Generic[T]):
-    """A large value that tasks name but do not carry. Each process that runs them is given it once, to `settle`."""
-
-    _settled: ClassVar[weakref.WeakValueDictionary[str, Any]] = weakref.WeakValueDictionary()
-
-    def __init__(self, value: T) -> None:
-        self._name = uuid.uuid4().hex
-        self._held = self.settle(value)
-
-    def settle(self, value: T) -> T:
-        """Let this process's tasks find the value, for as long as the caller keeps what is returned."""
-        return self._settled.setdefault(self._name, value)
-
-    @property
-    def value(self) -> T:
-        return self._settled[self._name]
-
-    def __getstate__(self) -> dict[str, str]:
-        return {"_name": self._name}
-
-
 @dataclass(frozen=True)
 class Feed:
     """A corpus, cut into episodes."""
 
-    bag: Callable[[int, int], Bag]  # (episode, partitions wanted); how it is partitioned never changes the result
+    bag: Callable[[int, int], Bag]  # (episode, threads); how the bag is partitioned never changes the result
     pairing: Pairing
-    resident: Resident[Any] | None = None
-    by_partition: bool = False  # whether partition k is for partition k alone, rather than for every shard
+    broadcast: Broadcast[Any] | None = None  # what the bag is made from, unless it is cut from persisted pieces
+    by_partition: bool = False  # whether the bag's partition k is for the grid's partition k alone
 
 
 class Corpus(Protocol):
@@ -119,7 +95,7 @@ class Corpus(Protocol):
     pairs: int  # expected in the whole run
     tokens: int  # that every shard is sent in the whole run
     bytes_per_pair: int  # of an episode, while it trains
-    resident_bytes: int
+    broadcast_bytes: int
     max_episodes: int
     num_sequences: int  # that get a vector each
 
@@ -130,8 +106,3 @@ class Corpus(Protocol):
 
     def fingerprint(self) -> str:
         """A digest of the data."""
-
-
-def slice_of(total: int, index: int, slices: int) -> range:
-    """One of `slices` nearly equal runs of range(total)."""
-    return range(total * index // slices, total * (index + 1) // slices)

@@ -1,7 +1,7 @@
 """LINE's corpus: two-node walks, which are edges drawn by weight.
 
 No shard could afford all of an episode's draws, so they are made cell by cell, keyed by seed, round and cell, and
-each partition of the bag holds one partition's.
+each partition of the bag holds those of one partition of the grid.
 
 A node with few edges has pairs in few cells, and would only ever meet those blocks' negatives. So negatives are
 spread: each cell also draws centres that only take negatives, in proportion to its context block's share of the noise.
@@ -14,11 +14,13 @@ import dask.bag
 import numpy as np
 import scipy.sparse
 
-from neembed.corpus.base import Cells, Feed, Grid, PairBuffer, Resident, slice_of
+from neembed.corpus.base import Cells, Feed, Grid, PairBuffer
 from neembed.corpus.threaded_bag import bag_of_calls
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.draws import count_draws, sort_arcs_by_cell, write_draws
 from neembed.kernels.streams import stream_key, substream_keys
+from neembed.runtime.broadcast import Broadcast
+from neembed.table import slice_of
 
 MAX_EDGE_SAMPLES = 10**15
 _DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
@@ -92,7 +94,7 @@ class _Sampler:
         return Cells(pairs, np.column_stack([starts, splits, ends]).reshape(grid.rounds, -1, 3))
 
 
-def _drawn(sampler: Resident[_Sampler], episode: int, partition: int) -> list[Cells]:
+def _drawn(sampler: Broadcast[_Sampler], episode: int, partition: int) -> list[Cells]:
     return [sampler.value.draw(episode, partition)]
 
 
@@ -120,7 +122,7 @@ class EdgeCorpus:
             arcs = (upper + upper.T).tocsr()
         self._arcs = arcs
         self.context_counts = arcs.sum(axis=0)
-        self.resident_bytes = 16 * (arcs.nnz + adjacency.num_nodes)
+        self.broadcast_bytes = 16 * (arcs.nnz + adjacency.num_nodes)
         self.pairs = self.max_episodes = draws if arcs.nnz else 0
 
     def rounds(self, episodes: int) -> int:
@@ -133,7 +135,7 @@ class EdgeCorpus:
         return self._adjacency.fingerprint()
 
     def feed(self, grid: Grid) -> Feed:
-        sampler = Resident(_Sampler(self._arcs, self.pairs, self._one_matrix, grid))
+        sampler = Broadcast(_Sampler(self._arcs, self.pairs, self._one_matrix, grid))
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
             return bag_of_calls(_drawn, ((sampler, episode, partition) for partition in range(len(grid.cells))))

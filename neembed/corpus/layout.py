@@ -31,6 +31,11 @@ class Layout:
             return np.arange(block, self.num_sequences, self.blocks), slice(size, None)
         return self.by_block[self.offsets[block] : self.offsets[block + 1]], slice(size)
 
+    def blocks_of(self, *, sequences: bool) -> np.ndarray:
+        """The block of each token, or of each sequence."""
+        blocks = np.arange(self.num_sequences) % self.blocks if sequences else self.codes % (1 << self.bits)
+        return blocks.astype(np.uint16)
+
     def input_rows(self, block: int) -> int:
         return int(self.sizes[block]) + len(range(block, self.num_sequences, self.blocks))
 

@@ -17,12 +17,13 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from neembed.corpus.base import Feed, Grid
-from neembed.corpus.store import DiskStore, Store
 from neembed.corpus.threaded_bag import threaded_bag
 from neembed.corpus.tokens import TokenIndex, Vocabulary, count_vocabulary, encode_piece, pack_sequences
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
+from neembed.runtime import Runtime
+from neembed.runtime.spool import spooled
 
 _CHUNKS_PER_EPISODE = 64
 _MIN_CHUNK = 64  # tokens
@@ -34,27 +35,30 @@ class Encoded(NamedTuple):
 
 
 def encode_bag(
-    bag: dask.bag.Bag, min_count: int, more_ids: np.ndarray | None, store: Store
+    bag: dask.bag.Bag, min_count: int, more_ids: np.ndarray | None, runtime: Runtime
 ) -> AbstractContextManager[Encoded]:
-    return _encoded(store.keep(pack_sequences, [(part,) for part in bag.to_delayed()]), min_count, more_ids, store)
+    return _encoded(
+        runtime.persist(pack_sequences, [(part,) for part in bag.to_delayed()]), min_count, more_ids, runtime
+    )
 
 
 def encode_iterable(
-    sequences: Iterable[Any], min_count: int, more_ids: np.ndarray | None, disk: DiskStore
+    sequences: Iterable[Any], min_count: int, more_ids: np.ndarray | None, local: Runtime
 ) -> AbstractContextManager[Encoded]:
-    return _encoded(disk.keep_now(pack_sequences(sequences)), min_count, more_ids, disk)
+    """They are read in the calling thread, to which a generator or a database cursor may be tied."""
+    return _encoded(spooled(lambda spool: [spool(pack_sequences, sequences)]), min_count, more_ids, local)
 
 
 @contextmanager
 def _encoded(
-    keeping_raw: AbstractContextManager[list[Delayed]], min_count: int, more_ids: np.ndarray | None, store: Store
+    keeping_raw: AbstractContextManager[list[Delayed]], min_count: int, more_ids: np.ndarray | None, runtime: Runtime
 ) -> Iterator[Encoded]:
     with ExitStack() as stack:
         with keeping_raw as raw:
-            vocabulary = count_vocabulary(raw, store, min_count, more_ids)
-            index = store.share(TokenIndex(vocabulary))
+            vocabulary = count_vocabulary(raw, runtime, min_count, more_ids)
+            index = runtime.share(TokenIndex(vocabulary))
             calls = ((piece, counted, index) for piece, counted in zip(raw, vocabulary.digests, strict=True))
-            pieces = stack.enter_context(store.keep(encode_piece, calls))
+            pieces = stack.enter_context(runtime.persist(encode_piece, calls))
         yield Encoded(vocabulary, pieces)
 
 
@@ -91,13 +95,13 @@ def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: 
 
 
 class SequenceCorpus:
-    resident_bytes = 0
+    broadcast_bytes = 0
 
     def __init__(
-        self, encoded: Encoded, store: Store, epochs: int, window: int, sample: float, sequence_vectors: bool
+        self, encoded: Encoded, runtime: Runtime, epochs: int, window: int, sample: float, sequence_vectors: bool
     ) -> None:
-        self._pieces, self._store, self._epochs, self._window = encoded.pieces, store, epochs, window
-        measures = store.compute([dask.delayed(_measure)(piece, window) for piece in encoded.pieces])
+        self._pieces, self._runtime, self._epochs, self._window = encoded.pieces, runtime, epochs, window
+        measures = runtime.compute([dask.delayed(_measure)(piece, window) for piece in encoded.pieces])
         starts = np.cumsum([(0, 0, 0), *measures], axis=0)
         self._token_starts, self._sequence_starts = starts[:, 0], starts[:, 1]
         self._length, sequences, pairs = starts[-1].tolist()
@@ -118,14 +122,14 @@ class SequenceCorpus:
 
     def fingerprint(self) -> str:
         starts = zip(self._pieces, self._token_starts.tolist(), self._sequence_starts.tolist(), strict=False)
-        hashes = self._store.compute([dask.delayed(_hashes)(*arguments) for arguments in starts])
+        hashes = self._runtime.compute([dask.delayed(_hashes)(*arguments) for arguments in starts])
         return "".join(f"{sum(column) % 2**64:016x}" for column in zip(*hashes, strict=True))
 
     def feed(self, grid: Grid) -> Feed:
         size = max(_MIN_CHUNK, self.tokens // (grid.episodes * _CHUNKS_PER_EPISODE))
         per_epoch = -(-self._length // size)
 
-        def bag(episode: int, partitions: int) -> dask.bag.Bag:
+        def bag(episode: int, _threads: int) -> dask.bag.Bag:
             turns = grid.part_of(per_epoch * self._epochs, episode)
             chunks = np.arange(turns.start, turns.stop)
             permute(chunks, per_epoch, stream_key(grid.seed, "chunks"))

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from typing import Any
 
 import dask.threaded
@@ -10,11 +11,19 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task
 
+from neembed.base.threads import Pool
+
+
+def _compute_on_threads(dsk: Any, keys: Any, **options: Any) -> Any:
+    """With a pool of its own: a forked child inherits Dask's shared one without its threads, and waits for ever."""
+    with closing(Pool(options.get("num_workers") or dask.config.get("num_workers", None))) as pool:
+        return dask.threaded.get(dsk, keys, **{"pool": dask.config.get("pool", None) or pool, **options})
+
 
 class _ThreadedBag(Bag):
     """Dask's default for bags starts processes, each of which would be sent the graph and load the kernels."""
 
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
+    __dask_scheduler__ = staticmethod(_compute_on_threads)
 
     # Most methods keep a bag's class, but not these two, which are how people first look at one.
     def take(self, k: int, npartitions: int = 1, compute: bool = True, warn: bool = True) -> Any:
@@ -30,7 +39,7 @@ class _ThreadedBag(Bag):
 
 
 class _ThreadedItem(Item):
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
+    __dask_scheduler__ = staticmethod(_compute_on_threads)
 
 
 def bag_of_calls(function: Callable[..., list[Any]], calls: Iterable[tuple[Any, ...]]) -> Bag:

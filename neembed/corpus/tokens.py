@@ -17,7 +17,7 @@ from dask.delayed import Delayed
 from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, IdIndex, as_ids, to_numpy
-from neembed.corpus.store import Store
+from neembed.runtime import Runtime
 
 _PIECE_TOKENS = 2**20
 _PIECES_AT_ONCE = 32  # whose vocabularies the caller holds unmerged
@@ -80,13 +80,15 @@ class Vocabulary(NamedTuple):
     all_distinct: int
 
 
-def count_vocabulary(pieces: list[Delayed], store: Store, min_count: int, more_ids: np.ndarray | None) -> Vocabulary:
+def count_vocabulary(
+    pieces: list[Delayed], runtime: Runtime, min_count: int, more_ids: np.ndarray | None
+) -> Vocabulary:
     """Any of `more_ids` that are absent or too rare join with a count of zero."""
     sequences, digests = 0, []
     tables = [pa.table({"token": pa.array([], pa.large_string()), "count": pa.array([], pa.int64())})]
     for start in range(0, len(pieces), _PIECES_AT_ONCE):
         tasks = [dask.delayed(_count_piece)(piece) for piece in pieces[start : start + _PIECES_AT_ONCE]]
-        for table, size, piece_digest, problem in store.compute(tasks):
+        for table, size, piece_digest, problem in runtime.compute(tasks):
             sequences += size
             if problem:
                 raise InputError(f"The sequence at position {sequences} {problem}")

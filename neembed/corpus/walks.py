@@ -3,7 +3,7 @@
 import math
 import sys
 import threading
-from concurrent.futures import Executor
+from contextlib import closing
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +12,8 @@ import dask.bag
 import numpy as np
 
 from neembed.base import checks
-from neembed.corpus.base import Feed, Grid, Resident, slice_of
+from neembed.base.threads import Pool
+from neembed.corpus.base import Feed, Grid
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph import Graph, require_graph
@@ -21,6 +22,8 @@ from neembed.kernels.alias import alias_tables
 from neembed.kernels.streams import permute, stream_key
 from neembed.kernels.walks import Arcs, first_order_walks, node2vec_walks, pack_walks, running_weights
 from neembed.kernels.windows import count_tokens
+from neembed.runtime.broadcast import Broadcast
+from neembed.table import slice_of
 
 MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
@@ -106,7 +109,7 @@ def _listed(walker: Walker, ids: np.ndarray, numbers: range) -> list[list[Any]]:
     return [names[start:end] for start, end in pairwise(packed.offsets.tolist())]
 
 
-def _packed(walker: Resident[Walker], numbers: range) -> list[Packed]:
+def _packed(walker: Broadcast[Walker], numbers: range) -> list[Packed]:
     return [walker.value.walk(numbers)]
 
 
@@ -123,22 +126,22 @@ class WalkCorpus:
         epochs: int,
         window: int,
         sample: float,
-        pool: Executor,
+        threads: int | None,
     ) -> None:
         self._adjacency, self._walker, self._window = adjacency, walker, window
         self._walks_per_epoch = walker.num_nodes * num_walks
         self.max_episodes = self._walks_per_epoch * epochs
 
-        counts, pairs = self._count_first_pass(pool)
+        counts, pairs = self._count_first_pass(threads)
         chances = keep_chances(counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
         self.counts = self.context_counts = counts * chances
         self.pairs = math.ceil(pairs * num_walks * epochs * math.fsum(self.counts) / max(counts.sum(), 1))
         self.tokens = max(int(counts.sum()), walker.num_nodes) * num_walks * epochs
         self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
-        self.resident_bytes = sys.getsizeof(walker)
+        self.broadcast_bytes = sys.getsizeof(walker)
 
-    def _count_first_pass(self, pool: Executor) -> tuple[np.ndarray, int]:
+    def _count_first_pass(self, threads: int | None) -> tuple[np.ndarray, int]:
         """How often one walk from each node visits each, and the pairs that those walks hold."""
         counts, lock = np.zeros(self._walker.num_nodes, np.int64), threading.Lock()
 
@@ -148,7 +151,8 @@ class WalkCorpus:
                 count_tokens(packed.tokens, counts)
             return expected_pairs(np.diff(packed.offsets), self._window)
 
-        pairs = sum(pool.map(count, self._walker.split(range(len(counts)), wanted=4)))
+        with closing(Pool(threads)) as pool:
+            pairs = sum(pool.map(count, self._walker.split(range(len(counts)), wanted=4)))
         # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
         counts[(counts == 1) & (self._adjacency.degrees() == 0)] = 0
         return counts, pairs
@@ -160,13 +164,13 @@ class WalkCorpus:
         return self._adjacency.fingerprint()
 
     def feed(self, grid: Grid) -> Feed:
-        walker, per_epoch = Resident(self._walker), self._walks_per_epoch
+        walker, per_epoch = Broadcast(self._walker), self._walks_per_epoch
 
-        def bag(episode: int, partitions: int) -> dask.bag.Bag:
+        def bag(episode: int, threads: int) -> dask.bag.Bag:
             numbers, runs = grid.part_of(self.max_episodes, episode), []
             for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
                 in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
-                runs += self._walker.split(in_epoch, partitions)
+                runs += self._walker.split(in_epoch, threads)
             return bag_of_calls(_packed, ((walker, run) for run in runs))
 
         return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed), walker)

@@ -1,22 +1,22 @@
 """Vectors with their ids."""
 
 import uuid
-import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
 import pyarrow as pa
 
 from neembed.base import checks
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.estimator import UnknownParameter
 from neembed.embedding import exports, queries, views
 from neembed.embedding.index import Id, RowIndex, is_collection
 from neembed.embedding.parquet import group_rows
 from neembed.embedding.rows import checked_rows, given_ids, require_room
-from neembed.embedding.store import MemoryStore, Store
 from neembed.io.outputs import FilePath, StorageOptions
+from neembed.table import Table
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
 
 _FOR_GENSIMS = {"topn": "k", "positive": "id or vector", "negative": "vector", "restrict_vocab": "among"}
+_AFTER_A_LOSS = (
+    "The embedding's vectors are out of reach. Read an export with read_embedding, or fit again, which is quick from a "
+    "finished checkpoint."
+)
 
 
 class Embedding:
@@ -36,25 +40,26 @@ class Embedding:
 
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
         rows = checked_rows(given_ids(ids), vectors, trained)
-        self._hold(rows.ids, rows.trained, MemoryStore(rows.vectors, rows.trained), None)
+        self._hold(rows.ids, Table.of(rows.vectors, rows.trained), None)
 
     @classmethod
-    def _from_store(cls, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> "Embedding":
-        """Nothing is checked. `blocks` has the block of each position; with None, a block is a run of rows."""
+    def _from_table(cls, ids: pa.Array, table: Table, blocks: np.ndarray | None) -> "Embedding":
+        """Nothing is checked. `blocks` has each position's part in a folder; with None, a part is a run of rows."""
         embedding = cls.__new__(cls)
-        embedding._hold(ids, trained, store, blocks)
+        embedding._hold(ids, table, blocks)
         return embedding
 
-    def _hold(self, ids: pa.Array, trained: np.ndarray, store: Store, blocks: np.ndarray | None) -> None:
-        self._index, self._trained, self._blocks, self._dim = RowIndex(ids), trained, blocks, store.dim
-        self._open_store: Store | None = store
+    def _hold(self, ids: pa.Array, table: Table, blocks: np.ndarray | None) -> None:
+        self._index, self._trained, self._blocks, self._dim = RowIndex(ids), table.trained, blocks, table.dim
+        self._open_table: Table | None = table
         self._parameters: dict[str, Any] = {}
+        table.group.advise(_AFTER_A_LOSS)
 
     @property
-    def _table(self) -> Store:
-        if self._open_store is None:
+    def _table(self) -> Table:
+        if self._open_table is None:
             raise InputError("This embedding is closed, and its vectors are gone. Gather or export one before close().")
-        return self._open_store
+        return self._open_table
 
     @property
     def ids(self) -> np.ndarray:
@@ -64,7 +69,7 @@ class Embedding:
     @property
     def vectors(self) -> np.ndarray:
         """A float32 array with one row per id. If the vectors are in actors, use `gather().vectors`."""
-        return self._table.whole(".vectors")
+        return self._table.group.local(".vectors").block.rows
 
     @property
     def trained(self) -> np.ndarray:
@@ -99,7 +104,7 @@ class Embedding:
         return views.as_html(self._index.ids, self.trained, self.dim, self._place(), self._parameters)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._table.whole("Pickling or copying an embedding")
+        self._table.group.local("Pickling or copying an embedding")
         return vars(self)
 
     def most_similar(
@@ -122,7 +127,7 @@ class Embedding:
         else:
             own = np.array([self._index.position(id)])
             query = self._table.take(own)
-            self._warn_of_untrained(own, stacklevel=3)
+            self._warn_of_untrained(own)
         _, found = queries.search(self._table, self._index.ids, query, own, *limits)
         return list(zip(found["neighbor"].to_pylist(), found["cosine"].tolist(), strict=True))
 
@@ -136,7 +141,7 @@ class Embedding:
         """A `RecordBatchReader`, which searches as it is read."""
         limits, known = self._search_limits(k, among), self._index.ids
         positions = np.arange(len(self)) if ids is None else self._index.positions(ids)
-        self._warn_of_untrained(positions, stacklevel=4)
+        self._warn_of_untrained(positions)
         batches = queries.neighbor_batches(self._table, known, positions, *limits)
         return pa.RecordBatchReader.from_batches(queries.neighbor_schema(known), batches)
 
@@ -155,18 +160,19 @@ class Embedding:
             kept = self._index.ids.take(positions)
         else:
             kept, positions = self._index.on_side(side, positions)
-        return self._derived(kept, self._take(positions), self.trained[positions], None)
+        return self._derived(kept, Table.of(self._take(positions), self.trained[positions]), None)
 
     def smooth(self, graph: "Graph", steps: int = 2) -> "Embedding":
         """A new embedding: the vectors are centred, then `steps` times each moves halfway to its neighbours' mean.
 
-        The mean follows the edges' weights and ignores their direction. Untrained nodes take no part.
+        The mean follows the edges' weights and ignores their direction. Untrained nodes take no part. The result
+        lives where this embedding does.
         """
-        from neembed.embedding.smoothing import smoothed
+        from neembed.embedding.smoothing import propagator_for, smoothed
 
         steps = checks.whole_number("steps", steps, 0)
-        vectors = smoothed(self._table.whole("smooth"), self.trained, self._index.lookup, graph, steps)
-        result = self._derived(self._index.ids, vectors, self.trained.copy(), self._blocks)
+        with closing(propagator_for(self._table, self._index.lookup, graph, "smooth")) as propagator:
+            result = self._derived(self._index.ids, smoothed(self._table, propagator, steps), self._blocks)
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
@@ -179,23 +185,27 @@ class Embedding:
 
         It writes in place, so into the array that the embedding was made from, if it shares that.
         """
-        self._table.add(*queries.summed_deltas(self._index.positions(ids), deltas, self.dim))
+        positions, sums = queries.summed_deltas(self._index.positions(ids), deltas, self.dim)
+        self._table.select(positions).add(sums)
 
     def gather(self) -> "Embedding":
         """A copy in this process. The original stays open."""
-        return self._derived(self._index.ids, self._take(np.arange(len(self))), self.trained.copy(), self._blocks)
+        table = Table.of(self._take(np.arange(len(self))), self.trained.copy())
+        return self._derived(self._index.ids, table, self._blocks)
 
     def close(self) -> None:
         """Free the vectors, and their actors if they have any. The ids stay, but whatever needs a vector raises."""
-        store, self._open_store = self._open_store, None
-        if store is not None:
-            store.close()
+        table, self._open_table = self._open_table, None
+        if table is not None:
+            table.close()
 
     def to_pandas(self) -> "pd.DataFrame":
         """A copy of the vectors, with the ids as its index and the columns 0 to `dim - 1`."""
         import pandas as pd
 
-        return pd.DataFrame(self._table.whole("to_pandas"), index=pd.Index(self.ids, name="id", copy=True), copy=True)
+        return pd.DataFrame(
+            self._table.group.local("to_pandas").block.rows, index=pd.Index(self.ids, name="id", copy=True), copy=True
+        )
 
     def to_dask_array(self) -> "da.Array":
         """The vectors in id order, as a lazy array that reads them when it is computed."""
@@ -203,7 +213,7 @@ class Embedding:
 
         name, step = f"embedding-{uuid.uuid4().hex}", group_rows(self.dim)
         ranges = [(start, min(start + step, len(self))) for start in range(0, max(len(self), 1), step)]
-        graph = {(name, index, 0): self._table.chunk(*bounds) for index, bounds in enumerate(ranges)}
+        graph = {(name, index, 0): self._table.deferred(*bounds) for index, bounds in enumerate(ranges)}
         chunks = tuple(stop - start for start, stop in ranges), (self.dim,)
         return da.Array(graph, name, chunks, meta=np.empty((0, 0), np.float32))
 
@@ -219,14 +229,14 @@ class Embedding:
         return exports.Contents(self._index.ids, self.trained, self._table, self._blocks, self._parameters)
 
     def _place(self) -> str:
-        return "closed" if self._open_store is None else self._open_store.place
+        return "closed" if self._open_table is None else self._open_table.group.place
 
     def _take(self, positions: np.ndarray) -> np.ndarray:
         require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
         return self._table.take(positions)
 
-    def _derived(self, ids: pa.Array, vectors: np.ndarray, trained: np.ndarray, blocks: Any) -> "Embedding":
-        result = Embedding._from_store(ids, trained, MemoryStore(vectors, trained), blocks)
+    def _derived(self, ids: pa.Array, table: Table, blocks: np.ndarray | None) -> "Embedding":
+        result = Embedding._from_table(ids, table, blocks)
         result._parameters = dict(self._parameters)
         return result
 
@@ -234,12 +244,11 @@ class Embedding:
         candidates = None if among is None else np.unique(self._index.positions(among, "among"))
         return queries.checked_k(k, len(self if candidates is None else candidates)), candidates
 
-    def _warn_of_untrained(self, positions: np.ndarray, stacklevel: int) -> None:
+    def _warn_of_untrained(self, positions: np.ndarray) -> None:
         if len(untrained := positions[~self.trained[positions]]):
             first = self._index.ids[int(untrained[0])].as_py()
             more = f" The same goes for {len(untrained) - 1:,} more." if len(untrained) > 1 else ""
-            message = f"The node {first!r} was never trained, so its neighbours mean nothing.{more}"
-            warnings.warn(message, stacklevel=stacklevel)
+            warn(f"The node {first!r} was never trained, so its neighbours mean nothing.{more}")
 
 
 def check_embedding(e: Any) -> None:

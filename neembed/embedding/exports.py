@@ -1,6 +1,9 @@
 """Write an embedding out, wherever its vectors are."""
 
+import posixpath
 from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +11,9 @@ from neembed.embedding.parquet import group_rows, is_single_file, write_parquet
 from neembed.embedding.parts import Contents, check_folder, write_folder
 from neembed.embedding.rows import Rows
 from neembed.embedding.word2vec import write_word2vec
-from neembed.io.folders import Folder
+from neembed.io.folders import Folder, sees
 from neembed.io.outputs import FilePath, StorageOptions, check_output, compressed_file, whole_file
+from neembed.runtime import choose_runtime
 
 
 def check_export(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
@@ -20,22 +24,34 @@ def check_export(path: FilePath, *, overwrite: bool, storage_options: StorageOpt
         check_folder(Folder(path, storage_options), overwrite)
 
 
+def require_shared_place(client: Any, path: FilePath, storage_options: StorageOptions) -> None:
+    """Find out before training, not after, that the workers could not write the folder `path`."""
+    folder = Folder(path, storage_options)
+    if not folder.filesystem.exists(folder.root):
+        folder.root = posixpath.dirname(folder.root)
+    with (
+        closing(choose_runtime(client)) as runtime,
+        closing(runtime.start(lambda _: (), runtime.workers, [()] * len(runtime.workers))) as workers,
+    ):
+        folder.require_shared(lambda name: workers.map(sees, folder, name))
+
+
 def to_parquet(contents: Contents, path: FilePath, overwrite: bool, storage_options: StorageOptions) -> None:
     if is_single_file(path):
         with whole_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-            write_parquet(file, _runs(contents), contents.ids.type, contents.store.dim, contents.parameters)
+            write_parquet(file, _runs(contents), contents.ids.type, contents.table.dim, contents.parameters)
     else:
         write_folder(contents, Folder(path, storage_options), overwrite)
 
 
 def to_word2vec(contents: Contents, path: FilePath, binary: bool, overwrite: bool) -> None:
     with compressed_file(path, overwrite=overwrite) as file:
-        write_word2vec(file, _runs(contents), contents.ids, contents.store.dim, binary=binary)
+        write_word2vec(file, _runs(contents), contents.ids, contents.table.dim, binary=binary)
 
 
 def _runs(contents: Contents) -> Iterator[Rows]:
     """All the rows in id order, a row group at a time."""
-    step = group_rows(contents.store.dim)
+    step = group_rows(contents.table.dim)
     for start in range(0, len(contents.ids), step):
         ids = contents.ids.slice(start, step)
-        yield Rows(ids, contents.store.take(start + np.arange(len(ids))), contents.trained[start : start + step])
+        yield Rows(ids, contents.table.take(start + np.arange(len(ids))), contents.trained[start : start + step])

@@ -10,12 +10,11 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from neembed.base.errors import InputError
-from neembed.embedding.holding import Holding
 from neembed.embedding.parquet import Header, ParquetReader, groups_per_block
 from neembed.embedding.parts import read_manifest
 from neembed.embedding.rows import given_ids, id_order
-from neembed.embedding.store import Store
 from neembed.io.folders import Folder
+from neembed.table import Table, TableShard
 
 _ONE_REQUEST_BYTES = 2**22
 _COPY_AGAIN = "Copy or export the folder again."
@@ -33,27 +32,28 @@ class StoredBlock(NamedTuple):
 class Stored:
     """An export, with everything read but its vectors."""
 
-    def __init__(self, blocks: list[tuple[StoredBlock, Header, pa.Array, np.ndarray]]) -> None:
-        self._sources, headers, ids, flags = zip(*blocks, strict=True)
+    def __init__(self, blocks: list[tuple[StoredBlock, Header, pa.Array]]) -> None:
+        self._sources, headers, ids = zip(*blocks, strict=True)
         self.header: Header = headers[0]
         for source, header in zip(self._sources, headers, strict=True):
             if header[:2] != self.header[:2]:
                 name = posixpath.basename(source.path)
                 raise InputError(f"The part {name} has another width or type of id than the first. {_COPY_AGAIN}")
-        self.ids, self.trained = given_ids(pa.concat_arrays(ids)), np.concatenate(flags)
+        self.ids = given_ids(pa.concat_arrays(ids))
         positions = np.arange(len(self.ids))
         if (order := id_order(self.ids)) is not None:
-            self.ids, self.trained = self.ids.take(order), self.trained[order]
+            self.ids = self.ids.take(order)
             positions[order] = positions.copy()
         self.members = np.split(positions, np.cumsum([len(own) for own in ids])[:-1])
 
-    def fill(self, store: Store) -> None:
-        if not all(store.each(_exists, self._sources[0])):
+    def fill(self, table: Table) -> None:
+        if not all(table.group.map(_exists, self._sources[0])):
             raise InputError(
                 "Some workers do not see it. Put it on a file system that all of them share, or at a URL such as "
                 "s3://bucket/path. Or read it with gather=True."
             )
-        store.each_block(_load, len(self.members), lambda block: (self._sources[block], self.members[block]))
+        blocks = zip(self._sources, self.members, strict=True)
+        table.group.map_each(_load, zip(table.owners_of(self.members), blocks, strict=True))
 
 
 def open_file(filesystem: AbstractFileSystem, path: str) -> Stored:
@@ -63,7 +63,7 @@ def open_file(filesystem: AbstractFileSystem, path: str) -> Stored:
         sources = (
             StoredBlock(filesystem, path, groups[at : at + step], False) for at in range(0, len(groups) or 1, step)
         )
-        return Stored([(source, reader.header, *reader.ids_and_flags(source.groups)) for source in sources])
+        return Stored([(source, reader.header, reader.ids(source.groups)) for source in sources])
 
 
 def open_folder(folder: Folder) -> Stored:
@@ -83,7 +83,7 @@ def open_folder(folder: Folder) -> Stored:
                     f"It has {sum(reader.group_sizes):,} rows, not the manifest's {part.rows:,}. {_COPY_AGAIN}"
                 )
             source = StoredBlock(folder.filesystem, path, range(len(reader.group_sizes)), True)
-            blocks.append((source, reader.header, *reader.ids_and_flags(source.groups)))
+            blocks.append((source, reader.header, reader.ids(source.groups)))
     return Stored(blocks)
 
 
@@ -100,16 +100,16 @@ def _reader(filesystem: AbstractFileSystem, path: str, is_part: bool) -> Iterato
         raise
 
 
-def _exists(_holding: Holding, source: StoredBlock) -> bool:
+def _exists(_shard: TableShard, source: StoredBlock) -> bool:
     source.filesystem.invalidate_cache()
     return source.filesystem.exists(source.path)
 
 
-def _load(holding: Holding, source: StoredBlock, positions: np.ndarray) -> None:
+def _load(shard: TableShard, source: StoredBlock, positions: np.ndarray) -> None:
     done = 0
     with _reader(source.filesystem, source.path, source.is_part) as reader:
         for run in reader.runs(source.groups):
-            holding.put(positions[done : done + len(run.ids)], run.vectors, run.trained)
+            shard.put(positions[done : done + len(run.ids)], run.vectors, run.trained)
             done += len(run.ids)
     if done != len(positions):
         raise InputError("It changed while it was being read, or the workers see another file. Read it again.")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -79,12 +78,11 @@ class ParquetReader:
         if metadata.num_rows != sum(self.group_sizes):
             raise _damaged("its row counts disagree")
 
-    def ids_and_flags(self, groups: range) -> tuple[pa.Array, np.ndarray]:
-        ids, flags = [pa.array([], self.header.id_type)], [np.empty(0, np.bool_)]
-        for batch in self._batches(groups, ["id", "trained"], _GROUP_ROWS):
-            ids.append(batch["id"].cast(self.header.id_type))
-            flags.append(batch["trained"].to_numpy(zero_copy_only=False))
-        return pa.concat_arrays(ids), np.concatenate(flags)
+    def ids(self, groups: range) -> pa.Array:
+        batches = self._batches(groups, ["id"], _GROUP_ROWS)
+        return pa.concat_arrays(
+            [pa.array([], self.header.id_type), *(it["id"].cast(self.header.id_type) for it in batches)]
+        )
 
     def runs(self, groups: range) -> Iterator[Rows]:
         for batch in self._batches(groups, ["id", "vector", "trained"], max(1, 2**18 // self.header.dim)):

@@ -13,12 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.embedding.holding import Holding
 from neembed.embedding.parquet import group_rows, groups_per_block, write_parquet
 from neembed.embedding.rows import Rows
-from neembed.embedding.store import Store
-from neembed.io.folders import Folder
+from neembed.io.folders import Folder, sees
 from neembed.io.outputs import writing_errors_explained
+from neembed.table import Table, TableShard
 from neembed.version import __version__
 
 FORMAT_VERSION = 1
@@ -30,7 +29,7 @@ _TEMPORARY = re.compile(r"\.neembed-[0-9a-f-]+\.tmp")
 class Contents(NamedTuple):
     ids: pa.Array
     trained: np.ndarray
-    store: Store
+    table: Table
     blocks: np.ndarray | None
     parameters: dict[str, Any]
 
@@ -57,30 +56,22 @@ def check_folder(folder: Folder, overwrite: bool) -> None:
 
 def write_folder(contents: Contents, folder: Folder, overwrite: bool) -> None:
     """The manifest decides which parts count, so writing it is the one step that replaces an export."""
-    members, token = block_members(contents.blocks, len(contents.ids), contents.store.dim), uuid.uuid4().hex[:12]
+    members, token = block_members(contents.blocks, len(contents.ids), contents.table.dim), uuid.uuid4().hex[:12]
     names = [f"part-{block:05}-{token}.parquet" for block in range(len(members))]
     with _cleared_if_unused(folder):
         old = _old_parts(folder, overwrite)
-        folder.require_shared(lambda name: contents.store.each(sees, folder, name))
+        folder.require_shared(lambda name: contents.table.group.map(sees, folder, name))
         # Other programs ignore the manifest, so beside an old export the new parts stay hidden until all are written.
         drafts = [f".neembed-{token}-{block}.tmp" for block in range(len(members))] if old else names
         permit = f".neembed-{token}.tmp"
 
-        def arguments(block: int) -> tuple:
-            own = members[block]
-            return (
-                folder,
-                drafts[block],
-                permit,
-                own,
-                contents.ids.take(own),
-                contents.trained[own],
-                contents.parameters,
-            )
-
+        calls = (
+            (shard, (folder, draft, permit, own, contents.ids.take(own), contents.trained[own], contents.parameters))
+            for draft, own, shard in zip(drafts, members, contents.table.owners_of(members), strict=True)
+        )
         try:
             folder.write(permit, b"")
-            sizes = contents.store.each_block(_write_part, len(members), arguments)
+            sizes = contents.table.group.map_each(_write_part, calls)
             _require_unchanged(folder, permit, overwrite)
             if old:
                 with ThreadPoolExecutor(16, "neembed") as pool:  # on an object store, each is a copy
@@ -115,12 +106,8 @@ def read_manifest(folder: Folder) -> list[Part]:
     )
 
 
-def sees(_holding: Holding, folder: Folder, name: str) -> bool:
-    return folder.has(name)
-
-
 def _write_part(
-    holding: Holding,
+    shard: TableShard,
     folder: Folder,
     name: str,
     permit: str,
@@ -132,9 +119,9 @@ def _write_part(
     """The part's size. A task can outlive its export, so it leaves a file only while the permit is there."""
     if not folder.has(permit):
         return 0
-    dim = holding.vectors.shape[1]
+    dim = shard.dim
     pieces = (slice(start, start + group_rows(dim)) for start in range(0, len(ids), group_rows(dim)))
-    runs = (Rows(ids[piece], holding.take(positions[piece]), trained[piece]) for piece in pieces)
+    runs = (Rows(ids[piece], shard.take(positions[piece]), trained[piece]) for piece in pieces)
     try:
         with folder.create(name) as file:
             write_parquet(file, runs, ids.type, dim, parameters)
@@ -150,7 +137,7 @@ def _manifest(contents: Contents, parts: list[Part]) -> bytes:
         "package_version": __version__,
         "parameters": contents.parameters,
         "rows": len(contents.ids),
-        "dim": contents.store.dim,
+        "dim": contents.table.dim,
         "parts": [part._asdict() for part in parts],
     }
     return json.dumps(manifest, indent=1).encode()

@@ -1,4 +1,4 @@
-"""Questions put to a whole store, a batch at a time."""
+"""Questions put to a whole table, a batch at a time."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -10,7 +10,7 @@ import pyarrow as pa
 from neembed.base.errors import InputError
 from neembed.embedding.rows import as_float32
 from neembed.embedding.search import MAX_QUERIES, MAX_SCORES, best_of, cosines, nearest
-from neembed.embedding.store import Store
+from neembed.table import Table
 
 _PAIR_FLOATS = 2**21
 _LARGEST_DELTA = 1e30  # adding less than this to the largest float32 leaves it finite
@@ -32,10 +32,10 @@ def checked_query(vector: Any, dim: int) -> np.ndarray:
 
 
 def search(
-    store: Store, ids: pa.Array, queries: np.ndarray, own: np.ndarray, k: int, among: np.ndarray | None
+    table: Table, ids: pa.Array, queries: np.ndarray, own: np.ndarray, k: int, among: np.ndarray | None
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """For each neighbour found, the index of its query; and their columns. `own` has each query's position, or -1."""
-    positions, values = best_of(store.each(nearest, queries, k + 1, among), k + 1)
+    positions, values = best_of(table.group.map(nearest, queries, k + 1, among), k + 1)
     is_other = (positions != own[:, None]) & (values > -np.inf)
     ranks = np.cumsum(is_other, axis=1)
     kept = is_other & (ranks <= k)
@@ -47,24 +47,24 @@ def neighbor_schema(ids: pa.Array) -> pa.Schema:
 
 
 def neighbor_batches(
-    store: Store, ids: pa.Array, positions: np.ndarray, k: int, among: np.ndarray | None
+    table: Table, ids: pa.Array, positions: np.ndarray, k: int, among: np.ndarray | None
 ) -> Iterator[pa.RecordBatch]:
-    step = max(1, min(MAX_QUERIES, MAX_SCORES // max(16 * (k + 1), store.dim)))
+    step = max(1, min(MAX_QUERIES, MAX_SCORES // max(16 * (k + 1), table.dim)))
     for start in range(0, len(positions), step):
         own = positions[start : start + step]
-        query, columns = search(store, ids, store.take(own), own, k, among)
+        query, columns = search(table, ids, table.take(own), own, k, among)
         yield pa.record_batch({"id": ids.take(own[query]), **columns}, schema=neighbor_schema(ids))
 
 
-def pair_cosines(store: Store, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def pair_cosines(table: Table, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
     if len(sources) != len(targets):
         raise InputError(f"There are {len(sources):,} sources but {len(targets):,} targets. Give one of each per pair.")
     result = np.empty(len(sources), np.float32)
-    step = max(1, _PAIR_FLOATS // store.dim)
+    step = max(1, _PAIR_FLOATS // table.dim)
     for start in range(0, len(sources), step):
         piece = slice(start, start + step)
         distinct, rows = np.unique([sources[piece], targets[piece]], return_inverse=True)
-        vectors, (left, right) = store.take(distinct), rows.reshape(2, -1)
+        vectors, (left, right) = table.take(distinct), rows.reshape(2, -1)
         result[piece] = cosines(vectors, left, vectors, right)
     return result
 

@@ -10,18 +10,18 @@ from fsspec.utils import infer_compression
 
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost
-from neembed.cluster import client_to_use
 from neembed.embedding.embedding import Embedding
-from neembed.embedding.holding import Holding
-from neembed.embedding.loading import Stored, open_file, open_folder
-from neembed.embedding.parquet import is_single_file
+from neembed.embedding.loading import open_file, open_folder
+from neembed.embedding.parquet import Header, is_single_file
 from neembed.embedding.parts import block_members
-from neembed.embedding.rows import require_room, sorted_in_place
-from neembed.embedding.store import MemoryStore, Store
+from neembed.embedding.rows import sorted_in_place
 from neembed.embedding.word2vec import read_word2vec_binary, read_word2vec_text
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
+from neembed.runtime import Footprint, Runtime, choose_runtime
+from neembed.table import Table
 
+_INDEX_BYTES = 16  # for each row
 _WORD2VEC_READERS = {"word2vec": read_word2vec_text, "word2vec-binary": read_word2vec_binary}
 
 
@@ -42,10 +42,14 @@ def read_embedding(
     place = Folder(path, storage_options)
     if format not in (None, *_WORD2VEC_READERS):
         raise InputError(f'format must be "word2vec" or "word2vec-binary", or None for Parquet, but it is {format!r}.')
-    client = None if checks.choice("gather", gather, (True, False)) else client_to_use(client)
+    (gather,) = checks.flags(gather=gather)
+    runtime = choose_runtime(None if gather else client)
     try:
         place.filesystem.invalidate_cache()
-        return _read_parquet(place, client) if format is None else _read_word2vec(place, format, client)
+        if format is None:
+            return _read_parquet(place, runtime)
+        whole = _read_word2vec(place, format)  # these formats cannot be read in parts
+        return whole if gather else _handed_to(runtime, whole)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error.__cause__
     except FileNotFoundError as error:
@@ -57,13 +61,15 @@ def read_embedding(
     except Exception as error:  # each remote store and each decompressor has error classes of its own
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: The file cannot be read ({cause}). Check it, or copy it again.") from error
+    finally:
+        runtime.close()
 
 
-def _read_parquet(place: Folder, client: Any) -> Embedding:
+def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
     filesystem, name = place.filesystem, place.root
     if filesystem.info(name)["type"] == "directory":
         stored = open_folder(place)
-        return _from_stored(stored, stored.fill, client)
+        return _filled(runtime, stored.ids, stored.header, stored.members, stored.fill)
     if not is_single_file(name):
         raise InputError(
             'The name does not end in .parquet. For a word2vec file, give the format (--format): "word2vec" or '
@@ -72,63 +78,45 @@ def _read_parquet(place: Folder, client: Any) -> Embedding:
     version = filesystem.ukey(name)
     stored = open_file(filesystem, name)
 
-    def fill(store: Store) -> None:
-        stored.fill(store)
+    def fill(table: Table) -> None:
+        stored.fill(table)
         filesystem.invalidate_cache()
         if filesystem.ukey(name) != version:  # it is opened once for each block
             raise InputError("It was replaced while it was being read. Read it again.")
 
-    return _from_stored(stored, fill, client)
+    return _filled(runtime, stored.ids, stored.header, stored.members, fill)
 
 
-def _from_stored(stored: Stored, fill: Callable[[Store], object], client: Any) -> Embedding:
-    embedding = _filled(stored.ids, stored.trained, stored.header.dim, stored.members, fill, client)
-    embedding._parameters = stored.header.parameters
-    return embedding
-
-
-def _read_word2vec(place: Folder, format: str, client: Any) -> Embedding:
-    """These formats cannot be read in parts, so the vectors pass through this process."""
+def _read_word2vec(place: Folder, format: str) -> Embedding:
     decompressed = compr[infer_compression(place.root)]
     with place.filesystem.open(place.root, "rb") as file, decompressed(file, mode="rb") as stream:
         rows = sorted_in_place(_WORD2VEC_READERS[format](stream))
-    embedding = Embedding(rows.ids, rows.vectors, trained=rows.trained)
-    if client is None:
-        return embedding
-    members = block_members(None, len(rows.ids), rows.dim)
+    return Embedding(rows.ids, rows.vectors, trained=rows.trained)
 
-    def arguments(block: int) -> tuple:
-        return members[block], rows.vectors[members[block]], rows.trained[members[block]]
 
-    def fill(store: Store) -> None:
-        store.each_block(Holding.put, len(members), arguments)
+def _handed_to(runtime: Runtime, whole: Embedding) -> Embedding:
+    def fill(table: Table) -> None:
+        table.select(np.arange(len(whole))).put(whole.vectors, whole.trained)
 
-    return _filled(rows.ids, rows.trained, rows.dim, members, fill, client)
+    ids = whole._index.ids
+    return _filled(runtime, ids, Header(ids.type, whole.dim, {}), block_members(None, len(ids), whole.dim), fill)
 
 
 def _filled(
-    ids: pa.Array,
-    trained: np.ndarray,
-    dim: int,
-    members: list[np.ndarray],
-    fill: Callable[[Store], object],
-    client: Any,
+    runtime: Runtime, ids: pa.Array, header: Header, members: list[np.ndarray], fill: Callable[[Table], object]
 ) -> Embedding:
-    store: Store
-    if client is None:
-        require_room(len(ids), dim, "Load it into a Dask cluster with gather=False, or use a larger machine.")
-        store = MemoryStore(np.zeros((len(ids), dim), np.float32), trained)
-    else:
-        from neembed.cluster.row_store import placed_store
-
-        store = placed_store(client, members, dim, Holding.of_zeros)
-        trained.flags.writeable = False  # the actors have their own copies
-    try:
-        fill(store)
-    except BaseException:
-        store.close()
-        raise
+    """`members` has each block's positions. A block is never split among workers."""
+    footprint = Footprint(len(members), len(ids) * (4 * header.dim + _INDEX_BYTES))
+    way_out = "Load it into a Dask cluster with gather=False, or use a larger machine."
+    table = Table.zeros(runtime, runtime.place(footprint, "This embedding", way_out), members, header.dim)
     blocks = np.zeros(len(ids), np.min_scalar_type(len(members)))
     for block, positions in enumerate(members):
         blocks[positions] = block
-    return Embedding._from_store(ids, trained, store, blocks)
+    try:
+        fill(table)
+        embedding = Embedding._from_table(ids, table, blocks)
+    except BaseException:
+        table.close()
+        raise
+    embedding._parameters = header.parameters
+    return embedding

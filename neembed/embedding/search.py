@@ -2,14 +2,14 @@
 
 A matrix product is fast, but its last bits depend on where a row stands in it. So products only rule candidates out,
 with room for their rounding error, and `cosines` scores the few that remain. The result is then the same however the
-rows are divided among holdings.
+rows are divided among shards.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from neembed.embedding.holding import Holding
+from neembed.table import TableShard
 
 MAX_QUERIES = 4096  # in one call of `nearest`
 MAX_SCORES = 2**22  # held at once
@@ -42,8 +42,8 @@ def cosines(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_ro
     return result
 
 
-def nearest(holding: Holding, queries: np.ndarray, k: int, among: np.ndarray | None) -> Found:
-    """The `k` trained rows of a holding that are nearest to each query. `among` has ascending, distinct positions."""
+def nearest(shard: TableShard, queries: np.ndarray, k: int, among: np.ndarray | None) -> Found:
+    """The `k` trained rows of a shard that are nearest to each query. `among` has ascending, distinct positions."""
     count, dim = queries.shape
     best = Found(np.full((count, k), -1), np.full((count, k), -np.inf, np.float32))
     units = _unit_length(queries, np.float32)
@@ -51,8 +51,8 @@ def nearest(holding: Holding, queries: np.ndarray, k: int, among: np.ndarray | N
     waiting: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
     step = max(1, min(MAX_SCORES // count, _TILE_FLOATS // dim, _TILE_ROWS))
     buffer = np.empty(count * step, np.float32)
-    for positions in holding.candidates(among, step):
-        tile, to_beat = holding.take(positions), best.cosines[:, -1]
+    for positions in shard.trained_positions(among, step):
+        tile, to_beat = shard.take(positions), best.cosines[:, -1]
         scores = np.matmul(units, _unit_length(tile, np.float32).T, out=buffer[: count * len(tile)].reshape(count, -1))
         # Positions ascend, so a candidate that only equals the last of the best loses to it.
         may_win = scores > (to_beat - slack)[:, None]
@@ -68,7 +68,7 @@ def nearest(holding: Holding, queries: np.ndarray, k: int, among: np.ndarray | N
 
 
 def best_of(found: list[Found], k: int) -> Found:
-    """Merge what several holdings found."""
+    """Merge what several shards found."""
     positions, values = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
     order = np.lexsort((positions, -values))[:, :k]
     return Found(np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1))

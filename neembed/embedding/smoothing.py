@@ -1,51 +1,54 @@
 """Blend each vector with its neighbours'."""
 
-import warnings
+from contextlib import ExitStack, closing
 
 import numpy as np
-from scipy import sparse
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
-from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph, require_graph
+from neembed.table import Table, TableShard
+from neembed.table.propagation import Propagator, sum_over_rows
 
-_STRIP_COLUMNS = 32  # columns are independent, so only this many need working copies
 
-
-def smoothed(vectors: np.ndarray, trained: np.ndarray, index: IdIndex, graph: Graph, steps: int) -> np.ndarray:
-    """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`. Untrained rows take no part."""
-    require_graph(graph, "smooth")
-    positions = index.find(graph.ids)
+def propagator_for(table: Table, index: IdIndex, graph: Graph, taker: str) -> Propagator:
+    """Means that follow the edges' weights and ignore their direction. Untrained rows take no part."""
+    positions = index.find(require_graph(graph, taker).ids)
     absent = np.count_nonzero(positions < 0)
     if absent == len(positions):
         raise InputError("The graph and the embedding have no id in common. Give the graph that the vectors are of.")
     if absent:
-        warnings.warn(
-            f"{absent:,} of the graph's {len(positions):,} nodes have no vector, and are left out.", stacklevel=3
-        )
-    step = _step_matrix(graph, np.where((positions >= 0) & trained[positions], positions, -1), len(vectors))
-    result = empty_vectors(*vectors.shape)
-    for start in range(0, vectors.shape[1], _STRIP_COLUMNS):
-        strip = vectors[:, start : start + _STRIP_COLUMNS].copy()
-        if trained.any():
-            strip[trained] -= strip[trained].mean(axis=0, dtype=np.float64)
-        for _ in range(steps):
-            strip = step @ strip
-        result[:, start : start + _STRIP_COLUMNS] = strip
+        warn(f"{absent:,} of the graph's {len(positions):,} nodes have no vector, and are left out.")
+    arcs = graph.adjacency.symmetrized() if graph.directed else graph.adjacency
+    return Propagator(table, arcs, np.where(table.trained[positions], positions, -1).astype(np.int32))
+
+
+def smoothed(table: Table, propagator: Propagator, steps: int) -> Table:
+    """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`."""
+    mean = sum_over_rows(_column_sums, table) / max(np.count_nonzero(table.trained), 1)
+    with ExitStack() as unless_done:
+        result = unless_done.enter_context(closing(table.zeros_like()))
+        result.group.map(_set_centred, table.group.colocated(), mean)
+        with closing(table.zeros_like()) as means:
+            for _ in range(steps):
+                propagator.mean_of_neighbours(result, means)
+                result.group.run(_move_halfway, means.group.colocated())  # not `map`: twice would be wrong
+        unless_done.pop_all()
     return result
 
 
-def _step_matrix(graph: Graph, positions: np.ndarray, count: int) -> sparse.csr_array:
-    """One step, as a matrix over the embedding's rows. `positions` has each node's row, or -1 to leave it out."""
-    offsets, targets, weights = graph.adjacency
-    weights = np.ones(len(targets)) if weights is None else weights / weights.max(initial=0)  # sums stay finite
-    edges = sparse.csr_array((weights, targets, offsets), shape=(graph.num_nodes,) * 2)
-    if graph.directed:  # as if it had been read undirected
-        edges = edges + edges.T - sparse.diags_array(edges.diagonal()) if graph.weighted else edges.maximum(edges.T)
-    nodes = np.flatnonzero(positions >= 0)
-    to_rows = sparse.csr_array((np.ones(len(nodes)), (positions[nodes], nodes)), shape=(count, graph.num_nodes))
-    edges = to_rows @ edges @ to_rows.T
-    totals = edges.sum(axis=1)
-    edges.data /= np.repeat(2 * totals, np.diff(edges.indptr))
-    return (edges + sparse.diags_array(np.where(totals > 0, 0.5, 1.0))).astype(np.float32)
+def _column_sums(rows: np.ndarray) -> np.ndarray:
+    """By cumsum, whose order of additions is the same on every CPU."""
+    return np.cumsum(rows, axis=0, dtype=np.float64)[-1] if len(rows) else np.zeros(rows.shape[1])
+
+
+def _set_centred(result: TableShard, source: TableShard, mean: np.ndarray) -> None:
+    result.block.rows[:] = source.block.rows
+    np.subtract(source.block.rows, mean, out=result.block.rows, where=source.block.trained[:, None])
+
+
+def _move_halfway(result: TableShard, means: TableShard) -> None:
+    rows, trained = result.block.rows, result.block.trained[:, None]
+    np.multiply(means.block.rows, 0.5, out=means.block.rows)
+    np.multiply(rows, 0.5, out=rows, where=trained)
+    np.add(rows, means.block.rows, out=rows, where=trained)

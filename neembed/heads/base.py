@@ -1,7 +1,5 @@
 """What all heads share: their embedding, their common parameters, and a fit's circumstances."""
 
-import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
@@ -11,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from neembed.base import checks
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
-from neembed.base.progress import Monitor, is_interactive
+from neembed.base.progress import Monitor, shows_progress
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
 from neembed.heads import training
@@ -61,7 +59,7 @@ class Head(Estimator):
         way_out = "Pass y.index as the ids, or y.loc[ids]."
         if not isinstance(y.index, pd.RangeIndex):  # which may number either the rows or the nodes
             raise InputError(f"y is indexed by the ids, but in another order. {way_out}")
-        _warn(
+        warn(
             f"y goes by position, but its index has the same ids in another order. Is it indexed by id? {way_out} "
             "If it is in the order of the ids, pass y.to_numpy()."
         )
@@ -70,7 +68,7 @@ class Head(Estimator):
     def _warn_of_untrained(self, positions: np.ndarray) -> None:
         if len(untrained := positions[~self.e.trained[positions]]):
             first = self.e._index.ids[int(untrained[0])].as_py()
-            _warn(
+            warn(
                 f"The embedding never trained {len(untrained):,} of these {len(positions):,} nodes, such as {first!r}, "
                 "so their vectors say nothing about them. e.ids[e.trained] has the ids of the trained nodes."
             )
@@ -103,9 +101,7 @@ class Head(Estimator):
         progress: Progress,
         mend: training.Mend | None = None,
     ) -> None:
-        choice = checks.choice("progress", progress, (True, False, "auto"))
-        show = is_interactive() if choice == "auto" else bool(choice)
-        with closing(Monitor(type(self).__name__, show, ())) as monitor:
+        with closing(Monitor(type(self).__name__, shows_progress(progress), ())) as monitor:
             self._weights, history = training.train(self.e._table, learner, state, samples, settings, monitor, mend)
         self._learner, self._dim, self.history_ = learner, self.e.dim, pd.DataFrame(history)
 
@@ -119,11 +115,3 @@ class Head(Estimator):
             raise InputError(f"The head was fitted on vectors of {self._dim} numbers, not {self.e.dim}. Fit it again.")
         self._warn_of_untrained(positions)
         return training.predict(self.e._table, self._learner, self._weights, positions, finish)
-
-
-def _warn(message: str) -> None:
-    """At the line that called the head, however deep in it this is."""
-    level = 2
-    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
-        level += 1
-    warnings.warn(message, stacklevel=level)

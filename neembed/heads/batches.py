@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.heads.learner import Learner, StepSize, ModelState, Sums
-from neembed.heads.server import Push
-from neembed.heads.site import Ask, Rows
+from neembed.heads.learner import Learner, ModelState, StepSize, Sums
+from neembed.heads.server import Push, Server, ask
+from neembed.runtime import ActorGroup
+from neembed.table import RowSelection
 
 PHASES = ("pull_seconds", "forward_seconds", "backward_seconds", "push_seconds")
 
 
 @dataclass(frozen=True)
 class Batch:
-    rows: Rows
+    rows: RowSelection
     targets: Any = None
 
 
@@ -48,13 +49,13 @@ class Reader:
     """Work that changes nothing."""
 
     learner: Learner
-    ask: Ask
+    server: ActorGroup[Server]
     _pulled: list[tuple[int, ModelState]] = field(default_factory=list, kw_only=True)
 
     def _pull_once(self, with_memory: bool = False) -> tuple[int, ModelState]:
         """For weights that stand still meanwhile. A task's jobs share this object, and so one call to the server."""
         if not self._pulled:
-            self._pulled.append(self.ask("pull", with_memory))
+            self._pulled.append(ask(self.server, Server.pull, with_memory))
         return self._pulled[0]
 
     def validate(self, _partition: int, batches: list[Batch]) -> Sums:
@@ -95,7 +96,7 @@ class Round(Reader):
         record: Sums = {}
         while True:
             with _phase(record, "pull"):
-                version, state = self._pull_once() if self.even_size is None else self.ask("pull")
+                version, state = self._pull_once() if self.even_size is None else ask(self.server, Server.pull)
             gradient, row_steps = self._backward(state, batch, record)
             push = Push(self.number, place, self.even_size or record["samples"], gradient, version)
             if self._push(push, [(batch, row_steps)], record) != "stale":
@@ -124,8 +125,8 @@ class Round(Reader):
 
     def _push(self, push: Push, tuned: list[tuple[Batch, np.ndarray | None]], record: Sums) -> str:
         with _phase(record, "push"):
-            answer = self.ask("push", push, self.step_size)
+            answer = ask(self.server, Server.push, push, self.step_size)
             for batch, row_steps in tuned:
                 if answer == "taken" and row_steps is not None:  # the server takes a push once, so a row moves once
-                    batch.rows.push(min(self.step_size.rate, 1) * row_steps)
+                    batch.rows.add(min(self.step_size.rate, 1) * row_steps)
         return answer

@@ -8,7 +8,7 @@ import numpy as np
 from neembed.embedding import Embedding
 from neembed.heads import training
 from neembed.heads.kmeans import KMeans
-from neembed.heads.learner import StepSize, ModelState, Sums, product
+from neembed.heads.learner import ModelState, StepSize, Sums, product
 from neembed.heads.sampling import Samples, largest_batch
 
 _MAX_STARTS = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.heads.learner import StepSize, Scaling, ModelState, Sums, product
+from neembed.heads.learner import ModelState, Scaling, StepSize, Sums, product
 
 _OUTPUT = np.dtype([("nearest", np.int64), ("distance", np.float32)])  # the distance is scaled and squared
 

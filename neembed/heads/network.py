@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.heads.learner import StepSize, Scaling, ModelState, Sums, product
+from neembed.heads.learner import ModelState, Scaling, StepSize, Sums, product
 from neembed.heads.objectives import Objective
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.8, 0.99, 1e-8

@@ -1,13 +1,14 @@
-"""The parameter server. It is an actor's guest on a cluster, and a plain object without one."""
+"""The parameter server, which is the one shard of its actor group."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from neembed.heads.learner import Learner, StepSize, ModelState
+from neembed.heads.learner import Learner, ModelState, StepSize
+from neembed.runtime import ActorGroup, Peers
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,12 @@ class Push:
 class Server:
     """Training goes in rounds, which the caller ends. Dask can run a task twice, so a repeated push is ignored."""
 
-    def __init__(self, learner: Learner, state: ModelState, update: str = "sum", max_staleness: int = 0) -> None:
+    def __init__(
+        self, _peers: Peers, learner: Learner, state: ModelState, update: str = "sum", max_staleness: int = 0
+    ) -> None:
         self._learner, self._state, self._update, self._max_staleness = learner, state, update, max_staleness
         self._round = self._version = self._staleness = 0
         self._pushes: dict[tuple[int, int], Push | None] = {}
-
-    def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in (self._state.weights, *self._state.memory))
 
     def pull(self, with_memory: bool = False) -> tuple[int, ModelState]:
         return self._version, self._state if with_memory else ModelState(self._state.weights)
@@ -67,6 +67,11 @@ class Server:
     def _advance(self, state: ModelState) -> None:
         self._state = state
         self._version += 1
+
+
+def ask(server: ActorGroup[Server], method: Callable[..., Any], *arguments: Any) -> Any:
+    """From the caller or from a task."""
+    return server.call(method, {0: arguments})[0]
 
 
 def _weighted_mean(arrays: Sequence[np.ndarray], sizes: Sequence[float]) -> np.ndarray:

@@ -1,22 +1,25 @@
 """The epochs of a head: sampling, rounds of batches, validation and early stopping."""
 
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from dask.bag import Bag
 
 from neembed.base.progress import Monitor
-from neembed.embedding.store import Store
 from neembed.heads.batches import PHASES, Batch, Reader, Round, added
-from neembed.heads.learner import Learner, StepSize, ModelState, Sums
+from neembed.heads.learner import Learner, ModelState, StepSize, Sums
 from neembed.heads.sampling import Samples, cut, largest_batch
-from neembed.heads.server import Server
-from neembed.heads.site import Site, open_site, run_all
+from neembed.heads.server import Server, ask
 from neembed.heads.stopping import Stopping
+from neembed.table import Table, slice_of
 
 _ROUND_BATCHES = 8  # that a partition takes in one task, unless each step needs all the partitions
+_FLOATS_PER_THREAD = 2**17  # with less work than this, threads mostly wait for the GIL
 _SLOWING = 0.7  # of the learning rate, after an epoch in which the training loss did not fall
 
 Mend = Callable[[int, np.ndarray, Sums], np.ndarray | None]  # after an epoch, perhaps other weights to go on from
@@ -36,8 +39,39 @@ class HeadSettings:
     fine_tune: bool = False
 
 
+class _Session:
+    """A parameter server, and the runtime that runs batches beside the table."""
+
+    def __init__(self, table: Table, learner: Learner, state: ModelState, *options: Any) -> None:
+        self.table, self._runtime = table, table.group.runtime()
+        size = sum(array.nbytes for array in (state.weights, *state.memory))
+        arguments = learner, self._runtime.share(state), *options
+        self.server = self._runtime.start(Server, self._runtime.workers[:1], [arguments], [size])
+
+    def threads(self, floats: int) -> int:
+        """How many tasks to make of work on so many numbers."""
+        return min(self.table.group.count_threads(), 1 + floats // _FLOATS_PER_THREAD)
+
+    def run_all(self, jobs: Sequence[Callable[[], Any]], floats: int) -> list[Any]:
+        """The jobs' results, in order. They run as a bag, with a partition for each thread that is worth using."""
+        count, name = min(self.threads(floats), len(jobs)), f"neembed-batches-{uuid.uuid4().hex}"
+        shares = [[jobs[at] for at in slice_of(len(jobs), index, count)] for index in range(count)]
+        # Inside a partial, the jobs are neither searched for tasks nor hashed.
+        graph: dict[Any, Any] = {(name, index): (partial(_run_jobs, share),) for index, share in enumerate(shares)}
+        partitions = self._runtime.compute(Bag(graph, name, count).to_delayed(optimize_graph=False))
+        return [result for results in partitions for result in results]
+
+    def close(self) -> None:
+        self.server.close()
+        self._runtime.close()
+
+
+def _run_jobs(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    return [job() for job in jobs]
+
+
 def train(
-    store: Store,
+    table: Table,
     learner: Learner,
     state: ModelState,
     samples: Samples,
@@ -48,15 +82,15 @@ def train(
     """The weights to keep, and a record of each epoch."""
     history: list[dict[str, Any]] = []
     rate, last_cost, stopping = settings.learning_rate, np.inf, Stopping(settings.tolerance, settings.doubt)
-    with open_site(store, Server(learner, state, settings.update, settings.partitions)) as site:
-        trainer = _Trainer(site, learner, samples, settings, monitor)
+    with closing(_Session(table, learner, state, settings.update, settings.partitions)) as session:
+        epochs = _Epochs(session, learner, samples, settings, monitor)
         for epoch in range(settings.epochs):
-            record, trained, held_out = trainer.epoch(epoch, rate)
+            record, trained, held_out = epochs.epoch(epoch, rate)
             history.append(record)
             cost = record["loss"] + learner.penalty_of(state.weights)  # what the steps minimise
-            _, state = site.ask("pull")
+            _, state = ask(session.server, Server.pull)
             if mend and (mended := mend(epoch, state.weights, trained)) is not None:
-                site.ask("set_weights", mended)
+                ask(session.server, Server.set_weights, mended)
                 state = ModelState(mended)
             stopping.note(state.weights, cost, record.get("validation_loss", np.nan), held_out)
             if stopping.waited == settings.patience:
@@ -69,19 +103,21 @@ def train(
 
 
 def predict(
-    store: Store, learner: Learner, weights: np.ndarray, positions: np.ndarray, finish: Callable[[np.ndarray], Any]
+    table: Table, learner: Learner, weights: np.ndarray, positions: np.ndarray, finish: Callable[[np.ndarray], Any]
 ) -> list[Any]:
     """`finish(outputs)` for each batch of the positions, in order. Only those results reach the caller."""
     size = largest_batch(learner.width)
     if len(positions) <= size:  # quicker than starting an actor
-        return [finish(learner.forward(weights, store.take(positions))[-1])]
+        return [finish(learner.forward(weights, table.take(positions))[-1])]
     results = []
-    with open_site(store, Server(learner, ModelState(weights))) as site:
-        reader, share = Reader(learner, site.ask), size * _ROUND_BATCHES
-        for wave in _runs(positions, share * site.threads(len(positions) * learner.width)):
-            shares = [[Batch(site.rows(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)]
+    with closing(_Session(table, learner, ModelState(weights))) as session:
+        reader, share = Reader(learner, session.server), size * _ROUND_BATCHES
+        for wave in _runs(positions, share * session.threads(len(positions) * learner.width)):
+            shares = [
+                [Batch(session.table.select(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)
+            ]
             jobs = [partial(reader.predict, finish, batches) for batches in shares]
-            results += [result for done in run_all(site, jobs, len(wave) * learner.width) for result in done]
+            results += [result for done in session.run_all(jobs, len(wave) * learner.width) for result in done]
     return results
 
 
@@ -89,11 +125,11 @@ def _runs(values: np.ndarray, size: int) -> Iterator[np.ndarray]:
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
-class _Trainer:
+class _Epochs:
     def __init__(
-        self, site: Site, learner: Learner, samples: Samples, settings: HeadSettings, monitor: Monitor
+        self, session: _Session, learner: Learner, samples: Samples, settings: HeadSettings, monitor: Monitor
     ) -> None:
-        self._site, self._learner, self._samples = site, learner, samples
+        self._session, self._learner, self._samples = session, learner, samples
         self._settings, self._monitor = settings, monitor
         self._rounds = 0
 
@@ -122,7 +158,7 @@ class _Trainer:
         for first in range(0, steps, stride):
             work = Round(
                 self._learner,
-                self._site.ask,
+                self._session.server,
                 self._rounds,
                 step_size,
                 settings.fine_tune,
@@ -130,7 +166,7 @@ class _Trainer:
             )
             job = work.step_alone if settings.update == "average" else work.push_gradients
             total = added([total, *self._run(job, [partition[first : first + stride] for partition in partitions])])
-            staleness = max(staleness, self._site.ask("end_round", step_size))
+            staleness = max(staleness, ask(self._session.server, Server.end_round, step_size))
             self._rounds += 1
             done = (epoch + total["samples"] / len(drawn)) / settings.epochs
             self._monitor.advance(done, total["loss"] / total["samples"])
@@ -141,12 +177,16 @@ class _Trainer:
             return {}
         size = largest_batch(self._learner.width)
         partitions = cut(held_out, min(self._settings.partitions, -(-len(held_out) // size)), size, 1)
-        return added(self._run(Reader(self._learner, self._site.ask).validate, partitions))
+        return added(self._run(Reader(self._learner, self._session.server).validate, partitions))
 
     def _run(self, job: Callable[[int, list[Batch]], Sums], partitions: list[list[np.ndarray]]) -> list[Sums]:
         jobs = [partial(job, index, list(map(self._batch, part))) for index, part in enumerate(partitions) if part]
-        return run_all(self._site, jobs, sum(len(batch) for part in partitions for batch in part) * self._learner.width)
+        return self._session.run_all(
+            jobs, sum(len(batch) for part in partitions for batch in part) * self._learner.width
+        )
 
     def _batch(self, chosen: np.ndarray) -> Batch:
         targets = self._samples.targets
-        return Batch(self._site.rows(self._samples.positions[chosen]), None if targets is None else targets[chosen])
+        return Batch(
+            self._session.table.select(self._samples.positions[chosen]), None if targets is None else targets[chosen]
+        )

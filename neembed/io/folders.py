@@ -107,3 +107,8 @@ class Folder:
                 f"{answers.count(False)} of {len(answers)} workers do not see the same {self.shown} as this process. "
                 "Use a folder on a file system that all of them share, or a URL such as s3://bucket/path."
             )
+
+
+def sees(_shard: object, folder: Folder, name: str) -> bool:
+    """`Folder.has`, as an actor group asks its shards."""
+    return folder.has(name)

@@ -8,23 +8,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from dask.system import cpu_count
 
-from neembed.base import checks
+from neembed.base import checks, html
 from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
-from neembed.base.progress import Callback, Monitor, is_interactive
-from neembed.base.threads import Pool
-from neembed.cluster import client_to_use
+from neembed.base.progress import Callback, Monitor, shows_progress
 from neembed.embedding import Embedding
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
-from neembed.models.fitting import Circumstances, Prepare, fit_with_recovery
+from neembed.models.fitting import Fit, Prepare
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
-from neembed.models.views import as_html
+from neembed.runtime import choose_runtime
 from neembed.training.checkpoint import Checkpoint
-from neembed.training.site import LocalSite, Site
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -51,6 +47,7 @@ class Model(Estimator):
     def fit(
         self,
         data: Any,
+        y: Any = None,
         *,
         client: Any = "auto",
         worker_addresses: Sequence[str] | None = None,
@@ -64,9 +61,10 @@ class Model(Estimator):
         progress: bool | Literal["auto"] = "auto",
         callbacks: Iterable[Callback] = (),
     ) -> Self:
-        """Train, and set `embedding_` and `history_`.
+        """Train, and set `embedding_` and `history_`. `y` is ignored: scikit-learn's tools pass one.
 
         client: a Dask client, "auto" for the current one if there is one, or None to train in this process.
+            Inside a Dask task, "auto" trains in that task.
         worker_addresses: the only workers to use.
         gather: with False, the vectors stay in actors on the workers until `embedding_.close()`.
         checkpoint: a folder or fsspec URL, written at most every `checkpoint_every` seconds and at the end. The same
@@ -80,8 +78,7 @@ class Model(Estimator):
         parameters = checked(self.get_params())
         threads = parameters.pop("threads")
         described = {"model": type(self).__name__, **parameters}
-        progress = checks.choice("progress", progress, (True, False, "auto"))
-        show = is_interactive() if progress == "auto" else bool(progress)
+        show = shows_progress(progress)
         gather, freeze, keep_missing = checks.flags(gather=gather, freeze=freeze, keep_missing=keep_missing)
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
@@ -91,14 +88,15 @@ class Model(Estimator):
 
         with ExitStack() as stack:
             monitor = stack.enter_context(closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))))
-            pool = stack.enter_context(closing(Pool(threads or cpu_count())))
-            site = stack.enter_context(closing(_site(client, worker_addresses, threads, pool)))
+            runtime = stack.enter_context(closing(choose_runtime(client, worker_addresses, threads)))
             saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
             # Old vectors in actors would be lost with a worker, and the fit could not go on.
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
-            prepare = stack.enter_context(self._open(data, parameters, refresh.ids_to_keep if refresh else None, pool))
-            fitted = fit_with_recovery(prepare, Circumstances(site, monitor, saved, gather, refresh))
+            prepare = stack.enter_context(
+                self._open(data, parameters, refresh.ids_to_keep if refresh else None, threads)
+            )
+            fitted = Fit(runtime, monitor, saved, gather, refresh).run(prepare)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -113,10 +111,15 @@ class Model(Estimator):
         return self
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        rows = {"Parameters": html.verbatim(f"{name}={value!r}" for name, value in self.get_params().items())}
+        rows["Training"] = _training_summary(self.history_) if hasattr(self, "history_") else "Not fitted"
+        for title, name in (("Embedding", "embedding_"), ("Sequences", "sequence_embedding_")):
+            if hasattr(self, name):
+                rows[title] = html.verbatim([repr(getattr(self, name))])
+        return html.table(type(self).__name__, rows)
 
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         """Take in what can be read only once. The rest is prepared again after a worker is lost."""
         raise NotImplementedError
@@ -129,11 +132,14 @@ def _checked_callbacks(callbacks: Any) -> list[Callback]:
     return listed
 
 
-def _site(client: Any, worker_addresses: Sequence[str] | None, threads: int | None, pool: Pool) -> Site:
-    if found := client_to_use(client):
-        from neembed.cluster.site import ClusterSite
-
-        return ClusterSite(found, worker_addresses, threads)
-    if worker_addresses is not None:
-        raise InputError("worker_addresses needs a Dask client, and there is none. Pass one as `client`.")
-    return LocalSite(pool)
+def _training_summary(history: pd.DataFrame) -> str:
+    """A line for each order of LINE, whose losses are not comparable."""
+    history = history[history["pairs"] > 0]  # an episode without pairs has no loss
+    stages = history.groupby("order") if "order" in history else [(None, history)]
+    lines = [
+        ("" if order is None else f"Order {order}: ")
+        + f"{stage['pairs'].sum():,} pairs, last loss {stage['loss'].iloc[-1]:.3f}"
+        for order, stage in stages
+        if len(stage)
+    ]
+    return "\n".join(lines) or "Stopped before the first pair"

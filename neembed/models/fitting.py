@@ -1,27 +1,30 @@
 """One fit: its stages in turn, again from the checkpoint if a worker is lost."""
 
-import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from neembed.base.digest import digest
-from neembed.base.errors import InputError, WorkerLost
+from neembed.base.errors import InputError, WorkerLost, warn
+from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
 from neembed.embedding import Embedding
-from neembed.models.gathering import new_result
 from neembed.models.refresh import Refresh
-from neembed.training.checkpoint import Checkpoint, Record
-from neembed.training.site import Site
-from neembed.training.trainer import Stage, train
+from neembed.runtime import Runtime
+from neembed.table import Table
+from neembed.training.checkpoint import Checkpoint, Record, TrainingState
+from neembed.training.plan import Size, choose_grid, size_of
+from neembed.training.trainer import Stage, Trainer
+from neembed.training.warm_start import WarmStart
 
 _MAX_LOSSES = 8  # in a row with no new checkpoint: something keeps killing the workers
 
 
-class Work(NamedTuple):
+class TrainingData(NamedTuple):
     """A model's data, ready to train. With two stages, each fills half of the columns, at unit length."""
 
     ids: pa.Array
@@ -32,7 +35,7 @@ class Work(NamedTuple):
     corpus_summary: dict[str, int] | None = None
 
 
-Prepare = Callable[[Site], AbstractContextManager[Work]]
+Prepare = Callable[[Runtime], AbstractContextManager[TrainingData]]
 
 
 class Fitted(NamedTuple):
@@ -41,69 +44,99 @@ class Fitted(NamedTuple):
     corpus_summary: dict[str, int] | None
 
 
-class Circumstances(NamedTuple):
-    """How a fit runs, as against what it trains."""
+def place(runtime: Runtime, size: Size, rows_bytes: int = 0) -> list[str]:
+    way_out = "Lower dim or episode_size, or train on a Dask cluster."
+    return runtime.place(size.footprint(rows_bytes), "Training this model", way_out)
 
-    site: Site
+
+@dataclass(frozen=True)
+class Fit:
+    runtime: Runtime
     monitor: Monitor
     checkpoint: Checkpoint | None
     gather: bool
     refresh: Refresh | None
 
+    def run(self, prepare: Prepare) -> Fitted:
+        """Recovery has no path of its own: it starts over on the other workers, and finds the checkpoint."""
+        saves_at_losses: list[int] = []
+        while True:
+            try:
+                with prepare(self.runtime) as data:
+                    return self._attempt(data)
+            except WorkerLost as lost:
+                if self.checkpoint is None:
+                    advice = "Give fit a checkpoint (--checkpoint), and it can go on from there."
+                    raise WorkerLost(f"{lost} The model is gone. {advice}", lost.address) from None
+                saves_at_losses.append(self.checkpoint.saves)
+                if saves_at_losses.count(self.checkpoint.saves) >= _MAX_LOSSES or not self.runtime.go_on_without(lost):
+                    advice = "The checkpoint is kept: mend the cluster, and make the same call again."
+                    raise WorkerLost(f"{lost} Too few workers stay up to go on. {advice}", lost.address) from None
+                warn(f"{lost} Going on from the last checkpoint without it.")
 
-def fit_with_recovery(prepare: Prepare, given: Circumstances) -> Fitted:
-    site, checkpoint = given.site, given.checkpoint
-    saves_at_losses: list[int] = []
-    while True:
-        try:
-            with prepare(site) as work:
-                return _fit(work, given)
-        except WorkerLost as lost:
-            if checkpoint is None:
-                advice = "Give fit a checkpoint (--checkpoint), and it will go on with the other workers."
-                raise WorkerLost(f"{lost} Its part of the model is gone. {advice}", lost.address) from None
-            saves_at_losses.append(checkpoint.saves)
-            if saves_at_losses.count(checkpoint.saves) >= _MAX_LOSSES or not site.go_on_without(lost):
-                advice = "The checkpoint is kept: mend the cluster, and make the same call again."
-                raise WorkerLost(f"{lost} Too few workers stay up to go on. {advice}", lost.address) from None
-            warnings.warn(f"{lost} Going on from the last checkpoint without it.", stacklevel=3)
+    def _attempt(self, data: TrainingData) -> Fitted:
+        if not any(stage.corpus.pairs for stage in data.stages):
+            raise InputError(f"There is no pair to train: {data.why_no_pairs}")
+        if summary := data.corpus_summary:
+            shown = [name for name in summary if summary["tokens_kept"] < summary["tokens"] or "kept" not in name]
+            counts = (f"{summary[name]:,} {name.replace('_', ' ')}" for name in shown)
+            self.monitor.note(f"The corpus has {', '.join(counts)}.")
+        start = None
+        if self.refresh:
+            start, overlap = self.refresh.match(data.ids, data.in_data)
+            self.monitor.note(overlap)
+        if self.checkpoint:
+            old = self.refresh.fingerprint() if self.refresh else ""
+            self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
 
+        with ExitStack() as unless_handed_over:
+            tables, blocks, history = self._train(data, start, unless_handed_over)
+            stopped = self.monitor.stops_at(len(data.stages), 0)
+            if not stopped and not any(record["pairs"] for record in history):
+                raise InputError(
+                    "There is no pair to train: subsampling dropped them all. Raise sample, or set it to 0."
+                )
+            tables = [table.gather() for table in tables] if self.gather else tables
+            all_ids = data.ids, pa.array(np.arange(data.stages[0].corpus.num_sequences))
+            embeddings = list(map(Embedding._from_table, all_ids, tables, blocks))
+            if (untrained := np.count_nonzero(~embeddings[0].trained)) > 0.01 * len(data.ids):
+                cause = "a callback stopped training early." if stopped else data.why_untrained
+                share = f"{untrained / len(data.ids):.1%} of the vectors ({untrained:,} of {len(data.ids):,})"
+                warn(f"{share} are untrained: {cause} `trained` marks the others.")
+            if not self.gather:
+                unless_handed_over.pop_all()
+        return Fitted(embeddings, history, data.corpus_summary)
 
-def _fit(work: Work, given: Circumstances) -> Fitted:
-    site, monitor, checkpoint, gather, refresh = given
-    first = work.stages[0]
-    stages = [stage for stage in work.stages if stage.corpus.pairs]
-    if not stages:
-        raise InputError(f"There is no pair to train: {work.why_no_pairs}")
-    if work.corpus_summary:
-        summary = work.corpus_summary
-        shown = [name for name in summary if summary["tokens_kept"] < summary["tokens"] or "kept" not in name]
-        counts = (f"{summary[name]:,} {name.replace('_', ' ')}" for name in shown)
-        monitor.note(f"The corpus has {', '.join(counts)}.")
-    start = None
-    if refresh:
-        start, overlap = refresh.match(work.ids, work.in_data)
-        monitor.note(overlap)
-    if checkpoint:
-        checkpoint.require_data(
-            digest(work.ids) + first.corpus.fingerprint() + (refresh.fingerprint() if refresh else "")
-        )
+    def _train(
+        self, data: TrainingData, start: WarmStart | None, stack: ExitStack
+    ) -> tuple[list[Table], list[np.ndarray], list[Record]]:
+        """The tokens' table and perhaps the sequences', which `stack` closes; each row's block; and the history."""
+        stages, first = [stage for stage in data.stages if stage.corpus.pairs], data.stages[0]
+        dim, kinds = first.settings.width * first.of, [False, True][: 1 + bool(first.corpus.num_sequences)]
+        result_bytes = 4 * dim * (len(data.ids) + first.corpus.num_sequences)
+        states = [self.checkpoint.state_of(stage.number) if self.checkpoint else None for stage in stages]
+        sizes = [size_of(stage.corpus, stage.settings) for stage in stages]
+        if states[0]:  # another release may have chosen otherwise
+            sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
+        # The result is filled beside the inputs, and waits beside a second stage.
+        size = Size(*map(max, zip(*sizes, strict=True)))
+        workers = place(self.runtime, size, max(2 * result_bytes, size.model_bytes + result_bytes * (len(stages) > 1)))
+        if self.gather:
+            require_memory(result_bytes, "The result", "Lower dim or, on a cluster, pass gather=False.")
 
-    history: list[Record] = []
-    shape = work.ids, first.corpus.num_sequences, first.settings.width, len(work.stages)
-    with closing(new_result(site, gather, *shape)) as result:
-        for stage in stages:
-            if start or not monitor.stops_at(stage.number, 0):  # a stage that is not trained still keeps old vectors
-                with train(stage, site, monitor, checkpoint, start) as trained:
-                    result.take(trained, stage.number)
-                    history += trained.history
-        stopped = monitor.stops_at(len(work.stages), 0)
-        if not stopped and not any(record["pairs"] for record in history):
-            raise InputError("There is no pair to train: subsampling dropped them all. Raise sample, or set it to 0.")
-        embeddings = result.embeddings()
-    untrained = len(work.ids) - int(np.count_nonzero(embeddings[0].trained))
-    if untrained > 0.01 * len(work.ids):
-        cause = "a callback stopped training early." if stopped else work.why_untrained
-        share = f"{untrained / len(work.ids):.1%} of the vectors ({untrained:,} of {len(work.ids):,})"
-        warnings.warn(f"{share} are untrained: {cause} `trained` marks the others.", stacklevel=4)
-    return Fitted(embeddings, history, work.corpus_summary)
+        tables: list[Table] = []
+        history: list[Record] = []
+        for stage, state, size in zip(stages, states, sizes, strict=True):
+            if not start and self.monitor.stops_at(stage.number, 0):  # one that is not trained still keeps old vectors
+                break
+            state = state or TrainingState(choose_grid(stage.corpus, stage.settings, size), [], None)
+            with closing(Trainer(stage, state, start, self.runtime, workers)) as trainer:
+                trainer.train(self.monitor, self.checkpoint)
+                history += trainer.state.history
+                layout = trainer.plan.grid.layout
+                for kind in kinds:
+                    if len(tables) == kind:
+                        members = [layout.members(block, sequences=kind)[0] for block in range(layout.blocks)]
+                        tables.append(stack.enter_context(closing(Table.zeros(self.runtime, workers, members, dim))))
+                    trainer.write_result(tables[kind], sequences=kind)
+        return tables, [layout.blocks_of(sequences=kind) for kind in kinds], history

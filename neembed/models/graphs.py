@@ -10,13 +10,13 @@ from neembed.base.ids import IdIndex
 from neembed.graph import Graph, require_graph
 
 
-class Input(NamedTuple):
+class GraphInput(NamedTuple):
     graph: Graph
     ids: pa.Array
     in_data: np.ndarray
 
 
-def graph_input(data: Any, model: str, more_ids: np.ndarray | None) -> Input:
+def graph_input(data: Any, model: str, more_ids: np.ndarray | None) -> GraphInput:
     """The graph to train on, where any of `more_ids` that it lacks are nodes with no edge."""
     graph = require_graph(data, f"{model}.fit")
     if not graph.num_edges:
@@ -28,4 +28,6 @@ def graph_input(data: Any, model: str, more_ids: np.ndarray | None) -> Input:
         if len(nodes) > graph.num_nodes:
             graph = Graph.from_edges(graph.to_pandas(), directed=graph.directed, nodes=nodes, id_type=id_type)
             in_data = own.find(graph.ids) >= 0
-    return Input(graph, pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64()), in_data)
+    return GraphInput(
+        graph, pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64()), in_data
+    )

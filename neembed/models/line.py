@@ -7,14 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from neembed.base.threads import Pool
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.graph import Graph
 from neembed.models.base import Model
-from neembed.models.fitting import Prepare, Work
+from neembed.models.fitting import Prepare, TrainingData
 from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
-from neembed.training.site import Site
+from neembed.runtime import Runtime
 from neembed.training.trainer import Stage
 
 
@@ -42,7 +41,7 @@ class LINE(Model):
     edge_samples: int | None = None
 
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
         orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
@@ -50,7 +49,7 @@ class LINE(Model):
         draws = parameters["edge_samples"] or default_edge_samples(data)
 
         @contextmanager
-        def prepare(site: Site) -> Iterator[Work]:
+        def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             stages = []
             for number, order in enumerate(orders):
                 corpus = EdgeCorpus(graph.adjacency, draws, one_matrix=order == 1)
@@ -58,7 +57,7 @@ class LINE(Model):
                     Stage(corpus, replace(settings, one_matrix=order == 1), number, len(orders), {"order": order})
                 )
             lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
-            yield Work(
+            yield TrainingData(
                 ids,
                 in_data,
                 stages,

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from neembed.base.threads import Pool
 from neembed.corpus.walks import WalkCorpus, Walker
 from neembed.models.base import Model
-from neembed.models.fitting import Prepare, Work
+from neembed.models.fitting import Prepare, TrainingData, place
 from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
+from neembed.runtime import Runtime
 from neembed.training.plan import min_size
-from neembed.training.site import Site
 from neembed.training.trainer import Stage
 
 
@@ -38,7 +37,7 @@ class DeepWalk(Model):
     sample: float = 0
 
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
         settings = settings_of(parameters)
@@ -46,14 +45,14 @@ class DeepWalk(Model):
         options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
 
         @contextmanager
-        def prepare(site: Site) -> Iterator[Work]:
-            site.place(min_size(settings, graph.num_nodes))  # refuse before walking
+        def prepare(runtime: Runtime) -> Iterator[TrainingData]:
+            place(runtime, min_size(settings, graph.num_nodes))  # refuse before walking
             walker = Walker(graph.adjacency, parameters["walk_length"], *bias, settings.seed)
-            corpus = WalkCorpus(graph.adjacency, walker, pool=pool, **options)
+            corpus = WalkCorpus(graph.adjacency, walker, threads=threads, **options)
             cause = "those nodes have no edge, or no walk reached them" + ", or sample dropped them" * bool(
                 options["sample"]
             )
-            yield Work(ids, in_data, [Stage(corpus, settings)], "no walk has two nodes.", f"{cause}.")
+            yield TrainingData(ids, in_data, [Stage(corpus, settings)], "no walk has two nodes.", f"{cause}.")
 
         return nullcontext(prepare)
 

@@ -1,24 +1,21 @@
 """Skip-gram on the user's own sequences."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import dask.bag
 import numpy as np
 
-from neembed.base.errors import InputError
-from neembed.base.threads import Pool
+from neembed.base.errors import InputError, warn
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
-from neembed.corpus.store import DiskStore
 from neembed.graph import Graph
 from neembed.models.base import Model
-from neembed.models.fitting import Prepare, Work
+from neembed.models.fitting import Prepare, TrainingData
 from neembed.models.parameters import Parameters, settings_of
-from neembed.training.site import Site
+from neembed.runtime import Runtime, ThreadRuntime
 from neembed.training.trainer import Stage
 
 _MIN_USUAL_SHARE = 0.25  # of the tokens, after subsampling: natural text keeps over half
@@ -45,23 +42,28 @@ class Word2Vec(Model):
     sequence_vectors: bool = False
 
     @contextmanager
-    def _open(self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, pool: Pool) -> Iterator[Prepare]:
+    def _open(
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+    ) -> Iterator[Prepare]:
         if isinstance(data, dask.bag.Bag):
 
             @contextmanager
-            def prepare_bag(site: Site) -> Iterator[Work]:
-                with encode_bag(data, parameters["min_count"], more_ids, site.store) as encoded:
-                    yield _work(encoded, site, parameters)
+            def prepare_bag(runtime: Runtime) -> Iterator[TrainingData]:
+                with encode_bag(data, parameters["min_count"], more_ids, runtime) as encoded:
+                    yield _training_data(encoded, runtime, parameters)
 
             yield prepare_bag
             return
 
-        with encode_iterable(_checked_iterable(data), parameters["min_count"], more_ids, DiskStore(pool)) as on_disk:
+        with (
+            closing(ThreadRuntime(threads)) as local,
+            encode_iterable(_checked_iterable(data), parameters["min_count"], more_ids, local) as on_disk,
+        ):
 
             @contextmanager
-            def prepare_spooled(site: Site) -> Iterator[Work]:
-                with site.store.adopt(on_disk.pieces) as pieces:
-                    yield _work(on_disk._replace(pieces=pieces), site, parameters)
+            def prepare_spooled(runtime: Runtime) -> Iterator[TrainingData]:
+                with runtime.adopt(on_disk.pieces) as pieces:
+                    yield _training_data(on_disk._replace(pieces=pieces), runtime, parameters)
 
             yield prepare_spooled
 
@@ -82,10 +84,10 @@ def _checked_iterable(data: Any) -> Iterable[Any]:
     )
 
 
-def _work(encoded: Encoded, site: Site, parameters: Parameters) -> Work:
+def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -> TrainingData:
     vocabulary = encoded.vocabulary
     options = {name: parameters[name] for name in ("epochs", "window", "sample", "sequence_vectors")}
-    corpus = SequenceCorpus(encoded, site.store, **options)
+    corpus = SequenceCorpus(encoded, runtime, **options)
     summary = {
         "sequences": vocabulary.sequences,
         "tokens": vocabulary.all_tokens,
@@ -94,13 +96,12 @@ def _work(encoded: Encoded, site: Site, parameters: Parameters) -> Work:
         "distinct_tokens_kept": int(np.count_nonzero(vocabulary.counts)),
     }
     if (share := corpus.counts.sum() / summary["tokens_kept"]) < _MIN_USUAL_SHARE:
-        warnings.warn(
+        warn(
             f"sample={parameters['sample']:g} drops {1 - share:.0%} of the tokens, because most count as frequent "
-            "among so few distinct ones. Setting sample to 0 keeps them all.",
-            stacklevel=6,
+            "among so few distinct ones. Setting sample to 0 keeps them all."
         )
     after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
-    return Work(
+    return TrainingData(
         vocabulary.ids,
         vocabulary.counts > 0,
         [Stage(corpus, settings_of(parameters))],

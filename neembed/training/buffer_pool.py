@@ -27,6 +27,6 @@ class BufferPool:
         place[:] = rows
         return place
 
-    def vacate(self, rows: np.ndarray) -> None:
+    def release(self, rows: np.ndarray) -> None:
         if (place := self._by_address.get(rows.ctypes.data)) is not None:
             self._free.append(place)

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.io.folders import FileRecord, Folder
+from neembed.io.folders import FileRecord, Folder, sees
+from neembed.runtime import ActorGroup
 from neembed.training.plan import GridSpec
-from neembed.training.shard import Shard
-from neembed.training.site import Team
+from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
 FORMAT_VERSION = 1
@@ -32,7 +32,7 @@ Record = dict[str, Any]  # a row of `history_`
 class TrainingState(NamedTuple):
     """What the caller holds of a stage between two episodes. The shards hold the rest."""
 
-    recipe: GridSpec
+    spec: GridSpec
     history: list[Record]
     top_tree: np.ndarray | None
 
@@ -64,34 +64,34 @@ class Checkpoint:
             return None
         arrays = _read_arrays(self._folder, entry["tables"])
         tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
-        recipe = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
-        return TrainingState(recipe, list(entry["history"]), arrays.get("top_tree"))
+        spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
+        return TrainingState(spec, list(entry["history"]), arrays.get("top_tree"))
 
-    def attach(self, stage: int, team: Team) -> None:
+    def attach(self, stage: int, shards: ActorGroup[TrainingShard]) -> None:
         """Check that the shards can use the folder, and give them the stage's blocks if it has some."""
-        self._folder.require_shared(lambda name: team.each(_sees, self._folder, name))
+        self._folder.require_shared(lambda name: shards.map(sees, self._folder, name))
         if entry := self._stages.get(str(stage)):
-            team.each(_load_blocks, self._folder, entry["files"])
+            shards.map(_load_blocks, self._folder, entry["files"])
 
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every
 
-    def save(self, stage: int, team: Team, state: TrainingState) -> None:
-        recipe, snapshot = state.recipe, f"snapshot-{uuid.uuid4().hex}"
-        tables = {"counts": recipe.counts, "context_counts": recipe.context_counts, "noise": recipe.noise}
+    def save(self, stage: int, shards: ActorGroup[TrainingShard], state: TrainingState) -> None:
+        spec, snapshot = state.spec, f"snapshot-{uuid.uuid4().hex}"
+        tables = {"counts": spec.counts, "context_counts": spec.context_counts, "noise": spec.noise}
         if state.top_tree is not None:
             tables["top_tree"] = state.top_tree
         self._tidy()  # what a crash left may be all that fills the disk
         try:
             entry = {
                 "snapshot": snapshot,
-                "blocks": recipe.blocks,
-                "episodes": recipe.episodes,
-                "ramp": recipe.ramp,
-                "rounds": recipe.rounds,
+                "blocks": spec.blocks,
+                "episodes": spec.episodes,
+                "ramp": spec.ramp,
+                "rounds": spec.rounds,
                 "history": [dict(record) for record in state.history],
                 "tables": _write_arrays(self._folder, f"{snapshot}/tables.npz", tables),
-                "files": dict(item for own in team.each(_save_blocks, self._folder, snapshot) for item in own.items()),
+                "files": dict(item for own in shards.map(_save_blocks, self._folder, snapshot) for item in own.items()),
             }
         except BaseException:
             self._folder.remove(snapshot)
@@ -169,20 +169,15 @@ def _read_arrays(folder: Folder, receipt: FileRecord) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def _sees(_shard: Shard, folder: Folder, name: str) -> bool:
-    return folder.has(name)
-
-
-def _save_blocks(shard: Shard, folder: Folder, snapshot: str) -> dict[str, FileRecord]:
+def _save_blocks(shard: TrainingShard, folder: Folder, snapshot: str) -> dict[str, FileRecord]:
     receipts = {}
-    for name in shard.plan.blocks_at(shard.partitions):
-        rows, trained = shard.blocks[name]
+    for name, (rows, trained) in shard.own_blocks().items():
         arrays = {"rows": rows[:, : shard.plan.settings.width], "trained": trained}
         receipts[str(name)] = _write_arrays(folder, f"{snapshot}/{name}.npz", arrays)
     return receipts
 
 
-def _load_blocks(shard: Shard, folder: Folder, receipts: dict[str, FileRecord]) -> None:
-    for name, block in shard.blocks.items():
+def _load_blocks(shard: TrainingShard, folder: Folder, receipts: dict[str, FileRecord]) -> None:
+    for name, block in shard.own_blocks().items():
         arrays = _read_arrays(folder, receipts[str(name)])
         block.rows[:, : shard.plan.settings.width], block.trained[:] = arrays["rows"], arrays["trained"]

@@ -7,15 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+from neembed.runtime import Stopped
 from neembed.training.schedule import BlockName, Job, Schedule
 
 B = TypeVar("B")
 
 _BAND = 4  # steps that a partition takes in a row where it can, so that it finds its blocks still in the CPU's cache
-
-
-class Stopped(Exception):
-    """The shard was told to give up."""
 
 
 class Executor(Generic[B]):
@@ -25,19 +22,12 @@ class Executor(Generic[B]):
     is here and not in use is always waiting for the first of its jobs here that has not run.
     """
 
-    def __init__(
-        self, schedule: Schedule, shard_of_partition: Sequence[int], shard: int, blocks: dict[BlockName, B]
-    ) -> None:
-        self.blocks = blocks
-        self.jobs = [
-            job for job in schedule.jobs if shard_of_partition[job.partition] == shard
-        ]  # the first that is ready runs
-        if (
-            shard_of_partition.count(shard) > 2 * _BAND
-        ):  # with fewer partitions, a neighbour would wait for the blocks held back
-            self.jobs.sort(
-                key=lambda job: (job.step // _BAND, -job.partition)
-            )  # the ring's blocks pass to lower partitions
+    def __init__(self, schedule: Schedule, homes: Sequence[int], shard: int, blocks: dict[str, dict[int, B]]) -> None:
+        """`homes` has each partition's shard, and `blocks` has those that are here, by matrix and number."""
+        self._blocks = blocks
+        self.jobs = [job for job in schedule.jobs if homes[job.partition] == shard]  # the first that is ready runs
+        if homes.count(shard) > 2 * _BAND:  # with fewer partitions, a neighbour would wait for the blocks held back
+            self.jobs.sort(key=lambda job: (job.step // _BAND, -job.partition))  # the ring turns to lower partitions
         self._needs = [len(job.blocks) for job in self.jobs]
         self._turns: dict[BlockName, list[int]] = defaultdict(list)  # each block's jobs here
         for index, job in sorted(enumerate(self.jobs), key=lambda item: item[1].step):
@@ -48,10 +38,10 @@ class Executor(Generic[B]):
         needed_at: dict[BlockName, int] = {}
         for job in reversed(schedule.jobs):
             for name in job.blocks:
-                destination = needed_at.get(name, shard_of_partition[name.number])
-                if shard_of_partition[job.partition] == shard != destination:
+                destination = needed_at.get(name, homes[name.number])
+                if homes[job.partition] == shard != destination:
                     self._moves[job.step, name] = destination
-                needed_at[name] = shard_of_partition[job.partition]
+                needed_at[name] = homes[job.partition]
 
         self._changed = threading.Condition()
         self._stopped = False
@@ -66,8 +56,9 @@ class Executor(Generic[B]):
             self._done = dict.fromkeys(self._turns, 0)
             self._missing = self._needs.copy()
             self._unstarted, self.finished = len(self.jobs), 0
-            for name in self.blocks:
-                self._offer(name)
+            for name in self._turns:
+                if name.number in self._blocks[name.matrix]:
+                    self._offer(name)
 
     def work(self, run: Callable[[Job], None], send: Callable[[int, BlockName, B], None]) -> float:
         """Run jobs until the round has none left to start. Any number of threads may. Returns the seconds idle."""
@@ -92,13 +83,13 @@ class Executor(Generic[B]):
                 for name in job.blocks:
                     self._done[name] += 1
                     if (job.step, name) in self._moves:
-                        send(self._moves[job.step, name], name, self.blocks.pop(name))
+                        send(self._moves[job.step, name], name, self._blocks[name.matrix].pop(name.number))
                     else:
                         self._offer(name)
 
     def receive(self, name: BlockName, block: B) -> None:
         with self._changed:
-            self.blocks[name] = block
+            self._blocks[name.matrix][name.number] = block
             self._offer(name)
 
     def stop(self) -> None:

@@ -9,13 +9,9 @@ from neembed.kernels.negative_sampling import train_negative_sampling
 from neembed.kernels.softmax import mixed_share, train_softmax
 from neembed.kernels.streams import stream_key, substream_keys
 from neembed.kernels.windows import mark_rows
+from neembed.table import Block
 from neembed.training.plan import Plan
 from neembed.training.schedule import BlockName, Cell
-
-
-class Block(NamedTuple):
-    rows: np.ndarray  # from `zero_rows`
-    trained: np.ndarray  # a flag for each row of an input block; empty for an output block
 
 
 class Visit(NamedTuple):

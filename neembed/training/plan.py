@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.base import Corpus, Grid, slice_of, units_before
+from neembed.corpus.base import Corpus, Grid, units_before
 from neembed.corpus.layout import Layout
 from neembed.kernels.alias import alias_tables
 from neembed.kernels.huffman import huffman_tree
 from neembed.kernels.tiles import padded
+from neembed.runtime import Footprint
+from neembed.table import slice_of
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Schedule, ring, tournament
 from neembed.training.warm_start import FrozenRows, WarmStart
 
@@ -53,7 +55,7 @@ class Plan:
     noise_tables: np.ndarray | None  # in the order of `Layout.by_block`
     trees: list[Tree]  # one for each block, with hierarchical softmax
     top_tree: Tree | None  # over the blocks, if there are several
-    holds: FrozenRows | None  # with a warm start, in the order of `Layout.by_block`
+    frozen: FrozenRows | None  # with a warm start, in the order of `Layout.by_block`
 
     def schedule(self) -> Schedule:
         return _schedule(self.settings, self.grid.layout.blocks)
@@ -71,17 +73,26 @@ class Plan:
             return self.grid.layout.input_rows(name.number)
         return int(self.grid.layout.sizes[name.number]) * self.settings.output_rows_per_token - self.settings.softmax
 
+    def positions_in(self, name: BlockName) -> np.ndarray:
+        """Of the block's rows in their table, where the tokens come first, and then the sequences or inner nodes."""
+        layout, tokens = self.grid.layout, len(self.grid.layout.codes)
+        own = layout.members(name.number)[0]
+        if name.matrix == INPUTS:
+            return np.concatenate([own, tokens + layout.members(name.number, sequences=True)[0]]).astype(np.uint32)
+        inner = layout.offsets[name.number] - name.number + np.arange((len(own) - 1) * self.settings.softmax)
+        return np.concatenate([own, tokens + inner] if self.settings.negative else [inner]).astype(np.uint32)
+
     def bytes_at(self, partitions: range) -> int:
         return sum(map(self.rows_in, self.blocks_at(partitions))) * self.settings.row_bytes
 
     def rate_at(self, share_done: float) -> float:
-        return self.settings.learning_rate * (self.holds.rate_factor(share_done) if self.holds else 1 - share_done)
+        return self.settings.learning_rate * (self.frozen.rate_factor(share_done) if self.frozen else 1 - share_done)
 
     def frozen_rows(self, name: BlockName, share_done: float) -> np.ndarray | None:
         """Flags for the block's first rows, true for those that must not move. Usually there are none."""
-        if self.holds is None or name.matrix != INPUTS:
+        if self.frozen is None or name.matrix != INPUTS:
             return None
-        return self.holds.at(share_done)[slice(*self.grid.layout.offsets[name.number : name.number + 2])]
+        return self.frozen.at(share_done)[slice(*self.grid.layout.offsets[name.number : name.number + 2])]
 
 
 class Size(NamedTuple):
@@ -93,6 +104,11 @@ class Size(NamedTuple):
     episode_bytes: int  # of its pairs, which are divided among the shards
     shared_bytes: int  # what every shard holds in full: the graph, the tables and an episode's tokens
     ramp: int = 0
+
+    def footprint(self, rows_bytes: int = 0) -> Footprint:
+        """`rows_bytes` is the most that the tables take at once, if that is more than the model."""
+        rows, in_transit = max(self.model_bytes, rows_bytes), 2 * self.model_bytes // self.blocks
+        return Footprint(self.blocks, rows, self.episode_bytes, self.shared_bytes, in_transit)
 
 
 class GridSpec(NamedTuple):
@@ -138,35 +154,35 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
         ramp = _RAMP if blocks > 1 and units_before(episodes, _RAMP) <= corpus.max_episodes else 0
     episodes = max(1, min(episodes, corpus.max_episodes))
     longest = episodes - ramp // 2  # the run holds this many of its longest episodes
-    shared = least.shared_bytes + corpus.resident_bytes + 12 * corpus.tokens // longest
+    shared = least.shared_bytes + corpus.broadcast_bytes + 12 * corpus.tokens // longest
     return Size(blocks, episodes, model, all_bytes // longest, shared, ramp)
 
 
-def make_recipe(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:
+def choose_grid(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:
     rounds = corpus.rounds(size.episodes) if size.blocks > 1 else 1
     noise = _noise(corpus.context_counts, settings.ns_exponent)
     return GridSpec(size.blocks, size.episodes, size.ramp, rounds, corpus.counts, corpus.context_counts, noise)
 
 
-def make_plan(recipe: GridSpec, settings: Settings, num_sequences: int, start: WarmStart | None) -> Plan:
-    layout = Layout(recipe.counts, recipe.blocks, num_sequences)
+def make_plan(spec: GridSpec, settings: Settings, num_sequences: int, start: WarmStart | None) -> Plan:
+    layout = Layout(spec.counts, spec.blocks, num_sequences)
     noise_tables = noise_shares = None
     if settings.negative:
-        noise = recipe.noise[layout.by_block].astype(np.float64)
+        noise = spec.noise[layout.by_block].astype(np.float64)
         noise_tables = alias_tables(noise, layout.offsets)
         noise_shares = _block_sums(noise, layout)
         noise_shares /= math.fsum(noise_shares)
 
     trees, top_tree = [], None
     if settings.softmax:
-        counts = recipe.context_counts[layout.by_block]
+        counts = spec.context_counts[layout.by_block]
         trees = [Tree(*huffman_tree(part)) for part in np.split(counts, layout.offsets[1:-1])]
-        top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if recipe.blocks > 1 else None
+        top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if spec.blocks > 1 else None
 
-    cells = _schedule(settings, recipe.blocks).cells_by_partition()
-    grid = Grid(layout, cells, recipe.episodes, recipe.ramp, recipe.rounds, noise_shares, settings.seed)
-    holds = FrozenRows(*(flags[layout.by_block] for flags in start.holds(recipe.counts))) if start else None
-    return Plan(settings, grid, noise_tables, trees, top_tree, holds)
+    cells = _schedule(settings, spec.blocks).cells_by_partition()
+    grid = Grid(layout, cells, spec.episodes, spec.ramp, spec.rounds, noise_shares, settings.seed)
+    frozen = FrozenRows(*(flags[layout.by_block] for flags in start.frozen(spec.counts))) if start else None
+    return Plan(settings, grid, noise_tables, trees, top_tree, frozen)
 
 
 def _schedule(settings: Settings, blocks: int) -> Schedule:

@@ -1,7 +1,7 @@
-"""A run of partitions with their blocks. It is called directly in one process, and is held by an actor on a cluster."""
+"""One worker's part of training: a run of partitions, and the blocks of the two tables that they work on."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,18 +15,26 @@ from neembed.kernels.logistic import new_tally, read_tally
 from neembed.kernels.rows import scale_to_unit_length
 from neembed.kernels.streams import fill_uniform, stream_key
 from neembed.kernels.tiles import aligned, zero_rows
+from neembed.runtime import Peers, Stopped
+from neembed.runtime.broadcast import Broadcast
+from neembed.table import Block, TableShard
 from neembed.training.buffer_pool import BufferPool
-from neembed.training.executor import Executor, Stopped
-from neembed.training.losses import Block, Losses, Visit, round_keys
+from neembed.training.executor import Executor
+from neembed.training.losses import Losses, Visit, round_keys
 from neembed.training.plan import Plan, Settings
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Job
 
-# It must not block. Once the block has arrived, it calls the last argument on the thread that receives blocks.
-Send = Callable[[int, BlockName, Block, Callable[[], None]], None]
-Report = Callable[[float], None]  # is told the share of the episode that is done
-
-_LARGEST_SANE_VALUE = 1e4
+_MAX_SANE_VALUE = 1e4
 _SPARE_BYTES = 2**25  # of blocks beyond its own that a shard takes before it slows its sender, and at least two
+
+
+class ShardSetup(NamedTuple):
+    """What every shard is sent once."""
+
+    plan: Plan
+    pairing: Pairing
+    broadcast: Broadcast[Any] | None
+    broadcast_value: Any
 
 
 class PartitionResult(NamedTuple):
@@ -46,77 +54,84 @@ class EpisodeResult(NamedTuple):
     bytes_sent: int
 
 
-class Shard:
-    def __init__(self, plan: Plan, pairing: Pairing, index: int, shards: int, pool: Pool, send: Send) -> None:
-        self.plan = plan
-        self.partitions = plan.partitions_of(index, shards)
-        self._pairing, self._pool, self._send = pairing, pool, send
-        self._losses = Losses(plan, pairing.spreads_negatives)
-        self._pairs = PairBuffer()
-        names = plan.blocks_at(self.partitions)
-        # With sequence vectors the outputs are too small to make room for the result, so inputs are freed one by one.
-        inputs_stay = (shards == 1 or not plan.settings.one_matrix) and not plan.grid.layout.num_sequences
-        rows = self._zero_inputs(stay=inputs_stay)
+class TrainingShard:
+    """It makes the tables' blocks, and passes them on as the schedule says. Between episodes all are at home."""
+
+    def __init__(self, peers: Peers, setup: ShardSetup, inputs: TableShard, outputs: TableShard | None = None) -> None:
+        self.plan = plan = setup.plan
+        self.blocks = {INPUTS: inputs.blocks, OUTPUTS: outputs.blocks if outputs else {}}
+        self._partitions = plan.partitions_of(peers.index, peers.count)
+        self._peers, self._pairing, self._pool = peers, setup.pairing, Pool(peers.threads)
+        self._broadcast_value = setup.broadcast and setup.broadcast.install(setup.broadcast_value)
+        self._losses, self._pairs = Losses(plan, setup.pairing.spreads_negatives), PairBuffer()
+        self._loaded: dict[int, Sequence[Any]] = {}
+        self._next_episode = self._spare_blocks = 0
         self._buffers: BufferPool | None = None
-        self.spare_blocks = 0  # beyond its own, that it has room for
-        if not plan.settings.one_matrix:
-            sizes = [plan.rows_in(BlockName(OUTPUTS, number)) for number in range(plan.grid.layout.blocks)]
-            self.spare_blocks = max(2, _SPARE_BYTES // max(max(sizes) * plan.settings.row_bytes, 1)) * (shards > 1)
-            count = min(len(self.partitions) + self.spare_blocks, len(sizes))
-            self._buffers = BufferPool(count, max(sizes), plan.settings.width)
-            rows += [self._buffers.first_use(sizes[partition]) for partition in self.partitions]
-        self.blocks = dict(zip(names, pool.map(self._initial_block, names, rows), strict=True))
-        schedule = plan.schedule()
-        self._steps = schedule.steps
-        shard_of_partition = [shard for shard in range(shards) for _ in plan.partitions_of(shard, shards)]
-        self._executor = Executor(schedule, shard_of_partition, index, self.blocks)
+        self._make_inputs(stay=peers.count == 1 or outputs is not None)
+        if outputs:
+            self._make_outputs()
+        self._steps = (schedule := plan.schedule()).steps
+        homes = [shard for shard in range(peers.count) for _ in plan.partitions_of(shard, peers.count)]
+        self._executor = Executor(schedule, homes, peers.index, self.blocks)
 
-    def _zero_inputs(self, stay: bool) -> list[np.ndarray]:
+    def _make_inputs(self, stay: bool) -> None:
         """Blocks that stay here share one array, which is large enough for NumPy to ask for huge pages."""
-        width, sizes = (
-            self.plan.settings.width,
-            [self.plan.rows_in(BlockName(INPUTS, partition)) for partition in self.partitions],
-        )
-        if stay:
-            return np.split(zero_rows(sum(sizes), width), np.cumsum(sizes)[:-1])
-        return [zero_rows(size, width) for size in sizes]
+        width, seed = self.plan.settings.width, self.plan.settings.seed
+        sizes = [self.plan.rows_in(BlockName(INPUTS, number)) for number in self._partitions]
+        arrays = np.split(zero_rows(sum(sizes), width), np.cumsum(sizes)[:-1]) if stay else None
 
-    def _initial_block(self, name: BlockName, rows: np.ndarray) -> Block:
+        def make(number: int, rows: np.ndarray) -> None:
+            fill_uniform(rows, width, stream_key(seed, "initial", number))
+            self.blocks[INPUTS][number] = Block(rows, np.zeros(len(rows), np.bool_))
+
+        list(self._pool.map(make, self._partitions, arrays or [zero_rows(size, width) for size in sizes]))
+
+    def _make_outputs(self) -> None:
         settings = self.plan.settings
-        if name.matrix != INPUTS:
-            return Block(rows, np.zeros(0, np.bool_))
-        fill_uniform(rows, settings.width, stream_key(settings.seed, "initial", name.number))
-        return Block(rows, np.zeros(len(rows), np.bool_))
+        sizes = [self.plan.rows_in(BlockName(OUTPUTS, number)) for number in range(self.plan.grid.layout.blocks)]
+        if self._peers.count > 1:
+            self._spare_blocks = max(2, _SPARE_BYTES // max(max(sizes) * settings.row_bytes, 1))
+        count = min(len(self._partitions) + self._spare_blocks, len(sizes))
+        self._buffers = BufferPool(count, max(sizes), settings.width)
+        for number in self._partitions:
+            self.blocks[OUTPUTS][number] = Block(self._buffers.first_use(sizes[number]), np.zeros(0, np.bool_))
 
-    def run_episode(
-        self, episode: int, parts: Sequence[Any], top_tree: np.ndarray | None, report: Report
-    ) -> EpisodeResult:
-        """Train on the elements of the episode's bag. Every block is back home once all shards have done so."""
-        began = time.perf_counter()
-        by_partition = self._pairing.expand(parts, episode, self.partitions, self._pool, self._pairs)
-        cells = dict(zip(self.partitions, by_partition, strict=True))
-        expanded = time.perf_counter()
+    def block(self, name: BlockName) -> Block:
+        return self.blocks[name.matrix][name.number]
+
+    def own_blocks(self) -> dict[BlockName, Block]:
+        return {name: self.block(name) for name in self.plan.blocks_at(self._partitions)}
+
+    def load(self, elements: Sequence[Any], episode: int) -> None:
+        """Take the elements of an episode's bag. A call that comes again, or late, changes nothing."""
+        if episode >= self._next_episode:
+            self._loaded.setdefault(episode, elements)
+
+    def run_episode(self, episode: int, top_tree: np.ndarray | None) -> EpisodeResult:
+        """Expand what was loaded into pairs, and run this shard's jobs in each round."""
+        began, self._next_episode, own = time.perf_counter(), episode + 1, self._partitions
+        expanded = self._pairing.expand(self._loaded.pop(episode), episode, own, self._pool, self._pairs)
+        cells, expanded_at = dict(zip(own, expanded, strict=True)), time.perf_counter()
         # A partition's jobs need not share a block, so each step has its own tally.
-        tallies = {partition: np.tile(new_tally(), (self._steps, 1)) for partition in self.partitions}
-        tops = {} if top_tree is None else {partition: aligned(top_tree, copy=True) for partition in self.partitions}
+        tallies = {partition: np.tile(new_tally(), (self._steps, 1)) for partition in own}
+        tops = {} if top_tree is None else {partition: aligned(top_tree, copy=True) for partition in own}
         rounds, turn, idle, sent = self.plan.grid.rounds, 0, 0.0, 0
 
         def run(job: Job) -> None:  # holds the GIL between kernels, so whatever it can is worked out for the round
-            visit = Visit(
-                cells[job.partition], turn, job.step, shares_done[job.step], keys, tallies[job.partition][job.step]
-            )
-            for cell in job.cells:
-                self._losses.train_cell(visit, cell, self.blocks[cell.centres], self.blocks[cell.contexts])
+            step, partition, job_cells = job
+            visit = Visit(cells[partition], turn, step, shares_done[step], keys, tallies[partition][step])
+            for cell in job_cells:
+                self._losses.train_cell(visit, cell, self.block(cell.centres), self.block(cell.contexts))
             if tops:
-                name = BlockName(INPUTS, job.partition)
-                self._losses.train_top_tree(visit, name, self.blocks[name], tops[job.partition])
+                name = BlockName(INPUTS, partition)
+                self._losses.train_top_tree(visit, name, self.block(name), tops[partition])
 
         def send(shard: int, name: BlockName, block: Block) -> None:
             nonlocal sent
             sent += block.rows.nbytes + block.trained.nbytes
-            self._send(shard, name, block, partial(self._delivered, block))
+            self._peers.send(shard, (*name, *block), partial(self._delivered, block))
 
-        threads = min(self._pool.threads, len(self.partitions))
+        threads = min(self._pool.threads, len(own))
         for turn in range(rounds):
             shares = ((turn + (step + 0.5) / self._steps) / rounds for step in range(self._steps))
             shares_done = [self.plan.grid.share_done(episode, share) for share in shares]
@@ -126,55 +141,49 @@ class Shard:
             while (waited := wait(workers, timeout=0.1, return_when=FIRST_EXCEPTION)).not_done:
                 for worker in waited.done:
                     worker.result()
-                report((turn + self._executor.finished / len(self._executor.jobs)) / rounds)
+                self._peers.report((turn + self._executor.finished / len(self._executor.jobs)) / rounds)
             idle += sum(worker.result() for worker in workers) / threads
         if self._losses.stop[0]:
             raise Stopped
 
-        results = [
-            PartitionResult(
-                int(np.sum(own.bounds[..., 1] - own.bounds[..., 0])),
-                *read_tally(tallies[partition]),
-                tops.get(partition),
-            )
-            for partition, own in cells.items()
-        ]
-        return EpisodeResult(results, expanded - began, time.perf_counter() - expanded, idle, sent)
+        pairs = {number: int(np.sum(it.bounds[..., 1] - it.bounds[..., 0])) for number, it in cells.items()}
+        results = [PartitionResult(pairs[number], *read_tally(tallies[number]), tops.get(number)) for number in own]
+        return EpisodeResult(results, expanded_at - began, time.perf_counter() - expanded_at, idle, sent)
 
-    def set_rows(self, partition: int, places: np.ndarray, values: Block) -> None:
-        rows, trained = self.blocks[BlockName(INPUTS, partition)]
-        rows[places, : self.plan.settings.width], trained[places] = values
+    def receive(self, matrix: str, number: int, rows: np.ndarray, trained: np.ndarray) -> None:
+        rows = self._buffers.copy_in(rows) if self._buffers else aligned(rows)
+        self._executor.receive(BlockName(matrix, number), Block(rows, np.array(trained)))
 
-    def receive(self, name: BlockName, block: Block) -> None:
-        rows = self._buffers.copy_in(block.rows) if self._buffers else aligned(block.rows)
-        self._executor.receive(name, Block(rows, np.array(block.trained)))
+    def has_room(self) -> bool:
+        """The shards of a ring cannot all be over their share. Those of a tournament swap blocks, and need no brake."""
+        held = len(self.blocks[OUTPUTS]) + self._peers.count_unsent()
+        return self.plan.settings.one_matrix or held <= len(self._partitions) + self._spare_blocks
 
     def _delivered(self, block: Block) -> None:
         if self._buffers:
-            self._buffers.vacate(block.rows)
+            self._buffers.release(block.rows)
 
-    def stop(self) -> None:
-        """Give up the episode under way. The shard is of no more use."""
-        self._losses.stop[0] = True
-        self._executor.stop()
-
-    def drop_outputs(self) -> None:
-        """Free what only training needs, to make room for the result."""
+    def write_result(self, result: TableShard, sequences: bool, first_column: int, unit_length: bool) -> None:
+        """Copy the tokens' or the sequences' input rows out, after freeing what only training needs."""
         self._pairs.release()
         self._buffers = None
-        for name in [name for name in self.blocks if name.matrix != INPUTS]:
-            del self.blocks[name]
+        self.blocks[OUTPUTS].clear()
 
-    def result(self, partition: int, unit_length: bool) -> Block:
-        """A copy of an input block, without its padding."""
-        name = BlockName(INPUTS, partition)
-        rows, trained = self.blocks[name]
-        rows = rows[:, : self.plan.settings.width].copy()
-        if not np.abs(rows).max() < _LARGEST_SANE_VALUE:
-            raise diverged(self.plan.settings)
-        if unit_length:
-            scale_to_unit_length(rows, trained, self.plan.frozen_rows(name, share_done=1))
-        return Block(rows, trained)
+        for number in self._partitions:
+            positions, own = self.plan.grid.layout.members(number, sequences=sequences)
+            rows, trained = self.blocks[INPUTS][number]
+            rows = rows[own, : self.plan.settings.width].copy()
+            if not np.abs(rows).max(initial=0) < _MAX_SANE_VALUE:
+                raise diverged(self.plan.settings)
+            if unit_length:
+                scale_to_unit_length(rows, trained, self.plan.frozen_rows(BlockName(INPUTS, number), share_done=1))
+            result.put(positions, rows, trained[own], first_column)
+
+    def close(self) -> None:
+        """Give up any episode under way."""
+        self._losses.stop[0] = True
+        self._executor.stop()
+        self._pool.close()
 
 
 def diverged(settings: Settings) -> InputError:

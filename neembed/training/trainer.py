@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,15 @@ import numpy as np
 from neembed.base.progress import Monitor
 from neembed.corpus.base import Corpus
 from neembed.kernels.tiles import zero_rows
+from neembed.runtime import Runtime
+from neembed.table import Table
 from neembed.training.checkpoint import Checkpoint, Record, TrainingState
-from neembed.training.losses import Block
-from neembed.training.plan import Plan, Settings, make_plan, make_recipe, size_of
-from neembed.training.shard import EpisodeResult, PartitionResult, diverged
-from neembed.training.site import Site, Team
+from neembed.training.plan import Settings, make_plan
+from neembed.training.schedule import INPUTS, OUTPUTS, BlockName
+from neembed.training.shard import EpisodeResult, PartitionResult, ShardSetup, TrainingShard, diverged
 from neembed.training.warm_start import WarmStart
 
-_LARGEST_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
+_MAX_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
 
 
 class Stage(NamedTuple):
@@ -29,80 +31,103 @@ class Stage(NamedTuple):
     labels: Record | None = None  # more columns of its history
 
 
-class Trained(NamedTuple):
-    plan: Plan
-    team: Team
-    history: list[Record]
+class Trainer:
+    """A stage's tables and the shards that train them, from the given state on. Close it to free them."""
 
+    def __init__(
+        self, stage: Stage, state: TrainingState, start: WarmStart | None, runtime: Runtime, workers: Sequence[str]
+    ) -> None:
+        self.plan = plan = make_plan(state.spec, stage.settings, stage.corpus.num_sequences, start)
+        if plan.top_tree and state.top_tree is None:
+            state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
+        self._stage, self.state, self._start, self._runtime = stage, state, start, runtime
+        self._feed = feed = stage.corpus.feed(plan.grid)
+        self._shares = [plan.partitions_of(shard, len(workers)) for shard in range(len(workers))]
+        self._loading: dict[int, Callable[[], object]] = {}
+        self.tables: dict[str, Table] = {}
+        with ExitStack() as stack:
+            for matrix in [INPUTS] if stage.settings.one_matrix else [INPUTS, OUTPUTS]:
+                members = [plan.positions_in(BlockName(matrix, number)) for number in range(plan.grid.layout.blocks)]
+                table = Table.unfilled(runtime, workers, members, stage.settings.width)
+                self.tables[matrix] = stack.enter_context(closing(table))
+            setup = ShardSetup(plan, feed.pairing, feed.broadcast, feed.broadcast and feed.broadcast.value)
+            arguments = runtime.share(setup), *(table.group.colocated() for table in self.tables.values())
+            shards = runtime.start(
+                TrainingShard, workers, [arguments] * len(workers), [*map(plan.bytes_at, self._shares)]
+            )
+            self.shards = stack.enter_context(closing(shards))
+            self.close = stack.pop_all().close
 
-@contextmanager
-def train(
-    stage: Stage, site: Site, monitor: Monitor, checkpoint: Checkpoint | None, start: WarmStart | None
-) -> Iterator[Trained]:
-    """Train from the start or from the checkpoint. The shards stay open until the block ends."""
-    size = size_of(stage.corpus, stage.settings)
-    state = checkpoint.state_of(stage.number) if checkpoint else None
-    site.place(size._replace(blocks=state.recipe.blocks) if state else size)
-    state = state or TrainingState(make_recipe(stage.corpus, stage.settings, size), [], None)
-    plan = make_plan(state.recipe, stage.settings, stage.corpus.num_sequences, start)
-    if plan.top_tree and state.top_tree is None:
-        state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
-    if state.history:
-        monitor.note(f"Going on from the checkpoint: {len(state.history):,} of {plan.grid.episodes:,} episodes done.")
-
-    with site.team(plan, stage.corpus.feed(plan.grid)) as team:
+    def train(self, monitor: Monitor, checkpoint: Checkpoint | None) -> None:
+        number, history, episodes = self._stage.number, self.state.history, self.plan.grid.episodes
         if checkpoint:
-            checkpoint.attach(stage.number, team)
-        if start and not state.history:
-            _start_warm(stage, plan, team, start)
-        saved = len(state.history)
-        while len(state.history) < plan.grid.episodes and not monitor.stops_at(stage.number, len(state.history)):
-            state = _run_episode(stage, plan, team, state, monitor)
+            checkpoint.attach(number, self.shards)
+        if saved := len(history):
+            monitor.note(f"Going on from the checkpoint: {saved:,} of {episodes:,} episodes done.")
+        elif self._start:
+            self._put_old_rows(self._start)
+        while len(history) < episodes and not monitor.stops_at(number, len(history)):
+            self._run_episode(len(history), monitor)
             # Before the callbacks, so that one which raises loses nothing.
             if checkpoint and checkpoint.is_due():
                 began = time.perf_counter()
-                checkpoint.save(stage.number, team, state)
-                saved, state.history[-1]["checkpoint_seconds"] = len(state.history), time.perf_counter() - began
-            monitor.episode_ended(stage.number, len(state.history), state.history[-1])
-        if checkpoint and saved < len(state.history):
-            checkpoint.save(stage.number, team, state)
-        yield Trained(plan, team, state.history)
+                checkpoint.save(number, self.shards, self.state)
+                saved, history[-1]["checkpoint_seconds"] = len(history), time.perf_counter() - began
+            monitor.episode_ended(number, len(history), history[-1])
+        if checkpoint and saved < len(history):
+            checkpoint.save(number, self.shards, self.state)
 
+    def write_result(self, result: Table, sequences: bool) -> None:
+        """Fill the stage's columns. That ends training."""
+        first_column, unit_length = self._stage.number * self._stage.settings.width, self._stage.of > 1
+        self.shards.map(TrainingShard.write_result, result.group.colocated(), sequences, first_column, unit_length)
 
-def _start_warm(stage: Stage, plan: Plan, team: Team, start: WarmStart) -> None:
-    width = stage.settings.width
-    for partition in range(plan.grid.layout.blocks):
-        tokens, _ = plan.grid.layout.members(partition)
-        places = np.flatnonzero(start.known[tokens])
-        rows = start.pull(tokens[places])[:, stage.number * width : (stage.number + 1) * width]
-        team.set_rows(partition, places, Block(rows, start.trained[tokens[places]]))
+    def _put_old_rows(self, start: WarmStart) -> None:
+        width, number = self._stage.settings.width, self._stage.number
+        for block in range(self.plan.grid.layout.blocks):
+            tokens = self.plan.grid.layout.members(block)[0]
+            tokens = tokens[start.known[tokens]]
+            rows = start.pull(tokens)[:, number * width : (number + 1) * width]
+            self.tables[INPUTS].select(tokens).put(rows, start.trained[tokens])
 
+    def _load(self, episode: int) -> Callable[[], object]:
+        bag = self._feed.bag(episode, self.shards.count_threads())
+        shares = self._shares if self._feed.by_partition else [range(bag.npartitions)] * len(self._shares)
+        take = partial(TrainingShard.load, episode=episode)
+        return self._runtime.feed(self.shards, take, bag, shares, stored=self._feed.broadcast is None)
 
-def _run_episode(stage: Stage, plan: Plan, team: Team, state: TrainingState, monitor: Monitor) -> TrainingState:
-    episode = len(state.history)
+    def _run_episode(self, episode: int, monitor: Monitor) -> None:
+        stage, plan = self._stage, self.plan
 
-    def report(share: float, loss: float | None = None) -> None:
-        monitor.advance((stage.number + plan.grid.share_done(episode, share)) / stage.of, loss)
+        def report(share: float, loss: float | None = None) -> None:
+            monitor.advance((stage.number + plan.grid.share_done(episode, share)) / stage.of, loss)
 
-    report(0)
-    corpus_seconds, outcomes = team.run_episode(episode, state.top_tree, report)
-    partitions = [partition for outcome in outcomes for partition in outcome.partitions]
-    pairs = sum(partition.pairs for partition in partitions)
-    terms = pairs * (1 + stage.settings.negative)
-    if pairs and not sum(partition.squared_scores for partition in partitions) < terms * _LARGEST_SANE_SCORE**2:
-        raise diverged(stage.settings)
-    record = {
-        **(stage.labels or {}),
-        "episode": episode,
-        "pairs": pairs,
-        "loss": math.fsum(partition.loss for partition in partitions) / pairs if pairs else 0.0,
-        "learning_rate": plan.rate_at(plan.grid.share_done(episode, 0.5)),
-        "corpus_seconds": corpus_seconds,
-        **_costs(outcomes),
-    }
-    report(1, record["loss"])
-    state.history.append(record)
-    return state._replace(top_tree=_averaged_top_tree(partitions, pairs) if plan.top_tree and pairs else state.top_tree)
+        report(0)
+        began = time.perf_counter()
+        (self._loading.pop(episode, None) or self._load(episode))()
+        corpus_seconds = time.perf_counter() - began
+        if episode + 1 < plan.grid.episodes:  # a cluster makes it while this one trains
+            self._loading[episode + 1] = self._load(episode + 1)
+        outcomes = self.shards.run(TrainingShard.run_episode, episode, self.state.top_tree, report=report)
+
+        results = [result for outcome in outcomes for result in outcome.partitions]
+        pairs = sum(result.pairs for result in results)
+        terms = pairs * (1 + stage.settings.negative)
+        if pairs and not sum(result.squared_scores for result in results) < terms * _MAX_SANE_SCORE**2:
+            raise diverged(stage.settings)
+        record = {
+            **(stage.labels or {}),
+            "episode": episode,
+            "pairs": pairs,
+            "loss": math.fsum(result.loss for result in results) / pairs if pairs else 0.0,
+            "learning_rate": plan.rate_at(plan.grid.share_done(episode, 0.5)),
+            "corpus_seconds": corpus_seconds,
+            **_costs(outcomes),
+        }
+        report(1, record["loss"])
+        self.state.history.append(record)
+        if plan.top_tree and pairs:
+            self.state = self.state._replace(top_tree=_averaged_top_tree(results, pairs))
 
 
 def _costs(outcomes: list[EpisodeResult]) -> Record:
@@ -116,11 +141,7 @@ def _costs(outcomes: list[EpisodeResult]) -> Record:
     }
 
 
-def _averaged_top_tree(partitions: list[PartitionResult], pairs: int) -> np.ndarray:
+def _averaged_top_tree(results: list[PartitionResult], pairs: int) -> np.ndarray:
     """The partitions' copies, weighted by their pairs and added in the partitions' order."""
-    copies = (
-        partition.top_tree.astype(np.float64) * (partition.pairs / pairs)
-        for partition in partitions
-        if partition.top_tree is not None
-    )
+    copies = (it.top_tree.astype(np.float64) * (it.pairs / pairs) for it in results if it.top_tree is not None)
     return np.asarray(sum(copies), np.float32)

@@ -33,6 +33,6 @@ class WarmStart(NamedTuple):
     freeze: bool
     pull: Callable[[np.ndarray], np.ndarray]  # the old vectors of known tokens
 
-    def holds(self, counts: np.ndarray) -> FrozenRows:
+    def frozen(self, counts: np.ndarray) -> FrozenRows:
         always = self.known & (self.freeze | (counts == 0))
         return FrozenRows(self.trained | always, always)

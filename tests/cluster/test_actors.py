@@ -4,17 +4,19 @@ import errno
 import os
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
+from contextlib import closing
 
 import dask.bag
+import distributed
 import pytest
-from clusters import limit_files, wait_until
+from clusters import cluster_client, dask_scheduler, limit_files, wait_until
 from samples import MODEL_NAMES, bits, communities, model_and_data
+from sklearn.base import clone
 
 import neembed as ne
-from neembed.cluster.placement import choose_workers
+from neembed.runtime import Footprint
+from neembed.runtime.cluster.placement import choose_workers
 
 
 def actors(client):
@@ -133,14 +135,18 @@ def test_a_model_that_is_too_large_says_how_many_workers_it_needs(client):
 
 
 def test_choosing_workers():
+    def chosen(free, blocks, block_size, shared):
+        footprint = Footprint(blocks, blocks * block_size * 10**9, shared=shared * 10**9)
+        return choose_workers({name: size * 10**9 for name, size in free.items()}, footprint, "It", 1)
+
     free = {"c": 100, "a": 50, "b": 10}
-    assert choose_workers(free, 8, 1, 5, "It") == ["a", "b", "c"]
-    assert choose_workers(free, 2, 1, 5, "It") == ["a", "c"]
-    assert choose_workers(free, 8, 10, 5, "It") == ["a", "c"]
+    assert chosen(free, 8, 1, 5) == ["a", "b", "c"]
+    assert chosen(free, 2, 1, 5) == ["a", "c"]
+    assert chosen(free, 8, 10, 5) == ["a", "c"]
     with pytest.raises(ne.InputError, match="needs 4 workers"):
-        choose_workers(dict.fromkeys("ab", 50), 8, 20, 5, "It")
+        chosen(dict.fromkeys("ab", 50), 8, 20, 5)
     with pytest.raises(ne.InputError, match="No number of workers"):
-        choose_workers(free, 8, 1, 200, "It")
+        chosen(free, 8, 1, 200)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
@@ -156,34 +162,45 @@ def test_a_worker_that_runs_out_of_room_loses_no_earlier_checkpoint(client, tmp_
     assert seen[0]["episode"] == 1
 
 
-def test_blocks_do_not_pile_up_at_a_slow_worker(client):
-    def slow_down(dask_worker):
-        from neembed.training import losses, shard
+def test_a_sweep_of_fits_in_tasks_after_a_fit_on_the_cluster(client):
+    model, graph = model_and_data("deepwalk")
+    expected = [model.set_params(seed=seed).fit(graph).embedding_.vectors.tobytes() for seed in range(4)]
+    model.fit(graph, client=client)
 
-        train_cell, receive, dask_worker.held = losses.Losses.train_cell, shard.Shard.receive, []
+    def fit(seed, on_cluster):
+        own = distributed.get_client()  # which makes it the worker's default
+        fitted = clone(model).set_params(seed=seed).fit(graph, client=own if on_cluster else "auto")
+        return fitted.embedding_.vectors.tobytes(), bool(fitted.history_["bytes_moved"].any())
 
-        def train_slowly(*arguments):
-            time.sleep(0.01)
-            train_cell(*arguments)
+    for on_cluster in (False, True):
+        results = client.gather(client.map(fit, range(4), on_cluster=on_cluster))
+        assert results == [(vectors, on_cluster) for vectors in expected]
 
-        def receive_and_count(self, name, block):
-            receive(self, name, block)
-            dask_worker.held.append(len(self.blocks))
 
-        mock.patch.object(shard, "_SPARE_BYTES", 0).start()
-        mock.patch.object(losses.Losses, "train_cell", train_slowly).start()
-        mock.patch.object(shard.Shard, "receive", receive_and_count).start()
-
-    def restore(dask_worker):
-        mock.patch.stopall()
-        return max(vars(dask_worker).pop("held"))
-
-    (model, graph), slow = model_and_data("deepwalk"), sorted(client.nthreads())[:1]
-    model.set_params(blocks=24, episode_size=10**6)
-    client.run(slow_down, workers=slow)
+@pytest.mark.parametrize("change", ["import neembed; neembed.__version__ = '0.0.1'", "sys.modules['neembed'] = None"])
+def test_a_worker_without_this_release_is_named_before_any_work(client, change):
+    odd = sorted(client.nthreads())[1:2]
+    client.run(exec, f"import sys, neembed; sys.saved = neembed, neembed.__version__; {change}", {}, workers=odd)
     try:
-        found = bits(model.fit(graph, client=client))
+        with pytest.raises(ne.InputError, match=f"worker {odd[0]} has (neembed 0.0.1|no neembed).*1 of 4 differ"):
+            ne.Word2Vec().fit((1 / 0 for _ in "a"), client=client)
     finally:
-        (held,) = client.run(restore, workers=slow).values()
-    assert held <= 2 * 8 + 2 + 1  # its own, two spare, and the one whose sender has to wait
-    assert found == bits(model.fit(graph))
+        restore = "import sys; sys.modules['neembed'] = sys.saved[0]; sys.saved[0].__version__ = sys.saved[1]"
+        client.run(exec, restore, {}, workers=odd)
+
+
+def test_a_scheduler_with_another_release_is_named():
+    older = dask_scheduler("import neembed; neembed.__version__ = '0.0.1'")
+    with older as (_, client), pytest.raises(ne.InputError, match=r"scheduler has neembed 0\.0\.1"):
+        ne.read_embedding("anything.parquet", client=client, gather=False)
+
+
+def test_an_adaptive_cluster_grows_for_a_fit():
+    model, graph = model_and_data("deepwalk")
+    with cluster_client(0, processes=False, memory_limit=0, protocol="tcp://") as client:
+        adaptive = client.cluster.adapt(minimum=0, maximum=3, interval="100ms")
+        with closing(model.fit(graph, client=client, gather=False).embedding_) as e:
+            assert "on 3 Dask workers" in repr(e)
+            assert e.gather().vectors.tobytes() == model.fit(graph).embedding_.vectors.tobytes()
+        assert adaptive.minimum == 0
+        assert wait_until(lambda: not client.nthreads())

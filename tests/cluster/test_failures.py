@@ -5,15 +5,16 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 import dask
 import dask.bag
 import pytest
-from clusters import assert_clean, cluster_client, leftovers, wait_until
+from clusters import assert_clean, cluster_client, dask_scheduler, leftovers, wait_until
 from samples import bits, model_and_data
 
-from neembed.cluster import watch
+import neembed as ne
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def strike(client, sent, episode=1, delay=None):
 
 def test_a_killed_worker_is_an_error_without_a_checkpoint(fragile):
     model, graph = model_and_data("deepwalk")
-    with pytest.raises(RuntimeError, match=r"worker tcp://127\.0\.0\.1.* was lost.*checkpoint"):
+    with pytest.raises(ne.WorkerLost, match=r"worker tcp://127\.0\.0\.1.* was lost.*checkpoint"):
         model.fit(graph, client=fragile, callbacks=[strike(fragile, signal.SIGKILL)[0]])
     assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
     assert_clean(fragile)
@@ -68,13 +69,12 @@ def test_a_fit_with_a_checkpoint_outlives_a_killed_worker(fragile, tmp_path, nam
 
 
 @pytest.mark.parametrize("name", ["deepwalk", "word2vec"])
-def test_a_frozen_worker_is_dropped(fragile, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(watch, "SILENCE_SECONDS", 4)
+def test_a_frozen_worker_is_dropped(fragile, tmp_path, name):
     model, data = model_and_data(name)
     expected = bits(model.fit(data))
     freeze, victim = strike(fragile, signal.SIGSTOP)
     try:
-        with pytest.warns(UserWarning, match="silent"):
+        with dask.config.set({"neembed.timeout": "4s"}), pytest.warns(UserWarning, match="silent"):
             model.fit(data, client=fragile, checkpoint=tmp_path, checkpoint_every=0, callbacks=[freeze])
     finally:
         with suppress(ProcessLookupError):
@@ -83,18 +83,36 @@ def test_a_frozen_worker_is_dropped(fragile, tmp_path, monkeypatch, name):
     assert_clean(fragile)
 
 
-def test_a_frozen_worker_under_kept_vectors_is_an_error(fragile, monkeypatch):
-    monkeypatch.setattr(watch, "SILENCE_SECONDS", 2)
+def test_a_frozen_worker_under_kept_vectors_is_an_error(fragile):
     model, graph = model_and_data("deepwalk")
-    kept, victim = model.fit(graph, client=fragile, gather=False).embedding_, min(fragile.run(os.getpid).values())
+    with dask.config.set({"neembed.timeout": "3s"}):
+        kept = model.fit(graph, client=fragile, gather=False).embedding_
+    victim = min(fragile.run(os.getpid).values())
     os.kill(victim, signal.SIGSTOP)
     try:
-        with pytest.raises(RuntimeError, match="silent"):
+        with pytest.raises(ne.WorkerLost, match="silent"):
             kept.gather()
     finally:
         os.kill(victim, signal.SIGCONT)
         kept.close()
     assert_clean(fragile)
+
+
+def test_a_frozen_scheduler_is_an_error(tmp_path):
+    model, graph = model_and_data("deepwalk")
+    with dask_scheduler() as (scheduler, client), dask.config.set({"neembed.timeout": "3s"}):
+        freeze = [lambda _: scheduler.send_signal(signal.SIGSTOP)]
+        with pytest.raises(ne.WorkerLost, match=r"scheduler has been silent.*checkpoint is kept"):
+            model.fit(graph, client=client, checkpoint=tmp_path, callbacks=freeze)
+        with pytest.raises(ne.WorkerLost, match="scheduler has been silent"):
+            model.fit(graph, client=client)
+
+
+def test_a_stale_and_cut_list_of_workers_loses_none(client, monkeypatch):
+    monkeypatch.setattr(client, "scheduler_info", lambda **_: {"workers": {}})
+    model, graph = model_and_data("deepwalk")
+    slowly = [lambda _: time.sleep(0.4)]  # so that the workers are counted several times
+    assert bits(model.fit(graph, client=client, callbacks=slowly)) == bits(model.fit(graph))
 
 
 CALLER = """

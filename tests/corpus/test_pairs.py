@@ -11,9 +11,9 @@ from neembed.base.threads import Pool
 from neembed.corpus.base import PairBuffer
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.corpus.sequences import SequenceCorpus, encode_iterable
-from neembed.corpus.store import DiskStore
 from neembed.corpus.windows import expected_pairs
-from neembed.training.plan import Settings, make_plan, make_recipe, size_of
+from neembed.runtime import ThreadRuntime
+from neembed.training.plan import Settings, choose_grid, make_plan, size_of
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
     """For each episode, its (centre, context) pairs and its (centre, block) takers of spread negatives."""
     settings = Settings(8, 5, 0.75, False, one_matrix, 0.025, 0, blocks, episode_size)
     grid = make_plan(
-        make_recipe(corpus, settings, size_of(corpus, settings)), settings, corpus.num_sequences, None
+        choose_grid(corpus, settings, size_of(corpus, settings)), settings, corpus.num_sequences, None
     ).grid
     names = [
         [*grid.layout.members(block)[0].tolist(), *(f"#{s}" for s in grid.layout.members(block, sequences=True)[0])]
@@ -45,8 +45,7 @@ def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
 
 
 def sequence_pairs(sequences, pool, *, epochs=1, window=1, sample=0, sequence_vectors=False, **grid):
-    disk = DiskStore(pool)
-    with encode_iterable(sequences, 1, None, disk) as encoded:
+    with closing(ThreadRuntime(2)) as disk, encode_iterable(sequences, 1, None, disk) as encoded:
         corpus = SequenceCorpus(encoded, disk, epochs, window, sample, sequence_vectors)
         return [pairs for pairs, _, _ in episodes_of(corpus, pool, **grid)]
 

@@ -13,7 +13,7 @@ TEXT = "é b\n\n 007\t#c  a,b \nz"
 
 
 @pytest.mark.parametrize(
-    "content", [TEXT.encode(), TEXT.replace("\n", "\r\n").encode("utf-8-sig"), gzip.compress(TEXT.encode())]
+    "content", [TEXT.encode(), TEXT.replace("\n", "\r\n").encode("utf-8-sig"), gzip.compress(TEXT.encode(), mtime=0)]
 )
 @pytest.mark.parametrize("partition_bytes", [3, 4, 1000])
 def test_text(tmp_path, monkeypatch, content, partition_bytes):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import Counter
 from itertools import pairwise
 
@@ -94,3 +96,16 @@ def test_the_bag_runs_on_workers(client):
 def test_bad_parameters(bad):
     with pytest.raises(ne.InputError, match=next(iter(bad))):
         ne.random_walks(ne.Graph.from_edges([(0, 1)]), **bad)
+
+
+def test_a_forked_child_walks_after_its_parent_has():
+    code = """
+import multiprocessing, neembed as ne
+def walk():
+    bag = ne.random_walks(ne.Graph.from_edges([(0, 1), (1, 2)]))
+    return bag.compute(), bag.map(len).sum().compute()
+expected = walk()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(walk).get(timeout=30) == expected
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

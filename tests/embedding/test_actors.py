@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import s3fs
-from distributed import Future
 
 import neembed as ne
-from neembed.base.errors import WorkerLost
 
 pytestmark = pytest.mark.filterwarnings("ignore:The node", "ignore:.*are untrained")
 
@@ -70,15 +68,11 @@ def test_a_fit_leaves_the_same_rows_and_parts_in_actors(client, graph, tmp_path)
     assert parts_of(tmp_path / "there") == parts_of(tmp_path / "here")
 
 
-def test_the_orders_of_line_may_train_on_different_workers(client, graph, monkeypatch):
+def test_the_orders_of_line_are_joined_in_actors(client, graph):
     model = ne.LINE(dim=6, blocks=4, edge_samples=2000, episode_size=10**6)
     here = model.fit(graph, client=None).embedding_
-    workers = sorted(client.nthreads())
-    turns = iter([workers[:2], workers[:0:-1]])
-    monkeypatch.setattr("neembed.cluster.site.choose_workers", lambda *_: next(turns))
     with closing(model.fit(graph, client=client, gather=False).embedding_) as there:
         assert everything(there) == everything(here)
-    assert next(turns, None) is None
 
 
 def test_a_fit_that_fails_in_its_second_stage_frees_the_first(client, graph):
@@ -106,9 +100,7 @@ def test_a_result_too_large_for_the_caller_points_to_the_actors(client, graph, m
         ne.DeepWalk(num_walks=1, walk_length=2).fit(graph, client=client)
 
 
-def test_every_answer_is_the_same_before_and_after_a_push(local, remote, monkeypatch):
-    monkeypatch.setattr("neembed.cluster.row_store._MESSAGE_FLOATS", 300)
-    monkeypatch.setattr("neembed.cluster.row_store._LARGEST_TASK_BYTES", 3000)
+def test_every_answer_is_the_same_before_and_after_a_push(local, remote):
     generator = np.random.default_rng(1)
     some, others = generator.choice(local.ids, (2, 300))
     expected = local.vectors.copy()
@@ -136,17 +128,8 @@ def test_a_dask_array_is_computed_here_or_on_the_workers(client, local, remote, 
     np.testing.assert_array_equal(client.compute(array).result(), local.vectors, strict=True)
     remote.close()
     for scheduler in "threads", client:
-        with pytest.raises(WorkerLost, match="freed"):
+        with pytest.raises(ne.WorkerLost, match="freed"):
             array[:1].compute(scheduler=scheduler)
-
-
-def test_a_task_that_hears_of_the_close_before_its_call_says_so(client, remote):
-    link = pickle.loads(pickle.dumps(remote._table.link))
-    actors = [Future(key, client) for key in list(client.futures) if str(key).startswith("neembed-actor-")]
-    remote.close()
-    client.futures.update({actor.key: actor._state for actor in actors})  # as if the news came after the handles
-    with client.as_current(), pytest.raises(WorkerLost, match="freed"):
-        link.call("take_between", {0: (0, 1)})
 
 
 def test_single_files_go_out_of_actors_and_into_them(client, local, remote, tmp_path, monkeypatch):
@@ -203,10 +186,21 @@ def test_a_damaged_part_is_named_and_leaves_no_actor(client, export):
         ne.read_embedding(export, client=client, gather=False)
 
 
-def test_what_needs_the_whole_array_points_to_gather(remote, graph):
-    for use in lambda e: e.vectors, ne.Embedding.to_pandas, lambda e: e.smooth(graph), pickle.dumps:
+def test_what_needs_the_whole_array_points_to_gather(remote):
+    for use in lambda e: e.vectors, ne.Embedding.to_pandas, pickle.dumps:
         with pytest.raises(ne.InputError, match=r"e\.gather\(\)"):
             use(remote)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_smoothing_in_actors_gives_the_local_bits(client, local, remote, directed):
+    ends = np.random.default_rng(0).choice(local.ids, (2000, 2))
+    graph = ne.Graph.from_edges([(a, b, 1 + at % 7) for at, (a, b) in enumerate(ends)], directed=directed)
+    with closing(remote.smooth(graph)) as there:
+        assert "on 3 Dask workers" in repr(there)
+        assert everything(remote) == everything(local)
+        remote.close()
+        assert everything(there) == everything(local.smooth(graph))
 
 
 def uses(folder):
@@ -242,11 +236,11 @@ def test_a_lost_worker_is_an_error_even_once_it_is_back(export, tmp_path):
         embedding = ne.read_embedding(export, client=client, gather=False)
         ((address, process),) = client.run(os.getpid).items()
         os.kill(process, signal.SIGKILL)
-        with pytest.raises(WorkerLost, match="out of reach"):
+        with pytest.raises(ne.WorkerLost, match="out of reach"):
             embedding["n000"]
         assert clusters.wait_until(lambda: set(client.nthreads()) - {address}, 60)
         for use in uses(tmp_path):
-            with pytest.raises(WorkerLost, match="out of reach"):
+            with pytest.raises(ne.WorkerLost, match="out of reach"):
                 use(embedding)
         embedding.close()
         clusters.assert_clean(client)

@@ -7,11 +7,12 @@ import pytest
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from neembed.heads.learner import StepSize, Scaling, ModelState, product
+from neembed.heads.learner import ModelState, Scaling, StepSize, product
 from neembed.heads.network import Network
 from neembed.heads.objectives import ManyLabels, OneLabel, SquaredError
 from neembed.heads.sampling import Samples, cut
 from neembed.heads.server import Push, Server
+from neembed.runtime import Peers
 
 PACE = StepSize(1.0, 1)
 
@@ -65,7 +66,7 @@ def weight(server):
 
 
 def test_sum_reduces_in_the_order_of_the_partitions_and_takes_a_push_once():
-    server = Server(Descent(), ModelState(np.zeros(1)), "sum")
+    server = Server(Peers(1), Descent(), ModelState(np.zeros(1)), "sum")
     pushes = [Push(0, (index, 0), 1 + index, np.array([value]), 0) for index, value in enumerate([1e17, -1e17, 6])]
     assert [server.push(pushes[index], PACE) for index in (2, 0, 1, 2)] == ["taken"] * 3 + ["repeated"]
     assert weight(server) == 0
@@ -75,7 +76,7 @@ def test_sum_reduces_in_the_order_of_the_partitions_and_takes_a_push_once():
 
 
 def test_average_weighs_partitions_by_their_size():
-    server = Server(Descent(), ModelState(np.zeros(1)), "average")
+    server = Server(Peers(1), Descent(), ModelState(np.zeros(1)), "average")
     for index, (samples, value) in enumerate([(3, 1.0), (1, 5.0)]):
         server.push(Push(0, (index, 0), samples, ModelState(np.array([value])), 0), PACE)
     server.end_round(PACE)
@@ -83,7 +84,7 @@ def test_average_weighs_partitions_by_their_size():
 
 
 def test_async_steps_at_once_and_refuses_a_stale_gradient():
-    server = Server(Descent(), ModelState(np.zeros(1)), "async", max_staleness=1)
+    server = Server(Peers(1), Descent(), ModelState(np.zeros(1)), "async", max_staleness=1)
     pushes = [Push(0, (index, 0), 1, np.ones(1), 0) for index in range(3)]
     assert [server.push(push, PACE) for push in [*pushes, pushes[0]]] == ["taken", "taken", "stale", "repeated"]
     assert weight(server) == -2

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import neembed as ne
-from neembed.base.errors import WorkerLost
 from neembed.base.progress import Monitor
 
 IDS = np.arange(9000)
@@ -67,10 +66,10 @@ def test_async_learns_and_frees_its_actor(client, exports):
 def test_a_worker_that_is_lost_during_a_fit_is_an_error(exports, monkeypatch):
     with clusters.cluster_client(2) as client:
         e = ne.read_embedding(exports / "3", client=client, gather=False)
-        victims = [client.run(os.getpid)[e._table.crew.workers[1]]]  # it has rows, but not the server
+        victims = [max(client.run(os.getpid).items())[1]]  # it has rows, but not the server
         monkeypatch.setattr(Monitor, "advance", lambda *_: victims and os.kill(victims.pop(), signal.SIGKILL))
         for _ in range(2):
-            with pytest.raises(WorkerLost, match="out of reach"):
+            with pytest.raises(ne.WorkerLost, match="out of reach"):
                 ne.NodeClassifier(e).fit(SOME, Y[SOME])
         e.close()
         assert clusters.wait_until(lambda: len(client.nthreads()) == 2, 60)

@@ -16,7 +16,7 @@ from neembed.kernels.logistic import new_tally, read_tally
 from neembed.kernels.softmax import mixed_share, train_softmax
 from neembed.kernels.tiles import zero_rows
 from neembed.models.parameters import settings_of
-from neembed.training.plan import make_plan, make_recipe, size_of
+from neembed.training.plan import choose_grid, make_plan, size_of
 
 FIBONACCI = np.round(((1 + 5**0.5) / 2) ** np.arange(1, 101) / 5**0.5)
 
@@ -47,7 +47,7 @@ def plan_with_blocks(blocks):
     graph = ne.Graph.from_edges([(node, (node * node + 1) % 37, 1 + node**2) for node in range(37)])
     settings = settings_of(ne.DeepWalk(loss="hs", blocks=blocks).get_params())
     corpus = EdgeCorpus(graph.adjacency, 1000, one_matrix=False)
-    return corpus, make_plan(make_recipe(corpus, settings, size_of(corpus, settings)), settings, 0, None)
+    return corpus, make_plan(choose_grid(corpus, settings, size_of(corpus, settings)), settings, 0, None)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -28,26 +28,26 @@ def test_each_block_meets_its_jobs_in_order_whatever_the_timing(make, blocks, sh
         for name in job.blocks:
             expected[name].append(job)
     homes = [partition * shards // blocks for partition in range(blocks)]
-    executors = [
-        Executor(schedule, homes, shard, {name: [] for name in expected if homes[name.number] == shard})
-        for shard in range(shards)
-    ]
+    held = [defaultdict(dict) for _ in range(shards)]
+    for name in expected:
+        held[homes[name.number]][name.matrix][name.number] = []
+    executors = [Executor(schedule, homes, shard, held[shard]) for shard in range(shards)]
 
     def deliver(shard, name, block):
         time.sleep(delays.random() / 500)
         executors[shard].receive(name, block)
 
-    def run_shard(executor):
+    def run_shard(executor, blocks):
         def run(job):
             time.sleep(delays.random() / 1000)
             for name in job.blocks:
-                executor.blocks[name].append(job)
+                blocks[name.matrix][name.number].append(job)
 
         for _ in range(rounds):
             executor.begin_round()
             list(pool.map(lambda _: executor.work(run, lambda *message: pool.submit(deliver, *message)), range(2)))
 
     with ThreadPoolExecutor(40) as pool:
-        list(pool.map(run_shard, executors))
-    for shard, executor in enumerate(executors):
-        assert executor.blocks == {name: jobs for name, jobs in expected.items() if homes[name.number] == shard}
+        list(pool.map(run_shard, executors, held))
+    assert {name: held[homes[name.number]][name.matrix].pop(name.number) for name in expected} == expected
+    assert not any(blocks for shard in held for blocks in shard.values())

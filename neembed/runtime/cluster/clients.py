@@ -1,19 +1,25 @@
 """Find or make a Dask client."""
 
-import posixpath
+from contextlib import suppress
 from typing import Any
 
-from distributed import Client
+from distributed import Client, Worker, get_worker
 
 from neembed.base.errors import InputError
-from neembed.cluster.watch import Watch, list_workers
-from neembed.io.folders import Folder
-from neembed.io.outputs import StorageOptions
+
+
+def current_worker() -> Worker | None:
+    """The worker whose task this thread is running."""
+    with suppress(ValueError):
+        return get_worker()
+    return None
 
 
 def find_client(client: Any) -> Client | None:
     """The client that a `client` argument other than None stands for."""
     if isinstance(client, str) and client == "auto":
+        if current_worker():  # a task is already on the cluster, whichever client its worker happens to have
+            return None
         try:
             client = Client.current()
         except ValueError:
@@ -34,15 +40,3 @@ def connect(address: str) -> Client:
         return Client(address, timeout=15)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}. Check the address.") from error
-
-
-def require_shared_place(client: Client, path: str, storage_options: StorageOptions) -> None:
-    """Find out before training, not after, that the workers could not write the folder `path`."""
-    folder, watch = Folder(path, storage_options), Watch(client, list(list_workers(client)))
-    if not folder.filesystem.exists(folder.root):
-        folder.root = posixpath.dirname(folder.root)
-
-    def ask(name: str) -> list[bool]:
-        return watch.gather([client.submit(folder.has, name, workers=[one], pure=False) for one in watch.workers])
-
-    folder.require_shared(ask)
