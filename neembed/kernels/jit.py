@@ -1,21 +1,45 @@
-"""The two ways in which functions are compiled.
+"""The two ways in which functions are compiled, and the cache of compiled code.
 
-Neither allows fast-math, which would let the order of a sum depend on the CPU. Numba's cache watches only the file
-that defines a kernel, so delete the `__pycache__` folders after editing something that it inlines from another file.
+Neither allows fast-math, which would let the order of a sum depend on the CPU.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+
+_SOURCES = sorted(file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".py"))
+_CACHE_KEY = hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:16]
+
+
+class _KeyedFiles(CompileResultCacheImpl):
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{super().get_filename_base(fullname, abiflags)}.{_CACHE_KEY}"
+
+
+class _KernelCache(FunctionCache):
+    """Numba's own cache watches only the file that defines a kernel, and not those of what it inlines."""
+
+    _impl_class = _KeyedFiles
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        for path in Path(self.cache_path).glob("*.nb[ic]"):  # Numba keeps a folder for each folder of sources
+            if _CACHE_KEY not in path.name:
+                with suppress(OSError):
+                    path.unlink()
+        super().save_overload(sig, data)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point that runs without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in every process
-        compiled.enable_caching()
+        compiled._cache = _KernelCache(function)
     return compiled
 
 
