@@ -1,9 +1,9 @@
-"""scikit-learn's protocol for parameters, without importing it."""
+"""scikit-learn's protocol for estimators. Only the methods that it alone calls import it."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import MISSING, dataclass, fields
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from neembed.base.errors import InputError
 
@@ -16,18 +16,27 @@ class UnknownParameter(InputError, TypeError):
 class Estimator:
     """A subclass is a dataclass whose fields are its parameters. They are only stored: `fit` checks them."""
 
+    _estimator_type: ClassVar[str | None] = None
+
     def __new__(cls, *_arguments: Any, **parameters: Any) -> Self:
         if cls.__module__.startswith("neembed."):  # a user's subclass may take more
             cls._require_known(parameters)
         return super().__new__(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name. None of them is an estimator, so `deep` changes nothing."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def set_params(self, **parameters: Any) -> Self:
+        """Change parameters for the next `fit`."""
         self._require_known(parameters)
         vars(self).update(parameters)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(self._estimator_type, TargetTags(required=False))
 
     if not TYPE_CHECKING:  # a type checker would take every name for an attribute
 

@@ -114,4 +114,7 @@ class Head(Estimator):
         if self.e.dim != self._dim:
             raise InputError(f"The head was fitted on vectors of {self._dim} numbers, not {self.e.dim}. Fit it again.")
         self._warn_of_untrained(positions)
+        return self._predict_at(positions, finish)
+
+    def _predict_at(self, positions: np.ndarray, finish: Callable[[np.ndarray], Any]) -> list[Any]:
         return training.predict(self.e._table, self._learner, self._weights, positions, finish)

@@ -29,11 +29,16 @@ class NodeClusterer(Head):
     """
 
     k: int
+    _estimator_type = "clusterer"
 
     def fit(self, ids: Iterable[Id] | None = None, y: Any = None, *, progress: Progress = "auto") -> Self:
-        """Find the centres of these nodes, or of all, and set `cluster_centers_` and `history_`. `y` is ignored."""
+        """Find the centres of these nodes, or of all, and set `cluster_centers_`, `labels_` and `history_`.
+
+        `labels_` has each node's nearest centre, in the order of `ids`. `y` is ignored.
+        """
         check_embedding(self.e)
-        positions = np.arange(len(self.e)) if ids is None else np.sort(self._positions(ids))
+        given = np.arange(len(self.e)) if ids is None else self._positions(ids)
+        positions = np.sort(given)
         k, settings = checks.whole_number("k", self.k, 1), self._settings(tolerance=_TOLERANCE)
         if k > (nodes := len(positions) and 1 + int(np.count_nonzero(np.diff(positions)))):
             raise InputError(f"k is {k:,}, but there are only {nodes:,} nodes to cluster. Lower k, or give more ids.")
@@ -45,14 +50,20 @@ class NodeClusterer(Head):
         placer = CentreInitializer(self.e, learner, samples, random, len(rows))
         self._train(learner, placer.start(rows), samples, settings, progress, placer.revive)
         self.cluster_centers_ = self._weights.reshape(k, -1) * learner.scaling.unit + learner.scaling.centre
+        self.labels_ = np.concatenate(self._predict_at(given, itemgetter("nearest")))
         return self
+
+    def fit_predict(self, ids: Iterable[Id] | None = None, y: Any = None, *, progress: Progress = "auto") -> np.ndarray:
+        """`fit`, and return `labels_`."""
+        return self.fit(ids, progress=progress).labels_
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
         """The number of each node's nearest centre, from 0 to `k - 1`."""
         self._require_fitted()
         return np.concatenate(self._predict(ids, itemgetter("nearest")))
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags  # only scikit-learn calls this
-
-        return Tags("clusterer", TargetTags(required=False))
+    def score(self, ids: Iterable[Id], y: Any = None) -> float:
+        """Minus the inertia: the sum of the nodes' squared distances to their nearest centres. `y` is ignored."""
+        self._require_fitted()
+        distances = np.concatenate(self._predict(ids, itemgetter("distance")))
+        return -float(distances.sum(dtype=np.float64) * self._learner.scaling.unit**2)

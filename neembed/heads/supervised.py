@@ -137,6 +137,12 @@ class NodeClassifier(_Supervised):
         self._require_fitted()
         return np.concatenate(self._predict(ids, self._objective.probabilities))
 
+    def decision_function(self, ids: Iterable[Id]) -> np.ndarray:
+        """The logits behind `predict_proba`. With one of two classes for each node, the log-odds of `classes_[1]`."""
+        self._require_fitted()
+        logits = np.concatenate(self._predict(ids, np.asarray))
+        return logits[:, 1] - logits[:, 0] if self._form == "single" and len(self.classes_) == 2 else logits
+
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """The accuracy. A node with several labels counts only if exactly those are predicted."""
         predicted = self.predict(self._paired(ids, y))

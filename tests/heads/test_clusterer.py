@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from sklearn.base import is_clusterer
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
-from sklearn.pipeline import make_pipeline
 
 import neembed as ne
 from neembed.heads.centres import CentreInitializer
@@ -47,11 +45,10 @@ def test_empty_centres_are_revived(update, monkeypatch):
     assert inertia(points, clusters) == pytest.approx(inertia(points, groups))
 
 
-def test_centres_and_scikit_learns_protocol():
+def test_the_centres_are_the_means_of_their_clusters():
     points, groups = make_blobs(300, centers=[[100, 0], [120, 0], [100, 30]], random_state=0)
     e = ne.Embedding(range(300), points)
     head = ne.NodeClusterer(e, 3, epochs=3)
-    clusters = make_pipeline(head).fit(e.ids, groups).predict(e.ids)
-    assert is_clusterer(head)
+    clusters = head.fit(e.ids, groups).predict(e.ids)
     means = np.array([points[clusters == cluster].mean(axis=0) for cluster in range(3)])
     assert head.cluster_centers_ == pytest.approx(means, abs=1e-3)

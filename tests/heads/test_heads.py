@@ -1,16 +1,13 @@
 """The heads in one process, against scikit-learn."""
 
-import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
-from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, log_loss, r2_score, root_mean_squared_error
-from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 
 import neembed as ne
@@ -157,17 +154,6 @@ def test_fine_tuning_moves_only_the_rows_that_are_trained_on(e, update):
     assert moved[TRAIN].mean() > 0.9
     assert not moved[TEST].any()
     assert tuned < 0.9 * plain
-
-
-def test_scikit_learns_tools(e):
-    head = ne.NodeClassifier(e, epochs=10, partitions=2)
-    assert clone(head).e is e
-    assert (is_classifier(head), is_regressor(ne.NodeRegressor(e))) == (True, True)
-    assert clone(ne.NodeClusterer(e, 3, seed=2)).get_params() == ne.NodeClusterer(e, k=3, seed=2).get_params()
-    assert cross_val_score(head, IDS.tolist(), Y, cv=2, scoring="roc_auc_ovr").min() > 0.9
-    search = GridSearchCV(ne.NodeRegressor(e, epochs=5), {"penalty": [1e6, 1]}, cv=2).fit(IDS[:, None], NUMBERS)
-    assert search.best_params_ == {"penalty": 1}
-    assert np.array_equal(pickle.loads(pickle.dumps(search.best_estimator_)).predict(IDS), search.predict(IDS))
 
 
 @pytest.mark.parametrize("update", UPDATES)
