@@ -11,7 +11,7 @@ dependencies:
   - fsspec>=2025.3
   - numba>=0.62
   - numpy>=2.0
-  - pandas>=2.2
+  - pandas>=2.2.2
   - psutil>=5.9
   - pyarrow>=20
   - scipy>=1.15
@@ -24,15 +24,16 @@ dependencies:
   # For the notebooks
   - jupyterlab>=4
   # For the tests
-  - flask
-  - flask-cors
+  - flask>=3
+  - flask-cors>=5
   - gensim>=4.4
   - ipykernel>=6.29
-  - moto>=5
+  - moto>=5.1
   - nbclient>=0.10
+  - pyftpdlib>=2
   - pytest>=8
-  - pytest-timeout
-  - python-duckdb
+  - pytest-timeout>=2.3
+  - python-duckdb>=1.2
   # The project itself. Everything that it needs to run is listed above.
   - pip
   - pip:
