@@ -1,4 +1,8 @@
 import signal
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import cloudpickle
@@ -28,6 +32,23 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def ftp_server(tmp_path_factory):
+    """An FTP server on loopback: its URL, with a login, and the folder that it serves."""
+    root = tmp_path_factory.mktemp("ftp")
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        port = spare.getsockname()[1]
+    options = f"--interface 127.0.0.1 --port {port} --write --username ann --password hun@ter2".split()
+    command = [sys.executable, "-m", "pyftpdlib", *options, "--directory", root]
+    with open(log := root.with_name("ftp.log"), "w") as file, subprocess.Popen(command, stderr=file) as server:
+        while "starting FTP server" not in log.read_text():
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.02)
+        yield f"ftp://ann:hun@ter2@127.0.0.1:{port}", root
+        server.terminate()
 
 
 @pytest.fixture(scope="session")

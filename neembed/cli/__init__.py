@@ -14,6 +14,7 @@ from neembed.cli.info import info
 from neembed.cli.plot import plot
 from neembed.cli.similar import similar
 from neembed.cli.walks import walks
+from neembed.io.credentials import redacted
 from neembed.version import __version__
 
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it
@@ -27,6 +28,7 @@ class _Commands(click.Group):
     """Gives every command the same messages and exit statuses."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        arguments = list(ctx.args)
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_note
@@ -38,8 +40,11 @@ class _Commands(click.Group):
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
             raise  # click ends quietly
+        except click.UsageError as error:
+            error.message = redacted(error.message, arguments)
+            raise
         except InputError as error:
-            raise _Failure(str(error)) from error
+            raise _Failure(redacted(error, arguments)) from error
         except WorkerLost as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:

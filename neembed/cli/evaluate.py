@@ -9,6 +9,7 @@ import click
 
 from neembed.base.errors import InputError
 from neembed.cli.reading import Command, as_flags, format_option, graph_notes, load_graph, reading_options
+from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,6 +126,7 @@ def split(path: str, train: str, held_out: str, fraction: float, seed: int, over
     with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
         _write_edges(train_file, train_graph.to_pandas(), graph.directed)
         _write_edges(held_file, pairs, graph.directed)
+    train, held_out = public_name(train), public_name(held_out)
     click.echo(f"Wrote {train_graph.num_edges:,} edges to {train}, and {len(pairs):,} to {held_out}.", err=True)
 
 

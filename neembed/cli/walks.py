@@ -6,6 +6,7 @@ import click
 
 from neembed.cli.models import given, parameter_options
 from neembed.cli.reading import graph_notes, load_graph, reading_options
+from neembed.io.credentials import public_name
 
 _PARAMETERS = ("num_walks", "walk_length", "p", "q", "seed")
 
@@ -30,4 +31,4 @@ def walks(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) 
     with compressed_file(output, overwrite=overwrite, storage_options=storage_options) as file:
         count = write_walks(graph, file, output, **given(options, _PARAMETERS))
     if not quiet:
-        click.echo(f"Wrote {count:,} walks to {output}.", err=True)
+        click.echo(f"Wrote {count:,} walks to {public_name(output)}.", err=True)

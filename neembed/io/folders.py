@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from neembed.base.errors import InputError
-from neembed.io.outputs import FilePath, StorageOptions, locate, rename, whole_file
+from neembed.io.credentials import credentials_hidden, public_name
+from neembed.io.outputs import FilePath, StorageOptions, has_folders, locate, rename, staged
 
 FileRecord = dict[str, Any]  # a file's name, size and hash, as a manifest stores them
 
@@ -20,44 +22,68 @@ FileRecord = dict[str, Any]  # a file's name, size and hash, as a manifest store
 class Folder:
     """It pickles, and a relative path still means the caller's folder on a worker."""
 
-    def __init__(self, path: FilePath, storage_options: StorageOptions = None) -> None:
-        self.filesystem, self.root = locate(path, storage_options)
-        self.shown = str(path)
+    def __init__(self, path: FilePath, storage_options: StorageOptions = None, cached: bool = False) -> None:
+        self._address, self._cached = (path, storage_options), cached
+        self.root, self.shown = locate(path, storage_options)[1], public_name(path)
+
+    @property
+    def filesystem(self) -> AbstractFileSystem:
+        """Anew each time, since an FTP connection serves one thread, and is dropped when idle. fsspec reuses others."""
+        filesystem = locate(*self._address, self._cached)[0]
+        filesystem.invalidate_cache()
+        return filesystem
+
+    @contextmanager
+    def connect(self) -> Iterator[AbstractFileSystem]:
+        """`filesystem`, with no credentials in its errors."""
+        with credentials_hidden(*self._address):
+            yield self.filesystem
 
     def path_of(self, name: str) -> str:
         return posixpath.join(self.root, name)
 
     def names(self) -> list[str]:
-        self.filesystem.invalidate_cache()
-        try:
-            return sorted(posixpath.basename(path.rstrip("/")) for path in self.filesystem.ls(self.root, detail=False))
-        except FileNotFoundError:
-            return []
+        with self.connect() as filesystem, suppress(FileNotFoundError):
+            return sorted(posixpath.basename(path.rstrip("/")) for path in filesystem.ls(self.root, detail=False))
+        return []
 
     def has(self, name: str) -> bool:
-        self.filesystem.invalidate_cache()
-        return self.filesystem.exists(self.path_of(name))
+        with self.connect() as filesystem:
+            return filesystem.exists(self.path_of(name))
 
-    def write(self, name: str, content: bytes | memoryview) -> FileRecord:
+    def content(self, name: str) -> bytes | None:
+        with self.connect() as filesystem, suppress(FileNotFoundError):
+            return filesystem.cat_file(self.path_of(name))
+        return None
+
+    def write(self, name: str, content: bytes | memoryview, overwrite: bool = True) -> FileRecord:
         """The file appears whole, or the one before it stays."""
-        path = self.path_of(name)
-        if isinstance(self.filesystem, LocalFileSystem):
-            self.filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
-            with whole_file(path, overwrite=True) as file:
-                file.write(content)
-        else:  # an object store takes an object whole or not at all
-            self.filesystem.pipe_file(path, bytes(content))
+        with self.connect() as filesystem:
+            path = self.path_of(name)
+            if has_folders(filesystem):  # on S3 this would create a bucket
+                filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
+            if has_folders(filesystem) or not overwrite:
+                with staged(filesystem, path, posixpath.join(self.shown, name), overwrite) as file:
+                    file.write(content)
+            else:
+                filesystem.pipe_file(path, bytes(content))
         return {"name": name, "bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
 
     @contextmanager
     def create(self, name: str) -> Iterator[BinaryIO]:
         """A file too large to build in memory. After an error, an object store may keep what was written."""
-        path, is_local = self.path_of(name), isinstance(self.filesystem, LocalFileSystem)
-        with whole_file(path, overwrite=True) if is_local else self.filesystem.open(path, "wb") as file:
-            yield file
+        with self.connect() as filesystem:
+            path, shown = self.path_of(name), posixpath.join(self.shown, name)
+            with (
+                staged(filesystem, path, shown, True)
+                if has_folders(filesystem)
+                else filesystem.open(path, "wb") as file
+            ):
+                yield file
 
     def rename(self, name: str, new_name: str) -> None:
-        rename(self.filesystem, self.path_of(name), self.path_of(new_name))
+        with self.connect() as filesystem:
+            rename(filesystem, self.path_of(name), self.path_of(new_name))
 
     def missing_folders(self) -> list[Path]:
         """The local folders that the first write would create, innermost first."""
@@ -65,28 +91,23 @@ class Folder:
         return [path for path in paths if not os.path.lexists(path)]
 
     def read(self, receipt: FileRecord, way_out: str) -> bytes:
-        try:
-            self.filesystem.invalidate_cache()
-            content = self.filesystem.cat_file(self.path_of(receipt["name"]))
-        except FileNotFoundError:
+        if (content := self.content(receipt["name"])) is None:
             problem = "is missing"
+        elif hashlib.sha256(content).hexdigest() == receipt["sha256"]:
+            return content
         else:
-            if hashlib.sha256(content).hexdigest() == receipt["sha256"]:
-                return content
             is_short = len(content) < receipt["bytes"]
             problem = f"is cut short, at {len(content):,} of {receipt['bytes']:,} bytes" if is_short else "is damaged"
         raise InputError(f"{self.shown}: the file {receipt['name']} {problem}. {way_out}")
 
     def remove(self, name: str) -> None:
-        """Best effort: what is left over is only clutter, which the next write clears."""
-        with suppress(Exception):
-            self.filesystem.invalidate_cache()
-            path = self.path_of(name)
-            if isinstance(self.filesystem, LocalFileSystem):
-                self.filesystem.rm(path, recursive=True)
-            else:
-                for file in self.filesystem.find(path):  # rm() would take "run[1]" for a glob
-                    self.filesystem.rm_file(file)
+        """A file, or a folder of files. Best effort: what is left over is only clutter, which the next write clears."""
+        with suppress(Exception), self.connect() as filesystem:
+            is_folder = filesystem.isdir(path := self.path_of(name))
+            for file in filesystem.find(path) if is_folder else [path]:  # rm() would take "run[1]" for a glob
+                filesystem.rm_file(file)
+            if is_folder and has_folders(filesystem):
+                filesystem.rmdir(path)
 
     def require_shared(self, ask_workers: Callable[[str], list[bool]]) -> None:
         """`ask_workers` gives each worker's answer to `has` for a name."""

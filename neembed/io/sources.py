@@ -25,6 +25,7 @@ import fsspec
 import pyarrow as pa
 
 from neembed.base.errors import InputError
+from neembed.io.credentials import credentials_hidden, public_name, redacted
 
 _PEEK = 1 << 16
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip)$", re.IGNORECASE)
@@ -53,7 +54,7 @@ class Opened(NamedTuple):
 def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> list[Source]:
     """The files that `path` stands for, in order. In a folder, names that start with `_` or `.` are left out."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise InputError(f"Expected the path or URL of a file, not {path!r:.60}.")
+        raise InputError(f"Expected the path or URL of a file, not {public_name(repr(path)):.60}.")
     given = os.fspath(path)
     name = public_name(given)
     try:
@@ -66,31 +67,26 @@ def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] |
         for match in sorted(filesystem.glob(root)) if is_glob else [root]:
             if filesystem.isdir(match):
                 files = [file for file in sorted(filesystem.find(match)) if not re.search("/[_.]", file[len(match) :])]
-                sources += [Source(filesystem, file, file, match) for file in files]
+                sources += [Source(filesystem, file, public_name(file), match) for file in files]
             elif is_glob:
-                sources.append(Source(filesystem, match, match))
+                sources.append(Source(filesystem, match, public_name(match)))
         if not sources and not is_glob:
             filesystem.info(root)  # says why: missing, or forbidden
     except FileNotFoundError:
         raise InputError(f"{name} does not exist. Check the path.") from None
     except Exception as error:  # each file system has errors of its own
-        raise InputError(f"Can't open {name}: {error}. Check the path and storage_options.") from error
+        cause = redacted(error, given, storage_options)
+        raise InputError(f"Can't open {name}: {cause}. Check the path and storage_options.") from None
     if not sources:
         raise InputError(f"{name} {'matches' if is_glob else 'is a folder with'} no files. Check the path.")
     return list({source.path: source for source in sources}.values())
-
-
-def public_name(path: str | os.PathLike[str]) -> str:
-    """A path as messages show it: without the password or signature that a URL may hold."""
-    given = os.fspath(path)
-    return re.sub(r"(?<=://)[^/@]*@|\?[^/]*=.*", "", given) if "://" in given else given
 
 
 @contextmanager
 def open_bytes(source: Source) -> Iterator[Opened]:
     """The file's bytes, unpacked. Compression is known by a file's first bytes, as downloads often lose a suffix."""
     try:
-        with ExitStack() as stack:
+        with credentials_hidden(source.path, source.filesystem.storage_options), ExitStack() as stack:
             stream = stack.enter_context(io.BufferedReader(_open_raw(source), _PEEK))
             unpacked, inner_name = _unpack(stream, source, stack)
             if unpacked is not stream:

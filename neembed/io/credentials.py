@@ -1,0 +1,55 @@
+"""Keep the credentials in a URL or in `storage_options` out of messages."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from neembed.base.errors import InputError
+
+# A password may hold an unquoted @ or /, and pathlib leaves one slash after the scheme.
+_LOGIN = re.compile(r"(\w\w://?)((?:[^/:]+:(?!:|\d+/)[^@]*)?[^/]*)@")
+_QUERY = re.compile(r"\?[^/]*=.*")
+_SECRET_OPTION = re.compile(r"(?i)key|secret|token|pass|credential|auth|connection_string|headers|cookies")
+
+
+def public_name(path: object) -> str:
+    """A path as messages show it: without the login or signature that a URL may hold."""
+    return _QUERY.sub("", _LOGIN.sub(r"\1", str(path))) if re.search(r"\w\w:/", str(path)) else str(path)
+
+
+def redacted(message: object, *settings: Any) -> str:
+    """Another library's message, without the credentials in `settings`, which are URLs and storage options."""
+    text = re.sub(r"""\w\w:/[^\s'"]+""", lambda url: public_name(url[0]), str(message))
+    for secret in sorted(filter(None, _secrets(settings)), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(repr(secret)[1:-1])}(?!\w)|(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+    return text
+
+
+@contextmanager
+def credentials_hidden(*settings: Any) -> Iterator[None]:
+    """Redact an error, and drop its causes, if its traceback would show credentials."""
+    try:
+        yield
+    except Exception as error:
+        if redacted(trace := "".join(traceback.format_exception(error)), *settings) == trace:
+            raise
+        if (message := redacted(error, *settings)) == str(error):
+            raise error from None
+        # Another library's class may need more than a message.
+        kind = next(kind for kind in type(error).__mro__ if kind is InputError or kind.__module__ == "builtins")
+        raise kind(message) from None
+
+
+def _secrets(value: Any, is_secret: bool = False) -> list[str]:
+    if isinstance(value, Mapping):
+        return [s for name, own in value.items() for s in _secrets(own, is_secret or bool(_SECRET_OPTION.search(name)))]
+    if isinstance(value, list | tuple):
+        return [secret for own in value for secret in _secrets(own, is_secret)]
+    if is_secret and isinstance(value, str):
+        return [value]
+    logins = [login for _, login in _LOGIN.findall(str(value)) if ":" in login]
+    passwords = [login.partition(":")[2] for login in logins]
+    # A parser that takes / for the end of the host reports only what comes before it.
+    return [*logins, *passwords, *(re.split("[/?#]", secret)[0] for secret in (*logins, *passwords))]
