@@ -3,6 +3,7 @@
 import errno
 import os
 import uuid
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ def place(request, tmp_path):
     return f"{cache}{url}/{name}", root / name
 
 
+@pytest.mark.filterwarnings("ignore:.*stopped training early")
 def test_a_checkpoint_is_shared_with_a_fit_on_the_disk_behind_it(place):
     (url, folder), (model, graph) = place, model_and_data("deepwalk")
     expected, seen = bits(model.fit(graph)), []
@@ -57,9 +59,9 @@ def test_a_cache_does_not_hide_a_new_folder(tmp_path):
 def test_workers_save_export_and_load_on_ftp(client, ftp_server):
     url, (model, graph) = f"{ftp_server[0]}/workers", model_and_data("deepwalk")
     expected = model.fit(graph, client=None).embedding_.vectors
-    with model.fit(graph, client=client, gather=False, checkpoint=f"{url}/run").embedding_ as e:
+    with closing(model.fit(graph, client=client, gather=False, checkpoint=f"{url}/run").embedding_) as e:
         e.to_parquet(f"{url}/vectors")
-    with ne.read_embedding(f"{url}/vectors", client=client, gather=False) as e:
+    with closing(ne.read_embedding(f"{url}/vectors", client=client, gather=False)) as e:
         assert np.array_equal(e[e.ids], expected)
     assert np.array_equal(model.fit(graph, client=None, checkpoint=f"{url}/run").embedding_.vectors, expected)
 

@@ -14,6 +14,7 @@ import click
 from neembed.base.errors import InputError
 from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
 from neembed.cli.reading import READING_OPTIONS, as_flags, graph_notes, load_graph, reading_options
+from neembed.io.credentials import public_name
 
 _SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
 
@@ -60,7 +61,8 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
         check_export(place, overwrite=overwrite, storage_options=storage_options)
     _check_checkpoint(output, options)
     if re.search(r"(?i)\.(csv|tsv|txt|json|npy|emb|vec|bin)$", output):
-        warnings.warn(f"{output} will be a folder of Parquet parts. For one file, end it in .parquet.", stacklevel=1)
+        way_out = "For one file, end it in .parquet."
+        warnings.warn(f"{public_name(output)} will be a folder of Parquet parts. {way_out}", stacklevel=1)
     if smooth and (options["model"] == "word2vec" or options["freeze"]):
         raise InputError("--smooth needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
 
@@ -88,9 +90,9 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
             stack.callback(embedding.close)
             embedding.to_parquet(place, overwrite=overwrite, storage_options=storage_options)
             if not quiet:
-                seconds = time.perf_counter() - began
+                seconds, shown = time.perf_counter() - began, public_name(place)
                 click.echo(
-                    f"Wrote {len(embedding):,} vectors of {embedding.dim} to {place} after {seconds:.1f} s.", err=True
+                    f"Wrote {len(embedding):,} vectors of {embedding.dim} to {shown} after {seconds:.1f} s.", err=True
                 )
 
 

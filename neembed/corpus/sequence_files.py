@@ -15,6 +15,7 @@ from fsspec.utils import read_block
 
 from neembed.base.errors import InputError
 from neembed.corpus.threaded_bag import threaded_bag
+from neembed.io.credentials import credentials_hidden
 from neembed.io.sources import Source, decode, find_sources, open_bytes, open_text
 
 _PARTITION_BYTES = 2**25
@@ -33,7 +34,8 @@ def read_sequences(
     `column` is needed only where a Parquet file has several list columns.
     """
     sources = find_sources(path, storage_options)
-    partitions = [part for source in sources for part in _partitions(source, column, encoding)]
+    with credentials_hidden(path, storage_options):
+        partitions = [part for source in sources for part in _partitions(source, column, encoding)]
     return threaded_bag(dask.delayed(part, traverse=False) for part in partitions)
 
 
@@ -56,7 +58,7 @@ def _partitions(source: Source, column: str | None, encoding: str) -> list["_Lin
     return [_Lines(source, encoding, None)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # Dask may log a task, and a path may be a URL with a password
 class _Lines:
     """A partition that reads as it is iterated, since one compressed file may be larger than memory."""
 
@@ -68,14 +70,15 @@ class _Lines:
         if self.offset is None:
             opening = open_text(self.source, self.encoding)
         else:
-            with self.source.filesystem.open(self.source.path, "rb") as file:
+            filesystem, path = self.source.filesystem, self.source.path
+            with credentials_hidden(path, filesystem.storage_options), filesystem.open(path, "rb") as file:
                 block = read_block(file, self.offset, _PARTITION_BYTES, delimiter=b"\n")
             opening = decode(io.BufferedReader(io.BytesIO(block)), self.source.name, self.encoding)
         with opening as text:
             yield from map(str.split, text)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class _ParquetRows:
     source: Source
     column: str

@@ -9,7 +9,7 @@ import dask.threaded
 from dask.bag import Bag, Item
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias, Task
+from dask.task_spec import Task
 
 from neembed.base.threads import Pool
 
@@ -52,5 +52,5 @@ def bag_of_calls(function: Callable[..., list[Any]], calls: Iterable[tuple[Any, 
 def threaded_bag(partitions: Iterable[Delayed]) -> Bag:
     parts: list[Any] = list(partitions)
     name = f"neembed-{parts[0].key}"
-    layer: dict[Any, Any] = {(name, index): Alias((name, index), part.key) for index, part in enumerate(parts)}
+    layer: dict[Any, Any] = {(name, index): part.key for index, part in enumerate(parts)}
     return _ThreadedBag(HighLevelGraph.from_collections(name, layer, dependencies=parts), name, len(parts))

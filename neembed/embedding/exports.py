@@ -27,8 +27,9 @@ def check_export(path: FilePath, *, overwrite: bool, storage_options: StorageOpt
 def require_shared_place(client: Any, path: FilePath, storage_options: StorageOptions) -> None:
     """Find out before training, not after, that the workers could not write the folder `path`."""
     folder = Folder(path, storage_options)
-    if not folder.filesystem.exists(folder.root):
-        folder.root = posixpath.dirname(folder.root)
+    with folder.connect() as filesystem:
+        if not filesystem.exists(folder.root):
+            folder.root = posixpath.dirname(folder.root)
     with (
         closing(choose_runtime(client)) as runtime,
         closing(runtime.start(lambda _: (), runtime.workers, [()] * len(runtime.workers))) as workers,

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from fsspec import AbstractFileSystem
 
 from neembed.base.errors import InputError
 from neembed.embedding.parquet import Header, ParquetReader, groups_per_block
@@ -23,7 +22,7 @@ _COPY_AGAIN = "Copy or export the folder again."
 class StoredBlock(NamedTuple):
     """Where one block is stored."""
 
-    filesystem: AbstractFileSystem
+    folder: Folder
     path: str
     groups: range
     is_part: bool
@@ -56,12 +55,12 @@ class Stored:
         table.group.map_each(_load, zip(table.owners_of(self.members), blocks, strict=True))
 
 
-def open_file(filesystem: AbstractFileSystem, path: str) -> Stored:
-    with _reader(filesystem, path, is_part=False) as reader:
+def open_file(place: Folder) -> Stored:
+    with _reader(place, place.root, is_part=False) as reader:
         groups = range(len(reader.group_sizes))
         step = groups_per_block(len(groups))
         sources = (
-            StoredBlock(filesystem, path, groups[at : at + step], False) for at in range(0, len(groups) or 1, step)
+            StoredBlock(place, place.root, groups[at : at + step], False) for at in range(0, len(groups) or 1, step)
         )
         return Stored([(source, reader.header, reader.ids(source.groups)) for source in sources])
 
@@ -70,30 +69,33 @@ def open_folder(folder: Folder) -> Stored:
     blocks: list[Any] = []
     for part in read_manifest(folder):
         path = folder.path_of(part.name)
-        if not folder.has(part.name):
-            raise InputError(f"The part {part.name} is missing. {_COPY_AGAIN}")
-        if (size := folder.filesystem.size(path)) != part.bytes:
+        with folder.connect() as filesystem:
+            if not filesystem.exists(path):
+                raise InputError(f"The part {part.name} is missing. {_COPY_AGAIN}")
+            size = filesystem.size(path)
+        if size != part.bytes:
             problem = "is cut short" if size < part.bytes else "has changed"
             raise InputError(
                 f"The part {part.name} {problem}: it has {size:,} bytes, not {part.bytes:,}. {_COPY_AGAIN}"
             )
-        with _reader(folder.filesystem, path, is_part=True) as reader:
+        with _reader(folder, path, is_part=True) as reader:
             if sum(reader.group_sizes) != part.rows:
                 raise InputError(
                     f"It has {sum(reader.group_sizes):,} rows, not the manifest's {part.rows:,}. {_COPY_AGAIN}"
                 )
-            source = StoredBlock(folder.filesystem, path, range(len(reader.group_sizes)), True)
+            source = StoredBlock(folder, path, range(len(reader.group_sizes)), True)
             blocks.append((source, reader.header, reader.ids(source.groups)))
     return Stored(blocks)
 
 
 @contextmanager
-def _reader(filesystem: AbstractFileSystem, path: str, is_part: bool) -> Iterator[ParquetReader]:
+def _reader(folder: Folder, path: str, is_part: bool) -> Iterator[ParquetReader]:
     try:
-        # Arrow asks for whole column chunks, so reading ahead would only fetch vectors along with the ids.
-        is_small = (filesystem.size(path) or 0) <= _ONE_REQUEST_BYTES
-        with filesystem.open(path, "rb", cache_type="all" if is_small else "none") as file:
-            yield ParquetReader(file)
+        with folder.connect(cached=True) as filesystem:
+            # Arrow asks for whole column chunks, so reading ahead would only fetch vectors along with the ids.
+            is_small = (filesystem.size(path) or 0) <= _ONE_REQUEST_BYTES
+            with filesystem.open(path, "rb", cache_type="all" if is_small else "none") as file:
+                yield ParquetReader(file)
     except InputError as error:
         if is_part:
             raise InputError(f"{posixpath.basename(path)}: {error}") from error.__cause__
@@ -101,13 +103,13 @@ def _reader(filesystem: AbstractFileSystem, path: str, is_part: bool) -> Iterato
 
 
 def _exists(_shard: TableShard, source: StoredBlock) -> bool:
-    source.filesystem.invalidate_cache()
-    return source.filesystem.exists(source.path)
+    with source.folder.connect() as filesystem:
+        return filesystem.exists(source.path)
 
 
 def _load(shard: TableShard, source: StoredBlock, positions: np.ndarray) -> None:
     done = 0
-    with _reader(source.filesystem, source.path, source.is_part) as reader:
+    with _reader(source.folder, source.path, source.is_part) as reader:
         for run in reader.runs(source.groups):
             shard.put(positions[done : done + len(run.ids)], run.vectors, run.trained)
             done += len(run.ids)

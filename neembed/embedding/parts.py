@@ -72,23 +72,27 @@ def write_folder(contents: Contents, folder: Folder, overwrite: bool) -> None:
         try:
             folder.write(permit, b"")
             sizes = contents.table.group.map_each(_write_part, calls)
-            _require_unchanged(folder, permit, overwrite)
+            if not folder.has(permit):
+                raise InputError(f"Another program changed {folder.shown} during the export. Give each its own folder.")
             if old:
                 with ThreadPoolExecutor(16, "neembed") as pool:  # on an object store, each is a copy
                     list(pool.map(folder.rename, drafts, names))
             parts = [Part(*part) for part in zip(names, map(len, members), sizes, strict=True)]
-            folder.write(MANIFEST, _manifest(contents, parts))
+            folder.write(MANIFEST, _manifest(contents, parts), overwrite)
+        except (InputError, FileNotFoundError):  # an export that lands clears away the files of any other
+            if not overwrite and folder.has(MANIFEST):
+                raise _exists(folder) from None
+            raise
         finally:
             _tidy(folder, permit, token, old)
 
 
 def read_manifest(folder: Folder) -> list[Part]:
-    if not folder.has(MANIFEST):
+    if (text := folder.content(MANIFEST)) is None:
         raise InputError(
             f"This is a folder with no {MANIFEST}, so it is not an export, or one that did not finish. "
             "Check the path, or export again."
         )
-    text = folder.filesystem.cat_file(folder.path_of(MANIFEST))
     try:
         manifest = json.loads(text)
         if (version := manifest["format_version"]) <= FORMAT_VERSION:
@@ -147,10 +151,7 @@ def _tidy(folder: Folder, permit: str, token: str, old: list[str]) -> None:
     """Remove the export that lost. The manifest is asked, since an error can come just after it has landed."""
     folder.remove(permit)
     with suppress(Exception):  # what is left is only clutter, and an earlier error is the one to report
-        try:
-            has_landed = token.encode() in folder.filesystem.cat_file(folder.path_of(MANIFEST))
-        except FileNotFoundError:  # `has` could also say no for a network error
-            has_landed = False
+        has_landed = token.encode() in (folder.content(MANIFEST) or b"")
         for name in folder.names():
             is_loser = name in old if has_landed else token in name
             if is_loser or _TEMPORARY.fullmatch(name):
@@ -159,8 +160,8 @@ def _tidy(folder: Folder, permit: str, token: str, old: list[str]) -> None:
 
 def _old_parts(folder: Folder, overwrite: bool) -> list[str]:
     """The parts of earlier exports, which are the only visible files that an export removes."""
-    with writing_errors_explained(folder.shown):
-        if folder.filesystem.isfile(folder.root):
+    with writing_errors_explained(folder.shown), folder.connect() as filesystem:
+        if filesystem.isfile(folder.root):
             raise InputError(f"{folder.shown} is a file. Give a folder, or a file name that ends in .parquet.")
         names = folder.names()
     parts = [name for name in names if _PART.fullmatch(name)]
@@ -174,13 +175,6 @@ def _old_parts(folder: Folder, overwrite: bool) -> list[str]:
     if (parts or MANIFEST in names) and not overwrite:
         raise _exists(folder)
     return parts
-
-
-def _require_unchanged(folder: Folder, permit: str, overwrite: bool) -> None:
-    if not overwrite and folder.has(MANIFEST):
-        raise _exists(folder)
-    if not folder.has(permit):
-        raise InputError(f"Another program changed {folder.shown} during the export. Give each its own folder.")
 
 
 def _exists(folder: Folder) -> InputError:

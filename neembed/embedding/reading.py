@@ -45,51 +45,55 @@ def read_embedding(
     (gather,) = checks.flags(gather=gather)
     runtime = choose_runtime(None if gather else client)
     try:
-        place.filesystem.invalidate_cache()
         if format is None:
             return _read_parquet(place, runtime)
         whole = _read_word2vec(place, format)  # these formats cannot be read in parts
         return whole if gather else _handed_to(runtime, whole)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error.__cause__
+        raise InputError(f"{place.shown}: {error}") from error.__cause__
     except FileNotFoundError as error:
-        raise InputError(f"{path}: There is no such file or folder. Check the path.") from error
+        raise InputError(f"{place.shown}: There is no such file or folder. Check the path.") from error
     except IsADirectoryError as error:
-        raise InputError(f"{path}: This is a folder. Give the path of one file, or no format.") from error
+        raise InputError(f"{place.shown}: This is a folder. Give the path of one file, or no format.") from error
     except (MemoryError, WorkerLost):
         raise
     except Exception as error:  # each remote store and each decompressor has error classes of its own
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: The file cannot be read ({cause}). Check it, or copy it again.") from error
+        raise InputError(f"{place.shown}: The file cannot be read ({cause}). Check it, or copy it again.") from error
     finally:
         runtime.close()
 
 
 def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
-    filesystem, name = place.filesystem, place.root
-    if filesystem.info(name)["type"] == "directory":
+    with place.connect() as filesystem:
+        is_folder = filesystem.info(place.root)["type"] == "directory"
+        version = None if is_folder else filesystem.ukey(place.root)
+    if is_folder:
         stored = open_folder(place)
         return _filled(runtime, stored.ids, stored.header, stored.members, stored.fill)
-    if not is_single_file(name):
+    if not is_single_file(place.root):
         raise InputError(
             'The name does not end in .parquet. For a word2vec file, give the format (--format): "word2vec" or '
             '"word2vec-binary".'
         )
-    version = filesystem.ukey(name)
-    stored = open_file(filesystem, name)
+    stored = open_file(place)
 
     def fill(table: Table) -> None:
         stored.fill(table)
-        filesystem.invalidate_cache()
-        if filesystem.ukey(name) != version:  # it is opened once for each block
-            raise InputError("It was replaced while it was being read. Read it again.")
+        with place.connect() as filesystem:
+            if filesystem.ukey(place.root) != version:  # it is opened once for each block
+                raise InputError("It was replaced while it was being read. Read it again.")
 
     return _filled(runtime, stored.ids, stored.header, stored.members, fill)
 
 
 def _read_word2vec(place: Folder, format: str) -> Embedding:
     decompressed = compr[infer_compression(place.root)]
-    with place.filesystem.open(place.root, "rb") as file, decompressed(file, mode="rb") as stream:
+    with (
+        place.connect(cached=True) as filesystem,
+        filesystem.open(place.root, "rb") as file,
+        decompressed(file, mode="rb") as stream,
+    ):
         rows = sorted_in_place(_WORD2VEC_READERS[format](stream))
     return Embedding(rows.ids, rows.vectors, trained=rows.trained)
 

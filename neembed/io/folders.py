@@ -6,6 +6,7 @@ import posixpath
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from neembed.base.errors import InputError
 from neembed.io.credentials import credentials_hidden, public_name
-from neembed.io.outputs import FilePath, StorageOptions, has_folders, locate, rename, staged
+from neembed.io.outputs import FilePath, StorageOptions, has_folders, locate, rename, staged, uncached
 
 FileRecord = dict[str, Any]  # a file's name, size and hash, as a manifest stores them
 
@@ -22,22 +23,25 @@ FileRecord = dict[str, Any]  # a file's name, size and hash, as a manifest store
 class Folder:
     """It pickles, and a relative path still means the caller's folder on a worker."""
 
-    def __init__(self, path: FilePath, storage_options: StorageOptions = None, cached: bool = False) -> None:
-        self._address, self._cached = (path, storage_options), cached
-        self.root, self.shown = locate(path, storage_options)[1], public_name(path)
+    def __init__(self, path: FilePath, storage_options: StorageOptions = None) -> None:
+        filesystem, self.root = locate(path, storage_options)
+        self.shown, self._settings = public_name(path), (path, storage_options)
+        self._is_local = isinstance(uncached(filesystem), LocalFileSystem)
+        self._reopen = partial(type(filesystem), *filesystem.storage_args, **filesystem.storage_options)
+        # An FTP connection cannot be kept: it serves one thread, and the server drops it when it is idle.
+        self._kept = filesystem if filesystem.cachable else None
 
-    @property
-    def filesystem(self) -> AbstractFileSystem:
-        """Anew each time, since an FTP connection serves one thread, and is dropped when idle. fsspec reuses others."""
-        filesystem = locate(*self._address, self._cached)[0]
-        filesystem.invalidate_cache()
-        return filesystem
+    def __getstate__(self) -> dict[str, Any]:
+        """A file system may log in as it is unpickled, and if that fails, Dask logs the bytes, password and all."""
+        return {**vars(self), "_kept": None}
 
     @contextmanager
-    def connect(self) -> Iterator[AbstractFileSystem]:
-        """`filesystem`, with no credentials in its errors."""
-        with credentials_hidden(*self._address):
-            yield self.filesystem
+    def connect(self, cached: bool = False) -> Iterator[AbstractFileSystem]:
+        """The file system, with no old listings, and with no credentials in its errors."""
+        with credentials_hidden(self._settings):
+            filesystem = self._kept or self._reopen()
+            filesystem.invalidate_cache()
+            yield filesystem if cached else uncached(filesystem)
 
     def path_of(self, name: str) -> str:
         return posixpath.join(self.root, name)
@@ -87,7 +91,7 @@ class Folder:
 
     def missing_folders(self) -> list[Path]:
         """The local folders that the first write would create, innermost first."""
-        paths = [Path(self.root), *Path(self.root).parents] if isinstance(self.filesystem, LocalFileSystem) else []
+        paths = [Path(self.root), *Path(self.root).parents] if self._is_local else []
         return [path for path in paths if not os.path.lexists(path)]
 
     def read(self, receipt: FileRecord, way_out: str) -> bytes:

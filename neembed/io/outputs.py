@@ -24,19 +24,20 @@ StorageOptions = dict[str, Any] | None
 _NO_EXCLUSIVE_WRITE = (errno.EPERM, errno.ENOSYS, errno.ENOTSUP, errno.EINVAL)  # as on FAT, or some clones of S3
 
 
-def locate(path: FilePath, storage_options: StorageOptions, cached: bool = False) -> tuple[AbstractFileSystem, str]:
-    """The file system that `path` names, and the path within it.
-
-    Unless `cached`, a layer such as `simplecache::` is left out: it would serve old files, and keep every new one.
-    """
+def locate(path: FilePath, storage_options: StorageOptions = None) -> tuple[AbstractFileSystem, str]:
+    """The file system that `path` names, and the path within it."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InputError(f"Expected a file's path or URL, but got {public_name(repr(path))}.")
     with credentials_hidden(path, storage_options):
         try:
-            filesystem, inner = url_to_fs(os.fspath(path), **(storage_options or {}))
+            return url_to_fs(os.fspath(path), **(storage_options or {}))
         except Exception as error:  # an unknown protocol, a missing package, or a server that refuses the login
             raise InputError(f"Cannot use {public_name(path)}: {error}") from error
-    return filesystem.fs if isinstance(filesystem, CachingFileSystem) and not cached else filesystem, inner
+
+
+def uncached(filesystem: AbstractFileSystem) -> AbstractFileSystem:
+    """The store behind a layer such as `simplecache::`, which would serve old files, and keep every new one."""
+    return filesystem.fs if isinstance(filesystem, CachingFileSystem) else filesystem
 
 
 def has_folders(filesystem: AbstractFileSystem) -> bool:
@@ -122,7 +123,7 @@ def _locate_output(path: FilePath, storage_options: StorageOptions) -> tuple[Abs
     filesystem, target = locate(path, storage_options)
     if os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"{public_name(path)} names a folder. Give the path of a file.")
-    if isinstance(filesystem, LocalFileSystem):
+    if isinstance(filesystem := uncached(filesystem), LocalFileSystem):
         target = os.path.realpath(target)  # write through a symbolic link, and keep the link
     return filesystem, target
 

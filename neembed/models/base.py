@@ -14,6 +14,7 @@ from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
 from neembed.base.progress import Callback, Monitor, shows_progress
 from neembed.embedding import Embedding
+from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
 from neembed.models.fitting import Fit, Prepare
@@ -83,7 +84,7 @@ class Model(Estimator):
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
         if not isinstance(checkpoint, str | os.PathLike | None):
-            raise InputError(f"checkpoint must be the path or URL of a folder, not {checkpoint!r}.")
+            raise InputError(f"checkpoint must be the path or URL of a folder, not {public_name(repr(checkpoint))}.")
         every = checks.number("checkpoint_every", checkpoint_every, 0, float("inf"))
 
         with ExitStack() as stack:

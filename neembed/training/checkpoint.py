@@ -1,7 +1,8 @@
 """Checkpoints: a manifest that names one complete snapshot for each stage of a fit.
 
 Each snapshot goes to a folder of its own, and the manifest is replaced last. So a crash at any moment leaves the
-snapshot before. docs/clusters.md describes the format.
+snapshot before. A manifest with no stages comes before the first snapshot, so a snapshot without one means a loss.
+docs/clusters.md describes the format.
 """
 
 import hashlib
@@ -23,7 +24,8 @@ from neembed.version import __version__
 
 FORMAT_VERSION = 1
 _MANIFEST = "checkpoint.json"
-_OURS = re.compile(r"snapshot-[0-9a-f]{32}|\.neembed-[0-9a-f]{32}\.tmp")
+_SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
+_OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
 _WAY_OUT = "Restore the checkpoint from a copy, or give another folder to start again."
 
 Record = dict[str, Any]  # a row of `history_`
@@ -45,9 +47,11 @@ class Checkpoint:
         self._saved_at = time.monotonic()
         self.saves = 0
         folder.require_shared(lambda _name: [])  # a folder that can't be written should not cost an hour
-        self._last_seen = self._stored_manifest()
-        if self._last_seen is not None:
-            manifest = self._parse_manifest(self._last_seen)
+        self._last_seen = folder.content(_MANIFEST)
+        if self._last_seen is None:
+            if snapshots := list(filter(_SNAPSHOT.fullmatch, folder.names())):
+                raise InputError(f"{folder.shown} holds {snapshots[0]}, but its {_MANIFEST} is missing. {_WAY_OUT}")
+        elif (manifest := self._parse_manifest(self._last_seen))["stages"]:
             self._require_same_parameters(manifest["parameters"])
             self._stages, self._fingerprint = manifest["stages"], manifest["data"]
 
@@ -81,6 +85,8 @@ class Checkpoint:
         tables = {"counts": spec.counts, "context_counts": spec.context_counts, "noise": spec.noise}
         if state.top_tree is not None:
             tables["top_tree"] = state.top_tree
+        if not self._stages:
+            self._write_manifest({})
         self._tidy()  # what a crash left may be all that fills the disk
         try:
             entry = {
@@ -96,23 +102,21 @@ class Checkpoint:
         except BaseException:
             self._folder.remove(snapshot)
             raise
-        stages = {**self._stages, str(stage): entry}
+        self._write_manifest({**self._stages, str(stage): entry})
+        self._saved_at = time.monotonic()
+        self.saves += 1
+        self._tidy()
+
+    def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
         content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
         versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()
         self._folder.write(_MANIFEST, manifest)
-        self._stages, self._last_seen, self._saved_at = stages, manifest, time.monotonic()
-        self.saves += 1
-        self._tidy()
-
-    def _stored_manifest(self) -> bytes | None:
-        return (
-            self._folder.filesystem.cat_file(self._folder.path_of(_MANIFEST)) if self._folder.has(_MANIFEST) else None
-        )
+        self._stages, self._last_seen = stages, manifest
 
     def _require_sole_writer(self) -> None:
-        if self._stored_manifest() not in (self._last_seen, None):
+        if self._folder.content(_MANIFEST) not in (self._last_seen, None):
             raise InputError(
                 f"Another fit is writing to the checkpoint {self._folder.shown}. Give each its own folder."
             )
