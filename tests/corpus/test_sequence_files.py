@@ -1,12 +1,12 @@
 import gzip
 import os
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import neembed as ne
-from neembed.corpus import sequence_files
 
 LINES = [["é", "b"], [], ["007", "#c", "a,b"], ["z"]]
 TEXT = "é b\n\n 007\t#c  a,b \nz"
@@ -15,15 +15,31 @@ TEXT = "é b\n\n 007\t#c  a,b \nz"
 @pytest.mark.parametrize(
     "content", [TEXT.encode(), TEXT.replace("\n", "\r\n").encode("utf-8-sig"), gzip.compress(TEXT.encode(), mtime=0)]
 )
-@pytest.mark.parametrize("partition_bytes", [3, 4, 1000])
-def test_text(tmp_path, monkeypatch, content, partition_bytes):
-    monkeypatch.setattr(sequence_files, "_PARTITION_BYTES", partition_bytes)
+def test_text(tmp_path, content):
     (tmp_path / "text").write_bytes(content)
     bag = ne.read_sequences(tmp_path / "text")
     assert bag.compute() == LINES
     assert bag.take(1, npartitions=-1) == (LINES[0],)
     assert bag.map(len).compute() == [2, 0, 3, 1]
-    assert (bag.npartitions > 1) == (partition_bytes < 1000 and content[0] != 0x1F)
+    assert bag.npartitions == 1
+
+
+@pytest.mark.parametrize(
+    ("before_text", "opener", "partitions"),
+    [
+        (2**25 - 1, open, 2),
+        (2**25 - 5, open, 2),
+        (2**26, open, 3),
+        (2**25, partial(gzip.open, compresslevel=0), 1),
+    ],
+    ids=["in a character", "in a line ending", "twice in a line", "compressed"],
+)
+def test_a_large_file_is_cut_every_32_mib_and_loses_no_line(tmp_path, before_text, opener, partitions):
+    with opener(tmp_path / "text", "wb") as file:
+        file.write(("x" * (before_text - 5) + "\n" + TEXT).replace("\n", "\r\n").encode("utf-8-sig"))
+    bag = ne.read_sequences(tmp_path / "text")
+    (first,), *rest = bag.compute()
+    assert (len(first), rest, bag.npartitions) == (before_text - 5, LINES, partitions)
 
 
 def test_a_glob_is_read_in_order_of_name(tmp_path):

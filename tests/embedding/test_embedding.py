@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from exports import as_if_fitted, parameters_of
 
 from neembed import Embedding, InputError
 
@@ -97,13 +98,13 @@ def test_a_frame_goes_out_and_comes_back(people):
 
 
 def test_a_pickle_keeps_everything_but_the_caches(people):
-    people._parameters = {"model": "DeepWalk"}
+    people = as_if_fitted(people, {"model": "DeepWalk"})
     before = pickle.dumps(people)
     assert people.ids[0] in people
     assert pickle.dumps(people) == before
     copy = pickle.loads(before)
     assert copy["bob"].tolist() == [1, 2]
-    assert (copy.trained.tolist(), copy._parameters) == ([False, True, True], {"model": "DeepWalk"})
+    assert (copy.trained.tolist(), parameters_of(copy)) == ([False, True, True], {"model": "DeepWalk"})
 
 
 @pytest.mark.parametrize(
@@ -209,8 +210,7 @@ def test_a_side_loses_its_prefix_and_is_ordered_anew(people):
 def test_the_html_view_is_short_and_shows_ids_as_typed():
     odd = ["$x$", "&amp;", "<b>", "</table>"]
     embedding = Embedding([*odd, "x" * 9_000, *(f"z{number}" for number in range(995))], np.ones((1000, 2)))
-    embedding._parameters = {"model": "<i>"}
-    view = embedding._repr_html_()
+    view = as_if_fitted(embedding, {"model": "<i>"})._repr_html_()
     assert [code.text for code in ElementTree.fromstring(view).iter("code")] == [
         *sorted(odd),
         "x" * 39 + "…",

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from exports import as_if_fitted, parameters_of
 
 from neembed import Embedding, InputError, __version__, read_embedding
 
@@ -22,7 +23,7 @@ def everything(embedding):
         embedding.vectors.tobytes(),
         embedding.dim,
         embedding.trained.tolist(),
-        embedding._parameters,
+        parameters_of(embedding),
     )
 
 
@@ -36,7 +37,7 @@ def test_the_version_1_file_is_still_read():
     assert list(embedding) == ["007", "7", "NA", "zoë\tx"]
     assert embedding.vectors.tolist() == [[1, 0, -0.5], [0.25, 2, 3], [0, 0, 0], [-4, 1.5, 1024]]
     assert embedding.trained.tolist() == [True, True, False, True]
-    assert embedding._parameters == {"model": "Node2Vec", "dim": 3, "q": 0.5}
+    assert parameters_of(embedding) == {"model": "Node2Vec", "dim": 3, "q": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -47,9 +48,9 @@ def test_the_version_1_file_is_still_read():
 def test_a_round_trip_changes_nothing(path, ids):
     vectors = np.random.default_rng(0).standard_normal((len(ids), 7))
     embedding = Embedding(ids, vectors, trained=np.arange(len(ids)) != 1)
-    embedding._parameters = {"model": "DeepWalk", "blocks": None}
-    embedding.to_parquet(path)
-    assert everything(read_embedding(path)) == everything(embedding)
+    parameters = {"model": "DeepWalk", "blocks": None}
+    as_if_fitted(embedding, parameters).to_parquet(path)
+    assert everything(read_embedding(path)) == (*everything(embedding)[:-1], parameters)
 
 
 @pytest.mark.parametrize(("ids", "id_type"), [([2, 1], pa.int64()), (["b", "a"], pa.string())])

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import s3fs
+from exports import as_if_fitted, parameters_of
 
 from neembed import Embedding, InputError, read_embedding
-from neembed.embedding import check_export, parts
-from neembed.io.folders import Folder
+from neembed.embedding import check_export
 
 # Written by neembed 0.1.0. Every later release must read it, so never write it again.
 VERSION_1 = Path(__file__).with_name("version_1_folder")
@@ -24,12 +24,11 @@ VERSION_1 = Path(__file__).with_name("version_1_folder")
 def in_three_blocks(seed):
     generator = np.random.default_rng(seed)
     embedding = Embedding([f"n{n:02}" for n in range(20)], generator.random((20, 4)), trained=np.arange(20) % 6 > 0)
-    embedding._blocks, embedding._parameters = np.arange(20) % 3, {"seed": seed}
-    return embedding
+    return as_if_fitted(embedding, {"seed": seed}, blocks=3)
 
 
 def everything(embedding):
-    return list(embedding), embedding.vectors.tolist(), embedding.trained.tolist(), embedding._parameters
+    return list(embedding), embedding.vectors.tolist(), embedding.trained.tolist(), parameters_of(embedding)
 
 
 def files(folder):
@@ -83,33 +82,32 @@ def test_other_programs_read_a_folder_that_was_overwritten(tmp_path, read):
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
-@pytest.mark.parametrize(("owner", "step"), [(parts, "write_parquet"), (Folder, "rename"), (Folder, "write")])
-def test_a_failed_overwrite_leaves_the_old_export(monkeypatch, folder, owner, step, error):
-    before, original, calls = files(folder), getattr(owner, step), []
+@pytest.mark.parametrize("step", ["*-2.tmp", "part-00002-*", "_manifest.json"], ids=["writing", "renaming", "manifest"])
+def test_a_failed_overwrite_leaves_the_old_export(monkeypatch, folder, step, error):
+    before, new, replace = files(folder), in_three_blocks(1), os.replace
 
-    def failing(*arguments):
-        calls.append(step)
-        if step == "write_parquet":  # this is also what a kill would leave
+    def failing(source, target):
+        if Path(target).match(".*"):  # this is also what a kill would leave
             assert len(pd.read_parquet(folder)) == 20
-        if len(calls) == 3:  # the last part, or the manifest, which follows two empty files
+        if Path(target).match(step):
             raise error
-        return original(*arguments)
+        replace(source, target)
 
-    monkeypatch.setattr(owner, step, failing)
+    monkeypatch.setattr(os, "replace", failing)
     with pytest.raises(type(error)):
-        in_three_blocks(1).to_parquet(folder, overwrite=True)
+        new.to_parquet(folder, overwrite=True)
     assert files(folder) == before
 
 
 def test_an_interrupt_just_after_the_manifest_keeps_the_new_export(monkeypatch, folder):
-    original = Folder.write
+    replace = os.replace
 
-    def write_then_fail(self, name, content):
-        original(self, name, content)
-        if name == "_manifest.json":
+    def replace_then_fail(source, target):
+        replace(source, target)
+        if Path(target).name == "_manifest.json":
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Folder, "write", write_then_fail)
+    monkeypatch.setattr(os, "replace", replace_then_fail)
     with pytest.raises(KeyboardInterrupt):
         in_three_blocks(1).to_parquet(folder, overwrite=True)
     assert everything(read_embedding(folder)) == everything(in_three_blocks(1))
@@ -185,7 +183,9 @@ def test_a_failed_overwrite_on_s3_leaves_the_old_export(monkeypatch, s3_options)
     url, bucket = "s3://bucket/failed", s3fs.S3FileSystem(**s3_options, use_listings_cache=False)
     in_three_blocks(0).to_parquet(url, storage_options=s3_options)
     before = bucket.find(url)
-    monkeypatch.setattr(parts, "_manifest", lambda *_: 1 / 0)
+    store = s3fs.S3FileSystem(**s3_options)  # fsspec hands the same object to neembed
+    put = store.pipe_file
+    monkeypatch.setattr(store, "pipe_file", lambda path, data: 1 / 0 if path.endswith(".json") else put(path, data))
     with pytest.raises(ZeroDivisionError):
         in_three_blocks(1).to_parquet(url, overwrite=True, storage_options=s3_options)
     assert bucket.find(url) == before

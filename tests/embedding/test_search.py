@@ -8,6 +8,8 @@ from scipy.spatial.distance import cdist
 
 from neembed import Embedding, InputError
 
+KINDS = ["random", "few distinct", "nearly parallel", "drifting", "huge and tiny"]
+
 
 def random_vectors(count, dim):
     return np.random.default_rng(0).standard_normal((count, dim), np.float32)
@@ -90,23 +92,29 @@ def awkward_vectors(kind, count, dim):
 
 
 @pytest.mark.filterwarnings("ignore:The node", "error::RuntimeWarning")
-@pytest.mark.parametrize("kind", ["random", "few distinct", "nearly parallel", "drifting", "huge and tiny"])
-@pytest.mark.parametrize(("k", "subset"), [(5, False), (150, True)])
-def test_neighbors_agree_with_brute_force(monkeypatch, kind, k, subset):
-    monkeypatch.setattr("neembed.embedding.search._TILE_ROWS", 100)
-    monkeypatch.setattr("neembed.embedding.queries.MAX_QUERIES", 256)
-    count, vectors = 600, awkward_vectors(kind, 600, 24)
-    trained, among = np.arange(count) % 11 > 0, np.arange(0, count, 2 if subset else 1)
+@pytest.mark.parametrize(
+    ("kind", "count", "queries", "stride", "k"),
+    [
+        *[(kind, 40_000, 12, 1, 5) for kind in KINDS],  # more candidates than one tile holds
+        *[(kind, 600, 200, 2, 150) for kind in KINDS],
+        ("few distinct", 40_000, 2, 2, 17_000),  # more neighbours than that
+        ("drifting", 4200, 4200, 400, 2),  # more queries than one batch holds
+    ],
+)
+def test_neighbors_agree_with_brute_force(kind, count, queries, stride, k):
+    vectors, asked = awkward_vectors(kind, count, 24), np.linspace(0, count - 1, queries).astype(int)
+    trained, among = np.arange(count) % 11 > 0, np.arange(0, count, stride)
     wide, expected = vectors.astype(np.longdouble), []
     lengths = np.sqrt((wide * wide).sum(axis=1))
     lengths[lengths == 0] = 1
-    for query in range(count):
+    for query in asked:
         rows = among[trained[among] & (among != query)]
         cosines = ((wide[rows] * wide[query]).sum(axis=1) / (lengths[rows] * lengths[query])).astype(np.float32)
         order = np.lexsort((rows, -cosines))[:k]
         expected += zip([query] * k, rows[order], range(1, k + 1), cosines[order], strict=True)
 
-    found = Embedding(range(count), vectors, trained=trained).neighbors(k=k, among=among if subset else None)
+    embedding = Embedding(range(count), vectors, trained=trained)
+    found = embedding.neighbors(None if queries == count else asked, k=k, among=among if stride > 1 else None)
     assert list(found) == ["id", "neighbor", "rank", "cosine"]
     assert list(found.itertuples(index=False, name=None)) == expected
 
@@ -124,9 +132,8 @@ def test_neighbors_follow_the_order_asked_for_and_may_be_few():
         embedding.neighbors("ab")
 
 
-def test_similarity_agrees_with_scipy(monkeypatch):
-    monkeypatch.setattr("neembed.embedding.queries._PAIR_FLOATS", 100)
-    vectors, (sources, targets) = random_vectors(50, 9), np.random.default_rng(0).integers(0, 50, (2, 200))
+def test_similarity_agrees_with_scipy():
+    vectors, (sources, targets) = random_vectors(50, 3000), np.random.default_rng(0).integers(0, 50, (2, 1500))
     embedding = Embedding(range(50), vectors)
     expected = 1 - cdist(vectors, vectors, "cosine")[sources, targets]
     np.testing.assert_allclose(embedding.similarity(sources, targets), expected, atol=1e-7)

@@ -1,6 +1,5 @@
 """The heads in one process, against scikit-learn."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +10,6 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score, root_mean_square
 from sklearn.multiclass import OneVsRestClassifier
 
 import neembed as ne
-from neembed.heads.sampling import Samples
 
 UPDATES = ["sum", "average", "async"]
 X, Y = make_blobs(1200, 12, centers=4, cluster_std=6, random_state=0)
@@ -23,6 +21,12 @@ TRAIN, TEST = IDS[:600], IDS[600:]
 @pytest.fixture
 def e():
     return ne.Embedding(IDS, X)
+
+
+def held_out_by(head, ids, y):
+    """Those nodes whose vectors the same fit would not tune."""
+    twin = type(head)(**{**head.get_params(), "e": head.e.gather(), "fine_tune": True, "epochs": 3}).fit(ids, y)
+    return ids[(twin.e[ids] == head.e[ids]).all(axis=1)]
 
 
 @pytest.mark.parametrize("update", UPDATES)
@@ -72,8 +76,14 @@ def test_hidden_layers_learn_xor(update, hidden, train_hidden):
     y = points.prod(axis=1) > 0
     head = ne.NodeClassifier(ne.Embedding(IDS, points), hidden=hidden, train_hidden=train_hidden, update=update)
     assert head.set_params(epochs=25, partitions=4).fit(TRAIN, y[TRAIN]).score(TEST, y[TEST]) > 0.9
-    first = head._weights[:6].copy()
-    assert np.array_equal(head.set_params(epochs=1).fit(TRAIN, y[TRAIN])._weights[:6], first) != train_hidden
+
+
+@pytest.mark.parametrize("update", UPDATES)
+@pytest.mark.parametrize("train_hidden", [True, False])
+def test_untrained_hidden_layers_give_every_task_the_same_features(e, update, train_hidden):
+    head = ne.NodeRegressor(e, hidden=2, train_hidden=train_hidden, update=update, epochs=2, partitions=2)
+    predictions = np.column_stack([head.fit(TRAIN, X[TRAIN, column]).predict(TEST) for column in range(3)])
+    assert np.linalg.matrix_rank(predictions - predictions.mean(axis=0), rtol=1e-4) == 2 + train_hidden
 
 
 def test_many_labels_as_lists_or_as_a_table(e):
@@ -95,7 +105,7 @@ def test_many_labels_as_lists_or_as_a_table(e):
 def test_several_outputs_and_their_statistics(e):
     y = np.column_stack([NUMBERS, X[:, 0] / 1000])
     head = ne.NodeRegressor(e, epochs=10).fit(IDS, y)
-    held_out = Samples(IDS, None, 0, 1.0, 0.1).draw(0)[1]
+    held_out = held_out_by(head, IDS, y)
     last = head.history_.iloc[-1]
     assert last["validation_r2"] == pytest.approx(r2_score(y[held_out], head.predict(held_out)))
     errors = root_mean_squared_error(y[held_out].ravel(), head.predict(held_out).ravel())
@@ -108,7 +118,7 @@ def test_early_stopping_keeps_the_best_weights(e):
     head = ne.NodeClassifier(e, hidden=(64,), patience=5, validation_fraction=0.3).fit(IDS[:200], noise)
     losses = head.history_["validation_loss"]
     assert losses.idxmin() < len(losses) - 1 < 30
-    held_out = Samples(IDS[:200], noise, 0, 1.0, 0.3, classes=noise).draw(0)[1]
+    held_out = held_out_by(head, IDS[:200], noise)
     assert log_loss(noise[held_out], head.predict_proba(held_out)) == pytest.approx(losses.min(), rel=1e-5)
 
 
@@ -126,7 +136,7 @@ def test_a_linear_head_goes_back_only_if_validation_is_clearly_worse(penalty, ov
     random, count = np.random.default_rng(0), 100 if overfits else 1200
     e, noise = ne.Embedding(IDS, random.normal(size=(1200, 40))), random.integers(0, 2, count)
     head = ne.NodeClassifier(e, penalty=penalty, validation_fraction=0.3, partitions=1).fit(IDS[:count], noise)
-    held_out = Samples(IDS[:count], noise, 0, 1.0, 0.3, classes=noise).draw(0)[1]
+    held_out = held_out_by(head, IDS[:count], noise)
     least, last = head.history_["validation_loss"].min(), head.history_["validation_loss"].iloc[-1]
     assert least < 0.999 * last
     assert log_loss(noise[held_out], head.predict_proba(held_out)) == pytest.approx(least if overfits else last, 1e-5)

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from plain import move_together
+from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 from neembed.kernels.alias import alias_tables, draw_alias
@@ -91,6 +92,31 @@ def test_any_width_and_number_of_negatives(width, negative, count):
     assert_matches(random_pairs(count), -1, inputs, outputs, negative)
     assert not inputs[:, width:].any()
     assert not outputs[:, width:].any()
+
+
+def test_a_small_step_follows_the_gradient_of_the_papers_loss():
+    centres, contexts = np.arange(8), np.arange(8, 16)
+    noise = np.full(3, ROWS - 1)
+    table = alias_tables(np.eye(ROWS)[-1], np.array([0, ROWS]))  # it draws only the last row
+    before = np.stack([random_rows(16, 0), random_rows(16, 1)]).astype(np.float64)
+
+    def loss(rows):
+        inputs, outputs = rows[0, centres], rows[1]
+        return (
+            -np.log(expit(np.sum(inputs * outputs[contexts], axis=1))).sum()
+            - np.log(expit(-inputs @ outputs[noise].T)).sum()
+        )
+
+    inputs, outputs, pairs = (
+        random_rows(16, 0),
+        random_rows(16, 1),
+        np.column_stack([centres, contexts]).astype(np.int32),
+    )
+    train_negative_sampling(
+        pairs, -1, inputs, outputs, None, None, table, 3, np.float32(1e-3), KEY, new_tally(), np.array([False])
+    )
+    gradient = approx_fprime(before.ravel(), lambda flat: loss(flat.reshape(before.shape)), 1e-6)
+    np.testing.assert_allclose((before - [inputs, outputs]).ravel() / 1e-3, gradient, atol=0.03)
 
 
 def test_scores_beyond_the_limit():

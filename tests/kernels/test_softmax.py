@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from plain import move_together
+from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 import neembed as ne
@@ -125,6 +126,24 @@ def test_the_update_is_that_of_plain_numpy(width, counts, count, rate):
     np.testing.assert_allclose(inputs, plain_inputs, atol=1e-4)
     np.testing.assert_allclose(inner, plain_inner, atol=1e-4)
     assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3)
+
+
+def test_a_small_step_follows_the_gradient_of_the_likelihood():
+    (links, depth), random = huffman_tree(np.arange(1.0, 8)), np.random.default_rng(0)
+    inputs, inner, pairs = zero_rows(6, 16), zero_rows(6, 16), random.integers([6, 7], size=(9, 2)).astype(np.int32)
+    inputs[:], inner[:] = 0.4 * random.normal(size=(2, 6, 16))
+    before = np.stack([inputs, inner]).astype(np.float64)
+
+    def loss(flat):
+        centres, nodes = flat.reshape(before.shape)
+        return -sum(np.log(likelihood(links, leaf, nodes, centres[centre])) for centre, leaf in pairs)
+
+    train_softmax(
+        pairs, inputs, np.zeros(6, bool), inner, links, depth, np.float32(1e-3), new_tally(), np.zeros(1, bool)
+    )
+    np.testing.assert_allclose(
+        (before - [inputs, inner]).ravel() / 1e-3, approx_fprime(before.ravel(), loss, 1e-6), atol=0.01
+    )
 
 
 def test_a_high_rate_does_not_diverge():

@@ -6,7 +6,6 @@ import pytest
 from samples import bits, model_and_data, nearest_agree, topics
 
 import neembed as ne
-from neembed.corpus import tokens
 
 
 @pytest.mark.parametrize("loss", ["ns", "hs"])
@@ -18,7 +17,7 @@ def test_tokens_and_sequences_group_by_topic(loss, blocks):
     assert nearest_agree(model.sequence_embedding_.vectors, np.arange(2000) // 1000) > 0.95
 
 
-def test_any_container_or_partitioning_gives_the_same_bits(monkeypatch):
+def test_any_container_or_partitioning_gives_the_same_bits():
     model, sequences = model_and_data("word2vec-sequences")
     sequences = [[], *sequences[:100], [], sequences[0] * 90, *sequences[100:], []]
     expected = bits(model.fit(sequences))
@@ -35,8 +34,13 @@ def test_any_container_or_partitioning_gives_the_same_bits(monkeypatch):
     bags = [uneven, *(dask.bag.from_sequence(sequences, npartitions=count) for count in (1, 7, 60))]
     for data in (one_list_reused(), pd.Series(sequences), map(tuple, sequences), map(np.array, sequences), *bags):
         assert bits(model.fit(data)) == expected
-    monkeypatch.setattr(tokens, "_PIECE_TOKENS", 100)
-    assert bits(model.fit(sequences)) == expected
+
+
+def test_an_iterable_that_is_spooled_in_pieces_gives_the_bits_of_a_bag():
+    sequences = np.random.default_rng(0).integers(50, size=(1100, 1000)).tolist()  # a piece holds 2**20 tokens
+    model = ne.Word2Vec(dim=4, epochs=1, window=1, sample=0, negative=1, episode_size=10**6)
+    halves = dask.bag.from_delayed([dask.delayed(half, traverse=False) for half in (sequences[:550], sequences[550:])])
+    assert bits(model.fit(sequences)) == bits(model.fit(halves))
 
 
 def test_a_bag_is_computed_once_and_its_spool_is_removed(tmp_path):

@@ -1,5 +1,7 @@
 import errno
+import hashlib
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +10,6 @@ import pytest
 from samples import MODEL_NAMES, bits, communities, model_and_data, topics
 
 import neembed as ne
-from neembed.io.folders import Folder
 
 
 class Crash(Exception):
@@ -51,17 +52,23 @@ def test_a_fit_that_a_callback_stopped_goes_on(tmp_path):
     assert bits(model.fit(graph, checkpoint=tmp_path)) == bits(model.fit(graph))
 
 
-def test_a_release_that_picks_more_edge_samples_finishes_the_same_episodes(tmp_path, monkeypatch):
+def test_a_release_that_picks_more_edge_samples_finishes_the_same_episodes(tmp_path):
     graph = model_and_data("line-both")[1]
-    model = ne.LINE(order=1, dim=8)
+    model = ne.LINE(order=1, dim=8, edge_samples=100_000)
     before = model.fit(graph).history_
     with pytest.raises(Crash):
         model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(2)])
-    monkeypatch.setattr("neembed.models.line.default_edge_samples", lambda _: 4 * int(before["pairs"].sum()))
-    after = model.fit(graph, checkpoint=tmp_path).history_
+    manifest = json.loads((tmp_path / "checkpoint.json").read_text())
+    manifest["parameters"]["edge_samples"] = None  # as if that had been the default
+    content = json.dumps({key: manifest[key] for key in ("parameters", "data", "stages")}, sort_keys=True)
+    manifest["sha256"] = hashlib.sha256(content.encode()).hexdigest()
+    (tmp_path / "checkpoint.json").write_text(json.dumps(manifest))
+    after = model.set_params(edge_samples=None).fit(graph, checkpoint=tmp_path).history_
+    growth = model.fit(graph).history_["pairs"].sum() / 100_000
+    assert growth > 4
     assert after["learning_rate"].tolist() == before["learning_rate"].tolist()
     assert after["loss"][:2].tolist() == before["loss"][:2].tolist()
-    assert after["pairs"][2:].sum() == pytest.approx(4 * before["pairs"][2:].sum(), rel=0.01)
+    assert after["pairs"][2:].sum() == pytest.approx(growth * before["pairs"][2:].sum(), rel=0.01)
 
 
 def test_other_parameters(saved, tmp_path):
@@ -114,6 +121,32 @@ def test_a_missing_file(saved, tmp_path):
         saved[0].fit(saved[1], checkpoint=tmp_path)
 
 
+def test_a_missing_manifest_is_no_reason_to_start_again(saved, tmp_path):
+    (tmp_path / "checkpoint.json").unlink()
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(ne.InputError, match=r"holds snapshot-\w+, but its checkpoint\.json is missing"):
+        saved[0].fit(saved[1], checkpoint=tmp_path)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_kill_at_any_point_of_the_first_save_is_no_obstacle(tmp_path, monkeypatch):
+    (model, graph), replace, remains = model_and_data("deepwalk"), os.replace, []
+
+    def copy_what_a_kill_would_leave(source, target):
+        if Path(target).is_relative_to(tmp_path / "run"):
+            remains.append(shutil.copytree(tmp_path / "run", tmp_path / str(len(remains))))
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", copy_what_a_kill_would_leave)
+        expected = bits(model.set_params(blocks=1).fit(graph, checkpoint=tmp_path / "run"))
+    assert len(list(remains[-1].glob("snapshot-*/*.npz"))) == 3
+    ne.DeepWalk(dim=2, num_walks=1).fit(graph, checkpoint=shutil.copytree(remains[-1], tmp_path / "another fit"))
+    for folder in remains:
+        assert bits(model.fit(graph, checkpoint=folder)) == expected
+        assert len(os.listdir(folder)) == 2
+
+
 def test_a_newer_format(saved, tmp_path):
     (tmp_path / "checkpoint.json").write_text(json.dumps({"format_version": 2, "package_version": "9.0"}))
     with pytest.raises(ne.InputError, match="Upgrade neembed"):
@@ -122,15 +155,15 @@ def test_a_newer_format(saved, tmp_path):
 
 @pytest.mark.parametrize("last_straw", ["outputs-1.npz", "checkpoint.json"])
 def test_a_full_disk_loses_no_earlier_checkpoint(saved, tmp_path, monkeypatch, last_straw):
-    (model, graph), write = saved, Folder.write
+    (model, graph), replace = saved, os.replace
 
-    def write_until_full(folder, name, content):
-        if name.endswith(last_straw):
+    def replace_until_full(source, target):
+        if str(target).endswith(last_straw):
             raise OSError(errno.ENOSPC, "No space left on device")
-        return write(folder, name, content)
+        replace(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "write", write_until_full)
+        patch.setattr(os, "replace", replace_until_full)
         with pytest.raises(OSError, match="No space"):
             model.fit(graph, checkpoint=tmp_path, checkpoint_every=0)
     seen = []
