@@ -91,6 +91,7 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of ids, with or without edges."""
         return len(self.ids)
 
     @property
@@ -100,10 +101,12 @@ class Graph:
 
     @property
     def directed(self) -> bool:
+        """Whether an edge leads only from its source to its target."""
         return self._parts.directed
 
     @property
     def weighted(self) -> bool:
+        """Whether the edges have weights."""
         return self.adjacency.weights is not None
 
     @property
