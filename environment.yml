@@ -6,8 +6,8 @@ channels:
 dependencies:
   - python>=3.11
   - click>=8.2
-  - dask-core>=2025.4
-  - distributed>=2025.4
+  - dask-core>=2025.7
+  - distributed>=2025.7
   - fsspec>=2025.3
   - numba>=0.62
   - numpy>=2.0
