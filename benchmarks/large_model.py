@@ -1,4 +1,4 @@
-"""A 2 GB model is trained, searched, exported and loaded again on six workers of 1.8 GB each.
+"""A 2 GB model is trained, searched, smoothed, exported and loaded again on six workers of 1.8 GB each.
 
 Targets: no worker passes its limit, and the caller stays under 1 GB. The scheduler and the workers are separate
 programs on loopback. DuckDB checks the export. Peak memory is read from /proc, so this runs on Linux.
@@ -35,6 +35,7 @@ with Client({address!r}):
     model = {model}
     e = timed("fit", model.fit, graph, gather=False).embedding_
     nearest = timed("most_similar", e.most_similar, 7)
+    timed("smooth", e.smooth, graph).close()
     timed("export", e.to_parquet, {folder!r} + "/vectors")
     sample = e.pull(range(0, len(e), 1000)).tolist()
     e.close()

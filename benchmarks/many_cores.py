@@ -132,17 +132,16 @@ def main(name="cnr2000", cores=32, blocks=None):
 
     kernel_times = [{job: spent * episode[1] / sum(own.values()) for job, spent in own.items()} for own in rounds[1:]]
     cells = np.array(list(kernel_times[0].values()))
-    seats = np.bincount([job.seat for job in rounds[0]], cells)
+    partitions = np.bincount([job.partition for job in rounds[0]], cells)
     replayed = episodes * np.mean([replay(own, int(cores), around_job) for own in kernel_times])
-    print(f"{name}: {len(seats)} blocks, {episodes} episodes, {total:.0f} s of CPU time")
+    print(f"{name}: {len(partitions)} blocks, {episodes} episodes, {total:.0f} s of CPU time")
     print(
         f"  serial {serial / total:.2%}, around jobs {(jobs - training) / total:.2%} ({around_job * 1e6:.0f} µs each)"
     )
-    print(
-        f"  the longest cell is {cells.max() / cells.mean():.1f} times the mean, seat {seats.max() / seats.mean():.2f}"
-    )
+    longest, busiest = cells.max() / cells.mean(), partitions.max() / partitions.mean()
+    print(f"  the longest cell is {longest:.1f} times the mean, and the busiest partition {busiest:.2f}")
     print(f"  on {cores} cores, training alone: {jobs / replayed:.1f} times one core")
-    print(f"  the whole fit: {total / (serial + others / min(int(cores), len(seats)) + replayed):.1f} times")
+    print(f"  the whole fit: {total / (serial + others / min(int(cores), len(partitions)) + replayed):.1f} times")
 
 
 if __name__ == "__main__":

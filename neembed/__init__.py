@@ -42,30 +42,25 @@ __all__ = [
 
 # Imported on first use, so that a program which only reads vectors loads neither Numba nor Dask.
 _HOMES = {
-    "DeepWalk": "neembed.models",
-    "Embedding": "neembed.embedding",
-    "Graph": "neembed.graph",
-    "LINE": "neembed.models",
-    "Node2Vec": "neembed.models",
-    "NodeClassifier": "neembed.heads",
-    "NodeClusterer": "neembed.heads",
-    "NodeRegressor": "neembed.heads",
-    "Word2Vec": "neembed.models",
-    "plot": "neembed.evaluate.scatter",
-    "plot_history": "neembed.evaluate.history",
-    "random_walks": "neembed.corpus.walks",
-    "read_embedding": "neembed.embedding",
-    "read_graph": "neembed.io.graphs.read",
-    "read_sequences": "neembed.corpus.sequence_files",
+    "corpus.sequence_files": ["read_sequences"],
+    "corpus.walks": ["random_walks"],
+    "embedding": ["Embedding", "read_embedding"],
+    "evaluate.history": ["plot_history"],
+    "evaluate.scatter": ["plot"],
+    "graph": ["Graph"],
+    "heads": ["NodeClassifier", "NodeClusterer", "NodeRegressor"],
+    "io.graphs.read": ["read_graph"],
+    "models": ["LINE", "DeepWalk", "Node2Vec", "Word2Vec"],
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "evaluate":
         return import_module("neembed.evaluate")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'neembed' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"neembed.{home}"), name)
+    raise AttributeError(f"module 'neembed' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -34,6 +34,11 @@ def test_python_examples(page):
     assert names["model"].embedding_.trained.mean() > 0.99  # two airports have arrivals only
 
 
+def test_the_readme_shows_what_its_example_prints(capsys):
+    exec(examples("README.md", "python")[0], {})
+    assert capsys.readouterr().out == examples("README.md", "text")[0]
+
+
 def test_command_line_examples():
     commands = [
         shlex.split(line)[1:] for block in examples("docs/command-line.md", "sh") for line in block.splitlines()

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.base import Cells, PairBuffer
-from neembed.corpus.layout import Layout
+from neembed.corpus.base import Cells, Layout, PairBuffer
 from neembed.kernels.streams import stream_key
 from neembed.kernels.windows import count_pairs, encode_tokens, frame_windows, write_pairs
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Never
 import numpy as np
 import pyarrow as pa
 
-from neembed.base import checks
+from neembed.base import checks, html
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import UnknownParameter
-from neembed.embedding import exports, queries, views
+from neembed.embedding import exports, queries
 from neembed.embedding.index import Id, RowIndex, is_collection
 from neembed.embedding.parquet import group_rows
 from neembed.embedding.rows import checked_rows, given_ids, require_room
@@ -98,10 +98,23 @@ class Embedding:
         return self._take(np.array([self._index.position(ids)]))[0]
 
     def __repr__(self) -> str:
-        return views.as_text(self._index.ids, self.trained, self.dim, self._place())
+        facts = [f"{len(self):,} {self._index.kind} ids", f"dim={self.dim}"]
+        if untrained := len(self) - np.count_nonzero(self.trained):
+            facts.append(f"{untrained:,} untrained")
+        if self._place() != "in memory":
+            facts.append(self._place())
+        return f"<Embedding: {', '.join(facts)}>"
 
     def _repr_html_(self) -> str:
-        return views.as_html(self._index.ids, self.trained, self.dim, self._place(), self._parameters)
+        """It reads no vector, so it is quick and cannot fail, wherever they are."""
+        rows = {
+            "Vectors": f"{len(self):,} \N{MULTIPLICATION SIGN} {self.dim:,} float32, {self._place()}",
+            "Trained": f"{np.count_nonzero(self.trained):,} of {len(self):,}",
+            **html.ids_row(self._index.ids[: html.SHOWN_IDS].to_pylist(), len(self), self._index.kind),
+        }
+        if "model" in self._parameters:
+            rows["Model"] = html.verbatim([str(self._parameters["model"])])
+        return html.table("Embedding", rows)
 
     def __getstate__(self) -> dict[str, Any]:
         self._table.group.local("Pickling or copying an embedding")
@@ -203,9 +216,8 @@ class Embedding:
         """A copy of the vectors, with the ids as its index and the columns 0 to `dim - 1`."""
         import pandas as pd
 
-        return pd.DataFrame(
-            self._table.group.local("to_pandas").block.rows, index=pd.Index(self.ids, name="id", copy=True), copy=True
-        )
+        rows = self._table.group.local("to_pandas").block.rows
+        return pd.DataFrame(rows, index=pd.Index(self.ids, name="id", copy=True), copy=True)
 
     def to_dask_array(self) -> "da.Array":
         """The vectors in id order, as a lazy array that reads them when it is computed."""
@@ -226,7 +238,7 @@ class Embedding:
         exports.to_word2vec(self._contents(), path, binary, overwrite)
 
     def _contents(self) -> exports.Contents:
-        return exports.Contents(self._index.ids, self.trained, self._table, self._blocks, self._parameters)
+        return exports.Contents(self._index.ids, self._table, self._blocks, self._parameters)
 
     def _place(self) -> str:
         return "closed" if self._open_table is None else self._open_table.group.place

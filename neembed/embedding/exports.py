@@ -55,4 +55,4 @@ def _runs(contents: Contents) -> Iterator[Rows]:
     step = group_rows(contents.table.dim)
     for start in range(0, len(contents.ids), step):
         ids = contents.ids.slice(start, step)
-        yield Rows(ids, contents.table.take(start + np.arange(len(ids))), contents.trained[start : start + step])
+        yield Rows(ids, contents.table.take(start + np.arange(len(ids))), contents.table.trained[start : start + step])

@@ -18,6 +18,7 @@ Id = int | str
 class RowIndex:
     def __init__(self, ids: pa.Array) -> None:
         self.ids = ids  # ascending, as int64 or large_string
+        self.kind = "integer" if ids.type == pa.int64() else "string"
 
     def __reduce__(self) -> tuple[type, tuple[pa.Array]]:
         return RowIndex, (self.ids,)  # the rest is cached, and can be large

@@ -28,7 +28,6 @@ _TEMPORARY = re.compile(r"\.neembed-[0-9a-f-]+\.tmp")
 
 class Contents(NamedTuple):
     ids: pa.Array
-    trained: np.ndarray
     table: Table
     blocks: np.ndarray | None
     parameters: dict[str, Any]
@@ -66,7 +65,10 @@ def write_folder(contents: Contents, folder: Folder, overwrite: bool) -> None:
         permit = f".neembed-{token}.tmp"
 
         calls = (
-            (shard, (folder, draft, permit, own, contents.ids.take(own), contents.trained[own], contents.parameters))
+            (
+                shard,
+                (folder, draft, permit, own, contents.ids.take(own), contents.table.trained[own], contents.parameters),
+            )
             for draft, own, shard in zip(drafts, members, contents.table.owners_of(members), strict=True)
         )
         try:

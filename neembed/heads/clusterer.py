@@ -12,8 +12,7 @@ from neembed.base.errors import InputError
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.index import Id
 from neembed.heads.base import Head, Progress
-from neembed.heads.centres import CentreInitializer
-from neembed.heads.kmeans import KMeans
+from neembed.heads.kmeans import CentreInitializer, KMeans
 from neembed.heads.learner import Scaling
 from neembed.heads.sampling import starting_stream
 

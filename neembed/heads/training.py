@@ -113,9 +113,7 @@ def predict(
     with closing(_Session(table, learner, ModelState(weights))) as session:
         reader, share = Reader(learner, session.server), size * _ROUND_BATCHES
         for wave in _runs(positions, share * session.threads(len(positions) * learner.width)):
-            shares = [
-                [Batch(session.table.select(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)
-            ]
+            shares = [[Batch(table.select(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)]
             jobs = [partial(reader.predict, finish, batches) for batches in shares]
             results += [result for done in session.run_all(jobs, len(wave) * learner.width) for result in done]
     return results
@@ -181,12 +179,9 @@ class _Epochs:
 
     def _run(self, job: Callable[[int, list[Batch]], Sums], partitions: list[list[np.ndarray]]) -> list[Sums]:
         jobs = [partial(job, index, list(map(self._batch, part))) for index, part in enumerate(partitions) if part]
-        return self._session.run_all(
-            jobs, sum(len(batch) for part in partitions for batch in part) * self._learner.width
-        )
+        samples = sum(len(batch) for part in partitions for batch in part)
+        return self._session.run_all(jobs, samples * self._learner.width)
 
     def _batch(self, chosen: np.ndarray) -> Batch:
-        targets = self._samples.targets
-        return Batch(
-            self._session.table.select(self._samples.positions[chosen]), None if targets is None else targets[chosen]
-        )
+        positions, targets = self._samples.positions[chosen], self._samples.targets
+        return Batch(self._session.table.select(positions), None if targets is None else targets[chosen])

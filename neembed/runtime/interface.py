@@ -3,10 +3,9 @@
 A *shard* is any object that holds one worker's part of a job. An *actor group* is one shard on each of some workers.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from neembed.base.errors import WorkerLost
 
@@ -15,9 +14,10 @@ if TYPE_CHECKING:
     from dask.bag import Bag
     from dask.delayed import Delayed
 
-S = TypeVar("S")
+S = TypeVar("S", covariant=True)  # a shard
 T = TypeVar("T")
 
+Calls = Iterable[tuple]  # the arguments of each
 Report = Callable[[float], None]  # is told the share of some work that is done
 MakePieces = Callable[..., Iterable["pa.RecordBatch"]]
 Pieces = AbstractContextManager[list["Delayed"]]
@@ -57,7 +57,7 @@ class Peers:
         return 0
 
 
-class ActorGroup(ABC, Generic[S]):
+class ActorGroup(Protocol[S]):
     """Its methods call function(shard, *arguments) where the shards are, and return the results in order.
 
     They raise `WorkerLost`, and never hang, if a shard is gone. The shards live until `close`, which calls their own
@@ -68,7 +68,6 @@ class ActorGroup(ABC, Generic[S]):
     place: str  # for users, such as "in memory"
     message_bytes: int  # the most that one `call` should carry
 
-    @abstractmethod
     def map_each(self, function: Callable[..., T], calls: Iterable[tuple[int, tuple]]) -> list[T]:
         """Work of any size, for each (shard's index, arguments). It must do no harm if it runs twice."""
 
@@ -76,72 +75,59 @@ class ActorGroup(ABC, Generic[S]):
         """`map_each`, once on every shard."""
         return self.map_each(function, ((index, arguments) for index in range(len(self.workers))))
 
-    @abstractmethod
     def run(self, function: Callable[..., T], *arguments: Any, report: Report = lambda _: None) -> list[T]:
         """Long work with small arguments, exactly once on every shard. Only here may shards send to their peers."""
 
-    @abstractmethod
     def call(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
         """Short work, exactly once on the shards with these indices. No two calls on a shard overlap.
 
         A task or a mapped function that was given the group can use this too.
         """
 
-    @abstractmethod
     def colocated(self) -> Any:
         """An argument for a group on the same workers. On each, it turns into this group's shard there."""
 
-    @abstractmethod
     def local(self, wanted_for: str) -> S:
         """The one shard itself, or `InputError` if the shards are not in this process."""
 
-    @abstractmethod
     def deferred(self, function: Callable[[], Any]) -> Any:
         """What stands for function() in a user's Dask graph, which may be computed anywhere."""
 
-    @abstractmethod
     def mirror(self, array: Any) -> Any:
         """An array that came from the shards, read-only unless they would see a change to it."""
 
-    @abstractmethod
     def count_threads(self) -> int:
         """Of all its workers."""
 
-    @abstractmethod
     def runtime(self) -> "Runtime":
         """A new runtime on the group's workers."""
 
     def advise(self, advice: str) -> None:
         """Have `WorkerLost` say this too, also in the runtimes and groups that are made from this one."""
+        return
 
-    @abstractmethod
     def close(self) -> None: ...
 
 
-class Runtime(ABC):
+class Runtime(Protocol):
     """Some workers, for the length of one job. The groups that it starts outlive it."""
 
     workers: list[str]
     threads: int | None  # for each shard
 
-    @abstractmethod
     def place(self, footprint: Footprint, what: str, way_out: str, min_workers: int = 1) -> list[str]:
         """The workers that a job should use, or `InputError` if `what` would not fit."""
 
-    @abstractmethod
     def start(
-        self, make: Callable[..., S], workers: Sequence[str], arguments: Iterable[tuple], sizes: Sequence[int] = ()
+        self, make: Callable[..., S], workers: list[str], calls: Calls, sizes: Sequence[int] = ()
     ) -> ActorGroup[S]:
-        """A group of make(peers, *its arguments) on each of the workers. `sizes` are the shards' bytes, for Dask."""
+        """A group of make(peers, *its call's arguments) on each worker. `sizes` are the shards' bytes, for Dask."""
 
-    @abstractmethod
     def compute(self, tasks: Sequence["Delayed"]) -> list[Any]: ...
 
-    @abstractmethod
     def share(self, value: Any) -> Any:
         """Something that stands for a large value among the arguments of many tasks or shards."""
 
-    @abstractmethod
     def feed(
         self, group: ActorGroup[S], take: Callable[[S, list], None], bag: "Bag", shares: Sequence[range], stored: bool
     ) -> Callable[[], object]:
@@ -151,11 +137,9 @@ class Runtime(ABC):
         bag is cut from persisted pieces. If not, it is computed beside the shards.
         """
 
-    @abstractmethod
-    def persist(self, make: MakePieces, calls: Iterable[tuple]) -> Pieces:
+    def persist(self, make: MakePieces, calls: Calls) -> Pieces:
         """Call `make` with each of these arguments, and hold all the pieces that it yields, in order."""
 
-    @abstractmethod
     def adopt(self, pieces: list["Delayed"]) -> Pieces:
         """Hold pieces that the caller has on its disk."""
 
@@ -163,5 +147,4 @@ class Runtime(ABC):
         """Drop a worker, and say whether any are left."""
         return False
 
-    @abstractmethod
     def close(self) -> None: ...

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from neembed.base.memory import require_memory
 from neembed.base.threads import Pool, count_cores
-from neembed.runtime.interface import ActorGroup, Footprint, MakePieces, Peers, Pieces, Report, Runtime, S, T
+from neembed.runtime.interface import ActorGroup, Calls, Footprint, MakePieces, Peers, Pieces, Report, Runtime, S, T
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -69,9 +69,9 @@ class ThreadRuntime(Runtime):
         return self.workers
 
     def start(
-        self, make: Callable[..., S], workers: Sequence[str], arguments: Iterable[tuple], sizes: Sequence[int] = ()
+        self, make: Callable[..., S], workers: list[str], calls: Calls, sizes: Sequence[int] = ()
     ) -> ActorGroup[S]:
-        (own,) = arguments
+        (own,) = calls
         return ThreadGroup(make, own, self.threads)
 
     def compute(self, tasks: Sequence["Delayed"]) -> list[Any]:
@@ -94,7 +94,7 @@ class ThreadRuntime(Runtime):
 
         return compute
 
-    def persist(self, make: MakePieces, calls: Iterable[tuple]) -> Pieces:
+    def persist(self, make: MakePieces, calls: Calls) -> Pieces:
         import dask
 
         from neembed.runtime.spool import spooled

@@ -1,6 +1,6 @@
 """The caller's handle on a table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -30,14 +30,14 @@ class Table:
         return cls(group, np.broadcast_to(np.uint8(0), count), dim)
 
     @classmethod
-    def unfilled(cls, runtime: Runtime, workers: Sequence[str], members: list[np.ndarray], dim: int) -> "Table":
+    def unfilled(cls, runtime: Runtime, workers: list[str], members: list[np.ndarray], dim: int) -> "Table":
         """A table whose shards know their blocks' `members`, and wait for the blocks themselves."""
         owners, dealt = _deal(members, len(workers))
         arguments: Iterator[tuple] = ((dim, {number: members[number] for number in own}, {}) for own in dealt)
         return cls(runtime.start(TableShard, workers, arguments), owners, dim)
 
     @classmethod
-    def zeros(cls, runtime: Runtime, workers: Sequence[str], members: list[np.ndarray], dim: int) -> "Table":
+    def zeros(cls, runtime: Runtime, workers: list[str], members: list[np.ndarray], dim: int) -> "Table":
         """Each shard has the rows that `unfilled` would deal it, as one block in the order of their positions."""
         owners, _ = _deal(members, len(workers))
         held = (np.flatnonzero(owners == at) if len(workers) > 1 else range(len(owners)) for at in range(len(workers)))

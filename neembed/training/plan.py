@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.base import Corpus, Grid, units_before
-from neembed.corpus.layout import Layout
+from neembed.corpus.base import Corpus, Grid, Layout, units_before
 from neembed.kernels.alias import alias_tables
 from neembed.kernels.huffman import huffman_tree
 from neembed.kernels.tiles import padded

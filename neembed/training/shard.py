@@ -18,8 +18,7 @@ from neembed.kernels.tiles import aligned, zero_rows
 from neembed.runtime import Peers, Stopped
 from neembed.runtime.broadcast import Broadcast
 from neembed.table import Block, TableShard
-from neembed.training.buffer_pool import BufferPool
-from neembed.training.executor import Executor
+from neembed.training.executor import BufferPool, Executor
 from neembed.training.losses import Losses, Visit, round_keys
 from neembed.training.plan import Plan, Settings
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Job

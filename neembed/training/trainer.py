@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class Trainer:
     """A stage's tables and the shards that train them, from the given state on. Close it to free them."""
 
     def __init__(
-        self, stage: Stage, state: TrainingState, start: WarmStart | None, runtime: Runtime, workers: Sequence[str]
+        self, stage: Stage, state: TrainingState, start: WarmStart | None, runtime: Runtime, workers: list[str]
     ) -> None:
         self.plan = plan = make_plan(state.spec, stage.settings, stage.corpus.num_sequences, start)
         if plan.top_tree and state.top_tree is None:
@@ -52,9 +52,8 @@ class Trainer:
                 self.tables[matrix] = stack.enter_context(closing(table))
             setup = ShardSetup(plan, feed.pairing, feed.broadcast, feed.broadcast and feed.broadcast.value)
             arguments = runtime.share(setup), *(table.group.colocated() for table in self.tables.values())
-            shards = runtime.start(
-                TrainingShard, workers, [arguments] * len(workers), [*map(plan.bytes_at, self._shares)]
-            )
+            sizes = list(map(plan.bytes_at, self._shares))
+            shards = runtime.start(TrainingShard, workers, [arguments] * len(workers), sizes)
             self.shards = stack.enter_context(closing(shards))
             self.close = stack.pop_all().close
 

@@ -6,7 +6,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 import neembed as ne
-from neembed.heads.centres import CentreInitializer
+from neembed.heads.kmeans import CentreInitializer
 from neembed.heads.learner import ModelState
 
 UPDATES = ["sum", "average", "async"]

@@ -20,7 +20,7 @@ from neembed.runtime.cluster.actor import GroupAddress, ShardActor
 from neembed.runtime.cluster.clients import current_worker
 from neembed.runtime.cluster.placement import KEY_PREFIX
 from neembed.runtime.cluster.watch import Watch, event_loop, leave_thread_pool
-from neembed.runtime.interface import ActorGroup, Report, Runtime, S, T
+from neembed.runtime.interface import ActorGroup, Calls, Report, Runtime, S, T
 
 _MAX_TASK_BYTES = 2**20  # larger arguments stay out of Dask's graph
 _PROGRESS_SECONDS = 0.5
@@ -54,9 +54,7 @@ class DaskGroup(ActorGroup[S]):
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("workers", "_address", "_advice")}
 
-    def fill(
-        self, make: Callable[..., S], arguments: Iterable[tuple], sizes: Sequence[int], threads: int | None
-    ) -> None:
+    def fill(self, make: Callable[..., S], calls: Calls, sizes: Sequence[int], threads: int | None) -> None:
         address, actors = self._address, self.watch.actors
         for index, (worker, size) in enumerate(zip(self.workers, sizes or [0] * len(self.workers), strict=True)):
             place = {"key": address.key(index), "workers": [worker], "actor": True}
@@ -66,7 +64,7 @@ class DaskGroup(ActorGroup[S]):
         for error in self.watch.wait(lambda: asyncio.gather(*[actor.exception() for actor in actors.values()])):
             if error:
                 raise error
-        self._threads = sum(self._gather([self.submit(at, make, own, "start") for at, own in enumerate(arguments)]))
+        self._threads = sum(self._gather([self.submit(at, make, own, "start") for at, own in enumerate(calls)]))
 
     def submit(self, index: int, function: Callable[..., Any], arguments: tuple, method: str = "apply") -> Future:
         """A task on the shard's worker. Futures among the arguments become their values."""

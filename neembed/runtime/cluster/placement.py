@@ -28,9 +28,7 @@ class SpareOurWorkers(SchedulerPlugin):
     idempotent = True
 
     def valid_workers_downscaling(self, scheduler: Any, workers: list[Any]) -> list[Any]:
-        return [
-            worker for worker in workers if not any(str(task.key).startswith(KEY_PREFIX) for task in worker.has_what)
-        ]
+        return [one for one in workers if not any(str(task.key).startswith(KEY_PREFIX) for task in one.has_what)]
 
 
 def wait_for_workers(watch: Watch, count: int, dropped: Collection[str]) -> list[str]:

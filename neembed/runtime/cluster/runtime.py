@@ -4,7 +4,7 @@ import math
 import operator
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, cast
@@ -18,7 +18,7 @@ from neembed.base.errors import InputError, WorkerLost
 from neembed.runtime.cluster import placement
 from neembed.runtime.cluster.group import DaskGroup
 from neembed.runtime.cluster.watch import Watch
-from neembed.runtime.interface import ActorGroup, Footprint, MakePieces, Runtime, S
+from neembed.runtime.interface import ActorGroup, Calls, Footprint, MakePieces, Runtime, S, T
 
 _SETTLING_SECONDS = 2
 
@@ -35,9 +35,8 @@ class DaskRuntime(Runtime):
 
     @classmethod
     def on_workers_of(cls, client: Client, addresses: Sequence[str] | None, threads: int | None) -> "DaskRuntime":
-        runtime = cls(
-            client, threads, () if addresses is None else placement.checked_addresses(Watch(client), addresses)
-        )
+        wanted = () if addresses is None else placement.checked_addresses(Watch(client), addresses)
+        runtime = cls(client, threads, wanted)
         if not runtime._enlist():
             raise InputError("The Dask cluster has no workers. Start some, or pass client=None to use this process.")
         return runtime
@@ -101,12 +100,12 @@ class DaskRuntime(Runtime):
                 adaptive.minimum = min(adaptive.minimum, minimum)  # another job may have put back a lower one
 
     def start(
-        self, make: Callable[..., S], workers: Sequence[str], arguments: Iterable[tuple], sizes: Sequence[int] = ()
+        self, make: Callable[..., S], workers: list[str], calls: Calls, sizes: Sequence[int] = ()
     ) -> ActorGroup[S]:
         reopen = partial(DaskRuntime, self._client, self.threads)
         group: DaskGroup[S] = DaskGroup(self._client, workers, self._advice, reopen)
         try:
-            group.fill(make, arguments, sizes, self.threads)
+            group.fill(make, calls, sizes, self.threads)
         except BaseException:
             group.close()
             raise
@@ -136,7 +135,7 @@ class DaskRuntime(Runtime):
         return partial((self._watch if stored else actors.watch).gather, takes)
 
     @contextmanager
-    def persist(self, make: MakePieces, calls: Iterable[tuple]) -> Iterator[list[Delayed]]:
+    def persist(self, make: MakePieces, calls: Calls) -> Iterator[list[Delayed]]:
         lists = self._submit([dask.delayed(_listed)(make, *call, dask_key_name=_key("pieces")) for call in calls])
         with _held(lists):
             sizes = self.compute([dask.delayed(len)(listed) for listed in lists])
@@ -173,5 +172,5 @@ def _listed(make: MakePieces, *arguments: Any) -> list[Any]:
     return list(make(*arguments))
 
 
-def _take_all(shard: S, take: Callable[[S, list], None], *partitions: list[Any]) -> None:
+def _take_all(shard: T, take: Callable[[T, list], None], *partitions: list[Any]) -> None:
     take(shard, [element for partition in partitions for element in partition])
