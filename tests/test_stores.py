@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import uuid
 from contextlib import closing
 
@@ -54,6 +55,14 @@ def test_a_cache_does_not_hide_a_new_folder(tmp_path):
     for seed in (0, 1):
         vectors(seed).to_parquet(f"simplecache::file://{tmp_path}", overwrite=True)
         assert np.array_equal(ne.read_embedding(f"simplecache::file://{tmp_path}").vectors, vectors(seed).vectors)
+
+
+@pytest.mark.parametrize("name", ["vectors.parquet", "vectors"])
+def test_an_export_in_an_archive(tmp_path, name):
+    (tmp_path / "inside").mkdir()
+    vectors(0).to_parquet(tmp_path / "inside" / name)
+    archive = shutil.make_archive(tmp_path / "archive", "zip", tmp_path / "inside")
+    assert np.array_equal(ne.read_embedding(f"zip://{name}::{archive}").vectors, vectors(0).vectors)
 
 
 def test_workers_save_export_and_load_on_ftp(client, ftp_server):

@@ -41,7 +41,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except click.UsageError as error:
-            error.message = redacted(error.message, arguments)
+            if (message := redacted(error.format_message(), arguments)) != error.format_message():
+                raise click.UsageError(message, error.ctx) from None
             raise
         except InputError as error:
             raise _Failure(redacted(error, arguments)) from error

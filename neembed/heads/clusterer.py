@@ -49,6 +49,7 @@ class NodeClusterer(Head):
         placer = CentreInitializer(self.e, learner, samples, random, len(rows))
         self._train(learner, placer.start(rows), samples, settings, progress, placer.revive)
         self.cluster_centers_ = self._weights.reshape(k, -1) * learner.scaling.unit + learner.scaling.centre
+        self._unit = learner.scaling.unit
         self.labels_ = np.concatenate(self._predict_at(given, itemgetter("nearest")))
         return self
 
@@ -65,4 +66,4 @@ class NodeClusterer(Head):
         """Minus the inertia: the sum of the nodes' squared distances to their nearest centres. `y` is ignored."""
         self._require_fitted()
         distances = np.concatenate(self._predict(ids, itemgetter("distance")))
-        return -float(distances.sum(dtype=np.float64) * self._learner.scaling.unit**2)
+        return -float(distances.sum(dtype=np.float64) * self._unit**2)

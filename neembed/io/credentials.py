@@ -44,7 +44,8 @@ def credentials_hidden(*settings: Any) -> Iterator[None]:
 
 def _secrets(value: Any, is_secret: bool = False) -> list[str]:
     if isinstance(value, Mapping):
-        return [s for name, own in value.items() for s in _secrets(own, is_secret or bool(_SECRET_OPTION.search(name)))]
+        options = ((own, is_secret or bool(_SECRET_OPTION.search(str(name)))) for name, own in value.items())
+        return [secret for option in options for secret in _secrets(*option)]
     if isinstance(value, list | tuple):
         return [secret for own in value for secret in _secrets(own, is_secret)]
     if is_secret and isinstance(value, str):

@@ -27,9 +27,10 @@ class Folder:
         filesystem, self.root = locate(path, storage_options)
         self.shown, self._settings = public_name(path), (path, storage_options)
         self._is_local = isinstance(uncached(filesystem), LocalFileSystem)
-        self._reopen = partial(type(filesystem), *filesystem.storage_args, **filesystem.storage_options)
+        kind: Any = type(filesystem)
+        self._reopen = partial(kind, *filesystem.storage_args, **filesystem.storage_options)
         # An FTP connection cannot be kept: it serves one thread, and the server drops it when it is idle.
-        self._kept = filesystem if filesystem.cachable else None
+        self._kept = None if "ftp" in uncached(filesystem).protocol else filesystem
 
     def __getstate__(self) -> dict[str, Any]:
         """A file system may log in as it is unpickled, and if that fails, Dask logs the bytes, password and all."""

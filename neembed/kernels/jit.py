@@ -37,7 +37,7 @@ class _KernelCache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point that runs without the GIL."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in every process
         compiled._cache = _KernelCache(function)
     return compiled
