@@ -8,7 +8,7 @@ from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
 from neembed.graph import Graph, require_graph
 from neembed.table import Table, TableShard
-from neembed.table.propagation import Propagator, sum_over_rows
+from neembed.table.propagation import Propagator, column_means
 
 
 def propagator_for(table: Table, index: IdIndex, graph: Graph, taker: str) -> Propagator:
@@ -25,7 +25,7 @@ def propagator_for(table: Table, index: IdIndex, graph: Graph, taker: str) -> Pr
 
 def smoothed(table: Table, propagator: Propagator, steps: int) -> Table:
     """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`."""
-    mean = sum_over_rows(_column_sums, table) / max(np.count_nonzero(table.trained), 1)
+    mean = column_means(table)
     with ExitStack() as unless_done:
         result = unless_done.enter_context(closing(table.zeros_like()))
         result.group.map(_set_centred, table.group.colocated(), mean)
@@ -35,11 +35,6 @@ def smoothed(table: Table, propagator: Propagator, steps: int) -> Table:
                 result.group.run(_move_halfway, means.group.colocated())  # not `map`: twice would be wrong
         unless_done.pop_all()
     return result
-
-
-def _column_sums(rows: np.ndarray) -> np.ndarray:
-    """By cumsum, whose order of additions is the same on every CPU."""
-    return np.cumsum(rows, axis=0, dtype=np.float64)[-1] if len(rows) else np.zeros(rows.shape[1])
 
 
 def _set_centred(result: TableShard, source: TableShard, mean: np.ndarray) -> None:

@@ -1,8 +1,4 @@
-"""Whole-table arithmetic: the mean of each row's neighbours, and sums over all rows.
-
-Both read a table in runs of ascending positions. So their bits depend on its rows alone, and not on its blocks, shards
-or threads.
-"""
+"""The mean of each row's neighbours, and of all rows. Their bits depend on neither blocks, shards nor threads."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -17,13 +13,12 @@ from neembed.base.threads import Pool
 from neembed.kernels.propagation import add_neighbours, list_neighbours
 from neembed.runtime import Peers
 from neembed.table.shard import TableShard, plain
-from neembed.table.table import Table, slice_of
+from neembed.table.table import Table
 
 Reader = Callable[[int, int], np.ndarray]
 
 _RUN_BYTES = 2**26  # that a shard reads at least at once. Each run costs it a pass over its own rows' cursors.
-_SUM_FLOATS = 2**20  # in one term of a sum
-_MAX_PARTIAL_SUMS = 64
+_PIECE_FLOATS = 2**18
 
 
 class Propagator:
@@ -80,34 +75,22 @@ class _NeighbourLists:
                 list(pool.map(add, pieces, [run] * len(pieces), [start] * len(pieces)))
 
 
-def sum_over_rows(function: Callable[..., np.ndarray], table: Table, *others: Table) -> np.ndarray:
-    """The sum of function(trained rows of the table, the same rows of the others) over runs of positions."""
-    tables, shards = (table, *others), len(table.group.workers)
-    step = max(1, _SUM_FLOATS // sum(one.dim for one in tables))
-    starts = range(0, max(len(table), 1), step)
-    partials = min(len(starts), _MAX_PARTIAL_SUMS)
-
-    def flags_of(partial: int) -> list[tuple[int, np.ndarray]]:
-        return [(starts[at], table.trained[starts[at] :][:step]) for at in slice_of(len(starts), partial, partials)]
-
-    def waves() -> Iterator[np.ndarray]:
-        """As many partial sums at once as there are threads, which bounds the caller's memory."""
-        readers, at_once = [one.reader() for one in tables], table.group.count_threads()
-        for first in range(0, partials, at_once):
-            wave = [flags_of(partial) for partial in range(first, min(first + at_once, partials))]
-            shares = ((at, [wave[index] for index in slice_of(len(wave), at, shards)]) for at in range(shards))
-            calls = ((at, (function, readers, share)) for at, share in shares if share)
-            yield from (total for totals in table.group.map_each(_partial_sums, calls) for total in totals)
-
-    return reduce(np.add, waves())
+def column_means(table: Table) -> np.ndarray:
+    """Of the trained rows. They are added as integers, so in any order alike."""
+    count = max(int(np.count_nonzero(table.trained)), 1)
+    largest = np.max(table.group.map(_column_maxima), axis=0).astype(np.float64)
+    units = np.ldexp(1.0, np.frexp(largest)[1] + count.bit_length() - 62)
+    return np.sum(table.group.map(_column_sums, units), axis=0) * units / count
 
 
-def _partial_sums(
-    shard: TableShard, function: Callable[..., np.ndarray], readers: list[Reader], share: list[list]
-) -> list[np.ndarray]:
-    def term(start: int, trained: np.ndarray) -> np.ndarray:
-        runs = (read(start, start + len(trained)) for read in readers)
-        return function(*(plain(run if trained.all() else run[trained]) for run in runs))
+def _trained_pieces(shard: TableShard) -> Iterator[np.ndarray]:
+    return map(shard.take, shard.trained_positions(None, max(1, _PIECE_FLOATS // shard.dim)))
 
-    with closing(Pool(shard.threads)) as pool:
-        return list(pool.map(lambda runs: reduce(np.add, (term(*run) for run in runs)), share))
+
+def _column_maxima(shard: TableShard) -> np.ndarray:
+    return reduce(np.maximum, (np.abs(rows).max(axis=0) for rows in _trained_pieces(shard)), np.zeros(shard.dim))
+
+
+def _column_sums(shard: TableShard, units: np.ndarray) -> np.ndarray:
+    sums = (np.rint(rows / units).astype(np.int64).sum(axis=0) for rows in _trained_pieces(shard))
+    return sum(sums, np.zeros(shard.dim, np.int64))

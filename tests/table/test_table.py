@@ -1,5 +1,6 @@
 """Tables on both runtimes, against plain arrays."""
 
+import math
 from contextlib import closing
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from neembed.runtime import choose_runtime
 from neembed.table import Table
-from neembed.table.propagation import Propagator, sum_over_rows
+from neembed.table.propagation import Propagator, column_means
 
 
 @pytest.fixture(params=["one thread", "two threads", "dask"])
@@ -64,13 +65,11 @@ def test_a_mean_of_neighbours_adds_its_terms_by_position(runtime, count, dim):
         assert np.array_equal(means.take(np.arange(count)), expected)
 
 
-def test_a_sum_over_rows_has_the_same_bits_on_every_runtime(runtime):
-    rows, trained = random_rows(9000, 500)
-
-    def column_sums(left, right):
-        return np.cumsum(left * right, axis=0)[-1]  # in float32, where the order shows
-
+def test_column_means_are_exact_enough_and_have_the_same_bits_on_every_runtime(runtime):
+    rows, trained = random_rows(9000, 50)
+    rows *= np.logspace(-36, 36, 50, dtype=np.float32)
+    rows[~trained] = 3e38
     with scattered(runtime, rows, trained) as table:
-        found = sum_over_rows(column_sums, table, table)
-    np.testing.assert_allclose(found, np.square(rows[trained], dtype=float).sum(axis=0), rtol=1e-5)
-    assert np.array_equal(found, sum_over_rows(column_sums, *[Table.of(rows, trained, threads=1)] * 2))
+        found = column_means(table)
+    np.testing.assert_allclose(found, [math.fsum(column) / trained.sum() for column in rows[trained].T], rtol=1e-9)
+    assert np.array_equal(found, column_means(Table.of(rows, trained)))
