@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from neembed.kernels.jit import inlined
-from neembed.kernels.tiles import LANES, Tile, clamp, exponent, fma, load, mantissa, splat, store
+from neembed.kernels.tiles import LANES, Tile, any_above, clamp, exponent, fma, load, mantissa, splat, store
 
 SCORE_LIMIT = 8.0
+WILD_SCORE = 4 * SCORE_LIMIT  # the gradient has all but vanished long before, so it is a sign of overshooting
 
 # A tally's rows. The product of all the likelihoods is kept as mantissas and exponents, which needs no logarithm.
 _MANTISSAS, _EXPONENTS, _SQUARES = 0, LANES, 2 * LANES
@@ -24,13 +25,18 @@ def read_tally(tallies: np.ndarray) -> tuple[float, float]:
 
 
 @inlined
-def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rates: Tile, tally: np.ndarray) -> None:
-    """Turn each score into rate * (label - sigmoid(score)). A sign is 1 for label 1, -1 for label 0, 0 to skip."""
+def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rates: Tile, tally: np.ndarray) -> bool:
+    """Turn each score into rate * (label - sigmoid(score)). A sign is 1 for label 1, -1 for label 0, 0 to skip.
+
+    Returns whether any score was wild.
+    """
     product, exponents, squares = load(tally, _MANTISSAS), load(tally, _EXPONENTS), load(tally, _SQUARES)
+    wild = False
     for at in range(0, count, LANES):
         sign = load(signs, at)
         margin = load(scores, at) * sign
         squares = fma(margin, margin, squares)
+        wild |= any_above(margin * margin, splat(WILD_SCORE**2))
 
         # sigmoid(-x) = 1/2 - tanh(x/2)/2, with tanh from seven terms of Lambert's continued fraction: within 1e-5.
         x = clamp(margin, splat(-SCORE_LIMIT), splat(SCORE_LIMIT))
@@ -45,3 +51,4 @@ def scores_to_steps(scores: np.ndarray, signs: np.ndarray, count: int, rates: Ti
     store(tally, _MANTISSAS, product)
     store(tally, _EXPONENTS, exponents)
     store(tally, _SQUARES, squares)
+    return wild

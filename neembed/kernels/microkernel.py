@@ -29,6 +29,7 @@ from neembed.kernels.tiles import (
 
 Four = tuple[int, int, int, int]  # places in a block
 
+_MAX_REACH = np.float32(4)  # the sigmoid's slope is at most 1/4, so up to here a step cannot overshoot
 _BEFORE = tuple(lane * STRIP_LANES for lane in range(4))
 
 
@@ -112,6 +113,25 @@ def move_four(rows: Matrices, centres: Own, contexts: Own, pulls: bool, shared: 
     if STRIP_LANES > LANES:
         for column in range(in_strips, rows.width, LANES):
             _move_columns(rows, centres, contexts, pulls, shared, steps, adds, column, splat(0))
+
+
+@inlined
+def clip_rows(rows: Matrices, matrix: np.ndarray, frozen: np.ndarray | None, places: np.ndarray, rate: float) -> None:
+    """Shorten each of these rows that is too long for the rate.
+
+    A hub's row grows with the number of rows that it meets. A step moves its partner's score by up to
+    rate * |row|^2, so the partners of a long row overshoot, and then they lengthen it in turn.
+    """
+    for place in places:
+        start, squares = place * rows.width, splat(0)
+        for at in range(start, start + rows.width, LANES):
+            squares = fma(load(matrix, at), load(matrix, at), squares)
+        store_totals(rows.before, 0, squares, squares, squares, squares)
+        reach = rate * rows.before[0]
+        if reach > _MAX_REACH and not is_frozen(frozen, place):
+            scale = splat(np.sqrt(_MAX_REACH / reach))
+            for at in range(start, start + rows.width, LANES):
+                store(matrix, at, load(matrix, at) * scale)
 
 
 @inlined

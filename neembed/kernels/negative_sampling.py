@@ -9,7 +9,7 @@ import numpy as np
 from neembed.kernels.alias import draw_alias
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import scores_to_steps
-from neembed.kernels.microkernel import Matrices, Own, Shared, four_of, move_four, score_own, score_shared
+from neembed.kernels.microkernel import Matrices, Own, Shared, clip_rows, four_of, move_four, score_own, score_shared
 from neembed.kernels.streams import random_bits, u64
 from neembed.kernels.tiles import LANES, STRIP_LANES, Tile, equal_lanes, load, prefetch, splat, store
 
@@ -80,7 +80,7 @@ def train_negative_sampling(
         store(signs, 0, live if pulls else splat(0))
         for k in range(pushes):
             store(signs, (k + 1) * BATCH, (equal_lanes(contexts, 0, noise[u64(k)]) - splat(1)) * live)
-        scores_to_steps(steps, signs, (1 + pushes) * BATCH, splat(rate) / _twins(centres, size), tally)
+        wild = scores_to_steps(steps, signs, (1 + pushes) * BATCH, splat(rate) / _twins(centres, size), tally)
 
         for lane in range(0, size, 4):
             own_centres = Own(four_of(centres, lane), four_of(next_centres, lane))
@@ -88,6 +88,10 @@ def train_negative_sampling(
             move_four(
                 rows, own_centres, own_contexts, pulls, Shared(noise, next_noise, pushes, BATCH + lane, BATCH), steps
             )
+        if wild:
+            clip_rows(rows, inputs, frozen_inputs, centres[:size], rate)
+            clip_rows(rows, outputs, frozen_outputs, contexts[: size * pulls], rate)
+            clip_rows(rows, outputs, frozen_outputs, noise[:pushes], rate)
 
 
 @inlined

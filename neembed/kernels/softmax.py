@@ -6,7 +6,7 @@ import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.logistic import scores_to_steps
-from neembed.kernels.microkernel import Four, Matrices, Own, Shared, four_of, move_four, score_shared
+from neembed.kernels.microkernel import Four, Matrices, Own, Shared, clip_rows, four_of, move_four, score_shared
 from neembed.kernels.streams import u64
 from neembed.kernels.tiles import LANES, STRIP_LANES, splat, store
 
@@ -57,8 +57,11 @@ def train_softmax(
         own = Own(four_of(centres, first), four_of(centres, ahead))
         path = Shared(nodes[now], nodes[1 - now], count, 0, BATCH)
         score_shared(rows, own.places, path, steps)
-        scores_to_steps(steps, signs[now], BATCH * count, splat(rate), tally)
+        wild = scores_to_steps(steps, signs[now], BATCH * count, splat(rate), tally)
         move_four(rows, own, own, False, path, steps)
+        if wild:
+            clip_rows(rows, inputs, frozen, centres[first : first + BATCH], rate)
+            clip_rows(rows, inner, None, nodes[now, :count], rate)
         first, count = ahead, next_count
 
 

@@ -201,6 +201,15 @@ def clamp(_typing: Any, tile: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
+def any_above(_typing: Any, tile: Any, limit: Any) -> Any:
+    def build(builder: Any, values: Any, limits: Any) -> Any:
+        flags = builder.bitcast(builder.fcmp_ordered(">", values, limits), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+    return _lanewise(types.boolean, (_TILE,) * 2, build)
+
+
+@intrinsic
 def mantissa(_typing: Any, tile: Any) -> Any:
     """The m of m * 2**e, with 1 <= m < 2, for positive numbers."""
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from plain import move_together
+from plain import clip_if_wild, move_together
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 
@@ -39,14 +39,19 @@ def in_batches(pairs):
 def plain_batch(batch, noise, inputs, outputs, pulls, frozen_inputs, frozen_outputs):
     """Score all, then move fours: each with its context, then all with each negative. Returns the loss."""
     centres, contexts = batch.T
-    right = expit(np.sum(inputs[centres] * outputs[contexts], axis=1).clip(-8, 8)) if pulls else np.ones(len(batch))
-    wrong = expit((inputs[centres] @ outputs[noise].T).clip(-8, 8)) * (contexts[:, None] != noise)
+    own_scores, counted = np.sum(inputs[centres] * outputs[contexts], axis=1) * pulls, contexts[:, None] != noise
+    noise_scores = inputs[centres] @ outputs[noise].T * counted
+    right = expit(own_scores.clip(-8, 8)) if pulls else np.ones(len(batch))
+    wrong = expit(noise_scores.clip(-8, 8)) * counted
     rates = RATE / np.sum(centres[:, None] == centres, axis=1)
     pull_steps, push_steps = rates * (1 - right), -rates[:, None] * wrong
     for four in (slice(0, 4), slice(4, 8)):
         own = zip(contexts[four], np.diag(pull_steps[four]), strict=True) if pulls else []
         rows_and_steps = [*own, *zip(noise, push_steps[four].T, strict=True)]
         move_together(inputs, centres[four], outputs, rows_and_steps, frozen_inputs, frozen_outputs)
+    met = np.append(contexts, noise) if pulls else noise
+    scores = np.append(own_scores, noise_scores)
+    clip_if_wild(scores, RATE, (inputs, centres, frozen_inputs), (outputs, met, frozen_outputs))
     return -np.log(right).sum() - np.log1p(-wrong).sum()
 
 
@@ -121,6 +126,20 @@ def test_a_small_step_follows_the_gradient_of_the_papers_loss():
 
 def test_scores_beyond_the_limit():
     assert_matches(random_pairs(8), -1, random_rows(32, 0, scale=3), random_rows(32, 1, scale=3), 5)
+
+
+@pytest.mark.parametrize("split", [-1, 16])
+@pytest.mark.parametrize("one_matrix", [False, True])
+def test_long_rows_are_clipped_unless_frozen(split, one_matrix):
+    inputs, frozen = random_rows(88, 0), np.arange(ROWS) == 39
+    outputs = inputs if one_matrix else random_rows(88, 1)
+    pairs = random_pairs(32)
+    pairs[:2] = [39, 38], [37, 36]
+    inputs[[37, 39]] *= 40
+    outputs[[36, 38]] *= 40
+    assert_matches(pairs, split, inputs, outputs, 3, frozen, frozen if one_matrix else None)
+    assert np.linalg.norm(inputs[39]) > 100
+    assert np.linalg.norm([inputs[37], outputs[36], outputs[38]], axis=1).max() < 10
 
 
 def test_a_row_that_a_batch_names_many_times_loses_no_update():

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from plain import move_together
+from plain import clip_if_wild, move_together
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 
@@ -97,35 +97,40 @@ def plain_softmax(pairs, inputs, frozen, inner, links, rate):
     pairs = pairs[np.argsort(pairs[:, 1], kind="stable")] if rate < 0.06 else pairs
     for first in 4 * golden_order(-(-len(pairs) // 4)):
         batch = pairs[first : first + 4]
-        steps = defaultdict(partial(np.zeros, len(batch)))
+        steps, scores = defaultdict(partial(np.zeros, len(batch))), []
         for lane, (centre, leaf) in enumerate(batch):
             for node, sign in path(links, leaf):
-                right = expit(sign * inner[node] @ inputs[centre])
+                scores.append(sign * inner[node] @ inputs[centre])
+                right = expit(scores[-1].clip(-8, 8))
                 steps[node][lane] = rate * sign * (1 - right)
                 loss -= np.log(right)
         move_together(inputs, batch[:, 0], inner, sorted(steps.items()), np.flatnonzero(frozen))
+        clip_if_wild(scores, rate, (inputs, batch[:, 0], np.flatnonzero(frozen)), (inner, list(steps), []))
     return loss
 
 
 @pytest.mark.parametrize("width", [1, 16, 32, 130])
 @pytest.mark.parametrize("counts", [np.ones(1), np.ones(2), np.arange(50.0), FIBONACCI], ids=len)
-@pytest.mark.parametrize(("count", "rate"), [(0, 0.02), (3, 0.02), (101, 0.02), (50, 0.07)])
-def test_the_update_is_that_of_plain_numpy(width, counts, count, rate):
+@pytest.mark.parametrize(
+    ("count", "rate", "scale"), [(0, 0.02, 0.5), (3, 0.02, 0.5), (101, 0.02, 0.5), (50, 0.07, 0.5), (7, 0.02, 8)]
+)
+def test_the_update_is_that_of_plain_numpy(width, counts, count, rate, scale):
     random = np.random.default_rng(0)
     links, depth = huffman_tree(counts)
     assert depth > 64 or counts is not FIBONACCI
     inputs, inner = zero_rows(20, width), zero_rows(len(counts) - 1, width)
     for rows in (inputs, inner):
-        rows[:, :width] = 0.5 * random.normal(size=(len(rows), width)) / width**0.25
+        rows[:, :width] = scale * random.normal(size=(len(rows), width)) / width**0.25
     pairs = random.integers([20, len(counts)], size=(count, 2)).astype(np.int32)
     plain_inputs, plain_inner, frozen = inputs.astype(float), inner.astype(float), np.arange(20) % 5 == 0
     expected_loss = plain_softmax(pairs, plain_inputs, frozen, plain_inner, links, rate)
 
     tally = new_tally()
     train_softmax(pairs, inputs, frozen, inner, links, depth, np.float32(rate), tally, np.zeros(1, bool))
-    np.testing.assert_allclose(inputs, plain_inputs, atol=1e-4)
-    np.testing.assert_allclose(inner, plain_inner, atol=1e-4)
-    assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3)
+    np.testing.assert_allclose(inputs, plain_inputs, atol=2e-4 * scale)
+    np.testing.assert_allclose(inner, plain_inner, atol=2e-4 * scale)
+    # At the score limit, the sigmoid's error of 1e-5 is 0.3% of the loss.
+    assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3 if scale < 1 else 5e-3)
 
 
 def test_a_small_step_follows_the_gradient_of_the_likelihood():

@@ -112,6 +112,23 @@ def test_a_star_trains(nodes):
     assert np.abs(embedding.vectors).max() < 10
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        ne.DeepWalk(num_walks=4, walk_length=10, window=5),
+        ne.DeepWalk(num_walks=1, walk_length=10, window=5, negative=20, blocks=3),
+        ne.LINE(order=1, edge_samples=3_000_000),
+        ne.LINE(order=2, edge_samples=3_000_000),
+    ],
+    ids=["walks", "many-negatives", "line-1", "line-2"],
+)
+def test_a_hub_does_not_limit_the_rate(model):
+    star = ne.Graph.from_edges([(0, leaf) for leaf in range(1, 20_000)])
+    losses = model.set_params(dim=16, learning_rate=0.1).fit(star).history_["loss"]
+    assert losses.iloc[-1] < (1 + model.negative) * np.log(2)  # that of vectors of zeros
+    assert np.linalg.norm(model.embedding_.vectors, axis=1).max() < 20
+
+
 @pytest.mark.parametrize("name", ["deepwalk", "deepwalk-hs", "line-both"])
 @pytest.mark.parametrize("rate", [10, 1e6, 1e30])
 def test_divergence_names_the_learning_rate(name, rate):
