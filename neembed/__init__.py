@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
     from neembed.heads import NodeClassifier, NodeClusterer, NodeRegressor
     from neembed.io.graphs.read import read_graph
-    from neembed.models import LINE, DeepWalk, Node2Vec, Word2Vec
+    from neembed.models import LINE, DeepWalk, Node2Vec, QuickWalk, Word2Vec
 
 __all__ = [
     "LINE",
@@ -28,6 +28,7 @@ __all__ = [
     "NodeClassifier",
     "NodeClusterer",
     "NodeRegressor",
+    "QuickWalk",
     "Word2Vec",
     "WorkerLost",
     "__version__",
@@ -50,7 +51,7 @@ _HOMES = {
     "graph": ["Graph"],
     "heads": ["NodeClassifier", "NodeClusterer", "NodeRegressor"],
     "io.graphs.read": ["read_graph"],
-    "models": ["LINE", "DeepWalk", "Node2Vec", "Word2Vec"],
+    "models": ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Word2Vec"],
 }
 
 

@@ -48,6 +48,7 @@ def of_graphs(**parameters):
 CASES = {
     ne.DeepWalk: of_graphs(num_walks=2, walk_length=20, episode_size=5000),
     ne.Node2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000, q=2),
+    ne.QuickWalk: of_graphs(episode_size=5000),
     ne.LINE: of_graphs(edge_samples=10_000, episode_size=5000),
     ne.Word2Vec: Case(
         None, {"dim": 8, "sample": 0, "episode_size": 20_000}, {"learning_rate": 1e-6}, topics(40), scoring=final_loss

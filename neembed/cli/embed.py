@@ -6,7 +6,7 @@ import re
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import click
@@ -46,12 +46,14 @@ class _Embed(click.Command):
 @click.option("--freeze", is_flag=True, help="Keep the vectors from --init exactly as they are.")
 @click.option("--keep-missing", is_flag=True, help="Also keep the ids of --init that INPUT lacks.")
 @click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
+@click.option("--refine", is_flag=True, help="Mix each node's first four hops afterwards, in a new space.")
 @parameter_options(*PARAMETERS)
 @reading_options
 @click.option("--column", metavar="NAME", help="word2vec: the list column of a Parquet INPUT.")
-def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **options: Any) -> None:
+def embed(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
     """Train a vector for each node of the graph INPUT, or with --model word2vec for each token of its lines."""
     from neembed.embedding import check_export
+    from neembed.embedding.refining import require_refinable
 
     began = time.perf_counter()
     model = make_model(options["model"], options)
@@ -63,8 +65,14 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
     if re.search(r"(?i)\.(csv|tsv|txt|json|npy|emb|vec|bin)$", output):
         way_out = "For one file, end it in .parquet."
         warnings.warn(f"{public_name(output)} will be a folder of Parquet parts. {way_out}", stacklevel=1)
-    if smooth and (options["model"] == "word2vec" or options["freeze"]):
-        raise InputError("--smooth needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
+    afterwards = [name for name in ("refine", "smooth") if options[name]]
+    if afterwards and (options["model"] == "word2vec" or options["freeze"]):
+        flag = flag_of(afterwards[0])
+        raise InputError(f"{flag} needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
+    if options["refine"]:
+        if options["init"]:
+            raise InputError("--refine makes a new space, so it can't go with --init. Leave one of them out.")
+        require_refinable(model.dim)
 
     gather = output.lower().endswith(".parquet")  # a folder is written by the workers
     with ExitStack() as stack:
@@ -83,8 +91,10 @@ def embed(path: str, output: str, overwrite: bool, quiet: bool, smooth: bool, **
         progress: Any = False if quiet else "auto"
         model.fit(data, client=client, gather=gather, storage_options=storage_options, progress=progress, **fit_options)
 
-        stack.callback(model.embedding_.close)
-        embeddings = [model.embedding_.smooth(data) if smooth else model.embedding_]
+        embeddings = [model.embedding_]
+        for method in afterwards:
+            with closing(embeddings[0]) as before:
+                embeddings[0] = getattr(before, method)(data)
         embeddings += [model.sequence_embedding_] if options["sequence_vectors"] else []
         for embedding, place in zip(embeddings, outputs, strict=True):
             stack.callback(embedding.close)

@@ -10,7 +10,13 @@ from neembed.cli.reading import Command
 if TYPE_CHECKING:
     from neembed.models.base import Model
 
-MODELS = {"deepwalk": "DeepWalk", "node2vec": "Node2Vec", "line": "LINE", "word2vec": "Word2Vec"}
+MODELS = {
+    "quickwalk": "QuickWalk",
+    "deepwalk": "DeepWalk",
+    "node2vec": "Node2Vec",
+    "line": "LINE",
+    "word2vec": "Word2Vec",
+}
 
 
 def _count(text: str) -> int | float:
@@ -27,14 +33,15 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "negative": {"type": int, "help": "Negatives for each pair. [5]"},
     "ns_exponent": {"type": float, "help": "Negatives are drawn by their counts to this power. [0.75]"},
-    "learning_rate": {"type": float, "help": "The first rate, which falls to zero. [0.025]"},
-    "num_walks": {"type": int, "help": "Walks from each node. [10]"},
-    "walk_length": {"type": int, "help": "Nodes in a walk. [80]"},
+    "learning_rate": {"type": float, "help": "The first rate, which falls to zero. [0.025; quickwalk 0.1]"},
+    "num_walks": {"type": int, "help": "Walks from each node. [10; quickwalk 4]"},
+    "walk_length": {"type": int, "help": "Nodes in a walk. [80; quickwalk 20]"},
     "p": {"type": float, "help": "node2vec: the step back has its weight divided by this. [1]"},
     "q": {"type": float, "help": "node2vec: a step outwards has its weight divided by this. [1]"},
-    "window": {"type": int, "help": "Largest distance between a pair's tokens. [10; word2vec 5]"},
+    "window": {"type": int, "help": "Largest distance between a pair's tokens. [10; quickwalk and word2vec 5]"},
     "epochs": {"type": int, "help": "Passes over the walks or sequences. [1; word2vec 5]"},
     "sample": {"type": float, "help": "Threshold for dropping frequent tokens. [0; word2vec 0.001]"},
+    "iterations": {"type": int, "help": "quickwalk: whitened hops before the last four. [4]"},
     "order": {"type": click.Choice([1, 2, "both"]), "help": "line: first order, second or both. [both]"},
     "edge_samples": {**_COUNT, "help": "line: edges drawn for each order. [by the graph's size]"},
     "min_count": {"type": int, "help": "word2vec: leave out rarer tokens. [1]"},

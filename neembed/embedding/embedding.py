@@ -189,6 +189,22 @@ class Embedding:
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
+    def refine(self, graph: "Graph", *, iterations: int = 0) -> "Embedding":
+        """A new embedding of the same width, in a new space: the principal components of each node's first four hops.
+
+        A hop is the mean of the neighbours' vectors, as in `smooth`. Each of `iterations` first takes a hop and
+        whitens the result, which makes up for short training. The result lives where this embedding does.
+        """
+        from neembed.embedding.refining import MAX_ITERATIONS, refined, require_refinable
+        from neembed.embedding.smoothing import propagator_for
+
+        iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
+        require_refinable(self.dim)
+        with closing(propagator_for(self._table, self._index.lookup, graph, "refine")) as propagator:
+            result = self._derived(self._index.ids, refined(self._table, propagator, iterations), self._blocks)
+        result._parameters["refine"] = {"iterations": iterations}
+        return result
+
     def pull(self, ids: Iterable[Id]) -> np.ndarray:
         """A copy of the ids' vectors, as rows in the order asked for."""
         return self._take(self._index.positions(ids))

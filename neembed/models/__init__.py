@@ -1,7 +1,8 @@
 """Parameters in, corpora and losses out."""
 
 from neembed.models.line import LINE
+from neembed.models.quickwalk import QuickWalk
 from neembed.models.walks import DeepWalk, Node2Vec
 from neembed.models.word2vec import Word2Vec
 
-__all__ = ["LINE", "DeepWalk", "Node2Vec", "Word2Vec"]
+__all__ = ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Word2Vec"]

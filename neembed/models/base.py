@@ -81,6 +81,8 @@ class Model(Estimator):
         described = {"model": type(self).__name__, **parameters}
         show = shows_progress(progress)
         gather, freeze, keep_missing = checks.flags(gather=gather, freeze=freeze, keep_missing=keep_missing)
+        options = {"init": init is not None, "freeze": freeze, "keep_missing": keep_missing}
+        self._require_fit_options([name for name, is_given in options.items() if is_given])
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
         if not isinstance(checkpoint, str | os.PathLike | None):
@@ -118,6 +120,9 @@ class Model(Estimator):
             if hasattr(self, name):
                 rows[title] = html.verbatim([repr(getattr(self, name))])
         return html.table(type(self).__name__, rows)
+
+    def _require_fit_options(self, given: list[str]) -> None:
+        """Refuse those of `fit`'s options that the model cannot follow."""
 
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None

@@ -33,6 +33,7 @@ class TrainingData(NamedTuple):
     why_no_pairs: str
     why_untrained: str
     corpus_summary: dict[str, int] | None = None
+    refine: Callable[[Table], Table] | None = None  # from the trained table to the result
 
 
 Prepare = Callable[[Runtime], AbstractContextManager[TrainingData]]
@@ -96,6 +97,9 @@ class Fit:
                 raise InputError(
                     "There is no pair to train: subsampling dropped them all. Raise sample, or set it to 0."
                 )
+            if data.refine:
+                with closing(tables[0]) as trained:
+                    tables[0] = unless_handed_over.enter_context(closing(data.refine(trained)))
             tables = [table.gather() for table in tables] if self.gather else tables
             all_ids = data.ids, pa.array(np.arange(data.stages[0].corpus.num_sequences))
             embeddings = list(map(Embedding._from_table, all_ids, tables, blocks))
@@ -120,7 +124,10 @@ class Fit:
             sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
         # The result is filled beside the inputs, and waits beside a second stage.
         size = Size(*map(max, zip(*sizes, strict=True)))
-        workers = place(self.runtime, size, max(2 * result_bytes, size.model_bytes + result_bytes * (len(stages) > 1)))
+        copies = 4 if data.refine else 2
+        workers = place(
+            self.runtime, size, max(copies * result_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
+        )
         if self.gather:
             require_memory(result_bytes, "The result", "Lower dim or, on a cluster, pass gather=False.")
 

@@ -9,6 +9,7 @@ from neembed.base.errors import InputError
 from neembed.corpus.edge_draws import MAX_EDGE_SAMPLES
 from neembed.corpus.walks import MAX_WALK_LENGTH, MAX_WALKS, checked_bias
 from neembed.corpus.windows import MAX_WINDOW
+from neembed.embedding.refining import MAX_ITERATIONS
 from neembed.training.plan import MAX_BLOCKS, Settings
 
 Parameters = dict[str, Any]
@@ -33,6 +34,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "window": _whole(1, MAX_WINDOW),
     "epochs": _whole(1, 10**6),
     "sample": partial(checks.number, least=0, most=1),
+    "iterations": _whole(0, MAX_ITERATIONS),
     "p": checked_bias,
     "q": checked_bias,
     "order": partial(checks.choice, choices=(1, 2, "both")),

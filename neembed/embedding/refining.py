@@ -1,0 +1,90 @@
+"""A new space in which each node's vector mixes its first four hops. docs/embeddings.md gives the recipe."""
+
+import math
+from contextlib import ExitStack, closing
+from itertools import pairwise
+
+import numpy as np
+
+from neembed.base.errors import InputError, warn
+from neembed.kernels.products import to_directions
+from neembed.kernels.streams import permute, stream_key
+from neembed.table import Table, TableShard
+from neembed.table.components import Projection, apply_projection, mean_row, principal_components
+from neembed.table.propagation import Propagator
+
+MAX_DIM = 1024  # the eigenproblem has four times this size, and takes its cube in time
+MAX_ITERATIONS = 1000
+_HOPS = 4
+_MIN_SAMPLE = 2**14
+_SAMPLES_PER_COLUMN = 8
+
+
+def require_refinable(dim: int) -> None:
+    if dim > MAX_DIM:
+        raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
+
+
+def refined(table: Table, propagator: Propagator, iterations: int) -> Table:
+    """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
+    sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
+    with ExitStack() as unless_done, ExitStack() as working:
+        result = unless_done.enter_context(closing(table.zeros_like()))
+        one, other = (working.enter_context(closing(table.zeros_like())) for _ in range(2))
+
+        def hop(source: Table, target: Table, centred: bool) -> tuple[np.ndarray, np.ndarray]:
+            """Make the next hop. Returns its centre, and the sample's directions from there."""
+            propagator.mean_of_neighbours(source, target)
+            rows = target.take(sample)
+            centre = mean_row(rows) if centred else np.zeros(dim)
+            to_directions(rows, centre)
+            return centre, rows
+
+        start = table
+        for left in range(iterations, 0, -1):
+            source, start = start, one if left % 2 else other  # the last ends in `one`
+            centre, rows = hop(source, start, centred=False)
+            mean, variances, axes = principal_components(rows, dim, threads)
+            apply_projection(_projections([centre], mean, axes / np.sqrt(variances))[0], start, start)
+
+        centres, side_by_side = [], np.empty((len(sample), _HOPS, dim), np.float32)
+        for number, tables in enumerate(pairwise([start, other, result, one, result])):
+            centre, side_by_side[:, number] = hop(*tables, centred=True)
+            centres.append(centre)
+        mean, variances, axes = principal_components(side_by_side.reshape(len(sample), -1), dim, threads)
+        if not axes.any():
+            warn("refine found no difference between the nodes' neighbourhoods, so all their vectors are zero.")
+        # Each component's spread is raised to the power 3/4, and the rows get a mean square length of 1.
+        factors = 1 / np.sqrt(np.sqrt(np.sqrt(variances)))
+        factors /= math.sqrt(math.fsum(variances * factors * factors))
+        first, second, third, fourth = _projections(centres, mean, axes * factors)
+
+        apply_projection(fourth, result, result)
+        apply_projection(third, one, result)
+        apply_projection(first, other, result)
+        propagator.mean_of_neighbours(other, one)  # the second hop again, since the fourth took its place
+        apply_projection(second, one, result)
+        result.group.map(_keep_untrained, table.group.colocated())
+        unless_done.pop_all()
+    return result
+
+
+def _sample(table: Table) -> np.ndarray:
+    """The trained rows that the components are found on: all of them, or the same random few for any layout."""
+    trained = np.flatnonzero(table.trained)
+    if not len(trained):
+        raise InputError("The embedding has no trained vector, so there is nothing to refine.")
+    chosen = np.arange(min(len(trained), max(_MIN_SAMPLE, _SAMPLES_PER_COLUMN * _HOPS * table.dim)))
+    permute(chosen, len(trained), stream_key("refine"))
+    return trained[np.sort(chosen)]
+
+
+def _projections(centres: list[np.ndarray], mean: np.ndarray, matrix: np.ndarray) -> list[Projection]:
+    """The terms of (directions side by side - mean) @ matrix. The last one starts the sum."""
+    biases = [*[None] * (len(centres) - 1), -len(mean) * mean_row(mean[:, None] * matrix)]
+    return list(map(Projection, centres, np.split(matrix, len(centres)), biases))
+
+
+def _keep_untrained(result: TableShard, source: TableShard) -> None:
+    untrained = ~source.block.trained
+    result.block.rows[untrained] = source.block.rows[untrained]

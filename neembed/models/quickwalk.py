@@ -1,0 +1,67 @@
+"""Short walks, then `refine`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex
+from neembed.embedding.refining import refined, require_refinable
+from neembed.embedding.smoothing import propagator_for
+from neembed.models.fitting import Prepare, TrainingData
+from neembed.models.parameters import Parameters
+from neembed.models.walks import DeepWalk
+from neembed.runtime import Runtime
+from neembed.table import Table
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class QuickWalk(DeepWalk):
+    """The best vectors for the time: `DeepWalk` on a twentieth of its pairs, then `Embedding.refine`.
+
+    `fit` takes a `Graph`. The vectors are in a new space, so it takes no `init`, `freeze` or `keep_context`.
+
+    iterations: `refine`'s, which stand in for longer walks.
+
+    The other parameters are `DeepWalk`'s.
+    """
+
+    learning_rate: float = 0.1
+    num_walks: int = 4
+    walk_length: int = 20
+    window: int = 5
+    iterations: int = 4
+
+    def _require_fit_options(self, given: list[str]) -> None:
+        if "keep_context" in given:
+            raise InputError(
+                "QuickWalk takes no keep_context: it ends with refine, whose new space has no context vectors. "
+                "Use DeepWalk().fit(graph, keep_context=True)."
+            )
+        if given:
+            raise InputError(
+                f"QuickWalk takes no {given[0]}: it ends with refine, which makes a new space each time. To stay in "
+                "one space, fit DeepWalk the first time, and then again with init."
+            )
+
+    @contextmanager
+    def _open(
+        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+    ) -> Iterator[Prepare]:
+        require_refinable(parameters["dim"])
+
+        def refine(table: Table) -> Table:
+            with closing(propagator_for(table, IdIndex(data.ids), data, "QuickWalk")) as propagator:
+                return refined(table, propagator, parameters["iterations"])
+
+        with super()._open(data, parameters, more_ids, threads) as prepare_walks:
+
+            @contextmanager
+            def prepare(runtime: Runtime) -> Iterator[TrainingData]:
+                with prepare_walks(runtime) as walks:
+                    yield walks._replace(refine=refine)
+
+            yield prepare

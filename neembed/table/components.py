@@ -1,0 +1,67 @@
+"""Principal components: found in the caller on a sample of rows, and applied to whole tables beside their shards."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from neembed.base.threads import Pool
+from neembed.kernels.eigen import top_eigenpairs
+from neembed.kernels.products import add_gram_columns, column_sums, in_panels, project
+from neembed.kernels.tiles import STRIP_LANES
+from neembed.table.shard import TableShard
+from neembed.table.table import Table, slice_of
+
+_NOISE = 1e-6  # of the samples' mean square: a smaller variance is the rounding of float32
+
+
+class Components(NamedTuple):
+    mean: np.ndarray
+    variances: np.ndarray  # falling
+    axes: np.ndarray  # as columns; zero where the sample has no more dimensions
+
+
+class Projection(NamedTuple):
+    """A row becomes bias + (its direction from the centre) @ matrix."""
+
+    centre: np.ndarray
+    matrix: np.ndarray
+    bias: np.ndarray | None  # None to add the product to what the result holds
+
+
+def mean_row(rows: np.ndarray) -> np.ndarray:
+    sums = np.zeros(rows.shape[1])
+    column_sums(rows, sums)
+    return sums / len(rows)
+
+
+def principal_components(sample: np.ndarray, count: int, threads: int | None) -> Components:
+    """`sample` has rows of about unit length, and is left centred."""
+    mean, width = mean_row(sample), sample.shape[1]
+    sample -= mean.astype(np.float32)
+    panels = in_panels(sample)
+    strips = np.zeros((len(panels), len(panels) * STRIP_LANES, STRIP_LANES))
+    with closing(Pool(threads)) as pool:
+        list(pool.map(lambda index: add_gram_columns(panels, index, strips[index]), reversed(range(len(panels)))))
+    upper = np.triu(np.hstack(list(strips))[:width, :width])
+    variances, axes = top_eigenpairs((upper + np.triu(upper, 1).T) / len(sample), count)
+    return Components(mean, np.maximum(variances, _NOISE**2), axes * (variances > _NOISE))
+
+
+def apply_projection(projection: Projection, source: Table, result: Table) -> None:
+    """The tables must have the same shards' rows, and may be the same."""
+    result.group.run(_project, source.group.colocated(), *projection)  # not `map`: twice would be wrong
+
+
+def _project(
+    result: TableShard, source: TableShard, centre: np.ndarray, matrix: np.ndarray, bias: np.ndarray | None
+) -> None:
+    rows, out, panels = source.block.rows, result.block.rows, in_panels(matrix)
+    centre, start = np.array(centre), np.zeros(result.dim, np.float32) if bias is None else bias.astype(np.float32)
+
+    def work(index: int) -> None:
+        own = slice_of(len(rows), index, 4 * pool.threads)
+        project(rows[own.start : own.stop], centre, panels, start, bias is None, out[own.start : own.stop])
+
+    with closing(Pool(result.threads)) as pool:
+        list(pool.map(work, range(4 * pool.threads)))
