@@ -8,6 +8,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import s3fs
 from click.testing import CliRunner
 from samples import model_and_data
 
@@ -60,7 +61,8 @@ def closed():
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_a_store_that_fails(call, web, closed, ftp_server, s3_options, caplog):
+def test_a_store_that_fails(call, web, closed, ftp_server, s3_options, caplog, monkeypatch):
+    monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
     ftp, root = ftp_server
     (root / "file").touch()
     with caplog.at_level(logging.INFO), caplog.at_level(logging.DEBUG, "neembed"):
