@@ -1,16 +1,19 @@
 """The examples in the docs run as they are written."""
 
+import contextlib
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import neembed as ne
 from neembed.cli import main
+from neembed.table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -37,6 +40,13 @@ def test_python_examples(page):
 def test_the_readme_shows_what_its_example_prints(capsys):
     exec(examples("README.md", "python")[0], {})
     assert capsys.readouterr().out == examples("README.md", "text")[0]
+
+
+def test_the_example_of_a_table_operation():
+    names = {"ExitStack": contextlib.ExitStack, "closing": contextlib.closing, "np": np}
+    exec(examples("docs/architecture.md", "python")[0], names)
+    table = Table.of(np.ones((2, 1), np.float32), np.array([True, False]))
+    assert names["doubled"](table).take(np.arange(2)).tolist() == [[2], [1]]
 
 
 def test_command_line_examples():

@@ -125,8 +125,9 @@ class Feed:
 
     bag: Callable[[int, int], Bag]  # (episode, threads); how the bag is partitioned never changes the result
     pairing: Pairing
-    broadcast: Broadcast[Any] | None = None  # what the bag is made from, unless it is cut from persisted pieces
+    broadcast: Broadcast[Any] | None = None  # what the bag is made from
     by_partition: bool = False  # whether the bag's partition k is for the grid's partition k alone
+    stored: bool = False  # whether the bag is cut from persisted pieces
 
 
 class Corpus(Protocol):

@@ -56,7 +56,7 @@ def _encoded(
     with ExitStack() as stack:
         with keeping_raw as raw:
             vocabulary = count_vocabulary(raw, runtime, min_count, more_ids)
-            index = runtime.share(TokenIndex(vocabulary))
+            index = runtime.share(TokenIndex(vocabulary), runtime.workers)
             calls = ((piece, counted, index) for piece, counted in zip(raw, vocabulary.digests, strict=True))
             pieces = stack.enter_context(runtime.persist(encode_piece, calls))
         yield Encoded(vocabulary, pieces)
@@ -138,7 +138,7 @@ class SequenceCorpus:
             passes = (chunks[repeats > times] * size for times in range(repeats.max()))
             return threaded_bag(task for starts in passes for task in self._cuts(starts, starts + size))
 
-        return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed))
+        return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed), stored=True)
 
     def _cuts(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[Delayed]:
         """A task for each piece that these ascending spans of the stream touch."""

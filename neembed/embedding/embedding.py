@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from copy import copy
 from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
@@ -101,14 +102,14 @@ class Embedding:
         facts = [f"{len(self):,} {self._index.kind} ids", f"dim={self.dim}"]
         if untrained := len(self) - np.count_nonzero(self.trained):
             facts.append(f"{untrained:,} untrained")
-        if self._place() != "in memory":
-            facts.append(self._place())
+        if self._location():
+            facts.append(self._location())
         return f"<Embedding: {', '.join(facts)}>"
 
     def _repr_html_(self) -> str:
         """It reads no vector, so it is quick and cannot fail, wherever they are."""
         rows = {
-            "Vectors": f"{len(self):,} \N{MULTIPLICATION SIGN} {self.dim:,} float32, {self._place()}",
+            "Vectors": f"{len(self):,} \N{MULTIPLICATION SIGN} {self.dim:,} float32, {self._location() or 'in memory'}",
             "Trained": f"{np.count_nonzero(self.trained):,} of {len(self):,}",
             **html.ids_row(self._index.ids[: html.SHOWN_IDS].to_pylist(), len(self), self._index.kind),
         }
@@ -118,7 +119,7 @@ class Embedding:
 
     def __getstate__(self) -> dict[str, Any]:
         self._table.group.local("Pickling or copying an embedding")
-        return vars(self)
+        return {**vars(self), "_open_table": copy(self._table)}  # so that closing a copy leaves this one open
 
     def most_similar(
         self, id: Id | None = None, k: int = 10, *, vector: Any = None, among: Iterable[Id] | None = None, **no: Never
@@ -256,8 +257,8 @@ class Embedding:
     def _contents(self) -> exports.Contents:
         return exports.Contents(self._index.ids, self._table, self._blocks, self._parameters)
 
-    def _place(self) -> str:
-        return "closed" if self._open_table is None else self._open_table.group.place
+    def _location(self) -> str:
+        return "closed" if self._open_table is None else self._open_table.group.location
 
     def _take(self, positions: np.ndarray) -> np.ndarray:
         require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")

@@ -45,8 +45,9 @@ class _Session:
     def __init__(self, table: Table, learner: Learner, state: ModelState, *options: Any) -> None:
         self.table, self._runtime = table, table.group.runtime()
         size = sum(array.nbytes for array in (state.weights, *state.memory))
-        arguments = learner, self._runtime.share(state), *options
-        self.server = self._runtime.start(Server, self._runtime.workers[:1], [arguments], [size])
+        first = self._runtime.workers[:1]
+        arguments = learner, self._runtime.share(state, first), *options
+        self.server = self._runtime.start(Server, first, [arguments], [size])
 
     def threads(self, floats: int) -> int:
         """How many tasks to make of work on so many numbers."""

@@ -65,7 +65,7 @@ class ActorGroup(Protocol[S]):
     """
 
     workers: list[str]
-    place: str  # for users, such as "in memory"
+    location: str  # for users to read; empty if it is this process
     message_bytes: int  # the most that one `call` should carry
 
     def map_each(self, function: Callable[..., T], calls: Iterable[tuple[int, tuple]]) -> list[T]:
@@ -76,7 +76,10 @@ class ActorGroup(Protocol[S]):
         return self.map_each(function, ((index, arguments) for index in range(len(self.workers))))
 
     def run(self, function: Callable[..., T], *arguments: Any, report: Report = lambda _: None) -> list[T]:
-        """Long work with small arguments, exactly once on every shard. Only here may shards send to their peers."""
+        """Long work with small arguments, exactly once on every shard. Only here may shards send to their peers.
+
+        If it fails, it may have stopped anywhere, so the group is of no more use.
+        """
 
     def call(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
         """Short work, exactly once on the shards with these indices. No two calls on a shard overlap.
@@ -125,8 +128,8 @@ class Runtime(Protocol):
 
     def compute(self, tasks: Sequence["Delayed"]) -> list[Any]: ...
 
-    def share(self, value: Any) -> Any:
-        """Something that stands for a large value among the arguments of many tasks or shards."""
+    def share(self, value: Any, workers: list[str]) -> Any:
+        """Something that stands for a large value among the arguments of many tasks or shards on these workers."""
 
     def feed(
         self, group: ActorGroup[S], take: Callable[[S, list], None], bag: "Bag", shares: Sequence[range], stored: bool

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class ThreadGroup(ActorGroup[S]):
-    place, message_bytes = "in memory", sys.maxsize
+    location, message_bytes = "", sys.maxsize
 
     def __init__(self, make: Callable[..., S], arguments: tuple, threads: int | None) -> None:
         self.workers, self._peers, self._lock = ["this process"], Peers(threads), threading.Lock()
@@ -79,7 +79,7 @@ class ThreadRuntime(Runtime):
 
         return list(dask.compute(*tasks, scheduler=self._pool))
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: Any, workers: list[str]) -> Any:
         return value
 
     def feed(

@@ -1,6 +1,6 @@
 """Rows of floats, in blocks that live in a runtime's shards. It knows positions, but no ids.
 
-A new operation is a function of a `TableShard`, which `table.group.map` runs beside each. See `propagation.py`.
+A new operation is a function of a `TableShard`, which runs beside each. docs/architecture.md has an example.
 """
 
 from neembed.table.shard import Block, TableShard

@@ -51,6 +51,7 @@ class TableShard:
         """For each block that has some of the positions: its number, which of them, and their rows in it."""
         (held, order), numbers = self._index, list(self.members)
         places = positions if isinstance(held, range) else np.searchsorted(held, positions)
+        assert isinstance(held, range) or np.array_equal(held[places], positions), "some rows are another shard's"
         places = places if order is None else order[places]
         if len(numbers) == 1:
             yield numbers[0], slice(None), places

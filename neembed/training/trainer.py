@@ -51,7 +51,7 @@ class Trainer:
                 table = Table.unfilled(runtime, workers, members, stage.settings.width)
                 self.tables[matrix] = stack.enter_context(closing(table))
             setup = ShardSetup(plan, feed.pairing, feed.broadcast, feed.broadcast and feed.broadcast.value)
-            arguments = runtime.share(setup), *(table.group.colocated() for table in self.tables.values())
+            arguments = runtime.share(setup, workers), *(table.group.colocated() for table in self.tables.values())
             sizes = list(map(plan.bytes_at, self._shares))
             shards = runtime.start(TrainingShard, workers, [arguments] * len(workers), sizes)
             self.shards = stack.enter_context(closing(shards))
@@ -93,7 +93,7 @@ class Trainer:
         bag = self._feed.bag(episode, self.shards.count_threads())
         shares = self._shares if self._feed.by_partition else [range(bag.npartitions)] * len(self._shares)
         take = partial(TrainingShard.load, episode=episode)
-        return self._runtime.feed(self.shards, take, bag, shares, stored=self._feed.broadcast is None)
+        return self._runtime.feed(self.shards, take, bag, shares, self._feed.stored)
 
     def _run_episode(self, episode: int, monitor: Monitor) -> None:
         stage, plan = self._stage, self.plan

@@ -98,6 +98,21 @@ def test_a_frozen_worker_under_kept_vectors_is_an_error(fragile):
     assert_clean(fragile)
 
 
+def test_a_worker_that_holds_nothing_of_a_fit_may_be_lost(fragile):
+    model, graph = model_and_data("line-both")
+    expected, processes = bits(model.set_params(blocks=1).fit(graph)), fragile.run(os.getpid)
+
+    def kill_the_idle(record):
+        if (record["order"], record["episode"]) == (1, 0):
+            (idle,) = (
+                at for at, held in fragile.run(lambda dask_worker: len(dask_worker.state.actors)).items() if not held
+            )
+            os.kill(processes[idle], signal.SIGKILL)
+            time.sleep(1.5)  # until the next count of the workers is due
+
+    assert bits(model.fit(graph, client=fragile, callbacks=[kill_the_idle])) == expected
+
+
 def test_a_frozen_scheduler_is_an_error(tmp_path):
     model, graph = model_and_data("deepwalk")
     with dask_scheduler() as (scheduler, client), dask.config.set({"neembed.timeout": "3s"}):

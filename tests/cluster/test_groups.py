@@ -46,7 +46,7 @@ def mailboxes(runtime, *contents):
 
 def test_every_way_to_call_reaches_each_shard_in_order(runtime):
     everyone, large = list(range(len(runtime.workers))), np.arange(10**6)
-    with mailboxes(runtime, runtime.share(large)) as group:
+    with mailboxes(runtime, runtime.share(large, runtime.workers)) as group:
         assert group.map(lambda box, more: (box.peers.index, (box.content + more).sum()), large) == [
             (index, 2 * large.sum()) for index in everyone
         ]

@@ -7,6 +7,7 @@ import signal
 from contextlib import closing
 
 import clusters
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,6 +131,15 @@ def test_a_dask_array_is_computed_here_or_on_the_workers(client, local, remote, 
     for scheduler in "threads", client:
         with pytest.raises(ne.WorkerLost, match="freed"):
             array[:1].compute(scheduler=scheduler)
+
+
+def test_a_persisted_dask_array_does_not_follow_a_push(client, tmp_path):
+    ne.Embedding(range(4), np.ones((4, 2))).to_parquet(tmp_path / "one-part")
+    with closing(ne.read_embedding(tmp_path / "one-part", client=client, gather=False)) as e:
+        copies = [client.persist(e.to_dask_array(), workers=[worker]) for worker in client.nthreads()]
+        distributed.wait(copies)
+        e.push([0], [[1, 1]])
+        assert [client.compute(array.sum()).result() for array in copies] == [8] * 3
 
 
 def test_single_files_go_out_of_actors_and_into_them(client, local, remote, tmp_path, monkeypatch):

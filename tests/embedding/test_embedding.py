@@ -1,3 +1,4 @@
+import copy
 import pickle
 import subprocess
 import sys
@@ -228,3 +229,9 @@ def test_using_stored_vectors_loads_neither_numba_nor_dask(people, tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout == "['pyarrow']\n"
+
+
+def test_closing_a_shallow_copy_leaves_the_original_open():
+    embedding = Embedding([1], [[2]])
+    copy.copy(embedding).close()
+    assert embedding[1].tolist() == [2]

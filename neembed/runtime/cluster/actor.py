@@ -139,10 +139,10 @@ class ShardActor:
         return self._shard
 
     def start(self, make: Callable[..., Any], arguments: Sequence[Any]) -> int:
-        """Called by a task, which changes nothing if it comes again. Returns the worker's threads."""
+        """Called by a task, which changes nothing if it comes again. Returns the shard's threads."""
         if self._shard is None and not self._closed:
             self._shard = make(self._peers, *self._resolved(arguments))
-        return self.worker.state.nthreads
+        return self._peers.threads or 1
 
     def apply(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         return function(self.shard, *self._resolved(arguments))

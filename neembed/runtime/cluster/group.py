@@ -1,11 +1,12 @@
 """The caller's side of an actor group on Dask.
 
-A client's calls to an actor are relayed by the scheduler, so they carry only small things, and are used for what must
-happen exactly once. Bulk data goes by tasks that are pinned to the actor's worker and find it there by name.
+A client's calls to an actor are relayed by the scheduler, so they come in pieces of `message_bytes`. Larger work goes
+by tasks that are pinned to the actor's worker and find it there by name.
 """
 
 import asyncio
 import concurrent.futures
+import copy
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -47,7 +48,7 @@ class DaskGroup(ActorGroup[S]):
 
     def __init__(self, client: Client, workers: Sequence[str], advice: str, reopen: Callable[..., Runtime]) -> None:
         self.workers, self._advice, self._reopen = list(workers), advice, reopen
-        self.place = f"in actors on {len(workers)} Dask worker{'s' * (len(workers) > 1)}"
+        self.location = f"in actors on {len(workers)} Dask worker{'s' * (len(workers) > 1)}"
         self._address = GroupAddress(f"{KEY_PREFIX}actor-{uuid.uuid4().hex}", tuple(workers))
         self.watch = Watch(client, workers, advice)
 
@@ -129,12 +130,12 @@ class DaskGroup(ActorGroup[S]):
 
     def local(self, wanted_for: str) -> NoReturn:
         raise InputError(
-            f"{wanted_for} needs all the vectors in this process, but they are {self.place}. If they fit here, use "
+            f"{wanted_for} needs all the vectors in this process, but they are {self.location}. If they fit here, use "
             "the copy that e.gather() returns. If not, use e.pull(ids), e.to_dask_array() or e.to_parquet(path)."
         )
 
     def deferred(self, function: Callable[[], Any]) -> Any:
-        return (function,)
+        return (partial(_copy_of_result, function),)
 
     def mirror(self, array: Any) -> Any:
         array.flags.writeable = False
@@ -163,6 +164,11 @@ class DaskGroup(ActorGroup[S]):
             concurrent.futures.wait(closes, 2 * _CLOSING_SECONDS)
         self.watch.actors.clear()
         self.watch.release()
+
+
+def _copy_of_result(function: Callable[[], T]) -> T:
+    """A reply from an actor on the task's own worker is not serialised, and may be a view of its shard."""
+    return copy.copy(function())
 
 
 def _abandon(task: asyncio.Future[Any]) -> None:

@@ -118,8 +118,8 @@ class DaskRuntime(Runtime):
     def compute(self, tasks: Sequence[Delayed]) -> list[Any]:
         return self._watch.gather(self._submit(tasks))
 
-    def share(self, value: Any) -> Any:
-        return self._watch.scatter(value, self.workers)
+    def share(self, value: Any, workers: list[str]) -> Any:
+        return self._watch.track([Watch(self._client, workers, self._advice).scatter(value, workers)])[0]
 
     def feed(
         self, group: ActorGroup[S], take: Callable[[S, list], None], bag: Bag, shares: Sequence[range], stored: bool
