@@ -39,6 +39,7 @@ def classification(kind):
             scores.setdefault(kind, []).append(micro_f1(embedding, name))
             if kind == "ns":
                 scores.setdefault("ns, smoothed", []).append(micro_f1(embedding.smooth(graph), name))
+                scores.setdefault("ns, refined", []).append(micro_f1(embedding.refine(graph), name))
         for label, values in scores.items():
             gaps.setdefault(label, []).append(np.mean(values) - peer)
             print(f"{label:13}{name:14}{values} mean {np.mean(values):.2f}, peer {peer}, gap {gaps[label][-1]:+.2f}")

@@ -40,6 +40,7 @@ _MODELS = {
     "deepwalk": lambda: ne.DeepWalk(**_WALKS),
     "deepwalk-hs": lambda: ne.DeepWalk(loss="hs", epochs=2, **_WALKS),
     "node2vec-both": lambda: ne.Node2Vec(p=0.25, q=4, loss="both", sample=0.002, **_WALKS),
+    "quickwalk": lambda: ne.QuickWalk(dim=20, blocks=5, episode_size=12_000),
     "line-1": lambda: ne.LINE(order=1, blocks=6, **_EDGES),
     "line-2-hs": lambda: ne.LINE(order=2, loss="hs", blocks=3, **_EDGES),
     "line-2-both": lambda: ne.LINE(order=2, loss="both", blocks=4, **_EDGES),

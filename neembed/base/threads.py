@@ -2,8 +2,10 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 
+@cache
 def count_cores() -> int:
     """Those that this process may use."""
     from dask.system import cpu_count

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from copy import copy
 from typing import TYPE_CHECKING, Any, Never
 
@@ -182,27 +181,28 @@ class Embedding:
         The mean follows the edges' weights and ignores their direction. Untrained nodes take no part. The result
         lives where this embedding does.
         """
-        from neembed.embedding.smoothing import propagator_for, smoothed
+        from neembed.embedding.smoothing import smoothed
+        from neembed.graph import require_graph
 
         steps = checks.whole_number("steps", steps, 0)
-        with closing(propagator_for(self._table, self._index.lookup, graph, "smooth")) as propagator:
-            result = self._derived(self._index.ids, smoothed(self._table, propagator, steps), self._blocks)
+        table = smoothed(self._table, self._index.lookup, require_graph(graph, "smooth"), steps)
+        result = self._derived(self._index.ids, table, self._blocks)
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
     def refine(self, graph: "Graph", *, iterations: int = 0) -> "Embedding":
         """A new embedding of the same width, in a new space: the principal components of each node's first four hops.
 
-        A hop is the mean of the neighbours' vectors, as in `smooth`. Each of `iterations` first takes a hop and
-        whitens the result, which makes up for short training. The result lives where this embedding does.
+        A hop is the mean of the neighbours' vectors, as in `smooth`. Each of `iterations` first takes one more hop and
+        evens out its components, which makes up for short training. The result lives where this embedding does.
         """
         from neembed.embedding.refining import MAX_ITERATIONS, refined, require_refinable
-        from neembed.embedding.smoothing import propagator_for
+        from neembed.graph import require_graph
 
         iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
         require_refinable(self.dim)
-        with closing(propagator_for(self._table, self._index.lookup, graph, "refine")) as propagator:
-            result = self._derived(self._index.ids, refined(self._table, propagator, iterations), self._blocks)
+        table = refined(self._table, self._index.lookup, require_graph(graph, "refine"), iterations)
+        result = self._derived(self._index.ids, table, self._blocks)
         result._parameters["refine"] = {"iterations": iterations}
         return result
 

@@ -7,7 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from neembed.base.errors import InputError, warn
+from neembed.base.ids import IdIndex
+from neembed.embedding.smoothing import neighbours_of
+from neembed.graph import Graph
 from neembed.kernels.products import to_directions
+from neembed.kernels.propagation import count_crossing_arcs
 from neembed.kernels.streams import permute, stream_key
 from neembed.table import Table, TableShard
 from neembed.table.components import Projection, apply_projection, mean_row, principal_components
@@ -16,6 +20,7 @@ from neembed.table.propagation import Propagator
 MAX_DIM = 1024  # the eigenproblem has four times this size, and takes its cube in time
 MAX_ITERATIONS = 1000
 _HOPS = 4
+_BIPARTITE_SHARE = 0.9  # of the arcs, that join two sides
 _MIN_SAMPLE = 2**14
 _SAMPLES_PER_COLUMN = 8
 
@@ -25,32 +30,32 @@ def require_refinable(dim: int) -> None:
         raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
 
 
-def refined(table: Table, propagator: Propagator, iterations: int) -> Table:
+def refined(table: Table, index: IdIndex, graph: Graph, iterations: int) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
+    arcs, positions = neighbours_of(table, index, graph)
+    # Many plain hops on a bipartite graph would swing between its sides, and part linked nodes.
+    lazy = bool(iterations) and count_crossing_arcs(arcs.offsets, arcs.targets) >= _BIPARTITE_SHARE * len(arcs.targets)
     with ExitStack() as unless_done, ExitStack() as working:
+        propagator = working.enter_context(closing(Propagator(table, arcs, positions)))
         result = unless_done.enter_context(closing(table.zeros_like()))
         one, other = (working.enter_context(closing(table.zeros_like())) for _ in range(2))
 
-        def hop(source: Table, target: Table, centred: bool) -> tuple[np.ndarray, np.ndarray]:
-            """Make the next hop. Returns its centre, and the sample's directions from there."""
-            propagator.mean_of_neighbours(source, target)
-            rows = target.take(sample)
-            centre = mean_row(rows) if centred else np.zeros(dim)
-            to_directions(rows, centre)
-            return centre, rows
-
-        start = table
+        start, origin = table, np.zeros(dim)
         for left in range(iterations, 0, -1):
             source, start = start, one if left % 2 else other  # the last ends in `one`
-            centre, rows = hop(source, start, centred=False)
+            propagator.mean_of_neighbours(source, start, lazy)
+            to_directions(rows := start.take(sample), origin)
             mean, variances, axes = principal_components(rows, dim, threads)
-            apply_projection(_projections([centre], mean, axes / np.sqrt(variances))[0], start, start)
+            # Each component's spread becomes its square root. Whitening them fully would blow up noise.
+            apply_projection(_projections([origin], mean, axes / np.sqrt(np.sqrt(variances)))[0], start, start)
 
         centres, side_by_side = [], np.empty((len(sample), _HOPS, dim), np.float32)
-        for number, tables in enumerate(pairwise([start, other, result, one, result])):
-            centre, side_by_side[:, number] = hop(*tables, centred=True)
-            centres.append(centre)
+        for number, (source, hop) in enumerate(pairwise([start, other, result, one, result])):
+            propagator.mean_of_neighbours(source, hop)
+            centres.append(mean_row(rows := hop.take(sample)))
+            to_directions(rows, centres[-1])
+            side_by_side[:, number] = rows
         mean, variances, axes = principal_components(side_by_side.reshape(len(sample), -1), dim, threads)
         if not axes.any():
             warn("refine found no difference between the nodes' neighbourhoods, so all their vectors are zero.")

@@ -6,44 +6,38 @@ import numpy as np
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
-from neembed.graph import Graph, require_graph
+from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
 from neembed.table import Table, TableShard
 from neembed.table.propagation import Propagator, column_means
 
 
-def propagator_for(table: Table, index: IdIndex, graph: Graph, taker: str) -> Propagator:
-    """Means that follow the edges' weights and ignore their direction. Untrained rows take no part."""
-    positions = index.find(require_graph(graph, taker).ids)
+def neighbours_of(table: Table, index: IdIndex, graph: Graph) -> tuple[Adjacency, np.ndarray]:
+    """What a `Propagator` takes: the arcs with no direction, and each node's row unless it is absent or untrained."""
+    positions = index.find(graph.ids)
     absent = np.count_nonzero(positions < 0)
     if absent == len(positions):
         raise InputError("The graph and the embedding have no id in common. Give the graph that the vectors are of.")
     if absent:
         warn(f"{absent:,} of the graph's {len(positions):,} nodes have no vector, and are left out.")
     arcs = graph.adjacency.symmetrized() if graph.directed else graph.adjacency
-    return Propagator(table, arcs, np.where(table.trained[positions], positions, -1).astype(np.int32))
+    return arcs, np.where(table.trained[positions], positions, -1).astype(np.int32)
 
 
-def smoothed(table: Table, propagator: Propagator, steps: int) -> Table:
+def smoothed(table: Table, index: IdIndex, graph: Graph, steps: int) -> Table:
     """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`."""
-    mean = column_means(table)
-    with ExitStack() as unless_done:
-        result = unless_done.enter_context(closing(table.zeros_like()))
-        result.group.map(_set_centred, table.group.colocated(), mean)
-        with closing(table.zeros_like()) as means:
-            for _ in range(steps):
-                propagator.mean_of_neighbours(result, means)
-                result.group.run(_move_halfway, means.group.colocated())  # not `map`: twice would be wrong
+    with closing(Propagator(table, *neighbours_of(table, index, graph))) as propagator, ExitStack() as unless_done:
+        tables = [unless_done.enter_context(closing(table.zeros_like())) for _ in range(1 + bool(steps))]
+        tables[0].group.map(_set_centred, table.group.colocated(), column_means(table))
+        for _ in range(steps):
+            propagator.mean_of_neighbours(tables[0], tables[1], lazy=True)
+            tables.reverse()
         unless_done.pop_all()
-    return result
+    if steps:
+        tables[1].close()
+    return tables[0]
 
 
 def _set_centred(result: TableShard, source: TableShard, mean: np.ndarray) -> None:
     result.block.rows[:] = source.block.rows
     np.subtract(source.block.rows, mean, out=result.block.rows, where=source.block.trained[:, None])
-
-
-def _move_halfway(result: TableShard, means: TableShard) -> None:
-    rows, trained = result.block.rows, result.block.trained[:, None]
-    np.multiply(means.block.rows, 0.5, out=means.block.rows)
-    np.multiply(rows, 0.5, out=rows, where=trained)
-    np.add(rows, means.block.rows, out=rows, where=trained)

@@ -54,6 +54,7 @@ def add_neighbours(
     shares: np.ndarray,
     run: np.ndarray,
     start: int,
+    scale: float,
     sums: np.ndarray,
 ) -> None:
     """Add to each of `sums` its neighbours in `run`, the rows from position `start` on, and move its cursor on."""
@@ -62,7 +63,7 @@ def add_neighbours(
     for row in range(len(sums)):
         arc = cursors[row]
         while arc < ends[row] and neighbours[u64(arc)] < stop:
-            at, share = (neighbours[u64(arc)] - start) * width, shares[u64(arc)]
+            at, share = (neighbours[u64(arc)] - start) * width, shares[u64(arc)] * np.float32(scale)
             ahead = min(max(neighbours[u64(min(arc + _AHEAD, len(neighbours) - 1))] - start, 0), len(run) - 1) * width
             for column in range(0, in_tiles, LANES):
                 prefetch(run, ahead + column)
@@ -72,3 +73,20 @@ def add_neighbours(
                 sums[row, column] += share * run[neighbours[u64(arc)] - start, column]
             arc += 1
         cursors[row] = arc
+
+
+@kernel
+def count_crossing_arcs(offsets: np.ndarray, targets: np.ndarray) -> int:
+    """Put the nodes on two sides by the parity of a breadth-first search, and count the arcs across, and self loops."""
+    sides, queue = np.zeros(len(offsets) - 1, np.int8), np.empty(len(offsets) - 1, np.int32)
+    crossing = done = queued = 0
+    for root in range(len(sides)):
+        if not sides[root]:
+            sides[root], queue[queued], queued = 1, root, queued + 1
+        while done < queued:
+            node, done = queue[done], done + 1
+            for target in targets[offsets[node] : offsets[node + 1]]:
+                if not sides[target]:
+                    sides[target], queue[queued], queued = -sides[node], target, queued + 1
+                crossing += sides[target] != sides[node] or target == node
+    return crossing

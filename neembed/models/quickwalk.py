@@ -1,8 +1,8 @@
 """Short walks, then `refine`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined, require_refinable
-from neembed.embedding.smoothing import propagator_for
 from neembed.models.fitting import Prepare, TrainingData
 from neembed.models.parameters import Parameters
 from neembed.models.walks import DeepWalk
@@ -20,7 +19,7 @@ from neembed.table import Table
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class QuickWalk(DeepWalk):
-    """The best vectors for the time: `DeepWalk` on a twentieth of its pairs, then `Embedding.refine`.
+    """The best vectors for the time: `DeepWalk` on a fortieth of its pairs, then `Embedding.refine`.
 
     `fit` takes a `Graph`. The vectors are in a new space, so it takes no `init`, `freeze` or `keep_context`.
 
@@ -31,7 +30,7 @@ class QuickWalk(DeepWalk):
 
     learning_rate: float = 0.1
     num_walks: int = 4
-    walk_length: int = 20
+    walk_length: int = 10
     window: int = 5
     iterations: int = 4
 
@@ -54,14 +53,15 @@ class QuickWalk(DeepWalk):
         require_refinable(parameters["dim"])
 
         def refine(table: Table) -> Table:
-            with closing(propagator_for(table, IdIndex(data.ids), data, "QuickWalk")) as propagator:
-                return refined(table, propagator, parameters["iterations"])
+            return refined(table, IdIndex(data.ids), data, parameters["iterations"])
 
         with super()._open(data, parameters, more_ids, threads) as prepare_walks:
 
             @contextmanager
             def prepare(runtime: Runtime) -> Iterator[TrainingData]:
                 with prepare_walks(runtime) as walks:
-                    yield walks._replace(refine=refine)
+                    (stage,) = walks.stages
+                    stage = stage._replace(settings=replace(stage.settings, short_episodes=False))
+                    yield walks._replace(stages=[stage], refine=refine)
 
             yield prepare

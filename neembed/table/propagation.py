@@ -42,9 +42,10 @@ class Propagator:
 
         self._group = table.group.runtime().start(_NeighbourLists, workers, map(lists_of, range(len(workers))))
 
-    def mean_of_neighbours(self, source: Table, result: Table) -> None:
-        """Overwrite `result`, which must be another table."""
-        self._group.map(_NeighbourLists.average, source.reader(), len(source), result.group.colocated())
+    def mean_of_neighbours(self, source: Table, result: Table, lazy: bool = False) -> None:
+        """Overwrite `result`, which must be another table. A `lazy` mean is halfway from the row to that mean."""
+        own = source.group.colocated() if lazy else None
+        self._group.map(_NeighbourLists.average, source.reader(), len(source), own, result.group.colocated())
 
     def close(self) -> None:
         self._group.close()
@@ -58,8 +59,9 @@ class _NeighbourLists:
         lists.sort_indices()
         self._offsets, self._neighbours, self._shares = plain(offsets), lists.indices, lists.data
 
-    def average(self, read: Reader, count: int, result: TableShard) -> None:
+    def average(self, read: Reader, count: int, own: TableShard | None, result: TableShard) -> None:
         sums, cursors, ends = result.block.rows, self._offsets[:-1].copy(), self._offsets[1:]
+        lists, scale = (self._neighbours, self._shares), 0.5 if own else 1.0
         step = max(len(sums), _RUN_BYTES // (4 * result.dim), 1)
         with closing(Pool(result.threads)) as pool:
             marks = np.searchsorted(self._offsets, np.linspace(0, self._offsets[-1], 8 * pool.threads + 1))
@@ -67,8 +69,10 @@ class _NeighbourLists:
 
             def add(piece: slice, run: np.ndarray, start: int) -> None:
                 if start == 0:
-                    sums[piece] = 0
-                add_neighbours(cursors[piece], ends[piece], self._neighbours, self._shares, run, start, sums[piece])
+                    sums[piece] = own.block.rows[piece] if own else 0
+                    if own:
+                        sums[piece] *= scale
+                add_neighbours(cursors[piece], ends[piece], *lists, run, start, scale, sums[piece])
 
             for start in range(0, count, step):
                 run = plain(read(start, min(start + step, count)))

@@ -32,6 +32,7 @@ class Settings:
     seed: int
     blocks: int | None
     episode_size: int | None
+    short_episodes: bool = True  # for a small model. They cost time, and gain nothing if `refine` follows.
 
     @property
     def row_bytes(self) -> int:
@@ -146,6 +147,8 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
         # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
         # This is about 100 pairs a node at 128 dimensions.
         episodes = max(-(-all_bytes // (rows * 2 * settings.row_bytes)), 8)
+    elif not settings.short_episodes:
+        episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES), 8)
     else:
         # A small model moves cheaply. Short episodes at the start, while the vectors first part, win back what
         # training one block at a time costs on a sparse graph.
