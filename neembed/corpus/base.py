@@ -139,6 +139,7 @@ class Corpus(Protocol):
     broadcast_bytes: int
     max_episodes: int
     num_sequences: int  # that get a vector each
+    spreads_negatives: bool
 
     def rounds(self, episodes: int) -> int:
         """How many times an episode should visit each cell."""

@@ -7,6 +7,7 @@ A node with few edges has pairs in few cells, and would only ever meet those blo
 spread: each cell also draws centres that only take negatives, in proportion to its context block's share of the noise.
 """
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
@@ -26,6 +27,7 @@ MAX_EDGE_SAMPLES = 10**15
 _DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
 _DRAWS_PER_NODE = 20  # in a round of first order, which also suffers if two blocks train alone for long
 _MAX_ROUNDS = 500  # in a run: more gain nothing
+_LIGHT_SHARES = (1 / 4, 1 / 20)
 
 
 def _shares_before(weights: np.ndarray) -> np.ndarray:
@@ -107,15 +109,38 @@ class _DrawnPairing:
         return list(parts)
 
 
+def flatten_weights(adjacency: Adjacency, both_ends: bool, slack: float) -> tuple[np.ndarray | None, int]:
+    """Take square roots of the weights until light nodes get their draws. Returns them, and how many roots.
+
+    No more than a share q of the nodes may have edges that weigh, on average, under q / slack of the mean edge.
+    An arc counts for its source, and with `both_ends` for its target too.
+    """
+    if (weights := adjacency.weights) is None:
+        return None, 0
+    sources, targets, nodes, roots = adjacency.sources(), adjacency.targets, adjacency.num_nodes, 0
+    degrees = adjacency.degrees() + both_ends * np.bincount(targets, minlength=nodes)
+    while True:
+        scaled = weights / weights.max()  # so that no sum overflows
+        totals = np.bincount(sources, scaled, nodes) + both_ends * np.bincount(targets, scaled, nodes)
+        means, mean = totals[degrees > 0] / degrees[degrees > 0], math.fsum(totals) / degrees.sum()
+        if all(np.mean(means * slack < share * mean) <= share for share in _LIGHT_SHARES):
+            return weights, roots
+        weights, roots = np.sqrt(weights), roots + 1  # unlike other powers, it has the same bits on every CPU
+
+
 class EdgeCorpus:
-    """`draws` arcs, drawn by weight. With `one_matrix`, direction is ignored and self loops are left out."""
+    """`draws` arcs, drawn by weight. With `one_matrix`, direction is ignored and self loops are left out.
+
+    `weights` stand in for the graph's own.
+    """
 
     num_sequences = tokens = 0
     bytes_per_pair = 16
+    spreads_negatives = True
 
-    def __init__(self, adjacency: Adjacency, draws: int, one_matrix: bool) -> None:
+    def __init__(self, adjacency: Adjacency, draws: int, one_matrix: bool, weights: np.ndarray | None = None) -> None:
         self._adjacency, self._one_matrix = adjacency, one_matrix
-        arcs = adjacency.matrix()
+        arcs = (adjacency if weights is None else adjacency._replace(weights=weights)).matrix()
         self.counts = arcs.sum(axis=0) + arcs.sum(axis=1)  # the same for both orders, so their blocks line up
         if one_matrix:
             upper = scipy.sparse.triu(arcs + arcs.T, k=1, format="csr")

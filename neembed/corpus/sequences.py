@@ -15,11 +15,13 @@ import dask.bag
 import numpy as np
 import pyarrow as pa
 from dask.delayed import Delayed
+from scipy.sparse import csr_array
 
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.threaded_bag import threaded_bag
 from neembed.corpus.tokens import TokenIndex, Vocabulary, count_vocabulary, encode_piece, pack_sequences
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.graph.adjacency import Adjacency
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
 from neembed.runtime import Runtime
@@ -27,6 +29,7 @@ from neembed.runtime.spool import spooled
 
 _CHUNKS_PER_EPISODE = 64
 _MIN_CHUNK = 64  # tokens
+_SAMPLE_RUNS, _SAMPLE_RUN_TOKENS = 8, 2**12
 
 
 class Encoded(NamedTuple):
@@ -96,6 +99,7 @@ def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: 
 
 class SequenceCorpus:
     broadcast_bytes = 0
+    spreads_negatives = False
 
     def __init__(
         self, encoded: Encoded, runtime: Runtime, epochs: int, window: int, sample: float, sequence_vectors: bool
@@ -124,6 +128,18 @@ class SequenceCorpus:
         starts = zip(self._pieces, self._token_starts.tolist(), self._sequence_starts.tolist(), strict=False)
         hashes = self._runtime.compute([dask.delayed(_hashes)(*arguments) for arguments in starts])
         return "".join(f"{sum(column) % 2**64:016x}" for column in zip(*hashes, strict=True))
+
+    def sample_links(self) -> Adjacency:
+        """How often tokens are next to each other, in a few runs from all over the corpus."""
+        starts = np.arange(0, self._length, max(_SAMPLE_RUN_TOKENS, self._length // _SAMPLE_RUNS))
+        pairs = []
+        for ((tokens, offsets, _),) in self._runtime.compute(list(self._cuts(starts, starts + _SAMPLE_RUN_TOKENS))):
+            at = np.flatnonzero((tokens[:-1] >= 0) & (tokens[1:] >= 0))
+            at = at[~np.isin(at + 1, offsets)]
+            pairs.append([tokens[at], tokens[at + 1]])
+        ends = np.hstack(pairs)
+        counts = csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(self.counts),) * 2)
+        return Adjacency(counts.indptr, counts.indices, counts.data).symmetrized()
 
     def feed(self, grid: Grid) -> Feed:
         size = max(_MIN_CHUNK, self.tokens // (grid.episodes * _CHUNKS_PER_EPISODE))

@@ -117,6 +117,7 @@ class WalkCorpus:
     """`num_walks` walks from each node, the same ones in every epoch. They are made anew, never stored."""
 
     num_sequences = 0
+    spreads_negatives = False
 
     def __init__(
         self,

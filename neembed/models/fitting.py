@@ -13,6 +13,8 @@ from neembed.base.errors import InputError, WorkerLost, warn
 from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
 from neembed.embedding import Embedding
+from neembed.graph.adjacency import Adjacency
+from neembed.models.diagnostics import check_vectors
 from neembed.models.refresh import Refresh
 from neembed.runtime import Runtime
 from neembed.table import Table
@@ -32,6 +34,10 @@ class TrainingData(NamedTuple):
     stages: list[Stage]
     why_no_pairs: str
     why_untrained: str
+    links: Adjacency  # the graph, or which tokens follow each other in a sample of the corpus
+    train_longer: str  # advice, as a sentence
+    flaw: str | None = None  # a warning on the data, known before training
+    note: str | None = None
     corpus_summary: dict[str, int] | None = None
     refine: Callable[[Table], Table] | None = None  # from the trained table to the result
 
@@ -82,10 +88,16 @@ class Fit:
             shown = [name for name in summary if summary["tokens_kept"] < summary["tokens"] or "kept" not in name]
             counts = (f"{summary[name]:,} {name.replace('_', ' ')}" for name in shown)
             self.monitor.note(f"The corpus has {', '.join(counts)}.")
-        start = None
+        if data.note:
+            self.monitor.note(data.note)
+        start, flaws = None, [data.flaw]
         if self.refresh:
             start, overlap = self.refresh.match(data.ids, data.in_data)
             self.monitor.note(overlap)
+            if not data.corpus_summary:  # a corpus may well use only a part of a large vocabulary
+                flaws.append(self.refresh.missing_edges(data.links, start))
+        for flaw in filter(None, flaws):
+            warn(flaw)
         if self.checkpoint:
             old = self.refresh.fingerprint() if self.refresh else ""
             self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
@@ -107,6 +119,8 @@ class Fit:
                 cause = "a callback stopped training early." if stopped else data.why_untrained
                 share = f"{untrained / len(data.ids):.1%} of the vectors ({untrained:,} of {len(data.ids):,})"
                 warn(f"{share} are untrained: {cause} `trained` marks the others.")
+            if not any(flaws) and (useless := _check(data, tables[0], history, stopped)):
+                warn(useless)
             if not self.gather:
                 unless_handed_over.pop_all()
         return Fitted(embeddings, history, data.corpus_summary)
@@ -147,3 +161,10 @@ class Fit:
                         tables.append(stack.enter_context(closing(Table.zeros(self.runtime, workers, members, dim))))
                     trainer.write_result(tables[kind], sequences=kind)
         return tables, [layout.blocks_of(sequences=kind) for kind in kinds], history
+
+
+def _check(data: TrainingData, table: Table, history: list[Record], stopped: bool) -> str | None:
+    pairs = sum(record["pairs"] for record in history) // len(data.stages)
+    first_order = all(stage.settings.one_matrix for stage in data.stages)
+    advice = "A callback stopped it early: let it go on." if stopped else data.train_longer
+    return check_vectors(table, data.links, pairs, data.stages[0].settings.learning_rate, first_order, advice)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from neembed.corpus.edge_draws import EdgeCorpus
+from neembed.corpus.edge_draws import EdgeCorpus, flatten_weights
 from neembed.graph import Graph
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData
@@ -34,6 +34,8 @@ class LINE(Model):
         trains each at half of `dim` and joins them at unit length, first order first.
     edge_samples: edges drawn for each order, or None to choose by the graph's size.
 
+    Weights so uneven that many nodes would hardly be drawn are flattened by square roots.
+
     The other parameters are common to all models: see docs/models.md.
     """
 
@@ -47,12 +49,14 @@ class LINE(Model):
         orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
         settings = replace(settings_of(parameters), width=parameters["dim"] // len(orders))
         draws = parameters["edge_samples"] or default_edge_samples(data)
+        weights, roots = flatten_weights(graph.adjacency, 1 in orders, slack=max(1, draws / default_edge_samples(data)))
+        flattened = f"A few heavy edges would take most draws, so edges are drawn by weight to the power 1/{2**roots}."
 
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             stages = []
             for number, order in enumerate(orders):
-                corpus = EdgeCorpus(graph.adjacency, draws, one_matrix=order == 1)
+                corpus = EdgeCorpus(graph.adjacency, draws, one_matrix=order == 1, weights=weights)
                 stages.append(
                     Stage(corpus, replace(settings, one_matrix=order == 1), number, len(orders), {"order": order})
                 )
@@ -63,6 +67,9 @@ class LINE(Model):
                 stages,
                 why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
                 why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
+                links=graph.adjacency,
+                train_longer="Raise edge_samples, or leave it at None.",
+                note=flattened if roots else None,
             )
 
         return nullcontext(prepare)

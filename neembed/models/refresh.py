@@ -12,9 +12,11 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
 from neembed.embedding import Embedding, read_embedding
+from neembed.graph.adjacency import Adjacency
 from neembed.training.warm_start import WarmStart
 
 _FLOATS_AT_ONCE = 2**22
+_MIN_LINKED_SHARE = 2 / 3  # of the old nodes; a whole graph seldom loses a third of its nodes between two fits
 
 
 class Refresh(NamedTuple):
@@ -39,6 +41,20 @@ class Refresh(NamedTuple):
         fate = "kept" if self.keep_missing else "left out"
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
         return start, f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
+
+    def missing_edges(self, arcs: Adjacency, start: WarmStart) -> str | None:
+        """A warning, if the graph seems to be only what is new. In a whole one, old nodes are linked to each other."""
+        linked, old = np.zeros(arcs.num_nodes, np.bool_), int(np.count_nonzero(self.old.trained))
+        among_old = np.repeat(start.trained, arcs.degrees()) & start.trained[arcs.targets]
+        linked[arcs.targets[among_old]] = linked[arcs.sources()[among_old]] = True
+        count, mostly_new = np.count_nonzero(linked), np.count_nonzero(~start.known) > old
+        if count >= _MIN_LINKED_SHARE * old or mostly_new:
+            return None
+        return (
+            f"Only {count:,} of init's {old:,} nodes have an edge to another of them, so this graph seems to lack the "
+            "old edges. A refresh learns from the given edges alone, and places nodes badly without the old ones. "
+            "Pass the whole graph, with old and new edges."
+        )
 
     def fingerprint(self) -> str:
         step = max(1, _FLOATS_AT_ONCE // self.old.dim)

@@ -9,6 +9,7 @@ import numpy as np
 
 from neembed.corpus.walks import WalkCorpus, Walker
 from neembed.models.base import Model
+from neembed.models.diagnostics import dead_ends
 from neembed.models.fitting import Prepare, TrainingData, place
 from neembed.models.graphs import graph_input
 from neembed.models.parameters import Parameters, settings_of
@@ -52,7 +53,16 @@ class DeepWalk(Model):
             cause = "those nodes have no edge, or no walk reached them" + ", or sample dropped them" * bool(
                 options["sample"]
             )
-            yield TrainingData(ids, in_data, [Stage(corpus, settings)], "no walk has two nodes.", f"{cause}.")
+            yield TrainingData(
+                ids,
+                in_data,
+                [Stage(corpus, settings)],
+                why_no_pairs="no walk has two nodes.",
+                why_untrained=f"{cause}.",
+                links=graph.adjacency,
+                train_longer="Raise num_walks or walk_length" + ", or set sample to 0" * bool(options["sample"]) + ".",
+                flaw=dead_ends(walker, parameters) if graph.directed else None,
+            )
 
         return nullcontext(prepare)
 

@@ -107,5 +107,7 @@ def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -
         [Stage(corpus, settings_of(parameters))],
         why_no_pairs=f"no sequence has two tokens{after}. A line of text is split at white space only.",
         why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",
+        links=corpus.sample_links(),
+        train_longer="Raise epochs" + ", or set sample to 0" * bool(parameters["sample"]) + ".",
         corpus_summary=summary,
     )

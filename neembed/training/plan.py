@@ -140,6 +140,8 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
     tokens, rows = len(corpus.counts), len(corpus.counts) + corpus.num_sequences
     least = min_size(settings, tokens, corpus.num_sequences)
     blocks, model = least.blocks, least.model_bytes
+    if settings.negative and not corpus.spreads_negatives:  # a context alone in its block would have no negatives
+        blocks = min(blocks, max(1, int(np.count_nonzero(corpus.counts)) // 2))
     all_bytes, ramp = corpus.pairs * corpus.bytes_per_pair, 0
     if settings.episode_size:
         episodes = -(-corpus.pairs // settings.episode_size)

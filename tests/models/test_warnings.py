@@ -1,0 +1,155 @@
+"""No useless vectors in silence: they are made good, or a warning gives a remedy that helps."""
+
+import logging
+import re
+import warnings
+from contextlib import closing
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+from samples import communities, nearest_agree, topics
+from sklearn.preprocessing import normalize
+
+import neembed as ne
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+EDGES = communities()
+GRAPH = ne.Graph.from_edges(EDGES)
+SHORT = {"num_walks": 4, "walk_length": 20, "window": 5, "learning_rate": 0.1}
+FLIGHTS = Path(__file__).parents[2] / "data" / "flights.csv"
+ORDINARY = {
+    "karate": nx.karate_club_graph(),
+    "sparse": nx.gnp_random_graph(50, 0.1, seed=1),
+    "dense": nx.gnp_random_graph(60, 0.4, seed=1),
+    "tree": nx.balanced_tree(3, 3),
+    "grid": nx.convert_node_labels_to_integers(nx.grid_2d_graph(7, 7)),
+    "clique": nx.complete_graph(30),
+    "star": nx.star_graph(40),
+    "bipartite": nx.bipartite.random_graph(30, 30, 0.5, seed=1),
+}
+
+
+def agreement(model, data, **options):
+    embedding = model.fit(data, **options).embedding_
+    return nearest_agree(embedding.vectors, embedding.ids // 50)
+
+
+def mean_cosine(vectors):
+    return np.mean(normalize(vectors) @ normalize(vectors).T)
+
+
+def test_walks_that_end_at_once():
+    arcs = [(a, b) if a % 2 else (b, a) for a, b in communities(degree=16) if (a + b) % 2]  # from odd to even
+    directed, model = ne.Graph.from_edges(arcs, directed=True), ne.DeepWalk(dim=32)
+    with pytest.warns(UserWarning, match="dead end within 2 of their 80 nodes.*directed=False") as caught:
+        assert agreement(model, directed) < 0.5
+    assert agreement(model, ne.Graph.from_edges(arcs)) > 0.85
+    advised = int(re.search(r"num_walks to (\d+)", str(caught[0].message))[1])
+    assert agreement(model.set_params(num_walks=advised), directed) > 0.85
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [np.where(np.arange(len(EDGES)) == 7, 1e6, 1), 1 + np.random.default_rng(0).pareto(0.5, len(EDGES))],
+    ids=["one-heavy-edge", "pareto"],
+)
+def test_line_flattens_weights_that_would_starve_nodes(weights, caplog):
+    graph = ne.Graph.from_edges([(*edge, weight) for edge, weight in zip(EDGES, weights.tolist(), strict=True)])
+    with caplog.at_level(logging.INFO, "neembed"):
+        assert agreement(ne.LINE(dim=32), graph) > 0.85
+    assert "to the power 1/" in caplog.text
+
+
+def test_line_keeps_weights_that_it_has_the_draws_for(caplog):
+    graph = ne.Graph.from_edges([(a, b, 5000 if at == 7 else 1) for at, (a, b) in enumerate(EDGES)])
+    with caplog.at_level(logging.INFO, "neembed"):
+        ne.LINE(dim=2, order=2, edge_samples=1_500_000).fit(graph)
+        ne.LINE(dim=2, order=2).fit(ne.read_graph(FLIGHTS, directed=True))
+        assert "power" not in caplog.text
+        ne.LINE(dim=2, order=2).fit(graph)
+        assert "power 1/2" in caplog.text
+
+
+@pytest.mark.parametrize("isolated", [0, 100])
+def test_no_block_has_a_single_node(isolated):
+    warnings.filterwarnings("ignore", ".*untrained")
+    graph = ne.Graph.from_edges(list(ORDINARY["karate"].edges), nodes=range(34 + isolated))
+    assert mean_cosine(ne.DeepWalk(blocks=32).fit(graph).embedding_.vectors[:34]) < 0.7
+
+
+@pytest.mark.parametrize("keep_missing", [False, True])
+@pytest.mark.parametrize("is_new", [lambda a, b: a % 5 == 0 or b % 5 == 0, lambda a, b: (a + b) % 20 == 0])
+def test_a_refresh_given_only_the_new_edges(is_new, keep_missing):
+    model = ne.DeepWalk(dim=32, **SHORT)
+    old = model.fit(ne.Graph.from_edges([edge for edge in EDGES if not is_new(*edge)])).embedding_
+    with pytest.warns(UserWarning, match="lack the old edges.*whole graph"):
+        model.fit(ne.Graph.from_edges([edge for edge in EDGES if is_new(*edge)]), init=old, keep_missing=keep_missing)
+    assert agreement(model, GRAPH, init=old, keep_missing=keep_missing) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("model", "message", "remedy"),
+    [
+        (ne.DeepWalk(num_walks=1, walk_length=5), "noise.*too short.*num_walks", {"num_walks": 80}),
+        (ne.DeepWalk(learning_rate=1e-6), "noise.*too low: try 0.025", {"learning_rate": 0.025}),
+        (ne.DeepWalk(dim=1, **SHORT), "collapsed.*default parameters", {"dim": 128}),
+        (ne.LINE(edge_samples=4000), "noise.*too short.*edge_samples", {"edge_samples": None}),
+        (ne.LINE(order=1, edge_samples=2000), "noise.*too short.*edge_samples", {"edge_samples": None}),
+    ],
+    ids=repr,
+)
+def test_the_check_finds_useless_vectors_and_its_remedy_helps(model, message, remedy):
+    with pytest.warns(UserWarning, match=message):
+        before = agreement(model, GRAPH)
+    assert agreement(model.set_params(**remedy), GRAPH) > max(0.85, before + 0.2)
+
+
+def test_the_check_finds_a_collapse_and_says_how_much_longer_to_train():
+    with pytest.warns(UserWarning, match="collapsed.*by a factor of 3"):
+        assert mean_cosine(ne.DeepWalk(num_walks=2, walk_length=20).fit(GRAPH).embedding_.vectors) > 0.99
+    assert mean_cosine(ne.DeepWalk(num_walks=6, walk_length=20).fit(GRAPH).embedding_.vectors) < 0.9
+
+
+def test_the_check_reads_sequences():
+    sequences, model = topics(words=300, length=8), ne.Word2Vec(dim=32, sample=0, epochs=1)
+    with pytest.warns(UserWarning, match="too short.*Raise epochs"):
+        model.fit(sequences)
+    embedding = model.set_params(epochs=50).fit(sequences).embedding_
+    assert nearest_agree(embedding.vectors, [token[0] for token in embedding]) > 0.95
+
+
+def test_the_check_blames_a_callback():
+    with pytest.warns(UserWarning, match="callback stopped it early"):
+        ne.LINE(order=2).fit(GRAPH, callbacks=[lambda record: True])
+
+
+def test_the_check_says_the_same_of_vectors_in_actors(client):
+    model = ne.DeepWalk(dim=16, num_walks=1, walk_length=5, blocks=4, episode_size=10**6)
+    with pytest.warns(UserWarning, match="noise") as local:
+        model.fit(GRAPH, client=None)
+    with pytest.warns(UserWarning, match=re.escape(str(local[0].message))):
+        model.fit(GRAPH, client=client, gather=False)
+    with closing(model.embedding_) as embedding:
+        assert embedding.pull([0]).shape == (1, 16)
+
+
+@pytest.mark.parametrize("name", [*ORDINARY, "flights"])
+def test_an_ordinary_graph_gives_no_warning(name, recwarn):
+    graph = (
+        ne.Graph.from_edges(list(ORDINARY[name].edges)) if name in ORDINARY else ne.read_graph(FLIGHTS, directed=True)
+    )
+    for model in (ne.DeepWalk(), ne.DeepWalk(**SHORT), ne.DeepWalk(loss="hs", **SHORT), ne.LINE(), ne.LINE(order=1)):
+        model.set_params(dim=32).fit(graph)
+    if name != "clique":  # refine finds nothing there, and says so
+        ne.QuickWalk().fit(graph)
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize("name", ["cora", "email_eu_core", "wikipedia_pos"])
+def test_a_real_graph_gives_no_warning(real_data, name, recwarn):
+    graph = ne.read_graph(real_data / "graphs" / name / "edges.tsv.gz", directed=name == "email_eu_core")
+    ne.QuickWalk().fit(graph)
+    assert not [warning for warning in recwarn if "untrained" not in str(warning.message)]
