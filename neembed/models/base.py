@@ -3,8 +3,8 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,11 @@ class Model(Estimator):
     blocks: int | None = None
     episode_size: int | None = None
 
+    if TYPE_CHECKING:  # `fit` sets these, which are no parameters
+        embedding_: Embedding = field(init=False)
+        sequence_embedding_: Embedding = field(init=False)
+        context_embedding_: Embedding = field(init=False)
+
     def __new__(cls, *data: Any, **parameters: Any) -> Self:
         if data and cls.__module__.startswith("neembed."):
             raise TypeError(f"{cls.__name__} takes keywords only. Pass the data to fit: {cls.__name__}().fit(data).")
@@ -59,6 +64,7 @@ class Model(Estimator):
         init: Embedding | FilePath | None = None,
         freeze: bool = False,
         keep_missing: bool = False,
+        keep_context: bool = False,
         progress: bool | Literal["auto"] = "auto",
         callbacks: Iterable[Callback] = (),
     ) -> Self:
@@ -73,6 +79,7 @@ class Model(Estimator):
         init: an earlier embedding, or the path of an export, whose space the new vectors should stay in.
         freeze: keep the vectors from `init` exactly as they are.
         keep_missing: also keep the ids of `init` that the data lacks.
+        keep_context: also set `context_embedding_`, whose products with `embedding_` say how likely a pair is.
         progress: whether to show a bar; "auto" does in a terminal or a notebook.
         callbacks: each gets every episode's row of `history_` as a dict, and can return True to stop training.
         """
@@ -80,8 +87,14 @@ class Model(Estimator):
         threads = parameters.pop("threads")
         described = {"model": type(self).__name__, **parameters}
         show = shows_progress(progress)
-        gather, freeze, keep_missing = checks.flags(gather=gather, freeze=freeze, keep_missing=keep_missing)
-        options = {"init": init is not None, "freeze": freeze, "keep_missing": keep_missing}
+        gather, keep_context = checks.flags(gather=gather, keep_context=keep_context)
+        freeze, keep_missing = checks.flags(freeze=freeze, keep_missing=keep_missing)
+        options = {
+            "init": init is not None,
+            "freeze": freeze,
+            "keep_missing": keep_missing,
+            "keep_context": keep_context,
+        }
         self._require_fit_options([name for name, is_given in options.items() if is_given])
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
@@ -99,15 +112,13 @@ class Model(Estimator):
             prepare = stack.enter_context(
                 self._open(data, parameters, refresh.ids_to_keep if refresh else None, threads)
             )
-            fitted = Fit(runtime, monitor, saved, gather, refresh).run(prepare)
+            fitted = Fit(runtime, monitor, saved, gather, keep_context, refresh).run(prepare)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        for embedding in fitted.embeddings:
+        for kind, embedding in fitted.embeddings.items():
             embedding._parameters = described
-        self.embedding_ = fitted.embeddings[0]
-        if len(fitted.embeddings) > 1:
-            self.sequence_embedding_ = fitted.embeddings[1]
+            setattr(self, "embedding_" if kind == "token" else f"{kind}_embedding_", embedding)
         if fitted.corpus_summary:
             self.corpus_summary_ = fitted.corpus_summary
         self.history_ = pd.DataFrame(fitted.history)
@@ -123,6 +134,9 @@ class Model(Estimator):
 
     def _require_fit_options(self, given: list[str]) -> None:
         """Refuse those of `fit`'s options that the model cannot follow."""
+        if "keep_context" in given and (self.loss == "hs" or self.get_params().get("order", 2) != 2):
+            way_out = 'Use loss="ns" or loss="both".' if self.loss == "hs" else "Use order=2."
+            raise InputError(f"keep_context needs context vectors, which {self!r} does not have. {way_out}")
 
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None

@@ -12,6 +12,7 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError, WorkerLost, warn
 from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
+from neembed.corpus.base import Layout
 from neembed.embedding import Embedding
 from neembed.graph.adjacency import Adjacency
 from neembed.models.diagnostics import check_vectors
@@ -20,6 +21,7 @@ from neembed.runtime import Runtime
 from neembed.table import Table
 from neembed.training.checkpoint import Checkpoint, Record, TrainingState
 from neembed.training.plan import Size, choose_grid, size_of
+from neembed.training.shard import ResultKind
 from neembed.training.trainer import Stage, Trainer
 from neembed.training.warm_start import WarmStart
 
@@ -46,7 +48,7 @@ Prepare = Callable[[Runtime], AbstractContextManager[TrainingData]]
 
 
 class Fitted(NamedTuple):
-    embeddings: list[Embedding]  # the tokens', then the sequences' if they have vectors
+    embeddings: dict[ResultKind, Embedding]
     history: list[Record]
     corpus_summary: dict[str, int] | None
 
@@ -62,6 +64,7 @@ class Fit:
     monitor: Monitor
     checkpoint: Checkpoint | None
     gather: bool
+    keep_context: bool
     refresh: Refresh | None
 
     def run(self, prepare: Prepare) -> Fitted:
@@ -103,23 +106,24 @@ class Fit:
             self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
 
         with ExitStack() as unless_handed_over:
-            tables, blocks, history = self._train(data, start, unless_handed_over)
+            tables, layout, history = self._train(data, start, unless_handed_over)
             stopped = self.monitor.stops_at(len(data.stages), 0)
             if not stopped and not any(record["pairs"] for record in history):
-                raise InputError(
-                    "There is no pair to train: subsampling dropped them all. Raise sample, or set it to 0."
-                )
+                way_out = "Raise sample, or set it to 0."
+                raise InputError(f"There is no pair to train: subsampling dropped them all. {way_out}")
             if data.refine:
-                with closing(tables[0]) as trained:
-                    tables[0] = unless_handed_over.enter_context(closing(data.refine(trained)))
-            tables = [table.gather() for table in tables] if self.gather else tables
-            all_ids = data.ids, pa.array(np.arange(data.stages[0].corpus.num_sequences))
-            embeddings = list(map(Embedding._from_table, all_ids, tables, blocks))
-            if (untrained := np.count_nonzero(~embeddings[0].trained)) > 0.01 * len(data.ids):
+                with closing(tables["token"]) as trained:
+                    tables["token"] = unless_handed_over.enter_context(closing(data.refine(trained)))
+            embeddings = {}
+            for kind, table in tables.items():
+                tables[kind], is_sequence = table.gather() if self.gather else table, kind == "sequence"
+                ids = pa.array(np.arange(len(table))) if is_sequence else data.ids
+                embeddings[kind] = Embedding._from_table(ids, tables[kind], layout.blocks_of(sequences=is_sequence))
+            if (untrained := np.count_nonzero(~embeddings["token"].trained)) > 0.01 * len(data.ids):
                 cause = "a callback stopped training early." if stopped else data.why_untrained
                 share = f"{untrained / len(data.ids):.1%} of the vectors ({untrained:,} of {len(data.ids):,})"
                 warn(f"{share} are untrained: {cause} `trained` marks the others.")
-            if not any(flaws) and (useless := _check(data, tables[0], history, stopped)):
+            if not any(flaws) and (useless := _check(data, tables["token"], history, stopped)):
                 warn(useless)
             if not self.gather:
                 unless_handed_over.pop_all()
@@ -127,25 +131,28 @@ class Fit:
 
     def _train(
         self, data: TrainingData, start: WarmStart | None, stack: ExitStack
-    ) -> tuple[list[Table], list[np.ndarray], list[Record]]:
-        """The tokens' table and perhaps the sequences', which `stack` closes; each row's block; and the history."""
+    ) -> tuple[dict[ResultKind, Table], Layout, list[Record]]:
+        """The results' tables, which `stack` closes, their layout, and the history."""
         stages, first = [stage for stage in data.stages if stage.corpus.pairs], data.stages[0]
-        dim, kinds = first.settings.width * first.of, [False, True][: 1 + bool(first.corpus.num_sequences)]
-        result_bytes = 4 * dim * (len(data.ids) + first.corpus.num_sequences)
+        counts: dict[ResultKind, int] = {
+            "context": len(data.ids) * self.keep_context,
+            "token": len(data.ids),
+            "sequence": first.corpus.num_sequences,
+        }
+        dim = first.settings.width * first.of
+        result_bytes = 4 * dim * sum(counts.values())
         states = [self.checkpoint.state_of(stage.number) if self.checkpoint else None for stage in stages]
         sizes = [size_of(stage.corpus, stage.settings) for stage in stages]
         if states[0]:  # another release may have chosen otherwise
             sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
         # The result is filled beside the inputs, and waits beside a second stage.
         size = Size(*map(max, zip(*sizes, strict=True)))
-        copies = 4 if data.refine else 2
-        workers = place(
-            self.runtime, size, max(copies * result_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
-        )
+        rows_bytes = max((4 if data.refine else 2) * result_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
+        workers = place(self.runtime, size, rows_bytes)
         if self.gather:
             require_memory(result_bytes, "The result", "Lower dim or, on a cluster, pass gather=False.")
 
-        tables: list[Table] = []
+        tables: dict[ResultKind, Table] = {}
         history: list[Record] = []
         for stage, state, size in zip(stages, states, sizes, strict=True):
             if not start and self.monitor.stops_at(stage.number, 0):  # one that is not trained still keeps old vectors
@@ -155,12 +162,12 @@ class Fit:
                 trainer.train(self.monitor, self.checkpoint)
                 history += trainer.state.history
                 layout = trainer.plan.grid.layout
-                for kind in kinds:
-                    if len(tables) == kind:
-                        members = [layout.members(block, sequences=kind)[0] for block in range(layout.blocks)]
-                        tables.append(stack.enter_context(closing(Table.zeros(self.runtime, workers, members, dim))))
-                    trainer.write_result(tables[kind], sequences=kind)
-        return tables, [layout.blocks_of(sequences=kind) for kind in kinds], history
+                for kind in filter(counts.get, counts):
+                    if kind not in tables:
+                        members = [layout.members(at, sequences=kind == "sequence")[0] for at in range(layout.blocks)]
+                        tables[kind] = stack.enter_context(closing(Table.zeros(self.runtime, workers, members, dim)))
+                    trainer.write_result(tables[kind], kind)
+        return tables, layout, history
 
 
 def _check(data: TrainingData, table: Table, history: list[Record], stopped: bool) -> str | None:

@@ -53,6 +53,10 @@ class QuickWalk(DeepWalk):
         require_refinable(parameters["dim"])
 
         def refine(table: Table) -> Table:
+            if data.directed:  # hops ignore direction, so they give a vector to a sink that no walk has reached
+                sinks = np.flatnonzero(data.adjacency.degrees() == 0)
+                sinks = sinks[np.isin(sinks, data.adjacency.targets, kind="table")]
+                table.select(sinks).put(table.take(sinks), np.ones(len(sinks), np.bool_))
             return refined(table, IdIndex(data.ids), data, parameters["iterations"])
 
         with super()._open(data, parameters, more_ids, threads) as prepare_walks:

@@ -12,7 +12,8 @@ from neembed.kernels.tiles import STRIP_LANES
 from neembed.table.shard import TableShard
 from neembed.table.table import Table, slice_of
 
-_NOISE = 1e-6  # of the samples' mean square: a smaller variance is the rounding of float32
+# A smaller variance is the rounding of float32: in the products, as a share of the largest, or in rows of unit length.
+_MIN_SHARE, _MIN_VARIANCE = 1e-6, 1e-13
 
 
 class Components(NamedTuple):
@@ -45,7 +46,8 @@ def principal_components(sample: np.ndarray, count: int, threads: int | None) ->
         list(pool.map(lambda index: add_gram_columns(panels, index, strips[index]), reversed(range(len(panels)))))
     upper = np.triu(np.hstack(list(strips))[:width, :width])
     variances, axes = top_eigenpairs((upper + np.triu(upper, 1).T) / len(sample), count)
-    return Components(mean, np.maximum(variances, _NOISE**2), axes * (variances > _NOISE))
+    noise = max(_MIN_SHARE * variances[0], _MIN_VARIANCE)
+    return Components(mean, np.maximum(variances, noise), axes * (variances > noise))
 
 
 def apply_projection(projection: Projection, source: Table, result: Table) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from neembed.training.executor import BufferPool, Executor
 from neembed.training.losses import Losses, Visit, round_keys
 from neembed.training.plan import Plan, Settings
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName, Job
+
+ResultKind = Literal["context", "token", "sequence"]
 
 _MAX_SANE_VALUE = 1e4
 _SPARE_BYTES = 2**25  # of blocks beyond its own that a shard takes before it slows its sender, and at least two
@@ -162,21 +164,23 @@ class TrainingShard:
         if self._buffers:
             self._buffers.release(block.rows)
 
-    def write_result(self, result: TableShard, sequences: bool, first_column: int, unit_length: bool) -> None:
-        """Copy the tokens' or the sequences' input rows out, after freeing what only training needs."""
+    def write_result(self, result: TableShard, kind: ResultKind, first_column: int, unit_length: bool) -> None:
+        """Copy rows out, after freeing what only training needs. So the contexts, if wanted, must come first."""
         self._pairs.release()
         self._buffers = None
-        self.blocks[OUTPUTS].clear()
-
+        if kind != "context":
+            self.blocks[OUTPUTS].clear()
         for number in self._partitions:
-            positions, own = self.plan.grid.layout.members(number, sequences=sequences)
-            rows, trained = self.blocks[INPUTS][number]
-            rows = rows[own, : self.plan.settings.width].copy()
+            name = BlockName(OUTPUTS if kind == "context" else INPUTS, number)
+            positions, own = self.plan.grid.layout.members(number, sequences=kind == "sequence")
+            rows = self.block(name).rows[own, : self.plan.settings.width].copy()
+            # Context vectors start at zero, and have no flags.
+            trained = np.asarray(rows.any(axis=1)) if kind == "context" else self.block(name).trained[own]
             if not np.abs(rows).max(initial=0) < _MAX_SANE_VALUE:
                 raise diverged(self.plan.settings)
             if unit_length:
-                scale_to_unit_length(rows, trained, self.plan.frozen_rows(BlockName(INPUTS, number), share_done=1))
-            result.put(positions, rows, trained[own], first_column)
+                scale_to_unit_length(rows, trained, self.plan.frozen_rows(name, share_done=1))
+            result.put(positions, rows, trained, first_column)
 
     def close(self) -> None:
         """Give up any episode under way."""

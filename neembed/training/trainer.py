@@ -17,7 +17,7 @@ from neembed.table import Table
 from neembed.training.checkpoint import Checkpoint, Record, TrainingState
 from neembed.training.plan import Settings, make_plan
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName
-from neembed.training.shard import EpisodeResult, PartitionResult, ShardSetup, TrainingShard, diverged
+from neembed.training.shard import EpisodeResult, PartitionResult, ResultKind, ShardSetup, TrainingShard, diverged
 from neembed.training.warm_start import WarmStart
 
 _MAX_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
@@ -76,10 +76,10 @@ class Trainer:
         if checkpoint and saved < len(history):
             checkpoint.save(number, self.shards, self.state)
 
-    def write_result(self, result: Table, sequences: bool) -> None:
+    def write_result(self, result: Table, kind: ResultKind) -> None:
         """Fill the stage's columns. That ends training."""
         first_column, unit_length = self._stage.number * self._stage.settings.width, self._stage.of > 1
-        self.shards.map(TrainingShard.write_result, result.group.colocated(), sequences, first_column, unit_length)
+        self.shards.map(TrainingShard.write_result, result.group.colocated(), kind, first_column, unit_length)
 
     def _put_old_rows(self, start: WarmStart) -> None:
         width, number = self._stage.settings.width, self._stage.number

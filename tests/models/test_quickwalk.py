@@ -24,6 +24,20 @@ def test_it_finds_communities_and_marks_a_node_with_no_edge():
     assert e.ids[~e.trained].tolist() == [999]
 
 
+def test_sinks_that_no_walk_reaches_get_good_vectors():
+    sinks = [(node, 1000 + node, 1e-9) for node in range(0, 200, 5)]
+    e = ne.QuickWalk().fit(ne.Graph.from_edges(communities(weighted=True) + sinks, directed=True)).embedding_
+    assert e.trained.all()
+    nearest = e.neighbors(e.ids[200:], k=1, among=range(200))
+    assert np.mean((nearest["id"] - 1000) // 50 == nearest["neighbor"] // 50) > 0.9
+
+
+def test_faint_groups_in_a_complete_graph_are_found():
+    edges = [(a, b, 2 if a % 4 == b % 4 else 1) for a in range(200) for b in range(a)]
+    e = ne.QuickWalk().fit(ne.Graph.from_edges(edges)).embedding_
+    assert nearest_agree(e.vectors, e.ids % 4) == 1
+
+
 def test_its_result_can_stay_in_actors(client):
     model, graph = model_and_data("quickwalk")
     with closing(model.fit(graph, client=client, gather=False).embedding_) as there:

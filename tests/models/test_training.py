@@ -38,13 +38,16 @@ def test_the_order_of_the_edges_does_not_matter(name):
 
 def test_another_cpu_gives_the_same_bits(tmp_path):
     """Compiled for a plain CPU of this family, the kernels use narrower vectors and no fused instruction."""
-    code = "from samples import *; m, d = model_and_data('node2vec-both'); print(bits(m.set_params(dim=80).fit(d))[0])"
+    code = "[bits(m.set_params(dim=84).fit(d))[0] for m, d in map(model_and_data, ['node2vec-both', 'quickwalk'])]"
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     there = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | plain, capture_output=True, text=True, check=True
+        [sys.executable, "-c", f"from samples import *; print({code})"],
+        env=os.environ | plain,
+        capture_output=True,
+        text=True,
+        check=True,
     )
-    model, graph = model_and_data("node2vec-both")
-    assert there.stdout.strip() == str(bits(model.set_params(dim=80).fit(graph))[0])  # a strip and a tile
+    assert there.stdout.strip() == str(eval(code))  # a strip, a tile and some single columns
 
 
 @pytest.mark.parametrize("blocks", [1, 5])
@@ -191,3 +194,23 @@ def test_a_fitted_model_pickles():
 def test_real_hubs_do_not_diverge(real_data):
     graph = ne.read_graph(real_data / "graphs" / "wikipedia_pos" / "edges.tsv.gz")
     assert np.linalg.norm(ne.DeepWalk().fit(graph).embedding_.vectors, axis=1).max() < 20
+
+
+@pytest.mark.parametrize("model", [ne.DeepWalk(dim=8, loss="both", blocks=3), ne.LINE(order=2, dim=8)], ids=repr)
+def test_kept_context_vectors_tell_links_and_change_nothing(client, model):
+    expected = bits(model.fit(GRAPH))
+    assert bits(model.fit(GRAPH, keep_context=True)) == expected
+    scores, groups = model.embedding_.vectors @ model.context_embedding_.vectors.T, GRAPH.ids // 50
+    assert np.mean(groups[scores.argmax(axis=1)] == groups) > 0.95
+    assert model.context_embedding_.trained.all()
+
+    model.set_params(episode_size=10**6)
+    here = model.fit(GRAPH, keep_context=True).context_embedding_
+    assert np.array_equal(model.fit(GRAPH, client=client, keep_context=True).context_embedding_.vectors, here.vectors)
+    assert not hasattr(model.fit(GRAPH), "context_embedding_")
+
+
+@pytest.mark.parametrize(("model", "advice"), [(ne.DeepWalk(loss="hs"), 'loss="ns"'), (ne.LINE(), "order=2")], ids=repr)
+def test_keep_context_needs_context_vectors(model, advice):
+    with pytest.raises(ne.InputError, match=f"keep_context needs.*{advice}"):
+        model.fit(GRAPH, keep_context=True)
