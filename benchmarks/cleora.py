@@ -1,5 +1,6 @@
 """QuickWalk against Cleora (pycleora 3.2.1, 40 iterations), both with 128 dimensions on two threads.
 
+pip install pycleora==3.2.1
 python benchmarks/cleora.py [quality] [speed] [memory]
 """
 

@@ -1,6 +1,6 @@
-"""A 2 GB model is trained, searched, smoothed, exported and loaded again on six workers of 1.8 GB each.
+"""A 2 GB model is trained, searched, smoothed, refined, exported and loaded on six workers of 1.8 GB each.
 
-Targets: no worker passes its limit, and the caller stays under 1 GB. The scheduler and the workers are separate
+Targets: no worker passes its limit, and the caller stays under 0.7 GB. The scheduler and the workers are separate
 programs on loopback. DuckDB checks the export. Peak memory is read from /proc, so this runs on Linux.
 """
 
@@ -36,6 +36,7 @@ with Client({address!r}):
     e = timed("fit", model.fit, graph, gather=False).embedding_
     nearest = timed("most_similar", e.most_similar, 7)
     timed("smooth", e.smooth, graph).close()
+    timed("refine", e.refine, graph).close()
     timed("export", e.to_parquet, {folder!r} + "/vectors")
     sample = e.pull(range(0, len(e), 1000)).tolist()
     e.close()
@@ -87,7 +88,7 @@ def main():
     print(f"workers' peaks: {', '.join(f'{peak / 1e9:.2f}' for peak in peaks)} GB, of {options.memory_limit} each")
     if counts != (options.nodes, options.nodes) or [list(vector) for (vector,) in stored] != sample:
         sys.exit("The export differs from the vectors in the actors.")
-    if caller.peak_bytes >= 1e9 or max(peaks) >= parse_bytes(options.memory_limit):
+    if caller.peak_bytes >= 0.7e9 or max(peaks) >= parse_bytes(options.memory_limit):
         sys.exit("A target was missed.")
 
 
