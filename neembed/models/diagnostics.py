@@ -52,7 +52,7 @@ def dead_ends(walker: Walker, parameters: Parameters) -> str | None:
 
 
 def check_vectors(
-    table: Table, links: Adjacency, pairs: int, rate: float, first_order: bool, train_longer: str
+    table: Table, links: Adjacency, pairs: int, rate: float, first_order: bool, refined: bool, train_longer: str
 ) -> str | None:
     """A warning, if the vectors are useless. `pairs` were trained, and `train_longer` says how to get more."""
     nodes = _sample(links, table.trained)
@@ -61,7 +61,8 @@ def check_vectors(
     rows, steps = table.take(nodes), _root_chances(links, nodes)
     rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
     cosines, effort = rows @ rows.T, pairs * rate / np.count_nonzero(table.trained)
-    standard = _AFTER_BRIEF_TRAINING if effort < _MIN_EFFORT else _AFTER_FULL_TRAINING
+    brief = effort < _MIN_EFFORT and not refined  # refine stands in for longer training
+    standard = _AFTER_BRIEF_TRAINING if brief else _AFTER_FULL_TRAINING
     symptom = _symptom(cosines, (steps @ steps.T).toarray(), standard)
     # First order may show either who shares neighbours or who is linked.
     if not symptom or (first_order and not _symptom(cosines, np.sign(steps[:, nodes].toarray()), standard)):

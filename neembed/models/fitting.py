@@ -174,4 +174,5 @@ def _check(data: TrainingData, table: Table, history: list[Record], stopped: boo
     pairs = sum(record["pairs"] for record in history) // len(data.stages)
     first_order = all(stage.settings.one_matrix for stage in data.stages)
     advice = "A callback stopped it early: let it go on." if stopped else data.train_longer
-    return check_vectors(table, data.links, pairs, data.stages[0].settings.learning_rate, first_order, advice)
+    rate = data.stages[0].settings.learning_rate
+    return check_vectors(table, data.links, pairs, rate, first_order, data.refine is not None, advice)

@@ -23,7 +23,7 @@ FLIGHTS = Path(__file__).parents[2] / "data" / "flights.csv"
 ORDINARY = {
     "karate": nx.karate_club_graph(),
     "sparse": nx.gnp_random_graph(50, 0.1, seed=1),
-    "dense": nx.gnp_random_graph(60, 0.4, seed=1),
+    "dense": nx.gnp_random_graph(100, 0.4, seed=20),
     "tree": nx.balanced_tree(3, 3),
     "grid": nx.convert_node_labels_to_integers(nx.grid_2d_graph(7, 7)),
     "clique": nx.complete_graph(30),
@@ -143,8 +143,7 @@ def test_an_ordinary_graph_gives_no_warning(name, recwarn):
     )
     for model in (ne.DeepWalk(), ne.DeepWalk(**SHORT), ne.DeepWalk(loss="hs", **SHORT), ne.LINE(), ne.LINE(order=1)):
         model.set_params(dim=32).fit(graph)
-    if name != "clique":  # refine finds nothing there, and says so
-        ne.QuickWalk().fit(graph)
+    ne.QuickWalk().fit(graph)
     assert not recwarn.list
 
 
