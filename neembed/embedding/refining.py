@@ -41,28 +41,33 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int) -> Tabl
         result = unless_done.enter_context(closing(table.zeros_like()))
         one, other = (working.enter_context(closing(table.zeros_like())) for _ in range(2))
 
-        start, origin = table, np.zeros(dim)
+        def directions(hop: Table) -> tuple[np.ndarray, np.ndarray]:
+            """A hop's centre, and the sample's directions from there."""
+            centre = mean_row(rows := hop.take(sample))
+            to_directions(rows, centre)
+            return centre, rows
+
+        start = table
         for left in range(iterations, 0, -1):
             source, start = start, one if left % 2 else other  # the last ends in `one`
             propagator.mean_of_neighbours(source, start, lazy)
-            to_directions(rows := start.take(sample), origin)
-            mean, variances, axes = principal_components(rows, dim, threads)
+            centre, rows = directions(start)
+            mean, variances, axes, _ = principal_components(rows, dim, threads)
             # Each component's spread becomes its square root. Whitening them fully would blow up noise.
-            apply_projection(_projections([origin], mean, axes / np.sqrt(np.sqrt(variances)))[0], start, start)
+            apply_projection(_projections([centre], mean, axes / np.sqrt(np.sqrt(variances)))[0], start, start)
 
-        centres, side_by_side = [], np.empty((len(sample), _HOPS, dim), np.float32)
+        centres, side_by_side = np.empty((_HOPS, dim)), np.empty((len(sample), _HOPS, dim), np.float32)
         for number, (source, hop) in enumerate(pairwise([start, other, result, one, result])):
             propagator.mean_of_neighbours(source, hop)
-            centres.append(mean_row(rows := hop.take(sample)))
-            to_directions(rows, centres[-1])
-            side_by_side[:, number] = rows
-        mean, variances, axes = principal_components(side_by_side.reshape(len(sample), -1), dim, threads)
-        if not axes.any():
+            centres[number], side_by_side[:, number] = directions(hop)
+        mean, variances, axes, rank = principal_components(side_by_side.reshape(len(sample), -1), dim, threads)
+        axes[:, rank:] = 0
+        if not rank:
             warn("refine found no difference between the nodes' neighbourhoods, so all their vectors are zero.")
         # Each component's spread is raised to the power 3/4, and the rows get a mean square length of 1.
         factors = 1 / np.sqrt(np.sqrt(np.sqrt(variances)))
         factors /= math.sqrt(math.fsum(variances * factors * factors))
-        first, second, third, fourth = _projections(centres, mean, axes * factors)
+        first, second, third, fourth = _projections(list(centres), mean, axes * factors)
 
         apply_projection(fourth, result, result)
         apply_projection(third, one, result)
@@ -77,11 +82,12 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int) -> Tabl
 def _sample(table: Table) -> np.ndarray:
     """The trained rows that the components are found on: all of them, or the same random few for any layout."""
     trained = np.flatnonzero(table.trained)
-    if not len(trained):
-        raise InputError("The embedding has no trained vector, so there is nothing to refine.")
     chosen = np.arange(min(len(trained), max(_MIN_SAMPLE, _SAMPLES_PER_COLUMN * _HOPS * table.dim)))
     permute(chosen, len(trained), stream_key("refine"))
-    return trained[np.sort(chosen)]
+    sample = trained[np.sort(chosen)]
+    if not len(sample) or np.all((rows := table.take(sample)) == rows[0]):
+        raise InputError("The embedding has no two trained vectors that differ, so there is nothing to refine.")
+    return sample
 
 
 def _projections(centres: list[np.ndarray], mean: np.ndarray, matrix: np.ndarray) -> list[Projection]:

@@ -7,6 +7,7 @@ from neembed.kernels.streams import u64
 from neembed.kernels.tiles import LANES, load, prefetch, splat, store
 
 _AHEAD = 8  # arcs
+_SWEEPS = 4
 
 
 @kernel
@@ -77,9 +78,13 @@ def add_neighbours(
 
 @kernel
 def count_crossing_arcs(offsets: np.ndarray, targets: np.ndarray) -> int:
-    """Put the nodes on two sides by the parity of a breadth-first search, and count the arcs across, and self loops."""
+    """Put the nodes on two sides, and count the arcs across and the self loops.
+
+    The sides start as the parity of a breadth-first search, where one stray edge misplaces a whole branch. So nodes
+    then move away from most of their neighbours.
+    """
     sides, queue = np.zeros(len(offsets) - 1, np.int8), np.empty(len(offsets) - 1, np.int32)
-    crossing = done = queued = 0
+    same_side = done = queued = 0
     for root in range(len(sides)):
         if not sides[root]:
             sides[root], queue[queued], queued = 1, root, queued + 1
@@ -88,5 +93,13 @@ def count_crossing_arcs(offsets: np.ndarray, targets: np.ndarray) -> int:
             for target in targets[offsets[node] : offsets[node + 1]]:
                 if not sides[target]:
                     sides[target], queue[queued], queued = -sides[node], target, queued + 1
-                crossing += sides[target] != sides[node] or target == node
-    return crossing
+    for _ in range(_SWEEPS):
+        same_side = 0
+        for node in range(len(sides)):
+            alike = others = 0
+            for target in targets[offsets[node] : offsets[node + 1]]:
+                alike += sides[u64(target)] == sides[node] and target != node
+                others += sides[u64(target)] != sides[node]
+            sides[node] *= -1 if alike > others else 1
+            same_side += min(alike, others)
+    return len(targets) - same_side

@@ -1,4 +1,4 @@
-"""Warnings of useless vectors: walks that end at once, and the check at the end of every fit.
+"""Warnings of useless vectors: walks that end at once or stay put, and the check at the end of every fit.
 
 A clique's vectors are rightly all alike, and a dense random graph's rightly say little. So the check first finds, in a
 small sample, pairs that the data itself sets apart from the rest, and judges the vectors on those alone.
@@ -21,6 +21,7 @@ _WALK_TOKENS = 2**15
 _DRAWS = 96  # of three nodes each
 _MAX_ARCS = 2**14  # of the sample
 _MIN_PAIRS = 24
+_MAX_LOOP_SHARE = 0.95
 _MAX_COSINE = 0.98
 
 
@@ -48,6 +49,23 @@ def dead_ends(walker: Walker, parameters: Parameters) -> str | None:
         f"Most walks meet a dead end within {median} of their {walker.length} nodes, which leaves too few pairs for "
         "good vectors. Read the graph with directed=False or, if direction matters, raise num_walks to "
         f"{np.ceil(needed):.0f}."
+    )
+
+
+def heavy_self_loops(arcs: Adjacency) -> str | None:
+    """A warning, if a typical node's step seldom leaves it."""
+    if arcs.weights is None:
+        return None
+    shares = []
+    for node in np.unique(np.linspace(0, arcs.num_nodes - 1, _DRAWS).astype(np.int64)):
+        if len(targets := arcs.targets[(own := slice(*arcs.offsets[node : node + 2]))]) > 1:
+            weights = arcs.weights[own] / arcs.weights[own].max()
+            shares.append(weights[targets == node].sum() / weights.sum())
+    if not shares or (share := np.median(shares)) < _MAX_LOOP_SHARE:
+        return None
+    return (
+        f"Self loops have {share:.1%} of a typical node's weight, so training learns little of its other edges. "
+        "Leave out the rows whose source is their target."
     )
 
 

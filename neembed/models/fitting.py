@@ -15,7 +15,7 @@ from neembed.base.progress import Monitor
 from neembed.corpus.base import Layout
 from neembed.embedding import Embedding
 from neembed.graph.adjacency import Adjacency
-from neembed.models.diagnostics import check_vectors
+from neembed.models.diagnostics import check_vectors, heavy_self_loops
 from neembed.models.refresh import Refresh
 from neembed.runtime import Runtime
 from neembed.table import Table
@@ -94,6 +94,8 @@ class Fit:
         if data.note:
             self.monitor.note(data.note)
         start, flaws = None, [data.flaw]
+        if not data.corpus_summary and not data.stages[-1].settings.one_matrix:  # first order skips self loops
+            flaws.append(heavy_self_loops(data.links))
         if self.refresh:
             start, overlap = self.refresh.match(data.ids, data.in_data)
             self.monitor.note(overlap)

@@ -66,6 +66,8 @@ class QuickWalk(DeepWalk):
                 with prepare_walks(runtime) as walks:
                     (stage,) = walks.stages
                     stage = stage._replace(settings=replace(stage.settings, short_episodes=False))
-                    yield walks._replace(stages=[stage], refine=refine)
+                    # Hops ignore direction, so dead ends do no harm, and the result is judged without it.
+                    links = data.adjacency.symmetrized() if data.directed else data.adjacency
+                    yield walks._replace(stages=[stage], refine=refine, links=links, flaw=None)
 
             yield prepare

@@ -18,8 +18,9 @@ _MIN_SHARE, _MIN_VARIANCE = 1e-6, 1e-13
 
 class Components(NamedTuple):
     mean: np.ndarray
-    variances: np.ndarray  # falling
-    axes: np.ndarray  # as columns; zero where the sample has no more dimensions
+    variances: np.ndarray  # falling, and no less than what rounding leaves
+    axes: np.ndarray  # as columns
+    rank: int  # how many variances are more than that
 
 
 class Projection(NamedTuple):
@@ -47,7 +48,7 @@ def principal_components(sample: np.ndarray, count: int, threads: int | None) ->
     upper = np.triu(np.hstack(list(strips))[:width, :width])
     variances, axes = top_eigenpairs((upper + np.triu(upper, 1).T) / len(sample), count)
     noise = max(_MIN_SHARE * variances[0], _MIN_VARIANCE)
-    return Components(mean, np.maximum(variances, noise), axes * (variances > noise))
+    return Components(mean, np.maximum(variances, noise), axes, int(np.count_nonzero(variances > noise)))
 
 
 def apply_projection(projection: Projection, source: Table, result: Table) -> None:

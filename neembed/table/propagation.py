@@ -35,7 +35,10 @@ class Propagator:
 
         def lists_of(shard: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             own = np.flatnonzero(table.owners == shard)
-            room, offsets = int(np.maximum(degrees[nodes[own]], 1).sum()), np.zeros(len(own) + 1, np.int64)
+            room, offsets = (
+                int(np.where(nodes[own] < 0, 1, np.maximum(degrees[nodes[own]], 1)).sum()),
+                np.zeros(len(own) + 1, np.int64),
+            )
             neighbours, shares = np.empty(room, np.int32), np.empty(room, np.float32)
             list_neighbours(*arcs, positions, own, nodes[own], offsets[1:], neighbours, shares)
             return offsets, neighbours[: offsets[-1]], shares[: offsets[-1]]

@@ -20,7 +20,7 @@ def by_definition(network, vectors, iterations):
     weights = nx.to_numpy_array(network, list(vectors))
     hop, x = normalize(weights + np.diag(weights.sum(axis=1) == 0), "l1"), np.array(list(vectors.values()))
     for _ in range(iterations):
-        x = components(normalize(hop @ x), x.shape[1], 0.5)
+        x = components(normalize(hop @ x - (hop @ x).mean(axis=0)), x.shape[1], 0.5)
     hops = [np.linalg.matrix_power(hop, power) @ x for power in (1, 2, 3, 4)]
     x = components(np.hstack([normalize(rows - rows.mean(axis=0)) for rows in hops]), x.shape[1], 0.75)
     return x / np.sqrt(np.square(x).sum(axis=1).mean())
@@ -77,19 +77,26 @@ def test_fewer_nodes_than_columns(iterations):
     assert nearest_agree(refined, factions) > 0.85
 
 
-def test_linked_nodes_of_a_bipartite_graph_stay_close():
+@pytest.mark.parametrize("strays", [[], [(0, 1), (0, 2), (7, 7)]])
+def test_linked_nodes_of_a_bipartite_graph_stay_close(strays):
     random, users = np.random.default_rng(0), np.repeat(np.arange(600), 5)
     items = 1000 + users % 10 + 10 * random.integers(20, size=len(users))
-    graph = ne.Graph.from_edges(np.column_stack([users, items]))
+    graph = ne.Graph.from_edges([*zip(users.tolist(), items.tolist(), strict=True), *strays])
     noise = ne.Embedding(graph.ids, random.normal(size=(graph.num_nodes, 32)))
     refined = noise.refine(graph, iterations=10)
     assert np.mean(refined.similarity(users, items) > refined.similarity(users, np.roll(items, 5))) > 0.99
 
 
-def test_vectors_that_are_all_alike_get_a_warning():
-    graph = ne.Graph.from_edges([(0, 1), (1, 2), (2, 0)])
+def test_neighbourhoods_that_are_all_alike_get_a_warning():
     with pytest.warns(UserWarning, match="no difference"):
-        assert not ne.Embedding(range(3), np.ones((3, 4))).refine(graph, iterations=1).vectors.any()
+        refined = ne.Embedding([0, 1], np.eye(2)).refine(ne.Graph.from_edges([(0, 0), (0, 1), (1, 1)]))
+    assert not refined.vectors.any()
+
+
+def test_rows_outside_the_graph_take_no_room_for_a_hub():
+    graph = ne.Graph.from_edges(np.column_stack([np.arange(200_000), np.full(200_000, 200_000)]))
+    e = ne.Embedding(range(400_000), np.random.default_rng(0).normal(size=(400_000, 2)))
+    np.testing.assert_allclose(e.smooth(graph).vectors[-5:], e.vectors[-5:] - e.vectors.mean(axis=0), atol=1e-4)
 
 
 def test_bad_arguments_are_named():
@@ -99,7 +106,8 @@ def test_bad_arguments_are_named():
         lambda: embedding.refine(ne.Graph.from_edges([("x", "y")])): "no id in common",
         lambda: embedding.refine(graph, iterations=-1): "iterations must be",
         lambda: ne.Embedding([0, 1], np.eye(2, 1025)).refine(graph): "up to 1,024 numbers",
-        lambda: ne.Embedding([0, 1], np.eye(2), trained=[False, False]).refine(graph): "no trained vector",
+        lambda: ne.Embedding([0, 1], np.eye(2), trained=[False, False]).refine(graph): "no two trained vectors",
+        lambda: ne.Embedding([0, 1], np.ones((2, 3))).refine(graph): "no two trained vectors that differ",
     }.items():
         with pytest.raises(ne.InputError, match=cause):
             use()

@@ -32,6 +32,16 @@ def test_sinks_that_no_walk_reaches_get_good_vectors():
     assert np.mean((nearest["id"] - 1000) // 50 == nearest["neighbor"] // 50) > 0.9
 
 
+def test_a_hub_with_heavy_edges_hides_no_groups():
+    edges = [(*edge, 1) for edge in communities()] + [(node, 200, 300) for node in range(200)]
+    assert nearest_agree(ne.QuickWalk().fit(ne.Graph.from_edges(edges)).embedding_.vectors[:200], GRAPH.ids // 50) > 0.9
+
+
+def test_one_column_parts_two_communities():
+    e = ne.QuickWalk(dim=1).fit(ne.Graph.from_edges(communities(count=2))).embedding_
+    assert abs(np.corrcoef(e.vectors[:, 0], e.ids // 50)[0, 1]) > 0.8
+
+
 def test_faint_groups_in_a_complete_graph_are_found():
     edges = [(a, b, 2 if a % 4 == b % 4 else 1) for a in range(200) for b in range(a)]
     e = ne.QuickWalk().fit(ne.Graph.from_edges(edges)).embedding_

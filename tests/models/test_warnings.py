@@ -152,3 +152,10 @@ def test_a_real_graph_gives_no_warning(real_data, name, recwarn):
     graph = ne.read_graph(real_data / "graphs" / name / "edges.tsv.gz", directed=name == "email_eu_core")
     ne.QuickWalk().fit(graph)
     assert not [warning for warning in recwarn if "untrained" not in str(warning.message)]
+
+
+@pytest.mark.parametrize("model", [ne.QuickWalk(dim=16), ne.LINE(dim=16, edge_samples=10**5)], ids=repr)
+def test_self_loops_that_take_nearly_all_steps(model):
+    edges = [(*edge, 1) for edge in communities()]
+    with pytest.warns(UserWarning, match=r"Self loops have 99\.9% .* Leave out the rows"):
+        model.fit(ne.Graph.from_edges(edges + [(node, node, 10**4) for node in range(200)]))
