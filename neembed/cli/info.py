@@ -18,5 +18,5 @@ def info(path: str, as_json: bool, **options: Any) -> None:
 
     graph = load_graph(path, options)
     facts = measure(graph._parts)
-    lines = graph_notes(graph, facts)
+    lines = graph_notes(graph, facts, explain=True)
     click.echo(json.dumps({**facts, "notes": lines}, indent=2) if as_json else "\n".join(lines))

@@ -39,7 +39,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--count-repeats": {"is_flag": True, "help": "Weigh an edge by the number of its rows."},
     "--min-weight": {"type": float, "help": "Leave out lighter edges."},
     "--id-type": {"type": click.Choice(["int", "string"]), "help": "By default, int if all ids are integers."},
-    "--format": {"metavar": "NAME", "help": "edgelist, adjlist, parquet, mtx, pajek, graphml or gml."},
+    "--format": {
+        "metavar": "NAME",
+        "help": "edgelist, adjlist, matrix, parquet, mtx, pajek, graphml, gml, gexf, json, sif, metis or dimacs.",
+    },
     "--sep": {"metavar": "CHARACTER", "help": "Field separator, such as ',', 'tab' or 'space'."},
     "--header/--no-header": {"help": "Whether the file names its columns. By default, as it shows."},
     "--decimal": {"metavar": "MARK", "help": "Decimal mark of the weights: '.' or ','."},
@@ -95,11 +98,11 @@ def load_graph(path: str, options: dict[str, Any]) -> "Graph":
     return graph
 
 
-def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None) -> list[str]:
+def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None, *, explain: bool = False) -> list[str]:
     """What was read, a sentence or two a line. Pass the `facts` from `measure` if they are at hand."""
     from neembed.graph.summary import measure, notes
 
-    return [as_flags(line) for line in notes(graph._parts, facts or measure(graph._parts))]
+    return [as_flags(line) for line in notes(graph._parts, facts or measure(graph._parts), explain=explain)]
 
 
 def as_flags(message: str) -> str:
@@ -107,7 +110,8 @@ def as_flags(message: str) -> str:
     for keyword, flag in _SWITCHES.items():
         message = message.replace(f" {keyword}", f" {flag}")
     options = rf"(?<= )({'|'.join(READING_OPTIONS)})=(['\d]?)"
-    return re.sub(options, lambda match: f"--{match[1].replace('_', '-')} {match[2]}".rstrip(), message)
+    message = re.sub(options, lambda match: f"--{match[1].replace('_', '-')} {match[2]}".rstrip(), message)
+    return re.sub(r"(?<=['\d]), (?=--[a-z])", " ", message)  # so that several flags can be pasted
 
 
 def _read_nodes(path: str, given: dict[str, Any]) -> list[str]:

@@ -10,12 +10,13 @@ import pandas as pd
 
 from neembed.base.errors import InputError
 from neembed.graph.builder import counted
-from neembed.graph.heading import Heading
+from neembed.graph.heading import SAMPLE_ROWS, Heading
 from neembed.graph.names import is_row_number, normal, sounds_like_header
 from neembed.graph.options import Options
+from neembed.graph.records import COMMENT_MARKS, Record, commonest
 from neembed.graph.weights import looks_numeric
-from neembed.io.graphs.lines import COMMENT_MARKS, Record, TextBlock, bad_quotes, read_blocks, split_records
-from neembed.io.graphs.separator import HEADER_DEPTH, SAMPLE_RECORDS, commonest, find_separator
+from neembed.io.graphs.lines import TextBlock, bad_quotes, read_blocks, split_records
+from neembed.io.graphs.separator import HEADER_DEPTH, find_separator
 from neembed.io.sources import Source, find_sources, open_text
 
 # In order of preference, as `normal` spells them.
@@ -57,7 +58,7 @@ def _read_file(source: Source, nodes: Container[str], how: LabelFile, ids: list[
     sample = re.sub(r"(?m)^#(?=\w)", "", "".join(blocks[:1]))  # or a file of hashtags would be all comments
     sep = Options(sep=how.sep).sep or find_separator(TextBlock(sample, 1), name)
     records = _without_comments(split_records(TextBlock("".join(blocks), 1), sep), nodes)
-    top = list(islice(records, SAMPLE_RECORDS))
+    top = list(islice(records, SAMPLE_ROWS))
     if broken := next((row for row in top if not row.fields), None):
         raise bad_quotes(name, broken.line)
     header = None if how.header is False else _find_header(top, nodes, how, name)
@@ -155,7 +156,7 @@ def _choose_columns(heading: Heading, how: LabelFile) -> tuple[int, int, list[in
     named_label = next((at for at in columns if names[at] in _LABEL_NAMES and at != id_at), None)
     if label_at is None and named_label is None and len(columns) > 2:
         raise InputError(
-            f"{heading.place} does not show which column holds the labels. {heading.listing()} Choose it with "
+            f"{heading.place} does not show which column holds the labels. {heading.listing} Choose it with "
             "label_column=. If a row lists several labels, give each its own row."
         )
 
@@ -167,7 +168,7 @@ def _choose_columns(heading: Heading, how: LabelFile) -> tuple[int, int, list[in
         id_at = first_named(_ID_NAMES, named_label if label_at is None else label_at)
     label_at = first_named(_LABEL_NAMES, id_at) if label_at is None else label_at
     if id_at is None or label_at is None or id_at == label_at:
-        raise InputError(f"{heading.place} needs a column of ids and another of labels. {heading.listing()}")
+        raise InputError(f"{heading.place} needs a column of ids and another of labels. {heading.listing}")
     return id_at, label_at, [at for at in columns if at not in (id_at, label_at)]
 
 

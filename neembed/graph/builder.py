@@ -1,21 +1,26 @@
 """Every reader hands its edges to a `Builder`, which applies the rules for ids, weights and direction."""
 
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids
+from neembed.base.ids import BadValue, as_ids
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.evidence.census import Census
+from neembed.graph.evidence.clue import Clue, Finding, first_finding
 from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats, unpack
-from neembed.graph.names import are_two_kinds
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
 from neembed.graph.spellings import doubts_about_spellings, find_whole_float
+from neembed.graph.weights import WeightReader
+
+ROLES = ("source", "target")
 
 _EARLIEST_TIMESTAMP = 10**8
 
@@ -26,9 +31,10 @@ class ColumnRoles(NamedTuple):
     source: str = "source"
     target: str = "target"
     weight: str | None = None
-    weight_is_guess: bool = False  # an unnamed column, which may yet turn out to hold timestamps
+    certainty: str = "sure"  # a "guess" is no weight if it holds timestamps, and a "likely" one if a value is unfit
     left: tuple[str, ...] = ()
     sides: tuple[str, str] | None = None  # the prefixes of a bipartite graph's ids
+    spaces: tuple[str, str] | None = None  # prefixes for two declared kinds of node, used only if they share an id
 
 
 class Report(NamedTuple):
@@ -38,6 +44,7 @@ class Report(NamedTuple):
     repeats: int
     reversed: int
     remarks: tuple[str, ...]
+    evidence: tuple[tuple[str, str], ...] = ()  # each question, and what decided it in the first file
 
 
 class Parts(NamedTuple):
@@ -67,11 +74,39 @@ class Builder:
         self._numbering = Numbering()
         self._batches: list[_Batch] = []
         self._remarks: dict[str, None] = {}
+        self._evidence: dict[str, str] = {}
+        self._findings: list[tuple[Finding, int]] = []  # that may warn, each with its file's first batch
+        self._file_starts: list[int] = []
+        self._unfit_weight = ""
+
+    def decide(self, question: str | None, clues: Iterable[Clue], seen: Any) -> Finding:
+        finding = first_finding(clues, seen).accepted()
+        self.note(question, finding)
+        return finding
+
+    def note(self, question: str | None, finding: Finding) -> None:
+        if question is not None:
+            self.explain(question, finding.clue.sign)
+        if finding.clue.warn:
+            self._findings.append((finding, len(self._batches)))
+
+    def explain(self, question: str, answer: str) -> None:
+        self._evidence.setdefault(question, answer)
+
+    def read_weights(self, reader: WeightReader, values: Any) -> np.ndarray | None:
+        try:
+            return None if self._unfit_weight else reader.read(values)
+        except BadValue as error:
+            if self._layout is None or self._layout.certainty != "likely":
+                raise
+            self._unfit_weight = error.problem
+            return None
 
     def begin(self, layout: ColumnRoles, place: str) -> None:
         """Start a file or partition, which must agree with those before it."""
+        self._file_starts.append(len(self._batches))
         if self.options.bipartite and layout.sides is None:
-            layout = layout._replace(sides=("source", "target"))
+            layout = layout._replace(sides=ROLES)
         if self._layout is None:
             self._layout, self._layout_place = layout, place
         elif _signature(layout) != _signature(self._layout):
@@ -103,11 +138,13 @@ class Builder:
         layout = self._settle_weights(self._layout)
         directed = self.saw_arcs if self.options.directed is None else self.options.directed
         ids, columns = self._numbering.finish(self.name)
+        if layout.spaces and not layout.sides and Census(ids, self._ends(columns), 0, 0).shared_ids():
+            layout, (ids, columns) = self._keep_apart(layout, ids, columns)
         pa.default_memory_pool().release_unused()
+        for doubt in self._doubts(ids, self._ends(columns)):
+            warnings.warn(doubt, stacklevel=3)
         ends, weights = self._collect(columns, directed)
         pa.default_memory_pool().release_unused()  # the batches' weights were Arrow's
-        for doubt in self._doubts(ids, ends, layout):
-            warnings.warn(doubt, stacklevel=3)
         if weights is None and not self.options.count_repeats:
             adjacency, tally = link_unweighted(ends, len(ids), directed=directed)
             num_edges = tally.edges
@@ -117,7 +154,8 @@ class Builder:
             adjacency, num_edges = link_weighted(keys, weights, len(ids)), len(keys)
             del keys  # the peak of memory comes next
             adjacency = adjacency if directed else add_reverse_arcs(adjacency)
-        report = Report(layout, tally.rows - tally.as_written, tally.as_written - tally.edges, tuple(self._remarks))
+        merged = tally.rows - tally.as_written, tally.as_written - tally.edges
+        report = Report(layout, *merged, tuple(self._remarks), tuple(self._evidence.items()))
         return Parts(ids, adjacency, directed, num_edges, report)
 
     def _no_edges(self) -> InputError:
@@ -136,9 +174,17 @@ class Builder:
         self.add_nodes(nodes)
 
     def _settle_weights(self, layout: ColumnRoles) -> ColumnRoles:
-        if layout.weight and layout.weight_is_guess and all(_are_timestamps(batch.weights) for batch in self._batches):
+        is_time = layout.certainty == "guess" and all(_are_timestamps(batch.weights) for batch in self._batches)
+        if layout.weight and (is_time or self._unfit_weight):
             self._batches = [batch._replace(weights=None) for batch in self._batches]
-            self.remark(f"{layout.weight.capitalize()} holds timestamps, so it is no weight. weight=2 makes it one.")
+            if is_time:
+                self.remark(
+                    f"{layout.weight.capitalize()} holds timestamps, so it is no weight. weight=2 makes it one."
+                )
+            else:
+                problem = f"{self.name} is read without the weights in {layout.weight}: {self._unfit_weight}"
+                warnings.warn(problem, stacklevel=4)
+            self._evidence["weight"] = "timestamps" if is_time else "a value that is unfit"
             layout = layout._replace(weight=None, left=(*layout.left, layout.weight))
         if self.options.min_weight is not None and layout.weight is None and not self.options.count_repeats:
             raise InputError(
@@ -146,6 +192,21 @@ class Builder:
                 "or pass count_repeats=True."
             )
         return layout
+
+    def _ends(self, columns: list[np.ndarray]) -> list[Ends]:
+        return [(columns[batch.sources], columns[batch.targets]) for batch in self._batches]
+
+    def _keep_apart(
+        self, layout: ColumnRoles, ids: np.ndarray, columns: list[np.ndarray]
+    ) -> tuple[ColumnRoles, tuple[np.ndarray, list[np.ndarray]]]:
+        """Number the nodes again, each with the prefix of its kind."""
+        self._layout = layout = layout._replace(sides=layout.spaces)
+        known, batches, self._batches, self._numbering = pa.array(ids), self._batches, [], Numbering()
+        for batch in batches:
+            self.add_edges(known.take(columns[batch.sources]), known.take(columns[batch.targets]), *batch[2:])
+        self._add_callers_nodes(layout)
+        self.remark(f"The two kinds of node share ids, so each id starts with {' or '.join(layout.sides or ())}.")
+        return layout, self._numbering.finish(self.name)
 
     def _collect(self, columns: list[np.ndarray], directed: bool) -> tuple[list[Ends], np.ndarray | None]:
         """Move the batches' ends out of `columns`, less the rows that are too light."""
@@ -169,8 +230,8 @@ class Builder:
         columns.clear()
         return ends, np.concatenate(all_weights) if all_weights else None
 
-    def _doubts(self, ids: np.ndarray, ends: list[Ends], layout: ColumnRoles) -> Iterator[str]:
-        """Signs that one node became two, or two became one."""
+    def _doubts(self, ids: np.ndarray, ends: list[Ends]) -> Iterator[str]:
+        """The warnings of the evidence, once for each clue, and signs that one node became two or two one."""
         if self.options.id_type is None and (spelling := find_whole_float(ids)):
             yield (
                 f"{self.name} has ids such as {spelling!r}, as pandas writes integers in a column with gaps. They are "
@@ -179,15 +240,15 @@ class Builder:
             )
         if self.options.id_type is None:
             yield from (f"{self.name} {doubt}" for doubt in doubts_about_spellings(ids))
-        if layout.sides is None and are_two_kinds(layout.source, layout.target):
-            is_source, is_target = np.zeros((2, len(ids)), np.bool_)
-            for sources, targets in ends:
-                is_source[sources] = is_target[targets] = True
-            if shared := ids[is_source & is_target].tolist():
-                yield (
-                    f"In {self.name}, {layout.source} and {layout.target} share {counted(len(shared), 'id')}, such as "
-                    f"{shared[0]!r}, and each became one node. If they are two kinds of node, pass bipartite=True."
-                )
+        starts, done = sorted({*self._file_starts, len(ends)}), set()
+        for finding, first in self._findings:
+            clue = finding.clue
+            if clue not in done and first < len(ends):
+                census = Census(ids, ends, first, starts[bisect_right(starts, first)])
+                if found := clue.only_if is None or clue.only_if(census):
+                    yield finding.message(found)
+                if found or clue.only_if in (Census.shared_ids, Census.has_all_pairs):  # these look at all the files
+                    done.add(clue)
 
     def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         limit = self.options.min_weight

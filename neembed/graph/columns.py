@@ -1,17 +1,15 @@
-"""Choose the columns of a table that hold its edges."""
+"""Choose the columns of a table that hold its edges: as the caller says, and else by the evidence."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from neembed.base.errors import InputError
-from neembed.graph.builder import ColumnRoles
-from neembed.graph.ends import ROLES, choose_ends
+from neembed.graph.builder import ROLES, Builder, ColumnRoles
+from neembed.graph.evidence import clues
+from neembed.graph.evidence.sample import Choice, Sample
 from neembed.graph.heading import Heading
-from neembed.graph.names import WEIGHTS, normal
+from neembed.graph.names import find_id_spaces, may_be_weight, usual_weight
 from neembed.graph.options import Options
-from neembed.graph.weights import looks_numeric
-
-_NO_NAMES = (["0", "1", "2"], ["", "0", "1", "2"])  # as pandas saves three unnamed columns
 
 
 class Columns(NamedTuple):
@@ -25,56 +23,64 @@ class Columns(NamedTuple):
         return [self.source, self.target] if self.weight is None else [self.source, self.target, self.weight]
 
 
-def choose_columns(heading: Heading, options: Options) -> Columns:
-    weight = None if options.weight in (None, "auto") else heading.find(options.weight or 0, "weight")
-    # A sheet whose table does not start in its first column has blank ones.
-    filled = [
-        position
-        for position in range(heading.width)
-        if heading.names or heading.values(position) or not heading.sample(position)
-    ]
-    source, target = choose_ends(heading, options, [position for position in filled if position != weight])
+def is_matrix(builder: Builder, sample: Sample) -> bool:
+    is_open = sample.options.source is None and sample.options.target is None
+    return is_open and builder.decide(None, clues.SHAPE, sample).verdict == "matrix"
+
+
+def choose_columns(builder: Builder, sample: Sample) -> Columns:
+    options, heading = sample.options, sample.heading
+    sample.ends = _given_ends(sample, options) or builder.decide("ends", clues.ENDS, sample).verdict
+    source, target = sample.ends.positions
+    weight, certainty = sample.given_weight, "sure"
     if len({source, target, weight}) < 3:
-        raise InputError(f"{heading.place}: source, target and weight must be different columns. {heading.listing()}")
-    rest = [position for position in filled if position not in (source, target)]
-    is_guess = False
-    if options.weight == "auto" and heading.names and heading.names not in _NO_NAMES:
-        usual = usual_weight([heading.names[position] for position in rest])
-        if usual is not None:
-            weight = heading.only(rest, heading.names[rest[usual]], "weight")
-    elif options.weight == "auto" and (len(filled) == 3 or heading.names) and rest[-1:] == filled[-1:]:
-        is_guess = any(map(looks_numeric, heading.values(rest[-1])))
-        weight = rest[-1] if is_guess else None
+        raise InputError(f"{heading.place}: source, target and weight must be different columns. {heading.listing}")
+    if options.weight == "auto" and (finding := builder.decide("weight", clues.WEIGHT, sample)).verdict:
+        (weight,), certainty = finding.found.positions, finding.verdict
+    names = [heading.names[source], heading.names[target]] if heading.names else ["", ""]
+    spaces = find_id_spaces(*names)
+    if not options.bipartite and not spaces:
+        builder.decide(None, clues.KINDS, sample)
+    sides = (names[0], names[1]) if "" != names[0] != names[1] != "" else ROLES
     layout = ColumnRoles(
         heading.label(source),
         heading.label(target),
         None if weight is None else heading.label(weight),
-        is_guess,
-        tuple(heading.label(position) for position in rest if position != weight),
-        _sides(heading, source, target) if options.bipartite else None,
+        certainty,
+        tuple(heading.label(position) for position in sample.rest if position != weight),
+        sides if options.bipartite else None,
+        spaces,
     )
     return Columns(source, target, weight, layout)
 
 
-def usual_weight(names: Sequence[str]) -> int | None:
-    plain = [normal(name) for name in names]
-    return next((plain.index(name) for name in WEIGHTS if name in plain), None)
-
-
-def choose_attribute(names: Sequence[str], options: Options, place: str) -> str | None:
-    """The attribute that holds the weights, in a format whose edges have attributes in place of columns."""
-    if options.weight is None:
+def _given_ends(sample: Sample, options: Options) -> Choice | None:
+    heading = sample.heading
+    given = [None if (column := getattr(options, role)) is None else heading.find(column, role) for role in ROLES]
+    if given == [None, None]:
         return None
+    usual = sample.usual_pair if None in given else None
+    candidates = list(usual.positions) if usual else sample.candidates
+    if usual and given[0] not in (None, *candidates):
+        candidates.reverse()
+    others = (position for position in candidates if position not in given)
+    source, target = (next(others, None) if position is None else position for position in given)
+    if source is None or target is None:
+        raise InputError(f"{heading.place} has no two columns of ids. {heading.listing} Pass source= and target=.")
+    return sample.choice(source, target)
+
+
+def choose_attribute(names: Sequence[str], options: Options, place: str) -> tuple[str | None, str]:
+    """The attribute that holds the weights, where edges have attributes in place of columns, and how surely."""
+    if options.weight is None:
+        return None, "sure"
     if options.weight == "auto":
         position = usual_weight(names)
+        likely = [name for name in names if may_be_weight(name, len(names))]
+        if position is None and len(likely) == 1 and not options.count_repeats:
+            return likely[0], "likely"
     elif isinstance(options.weight, str):
         position = Heading(place, names, len(names), lambda _: ()).find(options.weight, "weight")
     else:
         raise InputError(f"The edges of {place} have attributes, not positions. Give weight= one of {list(names)}.")
-    return None if position is None else names[position]
-
-
-def _sides(heading: Heading, source: int, target: int) -> tuple[str, str]:
-    if heading.names and "" != heading.names[source] != heading.names[target] != "":
-        return heading.names[source], heading.names[target]
-    return ROLES
+    return None if position is None else names[position], "sure"

@@ -8,7 +8,8 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Builder, Parts
-from neembed.graph.objects import add_networkx, add_scipy
+from neembed.graph.matrices import add_scipy
+from neembed.graph.objects import add_networkx
 from neembed.graph.options import Options
 from neembed.graph.summary import describe_reading, describe_size
 from neembed.graph.tables import add_table
@@ -66,21 +67,27 @@ class Graph:
         return cls(builder.finish())
 
     @classmethod
-    def from_networkx(cls, g: Any) -> "Graph":
-        """Copy a networkx graph, with its isolated nodes, its direction and its weights."""
+    def from_networkx(cls, g: Any, *, weight: str | None = "auto") -> "Graph":
+        """Copy a networkx graph, with its isolated nodes, its direction and its weights.
+
+        `weight` names the attribute of weights. `"auto"` takes one with a usual name, and `None` ignores weights.
+        """
         if not (hasattr(g, "is_directed") and hasattr(g, "adj")):
             raise InputError(f"from_networkx takes a networkx graph, not a {type(g).__name__}. Try Graph.from_edges.")
-        builder = Builder(Options(), "the networkx graph")
+        builder = Builder(Options(weight=weight), "the networkx graph")
         add_networkx(builder, g, builder.name)
         return cls(builder.finish())
 
     @classmethod
-    def from_scipy(cls, matrix: Any) -> "Graph":
-        """Copy a square adjacency matrix, whose row numbers become the ids.
+    def from_scipy(cls, matrix: Any, *, weight: str | None = "auto") -> "Graph":
+        """Copy an adjacency matrix. The ids are a DataFrame's labels, and else the row numbers.
 
         The graph is directed unless the matrix is symmetric, and weighted unless it holds only zeros and ones.
+        With `weight=None`, each entry that is not zero is an edge.
         """
-        builder = Builder(Options(), "the matrix")
+        if not (weight is None or (isinstance(weight, str) and weight == "auto")):
+            raise InputError(f"weight must be 'auto' or None, not {weight!r:.60}.")
+        builder = Builder(Options(weight=weight), "the matrix")
         add_scipy(builder, matrix)
         return cls(builder.finish())
 

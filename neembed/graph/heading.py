@@ -7,6 +7,8 @@ from typing import Any
 from neembed.base.errors import InputError
 from neembed.graph.names import normal
 
+SAMPLE_ROWS = 200
+
 _MAX_NAMES_SHOWN = 30
 
 
@@ -25,6 +27,7 @@ class Heading:
     def values(self, position: int) -> list[Any]:
         return [value for value in self.sample(position) if value is not None and str(value)]
 
+    @property
     def listing(self) -> str:
         if self.names is None:
             return f"It has {self.width} columns, numbered from 0, and no header."
@@ -42,11 +45,11 @@ class Heading:
         if len(matches) > 1:
             raise InputError(f"{self.place} has {len(matches)} columns named {column!r}. Give {option}= a position.")
         if not matches:
-            raise InputError(f"{self.place} has no column {column!r} for {option}=. {self.listing()}")
+            raise InputError(f"{self.place} has no column {column!r} for {option}=. {self.listing}")
         return matches[0]
 
     def only(self, among: list[int], name: str, option: str) -> int:
         matches = [position for position in among if self.names and normal(self.names[position]) == normal(name)]
         if len(matches) != 1:
-            raise InputError(f"{self.place} has no single column for {option}=. {self.listing()} Give its position.")
+            raise InputError(f"{self.place} has no single column for {option}=. {self.listing} Give its position.")
         return matches[0]

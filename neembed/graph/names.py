@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 # In order of preference, as `normal` spells them.
 WEIGHTS = ("weight", "value", "count", "score", "combinedscore", "sim")
+_LIKELY_WEIGHTS = ("weights", "edgeweight", "freq", "frequency", "strength", "counts", "scores")
 _ENDS = (
     ("source", "target"),
     ("subject", "object"),
@@ -40,6 +41,11 @@ _HEADER_WORDS = frozenset(
     "right sender song source src start station subject symbol tag tail target team term to user vertex winner "
     "word".split()
 )
+# Neo4j's `since:int` and `:START_ID(Person)`, and RecBole's `user_id:token`.
+_TYPE = re.compile(
+    r"(?<=.):(token|float|int|long|double|string)(_seq|\[\])?$|(?<=:START_ID)\(.*\)$|(?<=:END_ID)\(.*\)$"
+)
+_NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.*)\))?")
 _KINDS_OF_NODE = (
     {"user", "customer", "reviewer", "author", "actor", "student"},
     {"item", "product", "movie", "film", "book", "song", "track", "paper", "article", "business", "course", "tag"},
@@ -47,17 +53,19 @@ _KINDS_OF_NODE = (
 
 
 def normal(name: str) -> str:
-    """A name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    """A name without case, spaces, punctuation or a declared type."""
+    return re.sub(r"[\W_]+", "", _TYPE.sub("", name).casefold())
 
 
 def words(name: str) -> list[str]:
     """The words of `FromNodeId`, `from_node_id` or `node1`."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TYPE.sub("", name)).casefold())
 
 
 def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
     """The positions of the leftmost usual pair of names for the ends, such as `from`, `to` or `src_id`, `dst_id`."""
+    if typed := find_typed_ends(names):
+        return typed
     plain = [normal(name) for name in names]
     split = [[] if is_time(name) else words(name) for name in names]
     keys: list[tuple[int, int]] = []
@@ -88,8 +96,68 @@ def find_twins(names: Sequence[str]) -> tuple[int, int] | None:
     return min(twins, key=max, default=None)
 
 
+def find_typed_ends(names: Sequence[str]) -> tuple[int, int] | None:
+    """The ends that a header declares: Neo4j's, or RecBole's user and item."""
+    declared = [match[1] if (match := _NEO4J_END.fullmatch(name)) else name for name in names]
+    for source, target in (("START", "END"), ("user_id:token", "item_id:token")):
+        if source in declared and target in declared and ":" in names[declared.index(source)]:
+            return declared.index(source), declared.index(target)
+    return None
+
+
+def find_id_spaces(source: str, target: str) -> tuple[str, str] | None:
+    """The two kinds of node, if the names of the ends declare that each has ids of its own."""
+    one, other = (match and match[2] for match in map(_NEO4J_END.fullmatch, (source, target)))
+    if source.endswith(":token") and target.endswith(":token") and not find_ends([source, target]):
+        one, other = source.removesuffix(":token"), target.removesuffix(":token")
+        if not (are_two_kinds(one, other) or {one, other} == {"item_id", "entity_id"}):
+            return None
+    return (one, other) if one and other and one != other else None
+
+
+def find_family(names: Sequence[str]) -> list[int]:
+    """The positions of the most names that differ only in a last number, as `friend1`, `friend2` and `friend3`."""
+    families: dict[tuple[str, ...], list[int]] = {}
+    for position, parts in enumerate(map(words, names)):
+        if len(parts) > 1 and parts[-1].isdecimal():
+            families.setdefault(tuple(parts[:-1]), []).append(position)
+    return max((family for family in families.values() if len(family) > 1), key=len, default=[])
+
+
+def usual_weight(names: Sequence[str]) -> int | None:
+    plain = [normal(name) for name in names]
+    return next((plain.index(name) for name in WEIGHTS if name in plain), None)
+
+
+def may_be_weight(name: str, numeric_columns: int) -> bool:
+    """`Freq` may be one anywhere. `AP-MS Score` may be one where no other column has numbers."""
+    parts = words(name)
+    is_of_an_end = not {word for pair in _ENDS + _SIDES for word in pair if len(word) > 2}.isdisjoint(parts)
+    is_compound = numeric_columns == 1 and parts[-1:] in (["weight"], ["score"], ["count"]) and not is_of_an_end
+    return normal(name) in _LIKELY_WEIGHTS or is_compound
+
+
+def are_positions(names: Sequence[str]) -> bool:
+    """As pandas saves three unnamed columns, with or without its index."""
+    return list(names) in (["0", "1", "2"], ["", "0", "1", "2"])
+
+
+def may_name_ends(name: str) -> bool:
+    return not (is_row_number(name) or describes_edge(name))
+
+
+def names_two_nodes(cells: list[str]) -> bool:
+    """Whether a row has words for both ends of an edge, such as `user_id`, `item_id` or `Person A`, `Person B`."""
+    twins = find_twins(cells)
+    return all(map(sounds_like_header, cells[:2])) or (twins is not None and sounds_like_header(cells[twins[0]]))
+
+
 def is_time(name: str) -> bool:
     return _TIMES.fullmatch(" ".join(words(name))) is not None
+
+
+def is_total(cell: str) -> bool:
+    return re.fullmatch(r"(grand|sub)?(tota+l[es]?|summ?[ae]?|gesamt)(edges|rows|weight)?\d*", normal(cell)) is not None
 
 
 def is_row_number(name: str) -> bool:

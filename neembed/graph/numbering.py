@@ -11,6 +11,8 @@ from neembed.base.ids import to_numpy
 from neembed.graph.threads import map_ahead
 
 MAX_NODES = 2**31 - 1
+_BYTES_PER_NODE = 64  # at the peak of building a graph
+_BYTES_PER_NAMED_NODE = 256
 _PENDING_IDS = 1 << 21
 _BUCKETS = 64  # one hash table for millions of ids misses the cache at every look-up
 
@@ -18,6 +20,16 @@ _BUCKETS = 64  # one hash table for millions of ids misses the cache at every lo
 def check_node_count(count: int, place: str) -> None:
     if count > MAX_NODES:
         raise InputError(f"{place} has {count:,} nodes, but the limit is {MAX_NODES:,}. Embed a part of the graph.")
+
+
+def require_room(nodes: int, edges: int, place: str, *, named: bool = False) -> None:
+    """Refuse a declared size before anything of that size is made."""
+    from neembed.base.memory import require_memory
+
+    check_node_count(nodes, place)
+    needed = nodes * (_BYTES_PER_NAMED_NODE if named else _BYTES_PER_NODE) + 64 * edges
+    what = f"{place} declares {nodes:,} nodes{f' and {edges:,} entries' if edges > 1 else ''}, which"
+    require_memory(needed, what, "Check the declared size, or use a machine with more memory.")
 
 
 class Numbering:

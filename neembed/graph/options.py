@@ -9,8 +9,24 @@ import numpy as np
 
 from neembed.base.errors import InputError
 from neembed.base.ids import check_id_type
+from neembed.graph.names import normal
+from neembed.graph.numbering import require_room
 
-FORMATS = ("edgelist", "adjlist", "parquet", "mtx", "pajek", "graphml", "gml")
+FORMATS = (
+    "edgelist",
+    "adjlist",
+    "parquet",
+    "mtx",
+    "pajek",
+    "graphml",
+    "gml",
+    "gexf",
+    "json",
+    "sif",
+    "matrix",
+    "metis",
+    "dimacs",
+)
 SPACES = " "  # as a separator, it stands for any run of spaces and tabs
 
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": SPACES, "\\s+": SPACES}
@@ -54,6 +70,8 @@ class Options:
                 "':' for fields between double colons" if self.sep == "::" else "one ASCII character, such as ','"
             )
             self._require("sep", is_character and self.sep not in '"\r\n\0', expected)
+        if isinstance(self.nodes, range):  # takes no memory yet, and may be too long for len()
+            require_room(max(-((self.nodes.start - self.nodes.stop) // self.nodes.step), 0), 0, "nodes")
         if self.bipartite and self.id_type == "int":
             raise InputError("The ids of a bipartite graph are strings, such as 'user_id:42'. Drop id_type='int'.")
 
@@ -62,6 +80,9 @@ class Options:
         """The columns that the caller chose by name."""
         chosen = (self.source, self.target, None if self.weight == "auto" else self.weight)
         return [column for column in chosen if isinstance(column, str)]
+
+    def are_named_in(self, cells: list[str]) -> bool:
+        return bool(self.column_names) and set(map(normal, self.column_names)) <= set(map(normal, cells))
 
     def _require(self, name: str, holds: bool, expected: str) -> None:
         if not holds:

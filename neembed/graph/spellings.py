@@ -11,6 +11,7 @@ from neembed.base.ids import BadValue, as_ids, is_plain_integer
 # With more digits the float may have lost some, and 2.000 may be two thousand.
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]00?$"
 _ROUNDED = r"^[1-9]([.,][0-9]{1,5})?E\+[0-9]{2}$"  # as a spreadsheet shows a long integer
+_MAX_STRAY_NAMES = 4
 _COMMENT = r"^#+$|^#+ |\S # [^0-9]"
 
 
@@ -49,7 +50,13 @@ def doubts_about_spellings(ids: np.ndarray) -> list[str]:
     }
     odd = spellings.filter(pc.match_substring_regex(spellings, "|".join(causes)))
     found = {cause: odd.filter(pc.match_substring_regex(odd, pattern)) for pattern, cause in causes.items()}
-    return [f"has the id {matches[0].as_py()!r}: {cause}." for cause, matches in found.items() if len(matches)]
+    start, end = ids.searchsorted(["-", ":"])  # all that may be numbers
+    names = pa.concat_arrays([spellings[:start], spellings[end:]])
+    if len(odd) == 0 and len(names) <= min(_MAX_STRAY_NAMES, (end - start) // 2):
+        stray = "the others are integers, so it may come from a header or a footer. Remove that row"
+        found[stray] = names if pc.all(is_plain_integer(spellings[start:end])).as_py() else names[:0]
+    way_out = "If it is meant, pass id_type='string'."
+    return [f"has the id {matches[0].as_py()!r}: {cause}. {way_out}" for cause, matches in found.items() if matches]
 
 
 def _without_zeros(spellings: pa.Array) -> pa.Array:

@@ -26,7 +26,7 @@ def describe_reading(parts: Parts) -> list[str]:
     """Sentences on the columns used and left, and on the rows merged or skipped."""
     if parts.report is None:
         return []
-    layout, repeats, reverse, remarks = parts.report
+    layout, repeats, reverse, remarks, _ = parts.report
     weights = f", with weights from {layout.weight}" if layout.weight else ""
     lines = [f"Edges from {layout.source} and {layout.target}{weights}."]
     if layout.left:
@@ -70,17 +70,19 @@ def measure(parts: Parts) -> dict[str, Any]:
         facts |= {
             "columns": {"source": layout.source, "target": layout.target, "weight": layout.weight},
             "unused_columns": list(layout.left),
+            "evidence": dict(parts.report.evidence),
             "merged_repeats": parts.report.repeats,
             "merged_reverse_edges": parts.report.reversed,
         }
     return facts
 
 
-def notes(parts: Parts, facts: dict[str, Any]) -> list[str]:
+def notes(parts: Parts, facts: dict[str, Any], *, explain: bool = False) -> list[str]:
     counts = [counted(facts[key], key.replace("_", " ")[:-1]) for key in ("self_loops", "isolated_nodes", "dead_ends")]
     largest = f" (the largest has {counted(facts['largest_component'], 'node')})" if facts["components"] > 1 else ""
     shape = f"{', '.join(counts)}, {counted(facts['components'], 'component')}{largest}."
-    return [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.ids), shape]
+    decided = [f"{question.capitalize()}: {answer}." for question, answer in facts.get("evidence", {}).items()]
+    return [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.ids), shape, *decided * explain]
 
 
 def _doubts_about_ids(ids: np.ndarray) -> list[str]:

@@ -10,12 +10,12 @@ import pyarrow as pa
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue
 from neembed.graph.builder import Builder
-from neembed.graph.columns import choose_columns
-from neembed.graph.heading import Heading
+from neembed.graph.columns import choose_columns, is_matrix
+from neembed.graph.evidence.sample import Sample
+from neembed.graph.heading import SAMPLE_ROWS, Heading
 from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
 
-SAMPLE_ROWS = 200
 BATCH_ROWS = 1 << 20
 
 
@@ -23,7 +23,10 @@ class TableReader:
     """Chooses a table's columns, then takes its rows in batches."""
 
     def __init__(self, builder: Builder, heading: Heading) -> None:
-        self._columns = choose_columns(heading, builder.options)
+        sample = Sample(heading, builder.options, is_text=False)
+        if is_matrix(builder, sample):
+            raise _matrix_refused(heading.place)
+        self._columns = choose_columns(builder, sample)
         self.wanted = self._columns.positions
         self._builder = builder
         self._place = heading.place
@@ -38,7 +41,7 @@ class TableReader:
         try:
             sources = read_ids(batch[source], what=self._what(layout.source), id_type=id_type)
             targets = read_ids(batch[target], what=self._what(layout.target), id_type=id_type)
-            weights = None if weight is None else self._weights.read(batch[weight])
+            weights = None if weight is None else self._builder.read_weights(self._weights, batch[weight])
         except BadValue as error:
             raise InputError(f"{error.what}, row {self._rows_read + error.position}: {error.problem}") from None
         self._builder.add_edges(sources, targets, weights)
@@ -48,13 +51,20 @@ class TableReader:
         return f"{self._place}, {'' if str(label).startswith('column') else 'column '}{label}"
 
 
-def add_table(builder: Builder, edges: Any) -> None:
+def add_table(builder: Builder, edges: Any, place: str = "edges") -> None:
+    """`place` names a list of rows that came from a file."""
     # A caller who has a DataFrame has imported its library, and nobody else should wait for that.
     pandas, dask_frames = sys.modules.get("pandas"), sys.modules.get("dask.dataframe")
     if dask_frames and isinstance(edges, dask_frames.DataFrame):
-        _add_frames(builder, _partitions(edges))
+        _add_dask_frame(builder, edges)
     elif pandas and isinstance(edges, pandas.DataFrame):
-        _add_frames(builder, [edges])
+        if len(edges) > 1 and builder.options.source is None and _has_twin_axes(edges):
+            raise _matrix_refused(builder.name)
+        if not edges.empty:
+            frame = _flat(edges)
+            _add_frame(_frame_reader(builder, frame), frame, range(frame.shape[1]))
+    elif hasattr(edges, "tocoo"):
+        raise InputError("edges is a sparse matrix. Call Graph.from_scipy.")
     elif isinstance(edges, pa.Table | pa.RecordBatch):
         _add_columns(builder, header_of(edges.column_names), edges.columns)
     elif isinstance(edges, np.ndarray) and edges.ndim == 2:
@@ -64,7 +74,7 @@ def add_table(builder: Builder, edges: Any) -> None:
     elif hasattr(edges, "__arrow_c_stream__") and hasattr(edges, "columns"):
         add_table(builder, pa.table(edges))
     elif isinstance(edges, Iterable) and not isinstance(edges, str | bytes) and not isinstance(edges, dict):
-        _add_columns(builder, *_transpose(list(edges)))
+        _add_columns(builder, *_transpose(list(edges), place))
     else:
         raise InputError(
             f"edges must be a DataFrame, an Arrow table or a list of (a, b) or (a, b, weight), not a "
@@ -84,45 +94,70 @@ def _add_columns(builder: Builder, names: list[str] | None, columns: Sequence[An
         _add_in_batches(TableReader(builder, heading), columns)
 
 
-def _add_in_batches(reader: TableReader, columns: Sequence[Any]) -> None:
-    for start in range(0, len(columns[0]), BATCH_ROWS):
+def _add_in_batches(reader: TableReader, columns: Sequence[Any] | Mapping[int, Any]) -> None:
+    for start in range(0, len(columns[reader.wanted[0]]), BATCH_ROWS):
         reader.add({position: columns[position][start : start + BATCH_ROWS] for position in reader.wanted})
 
 
-def _add_frames(builder: Builder, frames: Iterable[Any]) -> None:
-    reader = None
-    for frame in frames:
-        if frame.empty:
-            continue
-        if frame.index.nlevels > 1 and all(frame.index.names):  # the ends of edges, after a groupby
-            frame = frame.reset_index(allow_duplicates=True)
-        columns = [frame.iloc[:, position].reset_index(drop=True) for position in range(frame.shape[1])]
-        if reader is None:
-            samples = [_listed(column[:SAMPLE_ROWS]) for column in columns]
-            heading = Heading(builder.name, header_of(frame.columns), len(columns), samples.__getitem__)
-            reader = TableReader(builder, heading)
-        _add_in_batches(reader, columns)
+def _matrix_refused(place: str) -> InputError:
+    return InputError(
+        f"{place} is a matrix, not a list of edges. Call Graph.from_scipy, with any names of rows as the index. "
+        "If it does list edges, name their columns with source= and target=."
+    )
 
 
-def _partitions(frame: Any) -> Iterable[Any]:
+def _has_twin_axes(frame: Any) -> bool:
+    return header_of(frame.columns) is not None and frame.shape[0] == frame.shape[1] and {*frame.index} == {*frame}
+
+
+def _flat(frame: Any) -> Any:
+    """After a groupby, the ends of the edges are in the index."""
+    return frame.reset_index(allow_duplicates=True) if frame.index.nlevels > 1 and all(frame.index.names) else frame
+
+
+def _frame_reader(builder: Builder, frame: Any) -> TableReader:
+    names, width = header_of(frame.columns), frame.shape[1]
+    return TableReader(builder, Heading(builder.name, names, width, lambda at: list(frame.iloc[:SAMPLE_ROWS, at])))
+
+
+def _add_frame(reader: TableReader, frame: Any, positions: Sequence[int]) -> None:
+    """`positions` says which of the table's columns the frame has."""
+    columns = {at: frame.iloc[:, positions.index(at)].reset_index(drop=True) for at in reader.wanted}
+    _add_in_batches(reader, columns)
+
+
+def _add_dask_frame(builder: Builder, frame: Any) -> None:
+    """Fetch the first rows, and then only the columns that they show to be needed."""
     import dask
 
+    def head(partition: Any) -> Any:
+        return _flat(partition.iloc[:SAMPLE_ROWS]).copy()
+
+    def narrow(partition: Any, wanted: list[int]) -> Any:
+        return _flat(partition).iloc[:, wanted].reset_index(drop=True).copy()
+
+    partitions = frame.to_delayed()
+    heads = (dask.compute(*map(dask.delayed(head), some)) for some in (partitions[:1], partitions[1:]))
+    first = next((rows for some in heads for rows in some if not rows.empty), None)
+    if first is None:
+        return
+    reader = _frame_reader(builder, first)
     # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
-    partitions = list(dask.compute(*frame.to_delayed()))[::-1]
-    while partitions:
-        yield partitions.pop()
+    narrowed = list(dask.compute(*(dask.delayed(narrow)(partition, reader.wanted) for partition in partitions)))[::-1]
+    while narrowed:
+        _add_frame(reader, narrowed.pop(), reader.wanted)
 
 
-def _transpose(rows: list[Any]) -> tuple[list[str] | None, list[list[Any]]]:
+def _transpose(rows: list[Any], place: str) -> tuple[list[str] | None, list[list[Any]]]:
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
         return header_of(keys), [[row.get(key) for row in rows] for key in keys]
     for position, row in enumerate(rows):
         if not isinstance(row, tuple | list | np.ndarray) or len(row) < 2 or len(row) != len(rows[0]):
-            raise InputError(f"edges, row {position}: got {row!r}. Make all rows (a, b), or all (a, b, weight).")
+            raise InputError(f"{place}, row {position}: got {row!r:.80}. Make all rows (a, b), or all (a, b, weight).")
     columns = [[row[position] for row in rows] for position in range(len(rows[0]) if rows else 0)]
     if len(columns) == 3 and all(isinstance(value, Mapping) for value in columns[2]):  # networkx's edges(data=True)
-        return _transpose([{**row[2], "source": row[0], "target": row[1]} for row in rows])
+        return _transpose([{**row[2], "source": row[0], "target": row[1]} for row in rows], place)
     return None, columns
 
 

@@ -34,6 +34,15 @@ class WeightReader:
         self._doubt_points = doubt_points  # where commas are usual, 1.234 may be a whole number
 
     def read(self, values: Any) -> np.ndarray:
+        weights = self.numbers(values)
+        valid = np.isfinite(weights) & (weights >= 0)
+        if not valid.all():
+            position = int(np.argmin(valid))
+            cause = "is negative" if weights[position] < 0 else "is missing or not finite"
+            raise self._fault(position, f"the weight {weights[position]:g} {cause}.")
+        return weights
+
+    def numbers(self, values: Any) -> np.ndarray:
         column = self._to_arrow(values)
         if column.null_count:
             raise self._fault(pc.index(column.is_null(), True).as_py(), "the weight is missing.")
@@ -42,13 +51,7 @@ class WeightReader:
             column = self._parse(pc.utf8_trim_whitespace(column.cast(pa.large_string())))
         elif len(column) and not any(is_kind(kind) for is_kind in _NUMERIC_KINDS):
             raise InputError(f"{self._what} holds {kind}, not numbers. Name another column, or pass weight=None.")
-        weights = to_numpy(column.cast(pa.float64(), safe=False))
-        valid = np.isfinite(weights) & (weights >= 0)
-        if not valid.all():
-            position = int(np.argmin(valid))
-            cause = "is negative" if weights[position] < 0 else "is missing or not finite"
-            raise self._fault(position, f"the weight {weights[position]:g} {cause}.")
-        return weights
+        return to_numpy(column.cast(pa.float64(), safe=False))
 
     def _to_arrow(self, values: Any) -> pa.Array:
         if not isinstance(values, pa.Array | pa.ChunkedArray):
@@ -60,6 +63,8 @@ class WeightReader:
         return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
     def _parse(self, texts: pa.Array) -> pa.Array:
+        if len(texts) and texts[0].as_py().lower() in ("true", "false"):  # as R and pandas write a tie
+            texts = pc.replace_substring(pc.replace_substring(pc.utf8_lower(texts), "true", "1"), "false", "0")
         self._mark = self._mark or self._find_mark(texts)
         if self._mark != ",":
             try:

@@ -120,7 +120,6 @@ REFUSED = [
     ("a\tlikes\tb\nb\tlikes\tc\n", "source=0, target=2"),
     ("id,person,friend\n1,a,b\n2,b,c\n", "source='person', target='friend'"),
     ("source,target,weight,Weight\na,b,1,2\n", "weight="),
-    (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
     ("0 1 0 0\n1 0 1 0\n0 1 0 1\n0 0 1 0\n", "adjacency matrix"),
     ("Id,Label\n1,Ann\n2,Bob\n", "table of nodes"),
     ("1 2 3 4 5 6 7 8 9 10\n2 3 4 5 6 7 8 9 10 1\n", "format='adjlist'"),
@@ -129,7 +128,7 @@ REFUSED = [
     ("# nothing\n", "only comments"),
     ("", "is empty"),
     ("a b 0\n", "no edges.*weight of zero"),
-    ('{"nodes": [], "links": []}', "JSON"),
+    ('{"nodes": [], "lines": []}', "JSON"),
     ("<!DOCTYPE html>\n<html lang=en>", "web page"),
     ("digraph G {\na -> b\n}", "DOT"),
 ]

@@ -32,6 +32,10 @@ def test_info_says_what_was_read(run):
         "Merged 1 repeat and 1 reverse edge, adding their weights.",
         "Left out 1 edge with a weight of zero.",
         "1 self loop, 1 isolated node, 0 dead ends, 4 components (the largest has 2 nodes).",
+        "Format: edgelist, by no other format's syntax.",
+        "Header: line 1, by usual names above numbers.",
+        "Ends: a usual pair of names.",
+        "Weight: a usual name.",
     ]
 
 

@@ -83,6 +83,9 @@ READ_RIGHTLY = [
     ("(0,1);(1,0)\n", [("(0,1)", "(1,0)")]),
     ("Up (2009),Heat (1995)\n", [("Heat (1995)", "Up (2009)")]),
     # Other shapes
+    (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", AB),
+    ("a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n", AB),
+    (",a,b\na,0,1\nb,1,0\n", [("a", "b")]),
     ("| source | target |\n|---|---|\n| a | b |\n| b | c |\n", AB),
     ("Friends\n\n|   | who | whom | weight |\n|--:|:-|:-|-|\n| 0 | a | b | 0.5 |\n| 1 | b | c | 2 |\n", ABW),
     ("who | whom\n--- | ---\na | b\nb | c\n", AB),
@@ -137,8 +140,6 @@ def test_the_error_names_an_option_that_mends_it(read, edges, text, way_out, opt
         ("a,b,c\n0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
         ("a,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
         ("0,1,2\n0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
-        ("a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n", "adjacency matrix"),
-        (",a,b\na,0,1\nb,1,0\n", "adjacency matrix"),
         ('a,"Lee, Ann\nRay"\n', "line 1: .*line break"),
         ("who,whom,weight\na,b,high\nc,d,1\n", "line 2: the weight 'high'"),
     ],

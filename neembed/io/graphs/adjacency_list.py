@@ -12,10 +12,14 @@ from typing import Any
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue
 from neembed.graph.builder import Builder, ColumnRoles
+from neembed.graph.evidence.top_row import MAX_TITLES
+from neembed.graph.heading import SAMPLE_ROWS
+from neembed.graph.names import find_family
 from neembed.graph.options import SPACES
+from neembed.graph.records import COMMENT_MARKS, Record
 from neembed.graph.spellings import read_ids
-from neembed.io.graphs.lines import COMMENT_MARKS, TextBlock, bad_quotes, split_records
-from neembed.io.graphs.separator import SAMPLE_RECORDS, brackets_are_cut, cuts_brackets, sample_records
+from neembed.io.graphs.lines import TextBlock, bad_quotes, split_records
+from neembed.io.graphs.separator import brackets_are_cut, cuts_brackets, sample_records
 
 MAX_ADJACENCY_LINE = 1 << 28
 
@@ -26,22 +30,41 @@ _LIST_IN_BRACKETS = re.compile(r"[^\s\[{]+\s+[\[{][^\[{]*[\]}],?")  # as Python 
 def read_adjacency_list(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
     options = builder.options
     if options.header:
-        head = head.from_line(head.line + 1)
+        head = head.from_line(_header_line(head, options.sep) + 1)
     opener, sep = _find_marks(head, options.sep, name)
     builder.begin(ColumnRoles("each line's first id", "those after it"), name)
     for block in chain([head], rest):
         text = block.text if opener is None else opener.sub(lambda match: match[1] + sep, block.text)
-        records = [row for row in split_records(TextBlock(text, block.line), sep) if not _is_comment(row.fields)]
-        if bad := next((row for row in records if not row.fields), None):
-            raise bad_quotes(name, bad.line)
-        lists = [[field for field in row.fields[1:] if field] for row in records]
-        owners = [position for position, neighbours in enumerate(lists) for _ in neighbours]
-        firsts = [row.fields[0] for row in records]
-        nodes = _ids(builder, firsts, (row.line for row in records), name)
-        targets = _ids(builder, list(chain.from_iterable(lists)), (records[owner].line for owner in owners), name)
-        builder.add_nodes(nodes, 0)
-        if owners:
-            builder.add_edges(nodes.take(owners), targets, None)
+        records = list_records(TextBlock(text, block.line), sep, name)
+        if options.header:  # a table, whose short rows R fills up
+            records = [
+                Record(line, [fields[0], *(id for id in fields[1:] if id != "NA")]) for line, fields, _ in records
+            ]
+        add_lists(builder, records, name)
+
+
+def list_records(block: TextBlock, sep: str, name: str) -> list[Record]:
+    records = [row for row in split_records(block, sep) if not _is_comment(row.fields)]
+    if bad := next((row for row in records if not row.fields), None):
+        raise bad_quotes(name, bad.line)
+    return records
+
+
+def add_lists(builder: Builder, records: list[Record], name: str) -> None:
+    lists = [[field for field in row.fields[1:] if field] for row in records]
+    owners = [position for position, neighbours in enumerate(lists) for _ in neighbours]
+    nodes = _ids(builder, [row.fields[0] for row in records], (row.line for row in records), name)
+    targets = _ids(builder, list(chain.from_iterable(lists)), (records[owner].line for owner in owners), name)
+    builder.add_nodes(nodes, 0)
+    if owners:
+        builder.add_edges(nodes.take(owners), targets, None)
+
+
+def _header_line(head: TextBlock, sep: str | None) -> int:
+    """The first, unless titles stand above names such as `friend1` and `friend2`."""
+    rows = (row for mark in sep or ",;\t" for row in sample_records(head, mark)[: MAX_TITLES + 1] if row.width > 1)
+    first = next(rows, None)
+    return first.line if first and find_family(first.fields) and not re.search(r"\d", first.fields[0]) else head.line
 
 
 def _ids(builder: Builder, values: list[str], lines: Iterable[int], name: str) -> Any:
@@ -58,7 +81,7 @@ def _is_comment(fields: list[str]) -> bool:
 
 def _find_marks(head: TextBlock, sep: str | None, name: str) -> tuple[re.Pattern[str] | None, str]:
     """The pattern of a node and the mark that sets it off from its list, if that is its own, and the separator."""
-    lines = [line.strip() for line in head.text.split("\n", SAMPLE_RECORDS)[:-1] if not _is_comment([line.strip()])]
+    lines = [line.strip() for line in head.text.split("\n", SAMPLE_ROWS)[:-1] if not _is_comment([line.strip()])]
     lines = [line for line in lines if re.search(r"\S[ \t,;]+\S", line)]
     opener = _NODE_AND_COLON if _NODE_AND_COLON.match(head.text) else None
     if sep is not None:

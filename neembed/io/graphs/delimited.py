@@ -6,6 +6,7 @@ which gives the same edges and knows each one's line.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,19 +16,22 @@ import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, plain_integers, to_numpy
-from neembed.graph.builder import Builder, counted
-from neembed.graph.columns import Columns, choose_columns
+from neembed.graph.builder import ROLES, Builder, counted
+from neembed.graph.columns import Columns, choose_columns, is_matrix
+from neembed.graph.evidence import clues
+from neembed.graph.evidence.sample import Sample
 from neembed.graph.heading import Heading
 from neembed.graph.names import normal
 from neembed.graph.options import SPACES
+from neembed.graph.records import COMMENT_MARKS, Record, commonest
 from neembed.graph.spellings import read_ids
 from neembed.graph.threads import map_ahead
 from neembed.graph.weights import WeightReader
 from neembed.io.graphs.header import Top, find_top
-from neembed.io.graphs.lines import COMMENT_MARKS, Record, TextBlock, bad_quotes, split_records
+from neembed.io.graphs.lines import TextBlock, bad_quotes, split_records
+from neembed.io.graphs.matrix_text import read_text_matrix
 from neembed.io.graphs.misfits import misfit
-from neembed.io.graphs.separator import commonest, find_separator, sample_records
-from neembed.io.graphs.shapes import refuse_other_shapes
+from neembed.io.graphs.separator import find_separator, sample_records
 from neembed.io.graphs.tidy import parse_integers, parse_tidy
 
 _KONECT = re.compile(r"%\s*(sym|asym|bip)(\s+[a-z]+)*")
@@ -52,26 +56,38 @@ def read_delimited(
         sep, head = sep or declared[1], head.from_line(head.line + 1)
     sep = sep or (SPACES if konect else find_separator(head, name))
     records = sample_records(head, sep)
+    if options.format == "matrix":
+        start = next((row.line for row in records if row.width > 1), head.line)  # below any titles
+        return read_text_matrix(builder, chain([head.from_line(start)], rest), sep, name)
     if konect and not options.header:
         top = Top(None, commonest(row.width for row in records), records)
     else:
-        top = find_top(records, comments[-1] if comments else None, sep, options, name)
+        top = find_top(builder, records, comments[-1] if comments else None, sep, name)
     if not top.rows:
         builder.remark(f"{name} has {'a header but ' if top.header else ''}no rows.")
         return
-    if options.source is None and not konect:
-        refuse_other_shapes(top, name)
-    reader = _Reader(builder, name, sep, top, konect[1] if konect else None)
+    heading = Heading(name, top.names, top.width, top.column)
+    if konect and options.source is None and options.target is None:
+        sample = Sample(heading, replace(options, source=0, target=1), is_text=True)
+        builder.explain("ends", "KONECT's first line")
+    else:
+        sample = Sample(heading, options, is_text=True)
+    if is_matrix(builder, sample):
+        builder.explain("shape", "a matrix")
+        return read_text_matrix(builder, chain([head.from_line((top.header or top.rows[0]).line)], rest), sep, name)
+    reader = _Reader(builder, sample, sep, top, konect[1] if konect else None)
     reader.read(chain([head.from_line(top.rows[0].line)], rest))
 
 
 class _Reader:
-    def __init__(self, builder: Builder, name: str, sep: str, top: Top, konect: str | None) -> None:
+    def __init__(self, builder: Builder, sample: Sample, sep: str, top: Top, konect: str | None) -> None:
+        name, heading = sample.place, sample.heading
         self._builder, self._name, self._sep, self._top = builder, name, sep, top
         self._is_konect = konect is not None
         self._skipped: list[int] = []
-        heading = Heading(name, top.names, top.width, self._sample)
-        columns = choose_columns(heading, builder.options)
+        columns = choose_columns(builder, sample)
+        if builder.options.id_type is None:
+            builder.decide(None, clues.FOOTER, sample)
         self._columns = _by_konect_rules(columns, konect, builder) if konect else columns
         self._type_column = self._find_gephi_types()
         self._wanted = self._columns.positions + ([] if self._type_column is None else [self._type_column])
@@ -178,17 +194,14 @@ class _Reader:
     def _add(self, rows: _Rows) -> None:
         if len(rows.sources) == 0:
             return
-        weights = None if self._columns.weight is None else self._weights.read(rows.others[0])
+        weights = None if self._columns.weight is None else self._builder.read_weights(self._weights, rows.others[0])
         two_way = False if self._type_column is None else self._read_gephi_types(rows.others[-1])
         self._builder.add_edges(rows.sources, rows.targets, weights, two_way)
-
-    def _sample(self, position: int) -> list[str]:
-        return [row.fields[position] for row in self._top.rows if position < len(row.fields)]
 
     def _find_gephi_types(self) -> int | None:
         for position, name in enumerate(self._top.names or ()):
             if normal(name) == "type" and position not in self._columns.positions:
-                kinds = {value.lower() for value in self._sample(position)}
+                kinds = {value.lower() for value in self._top.column(position)}
                 # A graph of films has "directed" beside "produced".
                 is_gephi = "undirected" in kinds or ("directed" in kinds and kinds <= set(_GEPHI_TYPES))
                 return position if is_gephi else None
@@ -209,9 +222,9 @@ class _Reader:
 
 def _by_konect_rules(columns: Columns, kind: str, builder: Builder) -> Columns:
     builder.saw_arcs |= kind == "asym"
-    layout = columns.layout._replace(weight_is_guess=False)
+    layout = columns.layout._replace(certainty="sure")
     if kind == "bip":  # each side is numbered from 1
-        layout = layout._replace(sides=("source", "target"))
+        layout = layout._replace(sides=ROLES)
     if builder.options.weight == "auto" and "column 2" in layout.left:
         left = tuple(label for label in layout.left if label != "column 2")
         return columns._replace(weight=2, layout=layout._replace(weight="column 2", left=left))

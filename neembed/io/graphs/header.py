@@ -4,20 +4,16 @@ import re
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from neembed.graph.names import WEIGHTS, find_ends, find_twins, is_time, normal, words
+from neembed.graph.builder import Builder
+from neembed.graph.evidence import clues
+from neembed.graph.evidence.clue import Finding, first_finding
+from neembed.graph.evidence.top_row import MAX_TITLES, TopRow
+from neembed.graph.names import WEIGHTS, find_ends, find_twins, is_time, names_two_nodes, normal, words
 from neembed.graph.options import SPACES, Options
+from neembed.graph.records import Record, commonest
 from neembed.graph.weights import looks_numeric
-from neembed.io.graphs.header_row import (
-    find_header,
-    heads_numbers,
-    is_named,
-    is_rule,
-    lacks_row_names,
-    names_two_nodes,
-    stands_alone,
-)
-from neembed.io.graphs.lines import Record, TextBlock, split_records
-from neembed.io.graphs.separator import commonest
+from neembed.io.graphs.lines import TextBlock, split_records
+from neembed.io.graphs.separator import HEADER_DEPTH
 
 # A comment that calls the third of three columns one of these takes away the weight that it is without a header.
 _NO_STRENGTHS = frozenset("category class id kind label layer predicate relation sign t type".split())  # noqa: SIM905
@@ -31,18 +27,28 @@ class Top(NamedTuple):
     header: Record | None = None
     remarks: tuple[str, ...] = ()
 
+    def column(self, at: int) -> list[str]:
+        rows = (row for row in self.rows if row.fields and not (row.is_marked and row.width != self.width))
+        return [row.fields[at] if at < len(row.fields) else "" for row in rows]
 
-def find_top(records: list[Record], comment: str | None, sep: str, options: Options, name: str) -> Top:
+
+def find_top(builder: Builder, records: list[Record], comment: str | None, sep: str, name: str) -> Top:
     """`records` are the first below the leading comments, of which `comment` is the last."""
+    options = builder.options
     if options.header is not False:
-        index = find_header(records, sep, options, name)
-        is_sure = index is not None and (
-            is_named(records[index], options) or heads_numbers(records[index], records[index + 1 :])
-        )
+        finding = _find_header(records, sep, options, name)
+        row = finding.seen if finding and (finding.verdict or options.header or options.column_names) else None
+        is_sure = row and (row.has_given_names or row.has_usual_pair or row.heads_numbers)
         if not is_sure and (commented := _below_comment(records, comment, sep, options)):
+            builder.explain("header", "the last comment")
             return commented
-        if index is not None:
-            return _below_header(records, index, sep, options)
+        if finding and options.header is None:
+            if row:
+                builder.decide(None, clues.TITLES, finding.accepted().seen)
+            builder.note(None, finding)
+            builder.explain("header", f"{f'line {row.record.line}' if row else 'none'}, by {finding.clue.sign}")
+        if row:
+            return _below_header(records, row, sep, options)
     titles = _count_titles(records, sep)
     rows = records[titles:]
     while rows and rows[0].is_marked:
@@ -50,21 +56,47 @@ def find_top(records: list[Record], comment: str | None, sep: str, options: Opti
     usual = commonest(len(row.fields) for row in rows if not row.is_marked)
     width = max([2, *(row.width for row in rows if len(row.fields) == usual)])
     remarks = _title_remarks(records[:titles])
-    if options.header is None and len(rows) > 1 and stands_alone(rows[0], rows[1:]):
+    if options.header is None and rows and _is_words_alone(TopRow(rows, 0, sep, options, name)):
         remarks += (f"Found no header, so line {rows[0].line} is an edge: {rows[0].fields[:2]}. See header=.",)
     if comment and re.match(r"[#%]\w", comment) and len(_fields(comment, sep)) == width:
         remarks += (f"Took {comment[:60]!r} for a comment. If it is an edge, put a header above it.",)
     return Top(None, width, rows, remarks=remarks)
 
 
-def _below_header(records: list[Record], index: int, sep: str, options: Options) -> Top:
-    header, rows = records[index], records[index + 1 :]
-    if rows and is_rule(rows[0], sep):
-        rows = rows[1:]
-    names = header.fields[: max(header.width, commonest(row.width for row in rows))]
-    if lacks_row_names(header, rows, options):
+def _find_header(records: list[Record], sep: str, options: Options, name: str) -> Finding | None:
+    """The finding on the likeliest header or, if there is none, on the first row that may be an edge."""
+    findings, fitting = [], 0
+    for index, record in enumerate(records[:HEADER_DEPTH]):
+        is_named = find_ends(record.fields) or options.are_named_in(record.fields)
+        if record.fields and not record.is_marked and (fitting <= MAX_TITLES or is_named):
+            row = TopRow(records, index, sep, options, name)
+            findings.append(first_finding(clues.HEADER, row))
+            fitting += row.fits
+            if is_named and row.fits:
+                break  # any such row further down is an edge, or a second copy
+
+    def strength(finding: Finding) -> tuple[int, int]:
+        """Of two rows of plain words above numbers, the upper is a title."""
+        row = finding.seen
+        return clues.HEADER.index(finding.clue), row.index if row.has_names else 2 * HEADER_DEPTH - row.index
+
+    first = next((finding for finding in findings if finding.seen.fits), None)
+    return min((finding for finding in findings if finding.verdict), key=strength, default=first)
+
+
+def _is_words_alone(row: TopRow) -> bool:
+    return row.width > 1 and not row.numbers and bool(row.below) and not row.recurs
+
+
+def _below_header(records: list[Record], row: TopRow, sep: str, options: Options) -> Top:
+    header, rows = row.record, row.below[row.is_underlined :]
+    width = commonest(other.width for other in rows)
+    remarks = _title_remarks([other for other in records[: row.index] if not other.is_marked])
+    if row.may_be_counts and not (row.numbers_columns and row.width == width) and not options.column_names:
+        return Top(None, width, rows, remarks=remarks)  # counts name nothing
+    names = header.fields[: max(header.width, width)]
+    if header.lacks_row_names(rows, options.source):
         names = ["", *names]
-    remarks = _title_remarks([row for row in records[:index] if not row.is_marked])
     return Top(names, len(names), rows, header, remarks)
 
 
@@ -90,7 +122,7 @@ def _commented_names(comment: str, records: list[Record], sep: str, options: Opt
         readings = [re.split(r"[\s,;|]+", listed[1])]
     for names in readings:
         if len(names) == width or (sep != SPACES and len(names) == commonest(len(row.fields) for row in records)):
-            if options.header or (options.column_names and is_named(Record(0, names), options)):
+            if options.header or options.are_named_in(names):
                 return names
             if _tells_more(names[:width], records):
                 return names

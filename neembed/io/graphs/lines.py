@@ -10,10 +10,10 @@ import numpy as np
 
 from neembed.base.errors import InputError
 from neembed.graph.options import SPACES
+from neembed.graph.records import COMMENT_MARKS, Record
 
 MAX_LINE = 1 << 20
 BLOCK_SIZE = MAX_LINE  # no larger, so that only a block's last line can be too long
-COMMENT_MARKS = ("#", "%")
 
 _PREAMBLE = re.compile(r"(?:[^\S\n]*+(?:[#%].*+)?+\n)*+")
 
@@ -24,24 +24,6 @@ class TextBlock(NamedTuple):
 
     def from_line(self, line: int) -> "TextBlock":
         return TextBlock(self.text.split("\n", line - self.line)[-1], line)
-
-
-class Record(NamedTuple):
-    line: int
-    fields: list[str]  # stripped, unless they span lines; empty if the record's quotes are amiss
-    unclosed: bool = False  # a quote is still open at the end of the block
-
-    @property
-    def width(self) -> int:
-        """The number of fields up to the last that holds something."""
-        width = len(self.fields)
-        while width and not self.fields[width - 1]:
-            width -= 1
-        return width
-
-    @property
-    def is_marked(self) -> bool:
-        return bool(self.fields) and self.fields[0].startswith(COMMENT_MARKS)
 
 
 def read_blocks(text: TextIO, name: str, max_line: int = MAX_LINE) -> Iterator[TextBlock]:

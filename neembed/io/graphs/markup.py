@@ -7,18 +7,14 @@ from xml.etree.ElementTree import ParseError
 from neembed.base.errors import InputError
 from neembed.base.extras import import_extra
 from neembed.graph.builder import Builder
-from neembed.graph.objects import add_networkx
+from neembed.graph.evidence.start import GML_START
+from neembed.graph.objects import add_networkx, distinct_labels
 
 _NAMESPACE = 'xmlns="http://graphml.graphdrawing.org/xmlns"'
-_GML_START = re.compile(r"^[^\S\n]*graph\s*\[|(?<=\")\s+graph\s*\[", re.MULTILINE)
 # A string is matched so that it is passed over. networkx would read the 1e-05 of other writers as 1 and a key `e`.
 _GML_BARE_EXPONENT = re.compile(r'"[^"]*"|(?<![\w.])(\d+)(?=[eE][+-]?\d)')
 # networkx raises whatever a malformed file happens to cause.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-
-
-def is_gml(start: str) -> bool:
-    return _GML_START.search(start) is not None and re.search(r"\b(node|edge)\s*\[", start) is not None
 
 
 def read_graphml(builder: Builder, text: str, name: str) -> None:
@@ -29,13 +25,17 @@ def read_graphml(builder: Builder, text: str, name: str) -> None:
         with warnings.catch_warnings(action="ignore"):  # about ports and untyped keys, which do not matter here
             graphs = list(reader(string=text))
     except (ParseError, networkx.NetworkXError, *_MALFORMED) as error:
-        raise _malformed(name, "GraphML", error) from None
+        raise malformed(name, "GraphML", error) from None
     if len(graphs) != 1:
         raise InputError(f"{name} holds {len(graphs)} GraphML graphs, not one. Export one graph to a file.")
     # networkx passes over nested graphs, and keeps one of two parallel edges that have the same id.
     written = sum(1 for _ in reader.xml.iter(f"{{{reader.NS_GRAPHML}}}edge"))
     if written != graphs[0].number_of_edges():
         raise InputError(f"{name} has nested graphs, or edges that share an id. Export it as one flat graph.")
+    keys, defaults = reader.find_graphml_keys(reader.xml)
+    for key, value in defaults.items():
+        if keys[key]["for"] in ("all", None):  # which networkx passes over. Without `for`, a key is for all.
+            graphs[0].graph["edge_default"].setdefault(keys[key]["name"], value)
     add_networkx(builder, graphs[0], name)
 
 
@@ -43,17 +43,13 @@ def read_gml(builder: Builder, text: str, name: str) -> None:
     networkx = import_extra("networkx", "networkx", f"{name} is GML, which")
     text = _GML_BARE_EXPONENT.sub(lambda match: f"{match[1]}.0" if match[1] else match[0], text)
     # Files repeat edges without declaring it. A key given twice becomes a list, which is as true as 1.
-    text = _GML_START.sub(r"\g<0> multigraph 1 ", text, count=1)
+    text = GML_START.sub(r"\g<0> multigraph 1 ", text, count=1)
     try:
         graph = networkx.parse_gml(text.split("\n"), label=None)
     except (networkx.NetworkXError, *_MALFORMED) as error:
-        raise _malformed(name, "GML", error) from None
+        raise malformed(name, "GML", error) from None
     labels = {node: data.get("label", data.get("name", "")) for node, data in graph.nodes(data=True)}
-    spellings = {str(label) for label in labels.values()}
-    are_ids = len(spellings - {""}) == len(labels)
-    if not are_ids and spellings != {""}:
-        builder.remark("Some nodes lack a label or share one, so the ids are the nodes' numbers.")
-    add_networkx(builder, graph, name, labels if are_ids else None)
+    add_networkx(builder, graph, name, distinct_labels(builder, labels))
 
 
 def _node_id(value: str | None) -> str:
@@ -62,6 +58,6 @@ def _node_id(value: str | None) -> str:
     return value
 
 
-def _malformed(name: str, kind: str, error: Exception) -> InputError:
+def malformed(name: str, kind: str, error: Exception) -> InputError:
     cause = str(error).partition("\n")[0][:200].rstrip(".")
     return InputError(f"{name} can't be read as {kind}: {cause}. Mend the file, or export it again.")

@@ -7,15 +7,22 @@ from itertools import chain
 
 from neembed.base.errors import InputError
 from neembed.graph.builder import Builder
-from neembed.graph.objects import add_matrix, require_room
+from neembed.graph.matrices import add_matrix
+from neembed.graph.numbering import require_room
 from neembed.io.graphs.lines import TextBlock
 
 # SciPy stops at the first character that is no part of a number, so it would read 0,5 as 0 and an integer 1.5 as 1.
 _STRAY = {"integer": re.compile(r"[^0-9+\-\s]"), "real": re.compile(r"[^0-9+\-.eE\s]")}
+_LEADING_PLUS = re.compile(r"\+(?<!\S\+)(?=[\d.])")
 
 
 def has_banner(comments: list[str]) -> bool:
     return bool(comments) and re.match(r"%%?\s*MatrixMarket", comments[0], re.IGNORECASE) is not None
+
+
+def _without_plus_signs(text: str) -> str:
+    """Fortran writes +1.5E+00, which SciPy refuses."""
+    return _LEADING_PLUS.sub("", text) if "+" in text else text
 
 
 def read_matrix_market(
@@ -42,7 +49,7 @@ def read_matrix_market(
             if stray := _STRAY["integer" if "integer" in field else "real"].search(block.text):
                 line = block.line + block.text.count("\n", 0, stray.start())
                 raise ValueError(f"line {line} has {stray[0]!r}, which is no part of a plain {field} entry")
-            data.write(block.text.encode())
+            data.write(_without_plus_signs(block.text).encode())
         data.seek(0)
         matrix = coo_array(scipy.io.mmread(data, spmatrix=False))
     except (InputError, UnicodeError):  # the opener of the file explains the second

@@ -15,10 +15,12 @@ from neembed.base.errors import InputError
 from neembed.base.ids import BadValue
 from neembed.graph.builder import Builder, ColumnRoles
 from neembed.graph.columns import choose_attribute
+from neembed.graph.names import usual_weight
 from neembed.graph.options import SPACES
+from neembed.graph.records import COMMENT_MARKS
 from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
-from neembed.io.graphs.lines import COMMENT_MARKS, TextBlock
+from neembed.io.graphs.lines import TextBlock
 
 _ATTRIBUTES = re.compile(r"([ \t,;|])[ \t]{0,64}(\{(?:'.*)?\})\s*$")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # how NumPy 2 prints its numbers
@@ -40,14 +42,16 @@ def read_attribute_list(builder: Builder, head: TextBlock, rest: Iterator[TextBl
         lines, sources, targets, attributes = zip(*rows, strict=True)
         keys |= dict.fromkeys(str(key) for data in attributes for key in data)
         if block is head:
-            key = choose_attribute(list(keys), options, name)
+            key, certainty = choose_attribute(list(keys), options, name)
             left = tuple(repr(other) for other in keys if other != key)
-            builder.begin(ColumnRoles("column 0", "column 1", None if key is None else repr(key), left=left), name)
-        elif key is None and choose_attribute(list(keys), options, name):
+            builder.begin(
+                ColumnRoles("column 0", "column 1", None if key is None else repr(key), certainty, left), name
+            )
+        elif key is None and usual_weight(list(keys)) is not None and options.weight == "auto":
             raise InputError(f"{name}, line {head.line}: the weight is missing. Mend it, or pass weight=None.")
         try:
             ends = [read_ids(column, what=name, id_type=options.id_type) for column in (sources, targets)]
-            values = None if key is None else weights.read([data.get(key) for data in attributes])
+            values = None if key is None else builder.read_weights(weights, [data.get(key) for data in attributes])
         except BadValue as error:
             raise InputError(f"{name}, line {lines[error.position]}: {error.problem}") from None
         builder.add_edges(ends[0], ends[1], values)

@@ -13,7 +13,7 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids
 from neembed.graph.builder import Builder, ColumnRoles
-from neembed.graph.objects import require_room
+from neembed.graph.numbering import require_room
 from neembed.graph.weights import WeightReader, looks_numeric
 from neembed.io.graphs.lines import TextBlock
 
@@ -29,6 +29,11 @@ def read_pajek(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], nam
             if (fields := line.split()) and not fields[0].startswith(("%", "#")):
                 network.read_line(number, line, fields)
     network.add_to(builder)
+
+
+def _without_relation(fields: list[str]) -> list[str]:
+    """In a network of several relations, a line may start with the number of its own, as in `1: 3 4`."""
+    return " ".join(fields).partition(":")[2].split() if re.match(r"\d+ ?:", " ".join(fields[:2])) else fields
 
 
 class _Network:
@@ -51,12 +56,14 @@ class _Network:
             label = _VERTEX.match(line)
             self._labels[self._vertex(fields[0])] = (label[1] or label[2] or "").strip() if label else ""
         elif self._section in ("*arcs", "*edges"):
+            fields = _without_relation(fields)
             if len(fields) < 2:
                 raise self._fault("an edge needs two vertices. Give it its other end.")
             # Without a weight, drawing options such as `c Blue` may follow the ends.
             weight = fields[2] if len(fields) > 2 and (looks_numeric(fields[2]) or len(fields) == 3) else None
             self._add(self._vertex(fields[0]), self._vertex(fields[1]), weight)
         elif self._section in ("*arcslist", "*edgeslist"):
+            fields = _without_relation(fields)
             for field in fields[1:]:
                 self._add(self._vertex(fields[0]), self._vertex(field), None)
         elif self._section == "*matrix":

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.graph.builder import Builder
-from neembed.graph.heading import Heading
-from neembed.graph.tables import BATCH_ROWS, SAMPLE_ROWS, TableReader, header_of
+from neembed.graph.heading import SAMPLE_ROWS, Heading
+from neembed.graph.tables import BATCH_ROWS, TableReader, header_of
 from neembed.io.sources import Source
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -7,36 +7,32 @@ from typing import Any, TextIO
 
 from neembed.base.errors import InputError
 from neembed.graph.builder import Builder
+from neembed.graph.evidence import clues
+from neembed.graph.evidence.start import Start
 from neembed.graph.graph import Graph
 from neembed.graph.options import Options
 from neembed.io.graphs.adjacency_list import MAX_ADJACENCY_LINE, read_adjacency_list
 from neembed.io.graphs.delimited import read_delimited
+from neembed.io.graphs.gexf import read_gexf
 from neembed.io.graphs.lines import MAX_LINE, read_blocks, split_preamble
-from neembed.io.graphs.markup import is_gml, read_gml, read_graphml
-from neembed.io.graphs.matrix_market import has_banner, read_matrix_market
+from neembed.io.graphs.markup import read_gml, read_graphml
+from neembed.io.graphs.matrix_market import read_matrix_market
 from neembed.io.graphs.networkx_lists import has_attributes, read_attribute_list
+from neembed.io.graphs.node_link import read_json
+from neembed.io.graphs.numbered import read_dimacs, read_metis
 from neembed.io.graphs.pajek import read_pajek
 from neembed.io.graphs.parquet import read_parquet
+from neembed.io.graphs.sif import read_sif
 from neembed.io.sources import Opened, Source, decode, find_sources, open_bytes, public_name
 
-_SUFFIXES = {
-    ".adj": "adjlist",
-    ".adjlist": "adjlist",
-    ".gml": "gml",
-    ".graphml": "graphml",
-    ".mtx": "mtx",
-    ".parquet": "parquet",
-}
 _START = 1 << 14  # bytes in which a format shows itself
-_OTHER_FORMATS = {
-    r"<\?xml[^>]*>\s*(<!--.*?-->\s*)*<gexf|<gexf": "GEXF. Export it as GraphML or CSV",
-    r"(<\?xml[^>]*>\s*)?<(!doctype html|html)": "a web page. Download the raw file",
-    r"<\?xml": "XML, but not GraphML. Export it as GraphML or CSV",
-    r'(\[\s*)?\{\s*"[^"]*"\s*:|\[\s*\[': "JSON. Load it in Python, and call Graph.from_edges or Graph.from_networkx",
-    r'(strict\s+)?(di)?graph(\s+(\w+|"[^"]*"))?\s*\{': "Graphviz DOT. Export it as GraphML or CSV",
-    r"nodedef>": "GDF. Export it as GraphML or CSV",
-    r"dl\s+n\s*=": "UCINET DL. Export it as Pajek or CSV",
-    r"(c\b[^\n]*\n)*p (edge|sp|col|max|min) \d+ \d+": "DIMACS. Keep only the ids and weights of its edge lines",
+_DOCUMENTS = {"graphml": read_graphml, "gml": read_gml, "gexf": read_gexf, "json": read_json}
+_LINES = {
+    "pajek": read_pajek,
+    "adjlist": read_adjacency_list,
+    "sif": read_sif,
+    "metis": read_metis,
+    "dimacs": read_dimacs,
 }
 
 
@@ -66,7 +62,8 @@ def read_graph(
 
     Args:
         directed: By default, a graph is undirected unless its format's own syntax says otherwise.
-        format: `"edgelist"`, `"adjlist"`, `"parquet"`, `"mtx"`, `"pajek"`, `"graphml"` or `"gml"`.
+        format: `"edgelist"`, `"adjlist"`, `"parquet"`, `"mtx"`, `"pajek"`, `"graphml"`, `"gml"`, `"gexf"`,
+            `"json"`, `"sif"`, `"matrix"`, `"metis"` or `"dimacs"`.
         sep: The character between fields. `" "` stands for any run of spaces and tabs.
         header: Whether the file names its columns.
         decimal: The decimal mark of the weights, `"."` or `","`.
@@ -88,50 +85,41 @@ def read_graph(
 def _read_file(builder: Builder, opened: Opened, file: Source) -> None:
     options = builder.options
     start = opened.stream.peek(_START)[:_START]
-    kind = options.format or ("parquet" if re.match(rb"PAR1[\x00-\x1f]", start) else _SUFFIXES.get(opened.suffix))
+    is_parquet = re.match(rb"PAR1[\x00-\x1f]", start) or opened.suffix == ".parquet"
     if not start:
         builder.remark(f"{file.name} is empty.")
-    elif kind == "parquet":
+    elif options.format == "parquet" or (options.format is None and is_parquet):
+        builder.explain("format", "parquet")
         read_parquet(builder, opened.stream, file)
     else:
         with decode(opened.stream, file.name, options.encoding) as text:
-            if options.format is None:
-                kind = (
-                    _kind_of_text(start.decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n"), file.name) or kind
-                )
+            kind = options.format
+            if kind is None:
+                lines = re.sub(r"\r\n?", "\n", start.decode(options.encoding, "ignore")).lstrip("\ufeff \t\n")
+                has_columns = options.source is not None or options.target is not None
+                finding = builder.decide(None, clues.FORMAT, Start(file.name, lines, opened.suffix, has_columns))
+                kind = finding.verdict
+                builder.explain("format", f"{kind}, by {finding.clue.sign}")
             _read_text(builder, text, kind, file.name)
 
 
-def _kind_of_text(start: str, name: str) -> str | None:
-    if start.startswith("<") and "<graphml" in start:
-        return "graphml"
-    if re.match(r"([%#][^\r\n]*+\s++)*+\*(network|vertices)\b", start, re.IGNORECASE):
-        return "pajek"
-    for pattern, what in _OTHER_FORMATS.items():
-        if re.match(pattern, start, re.IGNORECASE | re.DOTALL):
-            raise InputError(f"{name} is {what}. If it does list edges, pass format='edgelist'.")
-    return "gml" if is_gml(start.replace("\r", "\n")) else None
-
-
-def _read_text(builder: Builder, text: TextIO, kind: str | None, name: str) -> None:
-    if kind in ("graphml", "gml"):
-        _refuse_columns(builder.options, kind, name)
-        return (read_graphml if kind == "graphml" else read_gml)(builder, text.read(), name)
-    blocks = read_blocks(text, name, MAX_ADJACENCY_LINE if kind in ("adjlist", "pajek") else MAX_LINE)
+def _read_text(builder: Builder, text: TextIO, kind: str, name: str) -> None:
+    options = builder.options
+    _refuse_columns(options, kind, name)
+    if kind in _DOCUMENTS:
+        return _DOCUMENTS[kind](builder, text.read(), name)
+    blocks = read_blocks(text, name, MAX_ADJACENCY_LINE if kind in _LINES or kind == "matrix" else MAX_LINE)
     comments, head = split_preamble(blocks)
     if not head.text:
         hint = "only comments. If lines that start with # are edges, put a header above them"
         return builder.remark(f"{name} has {hint if comments else 'only empty lines'}.")
-    if kind == "mtx" or (kind is None and has_banner(comments)):
-        _refuse_columns(builder.options, "mtx", name)
+    if options.format is None and kind == "edgelist" and re.match(r"\s*\*(network|vertices)\b", head.text, re.I):
+        _refuse_columns(options, kind := "pajek", name)  # below more comments than the start holds
+    if kind == "mtx":
         read_matrix_market(builder, comments, head, blocks, name)
-    elif kind == "pajek" or (kind is None and re.match(r"\s*\*(network|vertices)\b", head.text, re.IGNORECASE)):
-        _refuse_columns(builder.options, "pajek", name)
-        read_pajek(builder, head, blocks, name)
-    elif kind == "adjlist":
-        _refuse_columns(builder.options, kind, name)
-        read_adjacency_list(builder, head, blocks, name)
-    elif has_attributes(head) and builder.options.source is None and builder.options.target is None:
+    elif kind in _LINES:
+        _LINES[kind](builder, head, blocks, name)
+    elif has_attributes(head) and options.source is None and options.target is None:
         read_attribute_list(builder, head, blocks, name)
     else:
         read_delimited(builder, comments, head, blocks, name)
@@ -139,10 +127,10 @@ def _read_text(builder: Builder, text: TextIO, kind: str | None, name: str) -> N
 
 def _refuse_columns(options: Options, kind: str, name: str) -> None:
     """An option that a format cannot follow is an error, not something to pass over."""
-    given = [option for option in ("source", "target") if getattr(options, option) is not None]
-    if kind not in ("graphml", "gml") and options.weight not in (None, "auto"):
+    given = [option for option in ("source", "target") if getattr(options, option) is not None and kind != "json"]
+    if kind not in _DOCUMENTS and options.weight not in (None, "auto"):
         given.append("weight")
-    if options.bipartite and kind in ("graphml", "gml", "pajek"):
+    if options.bipartite and kind not in ("mtx", "matrix", "adjlist"):
         given.append("bipartite")
-    if given:
+    if given and kind != "edgelist":
         raise InputError(f"{name} has the format {kind!r}, which has no columns. Drop {given[0]}=.")

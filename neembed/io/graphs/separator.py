@@ -1,17 +1,17 @@
 """Find what separates the fields of delimited text."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from itertools import islice, pairwise
 
 from neembed.base.errors import InputError
+from neembed.graph.heading import SAMPLE_ROWS
 from neembed.graph.names import find_ends
 from neembed.graph.options import SPACES
+from neembed.graph.records import Record, commonest
 from neembed.graph.weights import looks_numeric
-from neembed.io.graphs.lines import Record, TextBlock, split_records
+from neembed.io.graphs.lines import TextBlock, split_records
 
-SAMPLE_RECORDS = 200
 HEADER_DEPTH = 50  # records among which a header is looked for
 _MARKS = ("\t", ";", "|", ",")
 _NODE_AND_LIST = re.compile(r"\d+ \d+(,\d+)*")
@@ -19,13 +19,7 @@ _OPEN_BRACKET = re.compile(r"[(\[{][^()\[\]{}]*$")
 
 
 def sample_records(head: TextBlock, sep: str) -> list[Record]:
-    return list(islice(split_records(head, sep), SAMPLE_RECORDS))
-
-
-def commonest(widths: Iterable[int]) -> int:
-    """The most frequent width that an edge can have, and the earliest of those that tie."""
-    counts = Counter(width for width in widths if width > 1)
-    return counts.most_common(1)[0][0] if counts else 2
+    return list(islice(split_records(head, sep), SAMPLE_ROWS))
 
 
 def find_separator(head: TextBlock, name: str) -> str:

@@ -1,0 +1,40 @@
+"""One row of the table of evidence."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from neembed.base.errors import InputError
+
+
+class Clue(NamedTuple):
+    sign: str  # what was seen, in words for the user
+    test: Callable[[Any], Any]
+    verdict: Any = None  # or else it is what the test found
+    refuse: str = ""  # advice, in place of a reading
+    warn: str = ""  # advice, beside the reading
+    only_if: Callable[[Any], Any] | None = None  # what the `Census` of all the rows must show for the warning
+
+
+class Finding(NamedTuple):
+    clue: Clue
+    seen: Any  # advice shows its attributes as {0.name}, and what the test found as {1}
+    found: Any
+
+    @property
+    def verdict(self) -> Any:
+        return self.found if self.clue.verdict is None else self.clue.verdict
+
+    def message(self, counted: Any = None) -> str:
+        """`counted` is what `only_if` found, which advice shows as {2}."""
+        advice = (self.clue.refuse or self.clue.warn).format(self.seen, self.found, counted)
+        return f"{self.seen.place}: found {self.clue.sign}. {advice}"
+
+    def accepted(self) -> "Finding":
+        if self.clue.refuse:
+            raise InputError(self.message() + "".join(f"\n  {row:.100}" for row in self.seen.first_rows))
+        return self
+
+
+def first_finding(clues: Iterable[Clue], seen: Any) -> Finding:
+    """Each part of the table ends in a clue that always holds."""
+    return next(Finding(clue, seen, found) for clue in clues if (found := clue.test(seen)))

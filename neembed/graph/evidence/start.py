@@ -1,0 +1,59 @@
+"""What the start of a text file shows of its format."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from neembed.graph.names import find_ends
+from neembed.graph.weights import looks_numeric
+
+GML_START = re.compile(r"^[^\S\n]*graph\s*\[|(?<=\")\s+graph\s*\[", re.MULTILINE)
+METIS_COUNTS = re.compile(r"\d{1,18} \d{1,18}( [01]{1,3}( \d{1,3})?)?")
+
+_SUFFIXES = {".adj": "adjlist", **{f".{name}": name for name in ("adjlist", "gexf", "gml", "graphml", "mtx")}}
+
+
+@dataclass
+class Start:
+    place: str
+    text: str
+    suffix: str
+    has_columns: bool  # the caller has named some
+    first_rows = ()
+
+    def matches(self, pattern: str) -> bool:
+        return re.match(pattern, self.text, re.IGNORECASE) is not None
+
+    @property
+    def is_gml(self) -> bool:
+        return GML_START.search(self.text) is not None and re.search(r"\b(node|edge)\s*\[", self.text) is not None
+
+    @property
+    def format_of_suffix(self) -> str | None:
+        if self.suffix != ".sif" or self.has_columns:
+            return _SUFFIXES.get(self.suffix)
+        # Tables with a header, and plain lists of edges, are given this suffix too.
+        rows = (line.split("\t" if "\t" in self.text else None) for line in self.text.split("\n"))
+        row = next((row for row in rows if len(row) > 1 and not row[0].startswith("#")), [])
+        is_table = len(row) < 3 or find_ends(row) or "INTERACTION_TYPE" in row
+        return None if is_table or (looks_numeric(row[2]) and not looks_numeric(row[0])) else "sif"
+
+    @property
+    def is_metis(self) -> bool:
+        """Line i lists j where line j lists i. Without the suffix, it must not pass for a table either."""
+        lines = [line.split() for line in self.text.split("\n") if not line.startswith("%")]
+        if self.has_columns or not METIS_COUNTS.fullmatch(" ".join(lines[0] if lines else ())):
+            return False
+        skipped, step = metis_layout(lines[0])
+        lists = {str(node): set(row[skipped::step]) for node, row in enumerate(islice(lines, 1, len(lines) - 1), 1)}
+        agree = [node in lists[other] for node, others in lists.items() for other in others if lists.get(other)]
+        if self.suffix in (".graph", ".metis") and any(agree):
+            return all(agree)
+        is_ragged = len({len(row) for row in lines[1:-1] if row}) > 1
+        return is_ragged and all(agree) and (len(agree) > 1 or self.suffix in (".graph", ".metis"))
+
+
+def metis_layout(counts: list[str]) -> tuple[int, int]:
+    """How many numbers on a line describe its node, and how many each neighbour."""
+    has_size, has_weights, has_edge_weights = map(int, "".join(counts[2:3]).zfill(3))
+    return has_size + has_weights * int("".join(counts[3:4]) or 1), 1 + has_edge_weights

@@ -1,0 +1,113 @@
+"""METIS and DIMACS: the sizes come first, and the nodes are numbered from 1."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from neembed.base.errors import InputError
+from neembed.base.ids import BadValue, as_ids
+from neembed.graph.builder import Builder, ColumnRoles
+from neembed.graph.evidence.start import METIS_COUNTS, metis_layout
+from neembed.graph.numbering import require_room
+from neembed.graph.weights import WeightReader
+from neembed.io.graphs.lines import TextBlock
+
+
+class _NumberedGraph:
+    def __init__(self, builder: Builder, name: str, size: int, *, has_weights: bool) -> None:
+        require_room(size, 0, name)
+        self._builder, self._name, self._size = builder, name, size
+        self._weights = WeightReader(name) if has_weights and builder.options.weight is not None else None
+        builder.begin(ColumnRoles(weight="values" if self._weights else None), name)
+        builder.add_nodes(self._ids(np.arange(1, size + 1)))
+
+    def check(self, lines: list[int], fields: list[str]) -> np.ndarray:
+        numbers = np.array([int(field) if field.isdecimal() and len(field) < 19 else 0 for field in fields], np.int64)
+        for at in np.flatnonzero((numbers < 1) | (numbers > self._size))[:1]:
+            problem = f"{fields[at][:40]!r} is no node from 1 to {self._size}. Mend it, or the counts."
+            raise InputError(f"{self._name}, line {lines[at]}: {problem}")
+        return numbers
+
+    def add(
+        self, lines: list[int], ends: list[np.ndarray], texts: list[str], keep: np.ndarray | slice, two_way: Any
+    ) -> None:
+        try:
+            weights = self._weights.read(texts)[keep] if self._weights and lines else None
+        except BadValue as error:
+            raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
+        self._builder.add_edges(self._ids(ends[0][keep]), self._ids(ends[1][keep]), weights, two_way)
+
+    def _ids(self, numbers: np.ndarray) -> Any:
+        return as_ids(numbers, what=self._name, id_type=self._builder.options.id_type)
+
+
+def read_metis(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
+    counts = head.text[: head.text.find("\n")].split()
+    if not METIS_COUNTS.fullmatch(" ".join(counts)):
+        raise InputError(f"{name}, line {head.line}: METIS starts with the numbers of nodes and of edges. Add them.")
+    size, declared, (skipped, step) = int(counts[0]), int(counts[1]), metis_layout(counts)
+    graph = _NumberedGraph(builder, name, size, has_weights=step == 2)
+    node, balance, arcs, loops = 0, 0, 0, 0
+    for block in chain([head.from_line(head.line + 1)], rest):
+        lines, sources, targets, texts = list[int](), list[int](), list[str](), list[str]()
+        for number, fields in _lines(block, "%"):
+            node += 1  # an empty line is a node without neighbours
+            if fields and (node > size or len(fields) < skipped or (len(fields) - skipped) % step):
+                raise InputError(f"{name}, line {number}: the line does not fit the counts {counts}. Mend one of them.")
+            neighbours = fields[skipped::step]
+            lines += [number] * len(neighbours)
+            sources += [node] * len(neighbours)
+            targets += neighbours
+            texts += fields[skipped + 1 :: 2]
+        ends = [np.array(sources, np.int64), graph.check(lines, targets)]
+        graph.add(lines, ends, texts, ends[0] <= ends[1], two_way=True)
+        arcs, loops = arcs + len(lines), loops + int(np.count_nonzero(ends[0] == ends[1]))
+        balance += _signed_hash(*ends)
+    if balance % 2**64 or 2 * declared not in (arcs, arcs + loops):
+        raise InputError(
+            f"{name} declares {declared:,} edges, which METIS lists at both ends, but its {arcs:,} neighbours do not "
+            "make those. Copy it again, and keep its empty lines."
+        )
+
+
+def read_dimacs(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
+    """`e` lines are edges, and `a` lines are arcs. In PACE's form, an edge has no letter."""
+    graph, size, declared, count, width = None, 0, 0, 0, 0
+    for block in chain([head], rest):
+        rows = []
+        for number, fields in _lines(block, "c"):
+            if fields[:1] == ["p"] and not size and re.fullmatch(r"p \w+ \d{1,18} \d{1,18}", " ".join(fields)):
+                size, declared = int(fields[2]), int(fields[3])
+            elif fields and fields[0] not in ("n", "v", "d", "x"):  # which describe nodes
+                fields = ["e", *fields] if fields[0].isdecimal() else fields
+                width = width or len(fields)
+                if not size or fields[0] not in ("e", "a") or len(fields) != width or width < 3:
+                    problem = "expected a line such as 'p edge 9 12', and then edges such as 'e 1 2', all of one length"
+                    raise InputError(f"{name}, line {number}: {problem}. Mend the line.")
+                rows.append((number, fields))
+        if rows and width > 4 and builder.options.weight is not None:
+            raise InputError(f"{name} has several numbers for each edge, such as bounds and a cost. Pass weight=None.")
+        if rows:
+            graph = graph or _NumberedGraph(builder, name, size, has_weights=width == 4)
+            lines, columns = [number for number, _ in rows], list(zip(*(fields for _, fields in rows), strict=True))
+            is_edge = np.array(columns[0]) == "e"
+            builder.saw_arcs |= not is_edge.all()
+            ends = [graph.check(lines, list(column)) for column in columns[1:3]]
+            graph.add(lines, ends, list(columns[-1]), slice(None), is_edge)
+            count += len(rows)
+    if declared not in (count, 2 * count, count / 2):  # published files differ on whether both directions count
+        raise InputError(f"{name} declares {declared:,} edges, but has {count:,}. Copy it again, or mend the count.")
+
+
+def _lines(block: TextBlock, comment: str) -> Iterator[tuple[int, list[str]]]:
+    numbered = enumerate(block.text.split("\n")[:-1], block.line)
+    return ((number, line.split()) for number, line in numbered if not line.lstrip().startswith(comment))
+
+
+def _signed_hash(sources: np.ndarray, targets: np.ndarray) -> int:
+    """Sums to zero, modulo 2**64, over arcs that each have their reverse."""
+    keys = (np.minimum(sources, targets) << 32 | np.maximum(sources, targets)) * 0x2545F4914F6CDD1D
+    return int(np.sum((keys ^ keys >> 29) * np.sign(targets - sources)))

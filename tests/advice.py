@@ -1,0 +1,37 @@
+"""Read a file as a user would who does what the messages say."""
+
+import ast
+import re
+import warnings
+
+from neembed import InputError, read_graph
+
+_OPTION = r"\w+=(?:'[^']*'|\w+)"
+
+
+def attempt(path, **options):
+    """The graph or None, and the error or the warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            graph = read_graph(path, **options)
+        except InputError as error:
+            return None, str(error)
+    return graph, " ".join(str(warning.message) for warning in caught)
+
+
+def offered(message):
+    """Each set of options that a message spells out."""
+    for options in re.findall(rf"{_OPTION}(?:, {_OPTION})*", message):
+        call = ast.parse(f"f({options})", mode="eval").body
+        yield {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+
+
+def graphs_by_advice(path, steps=2, **options):
+    """The graphs that are read with no more to say, after following one piece of advice at each step."""
+    graph, message = attempt(path, **options)
+    if not message:
+        yield graph
+    elif steps:
+        for more in offered(message):
+            yield from graphs_by_advice(path, steps - 1, **{**options, **more})
