@@ -35,7 +35,11 @@ def random_edges(rng, kind=None, weighted=None, size=None):
     spell = ID_KINDS[kind or rng.choice(list(ID_KINDS))]
     pairs = {(rng.randrange(node), node) for node in range(1, size)}
     pairs |= {tuple(sorted(rng.sample(range(size), 2))) for _ in range(size)}
-    pairs = sorted(pairs) if rng.random() < 0.5 else [pair[:: rng.choice([1, -1])] for pair in rng.sample(sorted(pairs), len(pairs))]
+    pairs = (
+        sorted(pairs)
+        if rng.random() < 0.5
+        else [pair[:: rng.choice([1, -1])] for pair in rng.sample(sorted(pairs), len(pairs))]
+    )
     weigh = rng.choice([lambda: round(rng.uniform(0.1, 9), 2), lambda: int(rng.paretovariate(1.5))])
     weighted = rng.random() < 0.5 if weighted is None else weighted
     edges = {(spell(a), spell(b)): weigh() if weighted else None for a, b in pairs}
@@ -115,7 +119,9 @@ def counts(rng):
 
 def time_first(rng):
     edges = random_edges(rng, weighted=False, size=rng.choice([15, 40, 300]))
-    clock = rng.choice([lambda at: 1_400_000_000 + 20 * at, lambda at: 5000 + at // 3 * 20, lambda at: f"2024-01-{at % 28 + 1:02}"])
+    clock = rng.choice(
+        [lambda at: 1_400_000_000 + 20 * at, lambda at: 5000 + at // 3 * 20, lambda at: f"2024-01-{at % 28 + 1:02}"]
+    )
     roles = rng.choice([[], ["MED", "ADM"]])
     rows = [[clock(at), *pair, *rng.sample(roles, len(roles))] for at, pair in enumerate(edges)]
     return Layout("g.dat", delimited(rng, rows), edges)
@@ -137,9 +143,15 @@ def ratings(rng):
 
 
 def nominations(rng):
-    spell, size, width = ID_KINDS[rng.choice(["from 1", "coded", "words"])], rng.choice([9, 30, 250]), rng.choice([3, 5])
+    spell, size, width = (
+        ID_KINDS[rng.choice(["from 1", "coded", "words"])],
+        rng.choice([9, 30, 250]),
+        rng.choice([3, 5]),
+    )
     least, gap = rng.choice([(1, ""), (1, "NA"), (width, "")])
-    lists = {node: rng.sample([*range(node), *range(node + 1, size)], rng.randint(least, width)) for node in range(size)}
+    lists = {
+        node: rng.sample([*range(node), *range(node + 1, size)], rng.randint(least, width)) for node in range(size)
+    }
     rows = [[spell(node), *map(spell, others), *[gap] * (width - len(others))] for node, others in lists.items()]
     header = [[rng.choice(["id", "name", "student"]), *(f"friend{at + 1}" for at in range(width))]]
     edges = {(spell(node), spell(other)): None for node, others in lists.items() for other in others}
@@ -162,10 +174,19 @@ def matrix(rng):
 
 
 def two_mode(rng):
-    people, events = [f"p{at}" for at in range(rng.choice([4, 30]))], [f"Event {at}" for at in range(rng.choice([3, 9]))]
+    people, events = (
+        [f"p{at}" for at in range(rng.choice([4, 30]))],
+        [f"Event {at}" for at in range(rng.choice([3, 9]))],
+    )
     weigh = rng.choice([lambda: None, lambda: rng.randint(2, 9)])
     edges = {(person, rng.choice(events)): weigh() for person in people}
-    rows = [[person, *(edges.get((person, event), 0) if edges.get((person, event), 0) is not None else 1 for event in events)] for person in people]
+    rows = [
+        [
+            person,
+            *(edges.get((person, event), 0) if edges.get((person, event), 0) is not None else 1 for event in events),
+        ]
+        for person in people
+    ]
     return Layout("g.csv", delimited(rng, [["", *events], *rows], ",;\t"), edges, is_plain=True, nodes=events)
 
 
@@ -186,7 +207,10 @@ def d3(rng):
     edges = random_edges(rng, rng.choice(["coded", "words"]))
     ids = list(as_networkx(edges))
     end = rng.choice([ids.index, str])
-    links = [{"source": end(a), "target": end(b), **({"value": weight} if weight else {})} for (a, b), weight in edges.items()]
+    links = [
+        {"source": end(a), "target": end(b), **({"value": weight} if weight else {})}
+        for (a, b), weight in edges.items()
+    ]
     return Layout("g.json", json.dumps({"nodes": [{"name": id} for id in ids], "links": links}), edges, is_plain=True)
 
 
@@ -209,9 +233,14 @@ def metis(rng):
     edges = random_edges(rng, "from 1")
     g = as_networkx(edges)
     has_weights, has_sizes = nx.is_weighted(g), rng.random() < 0.3
-    lists = [[7] * has_sizes + [cell for b in g[a] for cell in [b, g[a][b].get("weight")][: 1 + has_weights]] for a in sorted(g)]
+    lists = [
+        [7] * has_sizes + [cell for b in g[a] for cell in [b, g[a][b].get("weight")][: 1 + has_weights]]
+        for a in sorted(g)
+    ]
     first = [len(g), len(edges), *[f"{has_sizes:d}{has_weights:d}"] * (has_sizes or has_weights)]
-    return Layout(rng.choice(["g.graph", "g.txt"]), "% a graph\n" + delimited(rng, [first, *lists], " "), edges, is_plain=True)
+    return Layout(
+        rng.choice(["g.graph", "g.txt"]), "% a graph\n" + delimited(rng, [first, *lists], " "), edges, is_plain=True
+    )
 
 
 def dimacs(rng):

@@ -1,14 +1,22 @@
 """Checks of single parameters, which return plain Python values."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from neembed.base.errors import InputError
 
 T = TypeVar("T")
+
+
+def shown(value: Any) -> str:
+    """Python refuses to spell an integer of thousands of digits, and nobody would read it."""
+    if isinstance(value, int) and abs(value) >= 10**30:
+        return f"about {'-' * (value < 0)}1e{math.log10(abs(value)):.0f}"
+    return repr(value)
 
 
 def whole_number(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
@@ -18,13 +26,13 @@ def whole_number(name: str, value: Any, least: int, most: int = 2**63 - 1) -> in
         wanted = (
             f"from {least} to {most:,}" if most < 2**63 - 1 or (is_whole and value > most) else f"of {least} or more"
         )
-        raise InputError(f"{name} must be a whole number {wanted}, not {value!r}.")
+        raise InputError(f"{name} must be a whole number {wanted}, not {shown(value)}.")
     return int(value)
 
 
 def number(name: str, value: Any, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= cast(float, value) <= most:
+        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {shown(value)}.")
     return float(value)
 
 

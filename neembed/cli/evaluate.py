@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -109,6 +109,7 @@ def split(path: str, train: str, held_out: str, fraction: float, seed: int, over
 
     The files keep the graph's direction and weights, so other commands need no reading flags for them.
     """
+    from neembed.cli.csv_files import check_csv_ids, write_edges
     from neembed.evaluate import split_edges
     from neembed.io.outputs import check_output, whole_file
 
@@ -120,12 +121,11 @@ def split(path: str, train: str, held_out: str, fraction: float, seed: int, over
         check_output(output, overwrite=overwrite)
     graph = load_graph(path, options)
     click.echo("\n".join(graph_notes(graph)), err=True)
-    if graph.ids.dtype == object and (padded := next((id for id in graph.ids if id != id.strip()), None)):
-        raise InputError(f"The id {padded!r} would lose its outer white space in CSV. Trim it, or split in Python.")
+    check_csv_ids(graph)
     train_graph, pairs = split_edges(graph, fraction, seed)
     with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
-        _write_edges(train_file, train_graph.to_pandas(), graph.directed)
-        _write_edges(held_file, pairs, graph.directed)
+        write_edges(train_file, train_graph.to_pandas(), graph.directed)
+        write_edges(held_file, pairs, graph.directed)
     train, held_out = public_name(train), public_name(held_out)
     click.echo(f"Wrote {train_graph.num_edges:,} edges to {train}, and {len(pairs):,} to {held_out}.", err=True)
 
@@ -152,15 +152,6 @@ def links(path: str, train: str, held_out: str, as_json: bool, embedding_format:
         _print_scores(link_prediction(embedding, train_graph, pairs), as_json)
     except KeyError as error:
         raise InputError(f"{held_out}: {error.args[0]}") from error
-
-
-def _write_edges(file: BinaryIO, edges: "pd.DataFrame", directed: bool) -> None:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    table = pa.Table.from_pandas(edges, preserve_index=False)
-    # Gephi's column, which `read_graph` follows, so that nobody has to remember --directed.
-    csv.write_csv(table.append_column("type", pa.repeat("Directed", len(table))) if directed else table, file)
 
 
 def _print_scores(scores: dict[str, float], as_json: bool) -> None:

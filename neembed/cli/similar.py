@@ -3,6 +3,7 @@
 import csv
 import io
 import sys
+import warnings
 from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -79,10 +80,21 @@ def _write_all(path: str, format: str | None, k: int, output: str, overwrite: bo
 
 
 def _write_text(file: BinaryIO, batches: "pa.RecordBatchReader", separator: str) -> None:
+    from neembed.cli.csv_files import as_text
+
     _write_lines(file, [batches.schema.names], separator)
+    is_marked = False
     for batch in batches:
-        *columns, cosines = batch.to_pydict().values()
-        _write_lines(file, zip(*columns, map("{:.6f}".format, cosines), strict=True), separator)
+        *columns, cosines = batch.columns
+        written = [as_text(column, "'") for column in columns] if separator == "," else columns
+        is_marked |= written != columns
+        lists = [column.to_pylist() for column in written]
+        _write_lines(file, zip(*lists, map("{:.6f}".format, cosines.to_pylist()), strict=True), separator)
+    if is_marked:
+        warnings.warn(
+            "Put ' before ids that a spreadsheet would run as formulas. A .tsv or .parquet file keeps them exact.",
+            stacklevel=1,
+        )
 
 
 def _write_lines(file: BinaryIO, rows: Iterable[Iterable[Any]], separator: str) -> None:

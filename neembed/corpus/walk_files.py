@@ -41,6 +41,8 @@ def _spelled(graph: Graph) -> pa.Array:
                 raise InputError(
                     f"The id {node!r} has white space, which would split it in text. Write a .parquet file."
                 )
+            if node.startswith("\ufeff") or "\0" in node:
+                raise InputError(f"The id {node!r} would not be read back from text. Write a .parquet file.")
     return pa.array(graph.ids).cast(pa.large_string())
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -19,6 +20,8 @@ _PIECE_BYTES = 2**20
 _LONGEST_HEADER = 200
 _WHITE_SPACE = r"[\t-\r\x1c-\x1f\x85\p{Z}]"  # what str.split() splits at, as many readers of the format do
 _IF_BINARY = 'If the file is binary, use format="word2vec-binary".'
+_IF_CUT = 'If word2vec cut the id inside a character, call read_embedding with unicode_errors="backslashreplace".'
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _IF_TEXT = 'If the file is text, use format="word2vec".'
 
 
@@ -51,7 +54,7 @@ def _spelled(vectors: np.ndarray) -> list[bytes]:
     return pc.binary_join(lines, " ").cast(pa.binary()).to_pylist()
 
 
-def read_word2vec_text(file: BinaryIO) -> Rows:
+def read_word2vec_text(file: BinaryIO, unicode_errors: str = "strict") -> Rows:
     with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
         header, header_line = text.readline(_LONGEST_HEADER), 1
         while header.isspace():
@@ -59,7 +62,7 @@ def read_word2vec_text(file: BinaryIO) -> Rows:
         count, dim = _parse_header(header, header_line)
         names, vectors = [], empty_vectors(count, dim)
         done = 0
-        for line_numbers, fields in _split_lines(text, header_line + 1):
+        for line_numbers, fields in _split_lines(text, header_line + 1, unicode_errors):
             piece_names, piece_vectors = _parse_lines(line_numbers, fields, dim)
             if done + len(fields) > count:
                 raise InputError(
@@ -77,7 +80,8 @@ def read_word2vec_text(file: BinaryIO) -> Rows:
 def _parse_header(line: str, line_number: int) -> tuple[int, int]:
     if not line:
         raise InputError("The file is empty. Export the vectors again.")
-    _require_utf8([line], line_number)
+    if _UNDECODED.search(line):
+        raise InputError(f"Line {line_number} is not UTF-8 text. Save the file as UTF-8. {_IF_BINARY}")
     match = re.fullmatch(r"\s*([0-9]{1,15})\s+0*([1-9][0-9]{0,8})\s*", line)
     if match is None:
         raise InputError(
@@ -87,21 +91,33 @@ def _parse_header(line: str, line_number: int) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _require_utf8(lines: list[str], first_line: int) -> None:
-    for line_number, line in enumerate(lines, first_line):
-        if not line.isascii() and re.search("[\udc80-\udcff]", line):
-            raise InputError(f"Line {line_number} is not UTF-8 text. Save the file as UTF-8. {_IF_BINARY}")
+def _mended(line: str, line_number: int, unicode_errors: str) -> str:
+    if line.isascii() or not _UNDECODED.search(line):
+        return line
+    is_in_id = not _UNDECODED.search(line.lstrip(" ").partition(" ")[2])
+    if unicode_errors == "strict" or not is_in_id:
+        way_out = _IF_CUT if is_in_id else _IF_BINARY
+        raise InputError(f"Line {line_number} is not UTF-8 text. Save the file as UTF-8. {way_out}")
+    return line.encode(errors="surrogateescape").decode(errors=unicode_errors)
 
 
-def _split_lines(text: io.TextIOWrapper, first_line: int) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
+def _split_lines(
+    text: io.TextIOWrapper, first_line: int, unicode_errors: str
+) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
     """Batches of the lines that are not blank: their numbers, and their fields."""
     while lines := text.readlines(_PIECE_BYTES):
-        _require_utf8(lines, first_line)
+        lines = [_mended(line, number, unicode_errors) for number, line in enumerate(lines, first_line)]
         # ASCII white space only: fastText's published words include no-break spaces.
         trimmed = pc.ascii_trim_whitespace(pa.array(lines, pa.large_string()))
         filled = np.flatnonzero(pc.binary_length(trimmed).to_numpy())
         yield first_line + filled, pc.ascii_split_whitespace(trimmed.take(filled))
         first_line += len(lines)
+        if not lines[-1][-1].isspace():
+            warnings.warn(
+                f"Line {first_line - 1}, the last of the vectors, has no end, so the file may be cut inside its last "
+                "number. Copy it again or, if it is whole, add a line break.",
+                stacklevel=4,
+            )
 
 
 def _parse_lines(line_numbers: np.ndarray, fields: pa.ListArray, dim: int) -> tuple[pa.Array, np.ndarray]:
@@ -136,7 +152,7 @@ def _first_bad_number(words: pa.Array) -> int:
     return bisect_left(range(len(words)), True, key=lambda last: _finite_numbers(words[: last + 1]) is None)
 
 
-def read_word2vec_binary(file: BinaryIO) -> Rows:
+def read_word2vec_binary(file: BinaryIO, unicode_errors: str = "strict") -> Rows:
     count, dim = _parse_header(file.readline(_LONGEST_HEADER).decode("utf-8-sig", "surrogateescape"), 1)
     names, vectors = [], empty_vectors(count, dim)
     done, unread = 0, b""
@@ -144,7 +160,7 @@ def read_word2vec_binary(file: BinaryIO) -> Rows:
         piece_names, numbers, unread = _split_records(unread + more, 4 * dim, count - done)
         if done == 0 and re.fullmatch(rb"[-+.,0-9eE\s]+", numbers):
             raise InputError(f"The vectors are written out in digits. {_IF_TEXT}")
-        names.append(_decoded(piece_names, done))
+        names.append(_decoded(piece_names, done, unicode_errors))
         vectors[done : done + len(piece_names)] = np.frombuffer(numbers, "<f4").reshape(-1, dim)
         done += len(piece_names)
     if done < count:
@@ -167,13 +183,13 @@ def _split_records(data: bytes, vector_bytes: int, limit: int) -> tuple[list[byt
     return names, b"".join(numbers), data[start:]
 
 
-def _decoded(names: list[bytes], done: int) -> pa.Array:
+def _decoded(names: list[bytes], done: int, unicode_errors: str) -> pa.Array:
     try:
-        return pa.array([name.decode() for name in names], pa.large_string())
+        return pa.array([name.decode(errors=unicode_errors) for name in names], pa.large_string())
     except UnicodeDecodeError as error:
         raise InputError(
             f"The id of vector {done + names.index(error.object) + 1:,}, {error.object[:40]!r}, is not UTF-8 text."
-            " Check the width in the header, or export the vectors again with UTF-8 ids."
+            f" Check the width in the header. {_IF_CUT}"
         ) from error
 
 

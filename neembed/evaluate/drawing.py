@@ -1,5 +1,6 @@
 """Matplotlib's axes, and text that shows as it was typed."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _LEGEND_ROWS = 22
 _LONGEST_TEXT = 60
+_NOT_IN_XML = re.compile("[\0-\x1f\ud800-\udfff\ufffe\uffff]")
 _CORNERS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
@@ -75,6 +77,6 @@ def name_points(ax: "Axes", points: np.ndarray, names: list[str]) -> None:
 
 
 def _one_line(text: str) -> str:
-    text = "".join(character if character >= " " else repr(character)[1:-1] for character in text)
+    text = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
     half = _LONGEST_TEXT // 2
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}…{text[1 - half :]}"

@@ -2,10 +2,11 @@
 
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from neembed.base.checks import shown
 from neembed.base.errors import InputError
 from neembed.embedding import Embedding
 
@@ -13,8 +14,8 @@ _FETCH_FLOATS = 2**22
 
 
 def checked_fraction(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must be above 0 and below 1, such as 0.1 for 10%, not {value!r}.")
+    if not isinstance(value, Real) or not 0 < cast(float, value) < 1:
+        raise InputError(f"{name} must be above 0 and below 1, such as 0.1 for 10%, not {shown(value)}.")
     return float(value)
 
 

@@ -1,5 +1,6 @@
 """Join a user's labels to an embedding's nodes."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -60,6 +61,8 @@ def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
             if _is_collection(label) or isinstance(value, Mapping):
                 raise InputError(f"The label of {id!r} is {value!r:.60}. Give one label, or a flat list of labels.")
             if name := _spell(label):
+                if not name.isascii() and re.search("[\ud800-\udfff]", name):
+                    raise InputError(f"The label of {id!r}, {name!r:.60}, is not valid Unicode. Mend it.")
                 owners.append(position)
                 names.append(name)
     if not names:

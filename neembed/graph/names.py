@@ -108,7 +108,7 @@ def find_typed_ends(names: Sequence[str]) -> tuple[int, int] | None:
 def find_id_spaces(source: str, target: str) -> tuple[str, str] | None:
     """The two kinds of node, if the names of the ends declare that each has ids of its own."""
     one, other = (match and match[2] for match in map(_NEO4J_END.fullmatch, (source, target)))
-    if source.endswith(":token") and target.endswith(":token") and not find_ends([source, target]):
+    if source.endswith(":token") and target.endswith(":token"):
         one, other = source.removesuffix(":token"), target.removesuffix(":token")
         if not (are_two_kinds(one, other) or {one, other} == {"item_id", "entity_id"}):
             return None
@@ -133,8 +133,8 @@ def may_be_weight(name: str, numeric_columns: int) -> bool:
     """`Freq` may be one anywhere. `AP-MS Score` may be one where no other column has numbers."""
     parts = words(name)
     is_of_an_end = not {word for pair in _ENDS + _SIDES for word in pair if len(word) > 2}.isdisjoint(parts)
-    is_compound = numeric_columns == 1 and parts[-1:] in (["weight"], ["score"], ["count"]) and not is_of_an_end
-    return normal(name) in _LIKELY_WEIGHTS or is_compound
+    is_compound = re.search(r"\w\w (weight|score|count)$", " ".join(parts)) is not None  # but not `z_score`
+    return normal(name) in _LIKELY_WEIGHTS or (is_compound and numeric_columns == 1 and not is_of_an_end)
 
 
 def are_positions(names: Sequence[str]) -> bool:

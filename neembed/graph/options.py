@@ -1,12 +1,13 @@
 """The options of `read_graph` and `Graph.from_edges`, checked once."""
 
-import math
+import sys
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from neembed.base.checks import shown
 from neembed.base.errors import InputError
 from neembed.base.ids import check_id_type
 from neembed.graph.names import normal
@@ -60,7 +61,9 @@ class Options:
             self._require(name, flag is None or isinstance(flag, bool | np.bool_), "True or False")
             setattr(self, name, None if flag is None else bool(flag))
         limit = self.min_weight
-        self._require("min_weight", limit is None or (isinstance(limit, Real) and 0 <= limit < math.inf), "0 or more")
+        self._require(
+            "min_weight", limit is None or (isinstance(limit, Real) and 0 <= limit <= sys.float_info.max), "0 or more"
+        )
         self._require("format", self.format in (None, *FORMATS), f"one of {', '.join(FORMATS)}")
         self._require("decimal", self.decimal in (None, ".", ","), "'.' or ','")
         if self.sep is not None:
@@ -86,4 +89,4 @@ class Options:
 
     def _require(self, name: str, holds: bool, expected: str) -> None:
         if not holds:
-            raise InputError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
+            raise InputError(f"{name} must be {expected}, not {shown(getattr(self, name))}.")

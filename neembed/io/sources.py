@@ -59,6 +59,7 @@ def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] |
     name = public_name(given)
     try:
         filesystem, root = fsspec.core.url_to_fs(given, **(storage_options or {}))
+        filesystem.invalidate_cache()  # a folder may have gained a part since this process listed it
         is_web = "http" in filesystem.protocol  # where any page passes for a folder, and `?` starts a query
         if is_web or (filesystem.exists(root) and not filesystem.isdir(root)):
             return [Source(filesystem, root, name)]

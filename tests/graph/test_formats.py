@@ -12,6 +12,18 @@ GRAPHML = (
     '<graphml><key id="d0" for="edge" attr.name="Weight" attr.type="double">{}</key>'
     '<graph edgedefault="directed"><node id="a"/><node id="b"/>{}</graph></graphml>'
 )
+BARE = '<edge source="a" target="b"/>'
+GEXF = (
+    '<gexf xmlns="http://gexf.net/1.3"><graph><attributes class="edge"><attribute id="7" title="value"/></attributes>'
+    '<nodes><node id="0" label="a"><spells><spell start="1"/></spells></node><node id="1" label="b"/></nodes>'
+    "<edges>{}</edges></graph></gexf>"
+)
+ARC = '<edge source="0" target="1" type="directed"/>'
+VALUED = '<edge source="0" target="1"><attvalues>{}</attvalues></edge>'
+CYTOSCAPE = {
+    "nodes": [{"data": {"id": str(id), "SUID": id, "name": name}} for id, name in ((61, "a"), (62, "b"))],
+    "edges": [{"data": {"id": "63", "source": "61", "target": "62", "interaction": "pp"}}],
+}
 WEIGHED = '<edge source="b" target="a"><data key="d0">2</data></edge>'
 
 
@@ -70,8 +82,77 @@ def test_published_files():
         ("g.adjlist", "a a,b,c\nb,c,\n", 3, False, [("a a", "b"), ("a a", "c"), ("b", "c")]),
         ("g.txt", "C# b {'kind': 'a, b', 'weight': np.float64(0.5)}\n" * 2, 2, False, [("C#", "b", 1)]),
         ("g.txt", "a a,b,{}\n", 2, False, [("a a", "b")]),
+        *[
+            (
+                "g.xml",
+                GRAPHML.replace('for="edge"', scope).format("<default>3</default>", BARE),
+                2,
+                True,
+                [("a", "b", 3)],
+            )
+            for scope in ('for="all"', "")
+        ],
+        ("g.mtx", MTX.format("real general") + "2 2 1\n+2 1 +1.5E+00\n", 2, True, [(2, 1, 1.5)]),
+        ("g.net", "*Vertices 3\n*Arcs\n1: 1 2 1\n2:2 3 4\n", 3, True, [(1, 2, 1), (2, 3, 4)]),
+        ("g.txt", GEXF.format('<edge source="0" target="1" type="mutual"/>'), 2, False, [("a", "b")]),
+        (
+            "g.gexf",
+            GEXF.format(ARC + '<edge source="1" target="0" weight="2"/>'),
+            2,
+            True,
+            [("a", "b", 3), ("b", "a", 2)],
+        ),
+        ("g.gexf", GEXF.replace('"b"', '"a"').format(ARC * 2), 2, True, [(0, 1)]),
+        ("g.gexf", GEXF.format(VALUED.format('<attvalue for="7" value="2.5"/>')), 2, False, [("a", "b", 2.5)]),
+        (
+            "g.json",
+            '{"nodes": [{"id": 1}, {"id": 0}, {"id": 2}], "links": [{"source": 1, "target": 2}]}',
+            3,
+            False,
+            [(1, 2)],
+        ),
+        (
+            "g.json",
+            '{"nodes": [{"id": "b"}, {"id": "a"}], "links": [{"source": 0, "target": 1}]}',
+            2,
+            False,
+            [("a", "b")],
+        ),
+        (
+            "g.json",
+            '{"nodes": [{"id": [0, 1]}, {"id": 2}], "edges": [{"from": [0, 1], "to": 2}]}',
+            2,
+            False,
+            [("(0, 1)", "2")],
+        ),
+        ("g.json", '{"edges": [{"subject": "a", "object": "b", "source": "db"}]}', 2, False, [("a", "b")]),
+        ("g.json", '{"graph": {"nodes": {"a": {}, "b": {}}, "edges": [["b", "a", 2]]}}', 2, True, [("b", "a", 2)]),
+        (
+            "g.json",
+            '[{"data": {"id": "a"}}, {"data": {"id": "e", "source": "a", "target": "a"}}]',
+            1,
+            False,
+            [("a", "a")],
+        ),
+        ("g.cyjs", json.dumps({"elements": CYTOSCAPE}), 2, False, [("a", "b")]),
+        ("g.json", '[{"src": 1, "dst": 2, "count": 3}]', 2, False, [(1, 2, 3)]),
+        ("g.sif", "a a\tpp\tb\tc\nd\n", 4, False, [("a a", "b"), ("a a", "c")]),
+        ("g.sif", "a -1 b\n", 2, False, [("a", "b")]),
+        ("g.sif", "a b 0.5\n", 2, False, [("a", "b", 0.5)]),
+        ("g.sif", "PARTICIPANT_A\tINTERACTION_TYPE\tPARTICIPANT_B\na\tbinds\tb\n", 2, False, [("a", "b")]),
+        ("g.graph", "4 2\n2\n1 4\n\n% a comment\n2\n", 4, False, [(1, 2), (2, 4)]),
+        ("g.graph", "3 3\n2 3\n1 3\n1 2\n", 3, False, [(1, 2), (1, 3), (2, 3)]),
+        ("g.graph", "1 2\n2 3\n3 4\n", 4, False, [(1, 2), (2, 3), (3, 4)]),
+        ("g.gr", "c PACE\np tw 3 1\n1 2\n", 3, False, [(1, 2)]),
+        ("g.csv", ":END_ID(Film),:START_ID(Actor),:TYPE\n1,1,IN\n", 2, False, [("Actor:1", "Film:1")]),
+        ("g.csv", ":START_ID(Actor),:END_ID(Film)\n1,2\n", 2, False, [(1, 2)]),
+        ("g.inter", "time:float\tuser_id:token\titem_id:token\n5\t1\t1\n", 2, False, [("item_id:1", "user_id:1")]),
+        ("g.csv", "who,c,b,a\na,0,2,0\nb,0,0,0\nc,0,3,0\n", 3, True, [("a", "b", 2), ("c", "b", 3)]),
+        ("g.csv", ",1,2,3,4\n1,0,1,0,0\n2,0,0,0,1\n", 6, False, [("source:1", "target:2"), ("source:2", "target:4")]),
+        ("g.csv", ";x;y;z\na;0,5;;\nb;;;2\n", 5, False, [("a", "x", 0.5), ("b", "z", 2)]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_formats(read, edges, name, text, nodes, directed, expected):
     graph = read(text, name)
     assert (graph.num_nodes, graph.directed, edges(graph)) == (nodes, directed, expected)
@@ -101,6 +182,19 @@ def test_formats(read, edges, name, text, nodes, directed, expected):
         ("g.graphml", GRAPHML.format("", f'<node id="c"><graph>{WEIGHED}</graph></node>'), "nested"),
         ("g.gml", "graph [ node [ id 0 ] edge [ source 0 target 1 ] ]", "GML.*undefined target"),
         ("g.txt", "a b {'weight': 1}\nb c {}\n", "line 2: the weight is missing"),
+        ("g.gexf", GEXF.format(ARC)[:-3], "GEXF"),
+        ("g.gexf", GEXF.format('<edge source="0" target="9"/>'), "'9', which is not a node"),
+        ("g.gexf", GEXF.format(VALUED.format('<attvalue for="7" value="1"/>' * 2)), "several over time"),
+        ("g.json", '{"nodes": [{"id": "a"}], "links": [{"source": "a", "target": "z"}]}', "'z', which is not a node"),
+        ("g.json", '{"nodes": [{"id": "a"}, {"id": "a"}], "links": [{"source": "a"', "JSON"),
+        ("g.json", '{"source": 1, "target": 2}\n' * 2, "lines=True"),
+        ("g.sif", "a pp b\nc pp\n", "line 2: expected a node alone"),
+        ("g.graph", "3 2\n2\n1 3\n", "declares 2 edges"),
+        ("g.graph", "2 1\n2\n1 7\n\n", "line 3: '7' is no node"),
+        ("g.col", "p edge 3 3\ne 1 2\ne 2 3\n", "declares 3 edges, but has 2"),
+        ("g.col", f"p edge {2**31} 1\ne 1 2\n", "limit is 2,147,483,647"),
+        ("g.csv", ",a,b,c\na,0,1,0\nb,1,0,-1\nc,0,1,0\n", "row 'b', column 'c': .*negative"),
+        ("g.csv", ",a,b,c\na,0,1,0\nb,1,0\nc,0,1,0\n", "line 3: found 3 fields"),
         ("g.txt", "(0, 0) (0, 1) {}\n", "line 1: expected two ids"),
     ],
 )
@@ -124,6 +218,12 @@ def test_the_caller_overrules_a_format(read, edges):
     assert edges(read("1 2 3\n", format="adjlist")) == [(1, 2), (1, 3)]
     with pytest.raises(InputError, match="Drop source="):
         read(symmetric, source=0)
+
+
+def test_ends_that_may_be_ids_or_positions(read):
+    links = [{"source": 0, "target": 1}, {"source": 1, "target": 2}]
+    with pytest.warns(UserWarning, match="read as ids, but may be positions"):
+        read(json.dumps({"nodes": [{"id": 2}, {"id": 1}, {"id": 0}], "links": links}))
 
 
 def test_without_networkx_the_message_says_how_to_install_it(read, monkeypatch):

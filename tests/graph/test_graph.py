@@ -1,6 +1,8 @@
 import itertools
 import pickle
+import tracemalloc
 
+import dask
 import dask.dataframe as dd
 import networkx as nx
 import numpy as np
@@ -15,14 +17,15 @@ from neembed.graph import numbering, tables
 
 def test_arrays_of_a_small_graph():
     graph = Graph.from_edges([(30, 10, 1), (10, 30, 2), (20, 20, 4), (10, 20, 8), (10, 20, 8)], nodes=[5])
-    offsets, targets, weights = graph.adjacency
+    matrix = graph.to_scipy()
+    offsets, targets, weights = matrix.indptr, matrix.indices, matrix.data
     assert graph.ids.tolist() == [5, 10, 20, 30]
     assert (offsets.tolist(), targets.tolist(), weights.tolist()) == (
         [0, 0, 2, 4, 5],
         [2, 3, 1, 2, 1],
         [16, 3, 16, 4, 3],
     )
-    assert (offsets.dtype, targets.dtype, weights.dtype) == (np.int64, np.int32, np.float64)
+    assert [array.dtype for array in graph.adjacency] == [np.int64, np.int32, np.float64]  # as the kernels take them
     assert graph.num_edges == 3
     assert "1 repeat and 1 reverse edge" in repr(graph)
 
@@ -44,7 +47,7 @@ def test_the_extremes_of_int64(edges):
 
 def test_sums_do_not_depend_on_order():
     rows = [("a", "b", 1e16), ("b", "a", 1.0), ("a", "b", 1.0), ("a", "b", 0.1)]
-    assert {Graph.from_edges(order).adjacency.weights[0] for order in itertools.permutations(rows)} == {1e16 + 2}
+    assert {Graph.from_edges(order).to_scipy()[0, 1] for order in itertools.permutations(rows)} == {1e16 + 2}
 
 
 def test_repeats_and_min_weight(edges):
@@ -148,6 +151,87 @@ def test_from_scipy(edges):
         Graph.from_scipy(sparse.csr_array((2, 3)))
     with pytest.raises(InputError, match="row 0, column 1"):
         Graph.from_scipy(np.array([[0, np.nan], [1, 0]]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_which_numbers_are_weights(edges):
+    assert edges(Graph.from_edges([(1, 2, 5e11), (2, 3, 6e11)])) == [(1, 2, 5e11), (2, 3, 6e11)]
+    assert not Graph.from_edges([(1, 2, 5 * 10**11), (2, 3, 6 * 10**11)]).weighted
+    for name, is_weight in {"weights": 1, "Freq": 1, "AP-MS Score": 1, "z_score": 0, "source_count": 0}.items():
+        assert Graph.from_edges(pd.DataFrame(ROWS, columns=["from", "to", name])).weighted == is_weight
+    g = nx.Graph([(a, b, {"capacity": weight}) for a, b, weight in ROWS])
+    assert edges(Graph.from_networkx(g, weight="capacity")) == ROWS
+    assert not Graph.from_networkx(nx.karate_club_graph(), weight=None).weighted
+    with pytest.raises(InputError, match=r"no column 'size'.*'capacity'"):
+        Graph.from_networkx(g, weight="size")
+
+
+def test_negative_entries_without_weights(edges):
+    matrix = np.array([[0, -2, 0], [3, 0, 0], [0, 0, 0]])
+    with pytest.raises(InputError, match="weight=None"):
+        Graph.from_scipy(matrix)
+    assert edges(Graph.from_scipy(matrix, weight=None)) == [(0, 1)]
+
+
+MATRIX = nx.to_pandas_adjacency(nx.path_graph("cabd"))
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        MATRIX,
+        MATRIX.reset_index(),
+        MATRIX.values,
+        MATRIX.values.tolist(),
+        MATRIX.values[1:, 1:] * 7,
+        sparse.csr_array(MATRIX),
+    ],
+)
+def test_a_matrix_is_no_list_of_edges(matrix):
+    with pytest.raises(InputError, match="from_scipy"):
+        Graph.from_edges(matrix)
+
+
+def test_a_labelled_matrix(edges):
+    for frame in (MATRIX, MATRIX.sort_index(), MATRIX.reset_index(drop=True), MATRIX.astype(bool)):
+        assert edges(Graph.from_scipy(frame)) == [("a", "b"), ("a", "c"), ("b", "d")]
+    with pytest.raises(InputError, match=r"frame.set_index\('index'\)"):
+        Graph.from_scipy(MATRIX.reset_index())
+    frame = pd.DataFrame([[1, 0], [2, 3]], index=["a", "b"], columns=["x", "y"])
+    assert edges(Graph.from_scipy(frame.assign(z=0))) == [("a", "x", 1), ("b", "x", 2), ("b", "y", 3)]
+    with pytest.raises(InputError, match="different names") as caught:
+        Graph.from_scipy(frame)
+    advised = eval(str(caught.value).partition("call ")[2].rstrip("."))
+    assert (advised.num_nodes, advised.to_pandas().weight.tolist()) == (4, [1, 2, 3])
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_symmetric_but_for_rounding(kind):
+    matrix = np.array([[0, 0.3], [np.nextafter(kind(0.3), kind(1)), 0]], kind)
+    assert not Graph.from_scipy(matrix).directed
+    assert Graph.from_scipy(np.array([[0, 0.3], [0.3001, 0]], kind)).directed
+    assert Graph.from_scipy(np.array([[0, 10**6], [10**6 + 1, 0]], kind)).directed
+
+
+def test_only_the_needed_columns_of_a_dask_frame_are_gathered():
+    def partition(start):
+        ids = np.arange(start, start + 2000) if start else np.arange(0)
+        return pd.DataFrame(np.zeros((len(ids), 100))).add_prefix("detail").assign(source=ids, target=ids + 1)
+
+    frame = dd.from_map(partition, range(0, 80_000, 2000))
+    with dask.config.set(scheduler="synchronous"):
+        tracemalloc.start()
+        graph = Graph.from_edges(frame, source="source", target="target", weight=None)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert graph.num_edges == 78_000
+    assert peak < 800 * 78_000 / 3  # the other columns take 800 bytes a row
+
+
+@pytest.mark.parametrize("count", [2**31 + 5, 10**30])
+def test_too_many_nodes_are_refused_before_they_are_made(count):
+    with pytest.raises(InputError, match="limit is 2,147,483,647"):
+        Graph.from_edges(ROWS, nodes=range(count))
 
 
 def test_a_graph_pickles_and_stays_read_only(edges):

@@ -84,7 +84,8 @@ def assert_same(graph, g, weighted):
     ids = sorted(g)
     matrix = nx.to_scipy_sparse_array(g, ids)
     matrix.sort_indices()
-    offsets, targets, weights = graph.adjacency
+    found = graph.to_scipy()
+    offsets, targets, weights = found.indptr, found.indices, found.data
     assert (graph.ids.tolist(), graph.directed, graph.num_edges) == (ids, g.is_directed(), g.number_of_edges())
     assert (offsets.tolist(), targets.tolist()) == (matrix.indptr.tolist(), matrix.indices.tolist())
     assert graph.weighted == weighted

@@ -117,6 +117,14 @@ def test_messages_leave_out_secrets():
     assert public_name("https://ann:secret@host/edges.csv?token=secret") == "https://host/edges.csv"
 
 
+def test_a_folder_that_gained_a_part(s3_options, edges):
+    other_process = fsspec.filesystem("s3", skip_instance_cache=True, **s3_options)
+    for count in (1, 2):
+        other_process.pipe(f"bucket/growing/{count}.csv", f"source,target\n{count},9\n".encode())
+        assert read_graph("s3://bucket/growing", storage_options=s3_options).num_edges == count
+        fsspec.filesystem("s3", **s3_options).ls("bucket/growing")
+
+
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="no /dev/fd")
 def test_a_pipe(edges):
     reader, writer = os.pipe()

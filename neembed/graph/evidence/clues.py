@@ -43,10 +43,13 @@ HEADER = (  # of each `TopRow`. Of the rows that may be a header, the one with t
          refuse="If {0.shown} counts the nodes and edges, pass header=True to skip it. If each line lists a node's "
                 "neighbours, pass format='adjlist'."),
     Clue("pandas' 0,1 above words", lambda row: row.numbers_columns and (row.has_corner or row.heads_words), True),
+    Clue("pandas' 0,1 beside names", lambda row: row.starts_with_0_1 and (row.heads_numbers or row.heads_names), True),
     Clue("a row such as pandas writes for a header", lambda row: row.numbers_columns and not row.starts_a_count, False,
          warn=_KEPT),
     Clue("a row that counts the nodes and the edges", lambda row: row.may_be_counts, False, warn=_KEPT,
          only_if=Census.first_row_counts),
+    Clue("a number above an empty row", lambda row: row.has_numeric_end and row.is_above_gap, False, warn=_KEPT,
+         only_if=Census.first_edge_is_alone),
     Clue("numbers", lambda row: row.has_numeric_end, False),
     Clue("words above numbers", lambda row: row.heads_numbers and not row.recurs and row.outranks_titles, True),
     Clue("names beside years", lambda row: row.stands_alone and row.has_years and row.has_names, True),
@@ -81,7 +84,8 @@ SHAPE = (  # of a `Sample`
     Clue("numbered columns of neighbours beside other columns", lambda table: table.nominations,
          refuse="Keep only those and the column of ids. {0.as_lists}." + _OR_EDGES),
     Clue("the columns of a table of nodes", lambda table: table.lists_nodes,
-         refuse="Pass the table of edges." + _OR_EDGES),
+         refuse="Pass the table of edges. If a column here names another node, as a parent does, name both ends with "
+                "source= and target=."),
     Clue("rows", lambda table: True, "edges"),
 )
 
@@ -98,6 +102,8 @@ ENDS = (  # of a `Sample`
     Clue("a second column that may name a relation", lambda table: table.triple, refuse=_NAME_THEM),
     Clue("a first column that may number or date the rows", lambda table: table.after_key, refuse=_NAME_THEM),
     Clue("words for nodes", lambda table: table.names_nodes and table.pair(0, 1)),
+    Clue("a column of distinct ids with their details", lambda table: table.may_list_nodes and table.pair(0, 1),
+         warn=_TOOK + "If it is a table of nodes, pass the table of edges."),
     Clue("other columns that look more like the ends", lambda table: table.rival and table.pair(0, 1),
          warn=_TOOK + "If the ends are {0.rival.labels}, as after a time, pass {0.rival.options}."),
     Clue("numbers that may be a matrix", lambda table: table.may_be_matrix and table.pair(0, 1),

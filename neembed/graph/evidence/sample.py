@@ -191,6 +191,12 @@ class Sample:
         first_two = [names.normal(self._names[at]) for at in self.candidates[:2] if self._names]
         return first_two in (["id", "label"], ["id", "name"]) and not self.twins
 
+    @property
+    def may_list_nodes(self) -> bool:
+        first = self[self.candidates[0]]
+        is_key = bool(self._names) and names.sounds_like_header(self._names[self.candidates[0]]) and first.is_distinct
+        return is_key and len(first.ids) > 9 and not (first.is_text and self.share_ids)
+
     def _are_numeric(self, positions: list[int]) -> bool:
         return all(self[at].is_numeric for at in positions)
 

@@ -37,6 +37,7 @@ class TopRow:
             if other.width == row.width and not other.is_marked and other.fields != row.fields and all(other.fields[:2])
         ]
         self.titles_shown = ", ".join(str(title.fields[: min(row.width, 4)]) for title in self.titles)
+        self.is_above_gap = bool(below) and below[0].line > row.line + 1
         self._is_set_off = bool(index) and row.line > records[index - 1].line + 1
 
         usual, pair = commonest(other.width for other in records if not other.is_marked), find_ends(row.fields)
@@ -63,6 +64,7 @@ class TopRow:
         widths = {other.width for other in below}
         self.is_short_counts = self.may_be_counts and len(below) > 2 and len(widths) == 1 and row.width not in widths
         self.numbers_columns = is_first and cells == [str(at) for at in range(len(cells))]
+        self.starts_with_0_1 = is_first and cells[:2] == ["0", "1"]
         # A list of edges in order starts with 0 1 too. pandas writes no spaces unless it is told to.
         self.starts_a_count = row.width == 2 and (
             self._is_spaced or firsts[:1] == ["0"] or firsts[:2] == ["1", "2"][: len(firsts)]
@@ -84,6 +86,10 @@ class TopRow:
         """One word alone may be a name among integers."""
         columns = zip(*(other.fields for other in self.below if other.width >= self.width), strict=False)
         return sum(len(column) for column in columns if all(column) and not any(map(looks_numeric, column))) > 1
+
+    @property
+    def heads_names(self) -> bool:
+        return len(self.below) > 1 and not any(looks_numeric(cell) for row in self.below for cell in row.fields[:2])
 
     @cached_property
     def recurs(self) -> bool:
@@ -141,7 +147,7 @@ class TopRow:
     @property
     def names_a_detail(self) -> bool:
         """Such as a weight or a time. The second cell may be a triple's relation."""
-        cells = [self._cells[0], *self._cells[2:]] if len(self._cells) > 2 else []
+        cells = [*self._cells[: not self.numbers], *self._cells[2:]] if len(self._cells) > 2 else []
         return any(describes_edge(cell) and not self._come_again([cell]) for cell in cells)
 
     @property

@@ -65,13 +65,13 @@ def find_top(builder: Builder, records: list[Record], comment: str | None, sep: 
 
 def _find_header(records: list[Record], sep: str, options: Options, name: str) -> Finding | None:
     """The finding on the likeliest header or, if there is none, on the first row that may be an edge."""
-    findings, fitting = [], 0
+    findings, room = [], MAX_TITLES + 1
     for index, record in enumerate(records[:HEADER_DEPTH]):
         is_named = find_ends(record.fields) or options.are_named_in(record.fields)
-        if record.fields and not record.is_marked and (fitting <= MAX_TITLES or is_named):
+        if record.fields and not record.is_marked and (room > 0 or is_named):
             row = TopRow(records, index, sep, options, name)
             findings.append(first_finding(clues.HEADER, row))
-            fitting += row.fits
+            room = 0 if findings[-1].verdict and row.has_names else room - row.fits
             if is_named and row.fits:
                 break  # any such row further down is an edge, or a second copy
 
@@ -117,7 +117,9 @@ def _below_comment(records: list[Record], comment: str | None, sep: str, options
 def _commented_names(comment: str, records: list[Record], sep: str, options: Options) -> list[str] | None:
     """The names in a comment such as `# source,target,label`, where they tell more than positions."""
     width = commonest(row.width for row in records)
-    readings = [_fields(comment.lstrip("#% "), sep), _fields(comment, sep)]
+    readings = [_fields(comment.lstrip("#% "), sep)]
+    if sep != SPACES or _counts_rows(records):
+        readings.append(_fields(comment, sep))  # "#" may head a column of row numbers
     if listed := _LISTED_NAMES.fullmatch(comment):
         readings = [re.split(r"[\s,;|]+", listed[1])]
     for names in readings:
@@ -127,6 +129,11 @@ def _commented_names(comment: str, records: list[Record], sep: str, options: Opt
             if _tells_more(names[:width], records):
                 return names
     return None
+
+
+def _counts_rows(records: list[Record]) -> bool:
+    numbers = [int(row.fields[0][:18]) if "".join(row.fields[:1]).isdecimal() else -1 for row in records]
+    return all(0 <= one < other for one, other in pairwise(numbers))
 
 
 def _tells_more(names: list[str], rows: list[Record]) -> bool:
