@@ -61,7 +61,7 @@ def test_batches_agree_with_one_pair_at_a_time(directed, monkeypatch):
 
 def test_mrr_agrees_with_the_reference(real_data, reference):
     train, pairs = split_edges(ne.read_graph(real_data / "graphs" / "cora" / "edges.tsv.gz"))
-    offsets, targets, _ = train.adjacency
+    offsets, targets = train.to_scipy().indptr, train.to_scipy().indices
     known = csr_array((np.ones(len(targets)), targets, offsets))
     vectors = np.random.default_rng(0).normal(size=(train.num_nodes, 16))
     e = ne.Embedding(train.ids, vectors + known @ (vectors + known @ vectors))
@@ -116,7 +116,8 @@ def test_a_split_keeps_every_node_loop_and_weight(directed, weighted, monkeypatc
     kept = edges[[edge[:2] not in set(rows(pairs)) for edge in rows(edges)]]
     assert train.num_edges == len(kept) == graph.num_edges - len(pairs)
     expected = ne.Graph.from_edges(kept, directed=directed, nodes=graph.ids)
-    np.testing.assert_equal(train.adjacency, expected.adjacency)
+    assert train.ids.tolist() == expected.ids.tolist()
+    assert train.to_pandas().equals(expected.to_pandas())
     assert (train.directed, train.ids.tolist()) == (directed, graph.ids.tolist())
 
     def linked(frame):

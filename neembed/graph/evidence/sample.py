@@ -61,9 +61,9 @@ class Sample:
             self.candidates = [at for at in self._free if names.may_name_ends(self._names[at])]
         self.ends = self.choice()
         self.as_matrix, self.as_lists = (
-            ("Pass format='matrix'", f"Pass format='adjlist'{', header=True' if self._names else ''}")
+            ("pass format='matrix'", f"pass format='adjlist'{', header=True' if self._names else ''}")
             if is_text
-            else ("Call Graph.from_scipy, with any names of rows as the index", "Give each neighbour its own row")
+            else ("call Graph.from_scipy, with any names of rows as the index", "give each neighbour its own row")
         )
 
     def __getitem__(self, at: int) -> Column:

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from neembed.graph.heading import SAMPLE_ROWS
 from neembed.graph.names import (
     describes_edge,
     find_ends,
@@ -48,11 +49,11 @@ class TopRow:
         self.is_underlined = bool(below) and below[0].is_rule(sep)
         self.has_given_names = options.are_named_in(row.fields)
         self.has_corner = row.width > 2 and not row.fields[0] and bool(below) and all(any(o.fields[:1]) for o in below)
-        firsts, names = [other.fields[0] for other in below if other.fields], row.fields[: row.width]
-        self.names_the_rows = any(
-            len(firsts) > 2 and firsts == names[skip : skip + len(firsts)] and below[0].width == row.width + 1 - skip
-            for skip in ((0, 1) if not self.numbers or self.has_corner else ())
-        )
+        firsts = [other.fields[0] for other in below if other.fields]
+        is_full = len(set(firsts)) == len(firsts) >= max(3, min(row.width - 1, SAMPLE_ROWS // 2)) and set(firsts) <= {
+            *cells
+        }
+        self.names_the_rows = is_full and not self.numbers and looks_numeric(below[0].fields[-1])
         # With spaces between fields, a title such as "Flights from A to B" must not pass.
         is_close = not below or commonest(other.width for other in below) - row.width in (0, 1)
         is_as_wide = row.width == usual or (row.width > usual and not self._is_spaced)

@@ -67,13 +67,14 @@ def _is_entry(cell: str) -> bool:
 
 
 def _is_header(top: Record, count: int, width: int) -> bool:
-    """Words, or numbers that count the columns."""
+    """Words, or numbers that count the columns, unless the matrix is square with that row."""
     cells = [cell for cell in top.fields[1:] if cell]
     if not all(map(_is_entry, cells)):
         return True
-    is_count = any(cells == list(map(str, range(start, start + len(cells)))) for start in (0, 1, 2))
-    is_apart = not top.fields[0] or (count == width + 1 and _is_entry(top.fields[0]))
-    return len(set(cells)) == len(cells) > 1 and (not top.fields[0] or (is_count and is_apart))
+    start = int(cells[0]) if cells and cells[0].isdecimal() else 0
+    is_count = len(cells) > 1 and cells == list(map(str, range(start, start + len(cells))))
+    is_square = count == width - (not _is_entry(top.fields[0]))
+    return len(set(cells)) == len(cells) > 1 and (not top.fields[0] or (is_count and not is_square))
 
 
 def _has_corner(top: Record, width: int, firsts: list[str]) -> bool:
