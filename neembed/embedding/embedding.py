@@ -93,7 +93,7 @@ class Embedding:
 
     def __getitem__(self, ids: Id | Iterable[Id]) -> np.ndarray:
         """A copy of one id's vector, or of several ids' vectors as rows."""
-        if is_collection(ids):
+        if is_collection(ids) and not (isinstance(ids, tuple) and ids in self):
             return self._take(self._index.positions(ids))
         return self._take(np.array([self._index.position(ids)]))[0]
 
@@ -250,9 +250,11 @@ class Embedding:
         """Write one file if `path` ends in `.parquet`, or else a folder of parts. It may be an fsspec URL."""
         exports.to_parquet(self._contents(), path, overwrite, storage_options)
 
-    def to_word2vec(self, path: FilePath, *, binary: bool = False, overwrite: bool = False) -> None:
+    def to_word2vec(
+        self, path: FilePath, *, binary: bool = False, overwrite: bool = False, storage_options: StorageOptions = None
+    ) -> None:
         """Write word2vec's text or binary format, compressed if the name ends as in `.gz`. It has no `trained`."""
-        exports.to_word2vec(self._contents(), path, binary, overwrite)
+        exports.to_word2vec(self._contents(), path, binary, overwrite, storage_options)
 
     def _contents(self) -> exports.Contents:
         return exports.Contents(self._index.ids, self._table, self._blocks, self._parameters)

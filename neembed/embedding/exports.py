@@ -45,8 +45,10 @@ def to_parquet(contents: Contents, path: FilePath, overwrite: bool, storage_opti
         write_folder(contents, Folder(path, storage_options), overwrite)
 
 
-def to_word2vec(contents: Contents, path: FilePath, binary: bool, overwrite: bool) -> None:
-    with compressed_file(path, overwrite=overwrite) as file:
+def to_word2vec(
+    contents: Contents, path: FilePath, binary: bool, overwrite: bool, storage_options: StorageOptions
+) -> None:
+    with compressed_file(path, overwrite=overwrite, storage_options=storage_options) as file:
         write_word2vec(file, _runs(contents), contents.ids, contents.table.dim, binary=binary)
 
 

@@ -34,6 +34,7 @@ class RowIndex:
         return IdIndex(self.array)
 
     def find(self, id: object) -> int:
+        id = str(id) if isinstance(id, tuple) else id  # as a networkx node that is a tuple became an id
         try:
             return int(self.lookup.find([id])[0])
         except InputError:  # what cannot be an id is not among them

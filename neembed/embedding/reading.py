@@ -32,22 +32,25 @@ def read_embedding(
     client: Any = "auto",
     gather: bool = True,
     storage_options: StorageOptions = None,
+    unicode_errors: str = "strict",
 ) -> Embedding:
     """Read a file or folder from `Embedding.to_parquet`, or a file with `format="word2vec"` or `"word2vec-binary"`.
 
     `path` may be an fsspec URL. A word2vec file may be compressed, if its name ends as in `.gz`.
     With `gather=False` the vectors go to actors on the workers of `client`, which is a Dask client, "auto" for the
     current one, or None. Without a client they come to this process.
+    `unicode_errors` is for a word2vec id that is not UTF-8, and means what `errors` does in `bytes.decode`.
     """
     place = Folder(path, storage_options)
     if format not in (None, *_WORD2VEC_READERS):
         raise InputError(f'format must be "word2vec" or "word2vec-binary", or None for Parquet, but it is {format!r}.')
+    checks.choice("unicode_errors", unicode_errors, ("strict", "backslashreplace", "replace", "ignore"))
     (gather,) = checks.flags(gather=gather)
     runtime = choose_runtime(None if gather else client)
     try:
         if format is None:
             return _read_parquet(place, runtime)
-        whole = _read_word2vec(place, format)  # these formats cannot be read in parts
+        whole = _read_word2vec(place, format, unicode_errors)  # these formats cannot be read in parts
         return whole if gather else _handed_to(runtime, whole)
     except InputError as error:
         raise InputError(f"{place.shown}: {error}") from error.__cause__
@@ -87,14 +90,14 @@ def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
     return _filled(runtime, stored.ids, stored.header, stored.members, fill)
 
 
-def _read_word2vec(place: Folder, format: str) -> Embedding:
+def _read_word2vec(place: Folder, format: str, unicode_errors: str) -> Embedding:
     decompressed = compr[infer_compression(place.root)]
     with (
         place.connect(cached=True) as filesystem,
         filesystem.open(place.root, "rb") as file,
         decompressed(file, mode="rb") as stream,
     ):
-        rows = sorted_in_place(_WORD2VEC_READERS[format](stream))
+        rows = sorted_in_place(_WORD2VEC_READERS[format](stream, unicode_errors))
     return Embedding(rows.ids, rows.vectors, trained=rows.trained)
 
 

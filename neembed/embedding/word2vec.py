@@ -116,7 +116,7 @@ def _split_lines(
             warnings.warn(
                 f"Line {first_line - 1}, the last of the vectors, has no end, so the file may be cut inside its last "
                 "number. Copy it again or, if it is whole, add a line break.",
-                stacklevel=4,
+                stacklevel=5,
             )
 
 

@@ -235,3 +235,9 @@ def test_closing_a_shallow_copy_leaves_the_original_open():
     embedding = Embedding([1], [[2]])
     copy.copy(embedding).close()
     assert embedding[1].tolist() == [2]
+
+
+def test_a_tuple_finds_the_node_that_was_one():
+    e = Embedding(["(0, 1)", "0", "1"], [[5], [6], [7]])
+    assert (e[(0, 1)].tolist(), e[(1, 0)].tolist(), e[[0, 1]].tolist()) == ([5], [[7], [6]], [[6], [7]])
+    assert [(0, 1) in e, (1, 0) in e] == [True, False]

@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import s3fs
 from exports import as_if_fitted, parameters_of
@@ -70,8 +71,9 @@ def test_vectors_from_elsewhere_are_cut_into_runs(tmp_path, count, dim, blocks):
         pd.read_parquet,
         lambda path: dd.read_parquet(path).compute(scheduler="synchronous"),
         lambda path: duckdb.sql(f"from '{path}/*.parquet'").df(),
+        lambda path: pl.read_parquet(f"{path}/*.parquet").to_pandas(),
     ],
-    ids=["pandas", "dask", "duckdb"],
+    ids=["pandas", "dask", "duckdb", "polars"],
 )
 def test_other_programs_read_a_folder_that_was_overwritten(tmp_path, read):
     in_three_blocks(0).to_parquet(tmp_path)

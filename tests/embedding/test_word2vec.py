@@ -144,3 +144,26 @@ def test_a_compressed_file_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "vectors.gz").write_bytes(gzip.compress(b"1 2\na 1 2\n")[:-6])
     with pytest.raises(InputError, match=r"vectors\.gz: The file cannot be read"):
         read(tmp_path / "vectors.gz", binary=False)
+
+
+def test_a_last_line_without_an_end(path):
+    path.write_text("2 2\na 1 2\nb 3 0.12")
+    with pytest.warns(UserWarning, match="Line 3.*may be cut inside its last number") as caught:
+        assert read(path, False)["b"].tolist() == pytest.approx([3, 0.12])
+    assert caught[0].filename == __file__
+
+
+@both_formats
+def test_an_id_that_was_cut_inside_a_character(path, binary):
+    one = struct.pack("<f", 1) if binary else b"1"
+    path.write_bytes(b"3 1\n" + b"".join(b"%b %b\n" % (id, one) for id in (b"a", b"caf\xc3", b"caf\xc4")))
+    with pytest.raises(InputError, match=r'(Line 3|vector 2,).*unicode_errors="backslashreplace"'):
+        read(path, binary)
+    format = "word2vec-binary" if binary else "word2vec"
+    assert list(read_embedding(path, format=format, unicode_errors="backslashreplace")) == ["a", r"caf\xc3", r"caf\xc4"]
+
+
+def test_a_url_with_options(s3_options):
+    Embedding(["a"], [[1, 2]]).to_word2vec("s3://bucket/words.txt.gz", storage_options=s3_options)
+    back = read_embedding("s3://bucket/words.txt.gz", format="word2vec", storage_options=s3_options)
+    assert back["a"].tolist() == [1, 2]

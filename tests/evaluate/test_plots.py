@@ -99,6 +99,15 @@ def test_ids_and_labels_show_as_typed():
     assert [texts.count(name) for name in names] == [2] * 5
 
 
+def test_characters_that_xml_forbids_are_spelled_out():
+    ax = ne.plot(ne.Embedding(["a\uffff", "b\x01"], cloud(2).vectors), {"a\uffff": "\ufffe"})
+    ax.figure.savefig(picture := io.BytesIO(), format="svg")
+    ElementTree.fromstring(picture.getvalue())
+    assert all(spelling in picture.getvalue() for spelling in (rb"a\uffff", rb"b\x01", rb"\ufffe"))
+    with pytest.raises(ne.InputError, match=r"label of 0, '\\udc80', is not valid Unicode"):
+        ne.plot(cloud(2), {0: "\udc80"})
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("method", ["pca", "tsne"])
 @pytest.mark.parametrize("vectors", [[[1, 2]], [[1], [-1], [2], [-3]], np.zeros((5, 3)), np.ones((7, 3))])
