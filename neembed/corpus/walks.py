@@ -12,6 +12,7 @@ import dask.bag
 import numpy as np
 
 from neembed.base import checks
+from neembed.base.errors import InputError
 from neembed.base.threads import Pool
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
@@ -27,6 +28,7 @@ from neembed.table import slice_of
 
 MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
+MAX_STEPS = 10**9  # of all the walks from one node
 _PART_TOKENS = 2**19
 _MIN_PART_TOKENS = 2**14
 
@@ -34,6 +36,14 @@ _MIN_PART_TOKENS = 2**14
 def checked_bias(name: str, value: Any) -> float:
     """node2vec's p or q."""
     return checks.number(name, value, 1e-12, 1e12)
+
+
+def check_steps(num_walks: int, walk_length: int) -> None:
+    if num_walks * walk_length > MAX_STEPS:
+        raise InputError(
+            f"num_walks times walk_length is {num_walks * walk_length:,}, but the limit is {MAX_STEPS:,}. num_walks "
+            "counts the walks from each node, not those of the whole graph. Lower one of them."
+        )
 
 
 class Walker:
@@ -83,6 +93,7 @@ def checked_walker(
     """A walker for a user's parameters, and the numbers of its walks."""
     total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MAX_WALKS)
     length = checks.whole_number("walk_length", walk_length, 1, MAX_WALK_LENGTH)
+    check_steps(int(num_walks), length)
     p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
     return Walker(graph.adjacency, length, p, q, seed), range(total)
 

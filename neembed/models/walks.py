@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.corpus.walks import WalkCorpus, Walker
+from neembed.corpus.walks import WalkCorpus, Walker, check_steps
 from neembed.models.base import Model
 from neembed.models.diagnostics import dead_ends
 from neembed.models.fitting import Prepare, TrainingData, place
@@ -40,6 +40,7 @@ class DeepWalk(Model):
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
+        check_steps(parameters["num_walks"], parameters["walk_length"])
         graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
         settings = settings_of(parameters)
         bias = parameters.get("p", 1.0), parameters.get("q", 1.0)

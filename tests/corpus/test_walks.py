@@ -109,3 +109,20 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.apply_async(walk).get(timeout=30) == expected
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"num_walks": 10**9}, "limit is 1,000,000,000"),
+        ({"p": 10**400}, "1e400"),
+        ({"walk_length": 10**5000}, "1e5000"),
+    ],
+    ids=["num_walks", "p", "walk_length"],
+)
+def test_limits(parameters, cause):
+    graph = ne.Graph.from_edges([(1, 2)])
+    with pytest.raises(ne.InputError, match=cause):
+        ne.random_walks(graph, **parameters)
+    with pytest.raises(ne.InputError, match=cause):
+        ne.Node2Vec(**parameters).fit(graph)

@@ -20,7 +20,7 @@ class Census:
 
     def has_all_pairs(self) -> bool:
         """In one order or in both, with or without each node and itself."""
-        sources, targets = map(np.count_nonzero, self._sides())
+        sources, targets = self._sides().sum(axis=1).tolist()
         size = len(self._ids)
         pairs = min(sources * targets, size * (size - 1) // 2)
         if min(sources, targets) < 3 or sum(len(batch[0]) for batch in self._ends) < pairs:

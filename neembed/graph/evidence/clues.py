@@ -77,7 +77,8 @@ SHAPE = (  # of a `Sample`
     Clue("the same names on its rows and columns", lambda table: table.is_labelled_square, "matrix"),
     Clue("usual names", lambda table: table.usual_pair, "edges"),
     Clue("named rows and columns of numbers with many zeros", lambda table: table.is_two_mode, "matrix"),
-    Clue("the shape of an adjacency matrix", lambda table: table.is_matrix, refuse="To read it so, {0.as_matrix}." + _OR_EDGES),
+    Clue("the shape of an adjacency matrix", lambda table: table.is_matrix,
+         refuse="To read it so, {0.as_matrix}." + _OR_EDGES),
     Clue("arrows between names that hold spaces", lambda table: table.has_stray_arrows,
          refuse="Replace each arrow with a tab."),
     Clue("a node and its neighbours on each row", lambda table: table.lists_neighbours,
@@ -123,7 +124,7 @@ WEIGHT = (  # of a `Sample` whose ends are known. The verdict says how sure a we
     Clue("the third of three columns, of floats", lambda table: table.has_float_type and table.third, "sure"),
     Clue("the third of three columns", lambda table: table.third, "guess"),
     Clue("a row for every pair of nodes", lambda table: table.unused_numbers, False, only_if=Census.has_all_pairs,
-         warn="Each became an edge. If {1.labels} says which are tied, pass {1.options}. If all are, pass weight=None."),
+         warn="Each became an edge. If {1.labels} marks the ties, pass {1.options}. If not, pass weight=None."),
     Clue("no column for one", lambda table: True, False),
 )
 

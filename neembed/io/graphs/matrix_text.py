@@ -22,7 +22,7 @@ def read_text_matrix(builder: Builder, blocks: Iterator[TextBlock], sep: str, na
 
     options = builder.options
     records = (row for block in blocks for row in split_records(block, sep) if not _is_comment(row))
-    lines, firsts, entries, texts, widths = [], [], [], [], []
+    lines, firsts, entries, texts, widths = list[int](), [], [], [], []
     for row in records:
         if not row.fields:
             raise bad_quotes(name, row.line)

@@ -103,9 +103,9 @@ def _find_ids(builder: Builder, nodes: list[dict[str, Any]], edges: list[Any], n
         return {end: end for end in ends - {None}}
     columns = {key: [_spell(node.get(key)) for node in nodes] for key in ("id", "key", "name", "label")}
     columns = {key: column for key, column in columns.items() if None not in column}
-    positions = [str(position) for position in range(len(nodes))]
-    named = next((column for column in columns.values() if ends <= {*column}), None)
-    if named is None and ends <= {*positions}:
+    positions: list[Any] = [str(position) for position in range(len(nodes))]
+    named = next((column for column in columns.values() if ends <= {*column}), [])
+    if not named and ends <= {*positions}:
         ids = next((column for column in columns.values() if len({*column}) == len(nodes)), positions)
         if ids is positions and columns:
             builder.remark("Some nodes share a name, so the ids are the nodes' positions.")
