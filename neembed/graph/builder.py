@@ -138,10 +138,11 @@ class Builder:
         layout = self._settle_weights(self._layout)
         directed = self.saw_arcs if self.options.directed is None else self.options.directed
         ids, columns = self._numbering.finish(self.name)
+        slips = list(self._slips(ids))  # before a prefix hides them
         if layout.spaces and not layout.sides and Census(ids, self._ends(columns), 0, 0).shared_ids():
             layout, (ids, columns) = self._keep_apart(layout, ids, columns)
         pa.default_memory_pool().release_unused()
-        for doubt in self._doubts(ids, self._ends(columns)):
+        for doubt in (*slips, *self._doubts(ids, self._ends(columns))):
             warnings.warn(doubt, stacklevel=3)
         ends, weights = self._collect(columns, directed)
         pa.default_memory_pool().release_unused()  # the batches' weights were Arrow's
@@ -230,8 +231,8 @@ class Builder:
         columns.clear()
         return ends, np.concatenate(all_weights) if all_weights else None
 
-    def _doubts(self, ids: np.ndarray, ends: list[Ends]) -> Iterator[str]:
-        """The warnings of the evidence, once for each clue, and signs that one node became two or two one."""
+    def _slips(self, ids: np.ndarray) -> Iterator[str]:
+        """Signs that one node became two, or two became one."""
         if self.options.id_type is None and (spelling := find_whole_float(ids)):
             yield (
                 f"{self.name} has ids such as {spelling!r}, as pandas writes integers in a column with gaps. They are "
@@ -240,6 +241,9 @@ class Builder:
             )
         if self.options.id_type is None:
             yield from (f"{self.name} {doubt}" for doubt in doubts_about_spellings(ids))
+
+    def _doubts(self, ids: np.ndarray, ends: list[Ends]) -> Iterator[str]:
+        """The warnings of the evidence, once for each clue."""
         starts, done = sorted({*self._file_starts, len(ends)}), set()
         for finding, first in self._findings:
             clue = finding.clue

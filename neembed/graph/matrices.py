@@ -1,6 +1,7 @@
 """Edges from matrices."""
 
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids, to_numpy
 from neembed.graph.builder import ROLES, Builder, ColumnRoles
+from neembed.graph.names import is_total
 from neembed.graph.numbering import require_room
 from neembed.graph.spellings import read_ids
 from neembed.graph.weights import WeightReader
@@ -79,6 +81,8 @@ def add_labelled_matrix(builder: Builder, matrix: Any, place: str, rows: Any, co
             for names, size, axis in zip((rows, columns), matrix.shape, ("rows", "columns"), strict=True)
         )
         labels = one, other
+        if total := next((name for side in labels for name in side[-1:].to_pylist() if is_total(str(name))), None):
+            warnings.warn(f"{place}: {total!r} became a node. If it holds totals, remove it.", stacklevel=4)
         # Two kinds of node may well be numbered alike, but a name is one node.
         is_shared = _share_ids(one, other) and (one.type != pa.int64() or (is_one_mode and _are_same(one, other)))
         if is_shared and not builder.options.bipartite:

@@ -43,9 +43,9 @@ _HEADER_WORDS = frozenset(
 )
 # Neo4j's `since:int` and `:START_ID(Person)`, and RecBole's `user_id:token`.
 _TYPE = re.compile(
-    r"(?<=.):(token|float|int|long|double|string)(_seq|\[\])?$|(?<=:START_ID)\(.*\)$|(?<=:END_ID)\(.*\)$"
+    r"(?<=.):(token|float|int|long|double|string)(_seq|\[\])?$|(?<=:START_ID)\(.*\)$|(?<=:END_ID)\(.*\)$", re.IGNORECASE
 )
-_NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.*)\))?")
+_NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.*)\))?", re.IGNORECASE)
 _KINDS_OF_NODE = (
     {"user", "customer", "reviewer", "author", "actor", "student"},
     {"item", "product", "movie", "film", "book", "song", "track", "paper", "article", "business", "course", "tag"},
@@ -98,7 +98,7 @@ def find_twins(names: Sequence[str]) -> tuple[int, int] | None:
 
 def find_typed_ends(names: Sequence[str]) -> tuple[int, int] | None:
     """The ends that a header declares: Neo4j's, or RecBole's user and item."""
-    declared = [match[1] if (match := _NEO4J_END.fullmatch(name)) else name for name in names]
+    declared = [match[1].upper() if (match := _NEO4J_END.fullmatch(name)) else name for name in names]
     for source, target in (("START", "END"), ("user_id:token", "item_id:token")):
         if source in declared and target in declared and ":" in names[declared.index(source)]:
             return declared.index(source), declared.index(target)

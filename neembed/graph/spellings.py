@@ -11,6 +11,7 @@ from neembed.base.ids import BadValue, as_ids, is_plain_integer
 # With more digits the float may have lost some, and 2.000 may be two thousand.
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]00?$"
 _ROUNDED = r"^[1-9]([.,][0-9]{1,5})?E\+[0-9]{2}$"  # as a spreadsheet shows a long integer
+_BLANK = r"^(-+|\?)$"
 _MAX_STRAY_NAMES = 4
 _COMMENT = r"^#+$|^#+ |\S # [^0-9]"
 
@@ -46,6 +47,7 @@ def doubts_about_spellings(ids: np.ndarray) -> list[str]:
     spellings = pa.array(ids, pa.large_string())
     causes = {
         _ROUNDED: "a spreadsheet may have rounded it, which merges nodes. Save the column as text",
+        _BLANK: "it may stand for an empty cell. Fill it in, or remove that row",
         _COMMENT: "it may come from a comment. Among the edges, a line with an edge's columns is one, so remove it",
     }
     odd = spellings.filter(pc.match_substring_regex(spellings, "|".join(causes)))

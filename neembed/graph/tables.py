@@ -142,8 +142,11 @@ def _add_dask_frame(builder: Builder, frame: Any) -> None:
     if first is None:
         return
     reader = _frame_reader(builder, first)
+    wanted = reader.wanted
+    if first.shape[1] == frame.shape[1] and frame.columns.is_unique:  # Dask can then leave the others unread
+        partitions, wanted = frame[list(frame.columns[wanted])].to_delayed(), list(range(len(wanted)))
     # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
-    narrowed = list(dask.compute(*(dask.delayed(narrow)(partition, reader.wanted) for partition in partitions)))[::-1]
+    narrowed = list(dask.compute(*(dask.delayed(narrow)(partition, wanted) for partition in partitions)))[::-1]
     while narrowed:
         _add_frame(reader, narrowed.pop(), reader.wanted)
 

@@ -42,7 +42,8 @@ BY_OPTION = [
     ("a,b,c\n0,.5,0\n.5,0,2\n0,2,0\n", [ABW]),
     ("0,1,2\n0,1,0\n1,0,1\n0,1,0\n", [[(0, 1), (1, 2)]]),
     ("1,0,0,1\n0,1,0,0\n0,0,1,0\n", [[(f"source:{a}", f"target:{b}") for a, b in ("00", "03", "11", "22")]]),
-    (",X1,X2,X3\na,0,1,0\nb,1,0,1\nc,0,1,0\n", [AB, [(f"source:{a}", f"target:X{b}") for a, b in ("a2", "b1", "b3", "c2")]]),
+    (",X1,X2,X3\na,0,1,0\nb,1,0,1\nc,0,1,0\n",
+     [AB, [(f"source:{a}", f"target:X{b}") for a, b in ("a2", "b1", "b3", "c2")]]),
     ("who,x,y,z\na,1,2,3\nb,4,5,6\n",
      [[(a, b, 1 + 3 * "ab".index(a) + "xyz".index(b)) for a in "ab" for b in "xyz"]]),
     ("who,2019,2020,2021\na,0,2,0\n", [[("2020", "a", 2)]]),
@@ -86,6 +87,12 @@ BY_HAND = [
     ("year,date,who\n1,2,a\n2,3,b\n3,4,c\n", "source= and target=", {"source": "year", "target": "date"}, PATH),
     ("from,to\na,b\nb,c\nTotal,2\n", "remove that row", "from,to\na,b\nb,c\n", AB),
     ("a b .5\nb c 2\nTotal 2.5\n", "row of totals, remove it", "a b .5\nb c 2\n", ABW),
+    (",E1,E2,E3,E4,note\na,1,0,0,0,x\nb,0,0,0,1,y\n", "keep only numbers", ",E1,E2,E3,E4\na,1,0,0,0\nb,0,0,0,1\n",
+     [("E1", "a"), ("E4", "b")]),
+    (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\nTotal,1,2,1\n", "totals, remove it",
+     ",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", AB),
+    ("a,0.5\nb,1.5\nb,0.25\n", "column of ids is missing", "a,b,0.5\nb,c,1.75\nb,c,0.25\n", ABW),
+    ("#a,b\nb,c\n", "put a header above it", "from,to\n#a,b\nb,c\n", [("#a", "b"), ("b", "c")]),
     ("1,2\n2,3\n3,4\nYhteensä,3\n", "Remove that row", "1,2\n2,3\n3,4\n", PATH),
     ('{"links": [{"p": "a", "q": "b"}]}', "source= and target=", {"source": "p", "target": "q"}, [("a", "b")]),
 ]  # fmt: skip
@@ -113,7 +120,7 @@ def test_the_options_in_a_message_give_each_reading(save, edges, text, readings)
 def test_other_advice(save, edges, text, advice, mended, expected):
     message = attempt(path := save(text))[1]
     assert advice in message
-    options = mended if isinstance(mended, dict) else next(offered(message), {}) if "adjlist" in message else {}
+    options = mended if isinstance(mended, dict) else next(offered(message), {}) if "Keep only" in message else {}
     graph, message = attempt(path if isinstance(mended, dict) else save(mended), **options)
     assert (ordered(edges(graph)), message) == (expected, "")
 

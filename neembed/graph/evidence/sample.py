@@ -96,10 +96,15 @@ class Sample:
 
     @property
     def is_labelled_square(self) -> bool:
-        labels, count = self[0].cells, len(self._names) - 1
-        is_same = self[0].is_distinct and len(labels) == min(count, SAMPLE_ROWS) and {*labels} <= {*self._names[1:]}
-        least = 4 if self[0].has_numbers else 3 if any(self._names[:1]) else 2  # pandas numbers three edges alike
-        return count >= least and is_same and self._are_numeric(self.filled[1:])
+        labels, count = self[0].ids, len(self._names) - 1
+        if not (self[0].is_distinct and labels <= {*self._names[1:]}):
+            return False
+        is_whole = len(labels) == min(count, SAMPLE_ROWS) and self._are_numeric(self.filled[1:])
+        if self[0].has_numbers:
+            return is_whole and count > 3  # pandas numbers the rows and the columns of three edges alike
+        columns = [self[self._names.index(label)] for label in labels]
+        is_named = len(labels) > 2 and not any(column.is_text and not column.is_numeric for column in columns)
+        return is_named or (is_whole and count == 2 and not self._names[0])
 
     @property
     def is_two_mode(self) -> bool:
@@ -237,6 +242,18 @@ class Sample:
         return None if is_sure and not (self.names_nodes or self.share_ids) else self.twins
 
     @property
+    def sparse_ends(self) -> Choice | None:
+        zeros = {at: sum(bool(cell) and _is_zero(cell) for cell in self[at].cells) for at in self.candidates[:12]}
+        sparse = {at for at, count in zeros.items() if 4 * count >= max(len(self[at].cells), 1)}
+        ends = self.twins or self.pair(0, 1) if len(sparse) > 2 else None
+        return ends if ends and ends.positions[1] in sparse else None
+
+    @property
+    def has_fractions_for_ids(self) -> bool:
+        first, second = (self[at] for at in self.candidates[:2])
+        return first.is_text and len(second.ids) > 2 and second.has_numbers and not second.may_be_ids
+
+    @property
     def names_nodes(self) -> bool:
         return bool(self._names) and all(names.sounds_like_header(self._names[at]) for at in self.candidates[:2])
 
@@ -330,7 +347,9 @@ class Sample:
 
     @property
     def names_two_kinds(self) -> bool:
-        return names.are_two_kinds(*map(self.heading.label, self.ends.positions))
+        labels = list(map(self.heading.label, self.ends.positions))
+        kinds = [re.findall(r"[(\uff08](\w+)", label) for label in labels]  # as in `Start ID (Actor)`
+        return names.are_two_kinds(*labels) or (all(kinds) and kinds[0] != kinds[1])
 
     @property
     def may_be_ratings(self) -> bool:

@@ -153,7 +153,7 @@ class TopRow:
 
     @property
     def has_names(self) -> bool:
-        return self.has_usual_pair or self.names_nodes or self.names_a_detail
+        return self.has_usual_pair or self.has_corner or self.names_nodes or self.names_a_detail
 
     @property
     def has_years(self) -> bool:
