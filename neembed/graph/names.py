@@ -47,8 +47,9 @@ _TYPE = re.compile(
 )
 _NEO4J_END = re.compile(r".*:(START|END)_ID(?:\((.*)\))?", re.IGNORECASE)
 _KINDS_OF_NODE = (
-    {"user", "customer", "reviewer", "author", "actor", "student"},
+    {"user", "customer", "reviewer", "author", "actor", "student", "director", "writer"},
     {"item", "product", "movie", "film", "book", "song", "track", "paper", "article", "business", "course", "tag"},
+    {"subject", "topic", "venue", "genre", "keyword"},
 )
 
 
@@ -184,5 +185,5 @@ def sounds_like_header(name: str) -> bool:
 def are_two_kinds(source: str, target: str) -> bool:
     """True of `userId` and `movieId`, which are numbered apart, but not of `user_id` and `friend_id`."""
     stems = [{word.removesuffix("id") for word in words(name)} for name in (source, target)]
-    kinds = [[bool(kind & stem) for kind in _KINDS_OF_NODE] for stem in stems]
-    return sorted(kinds) == [[False, True], [True, False]]
+    one, other = ([kind for kind in _KINDS_OF_NODE if kind & stem] for stem in stems)
+    return len(one) == len(other) == 1 and one != other

@@ -56,6 +56,8 @@ READ_RIGHTLY = [
     ("# source,target,weight\n1,2,200000000\n", [(1, 2, 2e8)]),
     ("# src dst distance\na b 0.5\nb c 2\n", ABW),
     ("# src dst type\na b 3\nb c 2\n", AB),
+    ("# source target\na b 0.5\nb c 2\n", ABW),
+    ("0,1,weight\n1,2,0.5\n", [(1, 2, 0.5)]),
     ("# u v w\na b 0.5\nb c 2\n", ABW),
     ("# node1 node2 7\na b 0.5\nb c 2\n", ABW),
     ("# three plain words\na b 0.5\nb c 2\n", ABW),

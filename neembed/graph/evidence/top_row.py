@@ -68,7 +68,7 @@ class TopRow:
         self.starts_with_0_1 = is_first and cells[:2] == ["0", "1"]
         # A list of edges in order starts with 0 1 too. pandas writes no spaces unless it is told to.
         self.starts_a_count = row.width == 2 and (
-            self._is_spaced or firsts[:1] == ["0"] or firsts[:2] == ["1", "2"][: len(firsts)]
+            firsts[:1] in (["0"], ["1"] * self._is_spaced) or firsts[:2] == ["1", "2"][: len(firsts)]
         )
 
     @cached_property
@@ -90,7 +90,8 @@ class TopRow:
 
     @property
     def heads_names(self) -> bool:
-        return len(self.below) > 1 and not any(looks_numeric(cell) for row in self.below for cell in row.fields[:2])
+        are_names = not any(looks_numeric(cell) for row in self.below for cell in row.fields[:2])
+        return len(self.below) > 1 and (are_names or any(map(describes_edge, self._cells[2:])))
 
     @cached_property
     def recurs(self) -> bool:

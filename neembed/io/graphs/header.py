@@ -136,7 +136,7 @@ def _commented_names(comment: str, records: list[Record], sep: str, options: Opt
 
 def _counts_rows(records: list[Record]) -> bool:
     numbers = [int(row.fields[0][:18]) if "".join(row.fields[:1]).isdecimal() else -1 for row in records]
-    return all(0 <= one < other for one, other in pairwise(numbers))
+    return all(0 <= one == other - 1 for one, other in pairwise(numbers))
 
 
 def _tells_more(names: list[str], rows: list[Record]) -> bool:
