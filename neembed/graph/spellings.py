@@ -11,7 +11,7 @@ from neembed.base.ids import BadValue, as_ids, is_plain_integer
 # With more digits the float may have lost some, and 2.000 may be two thousand.
 _WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]00?$"
 _ROUNDED = r"^[1-9]([.,][0-9]{1,5})?E\+[0-9]{2}$"  # as a spreadsheet shows a long integer
-_BLANK = r"^(-+|\?)$"
+_BLANK = r"^-+$"
 _MAX_STRAY_NAMES = 4
 _COMMENT = r"^#+$|^#+ |\S # [^0-9]"
 
