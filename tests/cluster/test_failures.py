@@ -147,7 +147,7 @@ def test_a_caller_killed_while_it_writes_a_checkpoint_is_resumed_with_no_cluster
     code = """
 write = Folder.write
 def die_before_the_second_manifest(folder, name, content):
-    if name == "checkpoint.json" and folder.has(name):
+    if name == "checkpoint.json" and sum("snapshot" in one for one in folder.names()) == 2:
         os.kill(os.getpid(), 9)
     return write(folder, name, content)
 Folder.write = die_before_the_second_manifest

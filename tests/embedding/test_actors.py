@@ -7,7 +7,6 @@ import signal
 from contextlib import closing
 
 import clusters
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,9 +136,9 @@ def test_a_persisted_dask_array_does_not_follow_a_push(client, tmp_path):
     ne.Embedding(range(4), np.ones((4, 2))).to_parquet(tmp_path / "one-part")
     with closing(ne.read_embedding(tmp_path / "one-part", client=client, gather=False)) as e:
         copies = [client.persist(e.to_dask_array(), workers=[worker]) for worker in client.nthreads()]
-        distributed.wait(copies)
-        e.push([0], [[1, 1]])
-        assert [client.compute(array.sum()).result() for array in copies] == [8] * 3
+        for _ in range(2):
+            assert [client.compute(array.sum()).result() for array in copies] == [8] * 3
+            e.push([0], [[1, 1]])
 
 
 def test_single_files_go_out_of_actors_and_into_them(client, local, remote, tmp_path, monkeypatch):
