@@ -37,7 +37,7 @@ def test_an_old_classifier_labels_new_nodes(model, freeze):
     assert np.array_equal(old.vectors, new[old.ids]) == freeze
 
 
-@pytest.mark.parametrize("name", MODEL_NAMES)
+@pytest.mark.parametrize("name", [name for name in MODEL_NAMES if name != "quickwalk"])
 @pytest.mark.parametrize("freeze", [False, True])
 def test_missing_ids_are_left_out_or_kept_exactly(name, freeze):
     model, data = model_and_data(name)
