@@ -65,7 +65,8 @@ class _NeighbourLists:
     def average(self, read: Reader, count: int, own: TableShard | None, result: TableShard) -> None:
         sums, cursors, ends = result.block.rows, self._offsets[:-1].copy(), self._offsets[1:]
         lists, scale = (self._neighbours, self._shares), 0.5 if own else 1.0
-        step = max(len(sums), _RUN_BYTES // (4 * result.dim), 1)
+        # A shard that has every row reads a view. Any other holds a copy of each run.
+        step = max(count if len(sums) == count else len(sums) // 4, _RUN_BYTES // (4 * result.dim), 1)
         with closing(Pool(result.threads)) as pool:
             marks = np.searchsorted(self._offsets, np.linspace(0, self._offsets[-1], 8 * pool.threads + 1))
             pieces = [slice(*bounds) for bounds in pairwise(np.unique(marks))]  # with about as many arcs each
