@@ -94,13 +94,22 @@ class Builder:
         self._evidence.setdefault(question, answer)
 
     def read_weights(self, reader: WeightReader, values: Any) -> np.ndarray | None:
-        try:
-            return None if self._unfit_weight else reader.read(values)
-        except BadValue as error:
-            if self._layout is None or self._layout.certainty != "likely":
-                raise
-            self._unfit_weight = error.problem
+        """A weight that is only likely never costs an edge, or the file."""
+        if self._layout is None or self._layout.certainty != "likely":
+            return reader.read(values)
+        if self._unfit_weight:
             return None
+        try:
+            weights = reader.read(values)
+        except InputError as error:
+            self._unfit_weight = error.problem if isinstance(error, BadValue) else str(error)
+            return None
+        if not weights.all():
+            self._unfit_weight = (
+                f"some are zero. To use them and leave out those edges, pass weight={self._layout.weight}. "
+                "To keep every edge, pass weight=None."
+            )
+        return weights
 
     def begin(self, layout: ColumnRoles, place: str) -> None:
         """Start a file or partition, which must agree with those before it."""
@@ -114,6 +123,9 @@ class Builder:
                 f"{place} has its edges in {_describe(layout)}, but {self._layout_place} has them in "
                 f"{_describe(self._layout)}. Give all the files the same columns and header."
             )
+        elif str(layout.weight).casefold() != str(self._layout.weight).casefold():
+            self._layout = layout if layout.weight else self._layout
+            self._unfit_weight = "only some of the files have them. Add them to the others, or pass weight=None."
 
     def remark(self, text: str) -> None:
         self._remarks[text] = None
@@ -284,7 +296,8 @@ def _are_timestamps(values: np.ndarray | None) -> bool:
 
 
 def _signature(layout: ColumnRoles) -> tuple[object, ...]:
-    return _describe(layout).casefold(), layout.sides
+    certain = layout._replace(weight=None) if layout.certainty == "likely" else layout
+    return _describe(certain).casefold(), layout.sides
 
 
 def _describe(layout: ColumnRoles) -> str:

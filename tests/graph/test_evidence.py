@@ -1,0 +1,50 @@
+"""Tables that look alike, and the evidence that tells them apart."""
+
+import random
+
+import networkx as nx
+import pytest
+from advice import attempt, graphs_by_advice, offered
+
+from neembed import Graph, InputError, read_graph
+from neembed.graph.summary import measure
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def lines(rows):
+    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(text, name="edges.txt"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("name", ["retweet_count", "like count", "Credit score", "Freq"])
+@pytest.mark.parametrize("value", ["0", "-1", "", "NA"])
+def test_a_likely_weight_costs_no_edge(save, edges, name, value):
+    path = save(f"source,target,{name}\nx,y,{value}\ny,z,3\n")
+    graph, message = attempt(path)
+    assert edges(graph) == [("x", "y"), ("y", "z")]
+    assert "without the weights" in message
+    readings = [[("y", "z", 3)]] * (value == "0") + [edges(graph)]
+    assert list(map(edges, graphs_by_advice(path))) == readings
+
+
+@pytest.mark.parametrize("value", [0, [1, 2]])
+def test_a_likely_attribute_costs_no_edge(edges, value):
+    with pytest.warns(UserWarning, match="without the weights"):
+        assert edges(Graph.from_networkx(nx.Graph([(1, 2, {"freq": value})]))) == [(1, 2)]
+
+
+@pytest.mark.parametrize("values", [("", 2), (2, "")])
+def test_a_likely_weight_that_one_file_lacks(save, edges, values):
+    for at, value in enumerate(values):
+        path = save(f"source,target,Freq\n{at},{at + 1},{value}\n", f"{at}.csv")
+    with pytest.warns(UserWarning, match="only some of the files"):
+        assert edges(read_graph(path.parent)) == [(0, 1), (1, 2)]
