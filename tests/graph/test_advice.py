@@ -26,6 +26,7 @@ def ordered(rows):
 # The text, and the graph that it is meant to hold, for each reading that the advice offers.
 BY_OPTION = [
     ("graph {\na b\nb c\n", [[("a", "b"), ("b", "c"), ("graph", "{")]]),
+    ("4 4\n2 4\n1 3\n2 4\n1 3\n", [[*PATH, (1, 4)], [(1, 3), (2, 4), (4, 4)]]),
     ("u,v\nv,w\n", [[("v", "w")], [("u", "v"), ("v", "w")]]),
     ("4 3\n1 2 5\n2 3 5\n3 4 5\n", [[(*edge, 5) for edge in PATH]]),
     ("4\n1 2\n2 3\n3 4\n", [PATH]),

@@ -48,3 +48,16 @@ def test_a_likely_weight_that_one_file_lacks(save, edges, values):
         path = save(f"source,target,Freq\n{at},{at + 1},{value}\n", f"{at}.csv")
     with pytest.warns(UserWarning, match="only some of the files"):
         assert edges(read_graph(path.parent)) == [(0, 1), (1, 2)]
+
+
+@pytest.mark.parametrize("text", ["1 2\n2 3\n3 1\n", "3 1\n2 3\n1 3\n", "5 4\n2 3\n1 3\n", "2 1\n1 3\n"])
+def test_edges_named_as_metis(read, edges, text):
+    assert edges(read(text, "g.graph")) == sorted(tuple(sorted(map(int, row.split()))) for row in text.splitlines())
+
+
+@pytest.mark.parametrize("g", [nx.cycle_graph(4), nx.cycle_graph(5000), nx.complete_graph(4)])
+def test_metis_lists_of_one_length(save, edges, g):
+    text = lines([(len(g), g.size()), *([other + 1 for other in g[node]] for node in g)])
+    expected = sorted((a + 1, b + 1) for a, b in g.edges)
+    assert edges(read_graph(save(text, "g.graph"))) == edges(read_graph(save(text.strip(), "g.graph"))) == expected
+    assert expected in map(edges, graphs_by_advice(save(text), steps=1))

@@ -24,6 +24,8 @@ FORMAT = (  # of a `Start`
     Clue("its suffix", lambda file: file.format_of_suffix),
     Clue("a %%MatrixMarket banner", lambda file: file.matches(r"%%?\s*MatrixMarket"), "mtx"),
     Clue("a line of counts above lists that agree", lambda file: file.is_metis, "metis"),
+    Clue("rows that also fit METIS's counts and lists", lambda file: file.may_be_metis, "edgelist",
+         warn="Each was read as an edge. If it is METIS, pass format='metis'. If not, pass format='edgelist'."),
     Clue("no other format's syntax", lambda file: True, "edgelist"),
 )
 
