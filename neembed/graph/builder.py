@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.evidence.census import Census
+from neembed.graph.evidence.census import OF_ALL_FILES, Census
 from neembed.graph.evidence.clue import Clue, Finding, first_finding
 from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats, unpack
 from neembed.graph.numbering import Numbering
@@ -75,7 +75,9 @@ class Builder:
         self._batches: list[_Batch] = []
         self._remarks: dict[str, None] = {}
         self._evidence: dict[str, str] = {}
-        self._findings: list[tuple[Finding, int]] = []  # that may warn, each with its file's first batch
+        self._findings: list[
+            tuple[Finding, int, str | None]
+        ] = []  # that may warn: its file's first batch, its question
         self._file_starts: list[int] = []
         self._unfit_weight = ""
 
@@ -84,11 +86,11 @@ class Builder:
         self.note(question, finding)
         return finding
 
-    def note(self, question: str | None, finding: Finding) -> None:
-        if question is not None:
-            self.explain(question, finding.clue.sign)
+    def note(self, question: str | None, finding: Finding, answer: str = "") -> None:
         if finding.clue.warn:
-            self._findings.append((finding, len(self._batches)))
+            self._findings.append((finding, len(self._batches), None if question in self._evidence else question))
+        if question is not None:
+            self.explain(question, f"{answer}, by {finding.clue.sign}" if answer else finding.clue.sign)
 
     def explain(self, question: str, answer: str) -> None:
         self._evidence.setdefault(question, answer)
@@ -256,15 +258,20 @@ class Builder:
 
     def _doubts(self, ids: np.ndarray, ends: list[Ends]) -> Iterator[str]:
         """The warnings of the evidence, once for each clue."""
-        starts, done = sorted({*self._file_starts, len(ends)}), set()
-        for finding, first in self._findings:
-            clue = finding.clue
-            if clue not in done and first < len(ends):
-                census = Census(ids, ends, first, starts[bisect_right(starts, first)])
-                if found := clue.only_if is None or clue.only_if(census):
-                    yield finding.message(found)
-                if found or clue.only_if in (Census.shared_ids, Census.has_all_pairs):  # these look at all the files
-                    done.add(clue)
+        starts, settled = sorted({*self._file_starts, len(ends)}), dict[Clue, Any]()
+        for finding, first, question in self._findings:
+            while first < len(ends) and (clue := finding.clue).warn:
+                if not (found := settled.get(clue)) and clue not in settled:
+                    census = Census(ids, ends, first, starts[bisect_right(starts, first)], finding.found)
+                    if found := clue.only_if is None or clue.only_if(census):
+                        yield finding.message(found)
+                    if found or clue.only_if in OF_ALL_FILES:
+                        settled[clue] = found
+                if found or finding.otherwise is None:
+                    break
+                finding = finding.otherwise
+                if question is not None:
+                    self._evidence[question] = self._evidence[question].replace(clue.sign, finding.clue.sign)
 
     def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         limit = self.options.min_weight

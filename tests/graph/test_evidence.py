@@ -1,13 +1,15 @@
 """Tables that look alike, and the evidence that tells them apart."""
 
+import json
 import random
 
 import networkx as nx
 import pytest
 from advice import attempt, graphs_by_advice, offered
+from click.testing import CliRunner
 
 from neembed import Graph, InputError, read_graph
-from neembed.graph.summary import measure
+from neembed.cli.info import info
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -61,3 +63,11 @@ def test_metis_lists_of_one_length(save, edges, g):
     expected = sorted((a + 1, b + 1) for a, b in g.edges)
     assert edges(read_graph(save(text, "g.graph"))) == edges(read_graph(save(text.strip(), "g.graph"))) == expected
     assert expected in map(edges, graphs_by_advice(save(text), steps=1))
+
+
+def test_info_names_no_clue_that_the_rows_refute(save):
+    def evidence(text):
+        return json.loads(CliRunner().invoke(info, [str(save(text)), "--json"]).stdout)["evidence"]
+
+    assert evidence("source,target,age\na,b,7\nb,c,9\n")["weight"] == "no column for one"
+    assert evidence("1 2\n2 3\n3 1\n")["header"] == "none, by numbers"

@@ -1,6 +1,7 @@
 """What only all the rows of a file can show."""
 
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from neembed.graph.names import is_total
 
 
 class Census:
-    def __init__(self, ids: np.ndarray, ends: list[Ends], first: int, stop: int) -> None:
-        """The file's own batches are `ends[first:stop]`."""
-        self._ids, self._ends, self._own = ids, ends, ends[first:stop]
+    def __init__(self, ids: np.ndarray, ends: list[Ends], first: int, stop: int, found: Any = None) -> None:
+        """The file's own batches are `ends[first:stop]`, and `found` is what the clue's test found."""
+        self._ids, self._ends, self._own, self._found = ids, ends, ends[first:stop], found
 
     def shared_ids(self) -> str:
         is_source, is_target = self._sides()
@@ -55,3 +56,6 @@ class Census:
         for sources, targets in self._ends:
             sides[0, sources] = sides[1, targets] = True
         return sides
+
+
+OF_ALL_FILES = (Census.shared_ids, Census.has_all_pairs)

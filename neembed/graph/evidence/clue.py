@@ -12,13 +12,14 @@ class Clue(NamedTuple):
     verdict: Any = None  # or else it is what the test found
     refuse: str = ""  # advice, in place of a reading
     warn: str = ""  # advice, beside the reading
-    only_if: Callable[[Any], Any] | None = None  # what the `Census` of all the rows must show for the warning
+    only_if: Callable[[Any], Any] | None = None  # what the `Census` of all the rows must show, or the next clue decides
 
 
 class Finding(NamedTuple):
     clue: Clue
     seen: Any  # advice shows its attributes as {0.name}, and what the test found as {1}
     found: Any
+    otherwise: "Finding | None" = None  # if `only_if` fails. The rows are read by then, so its verdict is the same.
 
     @property
     def verdict(self) -> Any:
@@ -37,4 +38,6 @@ class Finding(NamedTuple):
 
 def first_finding(clues: Iterable[Clue], seen: Any) -> Finding:
     """Each part of the table ends in a clue that always holds."""
-    return next(Finding(clue, seen, found) for clue in clues if (found := clue.test(seen)))
+    rest = iter(clues)
+    clue, found = next((clue, found) for clue in rest if (found := clue.test(seen)))
+    return Finding(clue, seen, found, first_finding(rest, seen) if clue.only_if else None)

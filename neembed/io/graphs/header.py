@@ -46,8 +46,7 @@ def find_top(builder: Builder, records: list[Record], comment: str | None, sep: 
         if finding and options.header is None:
             if row:
                 builder.decide(None, clues.TITLES, finding.accepted().seen)
-            builder.note(None, finding)
-            builder.explain("header", f"{f'line {row.record.line}' if row else 'none'}, by {finding.clue.sign}")
+            builder.note("header", finding, f"line {row.record.line}" if row else "none")
         if row:
             return _below_header(records, row, sep, options)
     titles = _count_titles(records, sep)
