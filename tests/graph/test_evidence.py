@@ -71,3 +71,25 @@ def test_info_names_no_clue_that_the_rows_refute(save):
 
     assert evidence("source,target,age\na,b,7\nb,c,9\n")["weight"] == "no column for one"
     assert evidence("1 2\n2 3\n3 1\n")["header"] == "none, by numbers"
+
+
+@pytest.mark.parametrize(("size", "most"), [(1000, 1000), (100, 100), (1000, 5), (100, 5), (100, 10)])
+@pytest.mark.parametrize("layout", ["sorted", "directed", "shuffled", "both orders"])
+def test_plain_weighted_edges_give_no_warning(read, size, most, layout):
+    rng = random.Random(0)
+    pairs = list(nx.gnm_random_graph(size, 5 * size, seed=1, directed=layout == "directed").edges)
+    if layout == "shuffled":
+        pairs = [rng.sample(pair, 2) for pair in rng.sample(pairs, len(pairs))]
+    if layout == "both orders":
+        pairs = sorted([*pairs, *(pair[::-1] for pair in pairs), (7, 7)])
+    graph = read(lines((*pair, rng.randint(1, most)) for pair in pairs), directed=True)
+    assert (graph.num_edges, graph.weighted) == (len(pairs), True)
+
+
+@pytest.mark.parametrize(("users", "items", "rows"), [(10, 60, 30), (943, 1682, 300), (100, 100, 900), (600, 90, 900)])
+@pytest.mark.parametrize("most", [5, 10])
+def test_ratings_warn(read, users, items, rows, most):
+    rng = random.Random(0)
+    pairs = sorted({(rng.randint(1, users), rng.randint(1, items)) for _ in range(rows)})
+    with pytest.warns(UserWarning, match="numbers like ratings.*bipartite=True"):
+        read(lines((*pair, rng.randint(1, most)) for pair in pairs))

@@ -26,9 +26,14 @@ class Census:
         pairs = min(sources * targets, size * (size - 1) // 2)
         if min(sources, targets) < 3 or sum(len(batch[0]) for batch in self._ends) < pairs:
             return False
-        seen = [np.minimum(*batch).astype(np.int64) * size + np.maximum(*batch) for batch in self._ends]
-        lows, highs = np.divmod(np.unique(np.concatenate(seen)), size)
-        return bool(np.count_nonzero(lows != highs) >= pairs)
+        return self._count_pairs() >= pairs
+
+    def may_not_be_ends(self) -> bool:
+        """Row numbers and times may be above every id, so only a lower first column counts as an order."""
+        return not self._is_one_kind(np.less_equal)
+
+    def ids_shared_by_chance(self) -> str:
+        return "" if self._is_one_kind(np.less_equal, np.greater_equal) else self.shared_ids()
 
     def first_edge_is_alone(self) -> bool:
         return all(self._comes_once(column[0]) for column in self._own[0])
@@ -47,6 +52,27 @@ class Census:
         nodes, edges = (edges, nodes) if nodes == rows != edges else (nodes, edges)
         return rows > 2 and rows in (edges, 2 * edges) and len(self._ids) - 2 <= nodes <= 4 * len(self._ids)
 
+    def _is_one_kind(self, *orders: np.ufunc) -> bool:
+        """The columns hold much the same ids, in a way that two unrelated numberings would not."""
+        sources, targets = map(np.flatnonzero, sides := self._sides())
+        if 2 * np.count_nonzero(sides.all(axis=0)) < min(len(sources), len(targets)):
+            return False
+        rows = sum(len(batch[0]) for batch in self._ends)
+        loops = sum(np.count_nonzero(np.equal(*batch)) for batch in self._ends)
+        if any(all(order(*batch).all() for batch in self._ends) for order in orders):
+            return not loops or rows - loops > 20  # each edge is written from the same end
+        beyond = abs(int(sources[-1] - targets[-1]))
+        if beyond > min(len(self._ids) / 3, 5 + len(self._ids) / 20):
+            return False
+        # Chance pairs user 7 with item 7, but gives few pairs twice or in both orders.
+        return not loops or (2 * rows < len(sources) * len(targets) and 4 * self._count_pairs() < 3 * (rows - loops))
+
+    def _count_pairs(self) -> int:
+        """Distinct pairs of two nodes, in either order."""
+        size = len(self._ids)
+        seen = [np.minimum(*batch).astype(np.int64) * size + np.maximum(*batch) for batch in self._ends]
+        return int(np.count_nonzero(np.not_equal(*np.divmod(np.unique(np.concatenate(seen)), size))))
+
     def _comes_once(self, node: int) -> bool:
         counts = accumulate(np.count_nonzero(column == node) for batch in self._own for column in batch)
         return all(count < 2 for count in counts)
@@ -58,4 +84,4 @@ class Census:
         return sides
 
 
-OF_ALL_FILES = (Census.shared_ids, Census.has_all_pairs)
+OF_ALL_FILES = (Census.shared_ids, Census.has_all_pairs, Census.may_not_be_ends, Census.ids_shared_by_chance)

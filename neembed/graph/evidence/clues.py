@@ -116,6 +116,7 @@ ENDS = (  # of a `Sample`
     Clue("a column of distinct ids with their details", lambda table: table.may_list_nodes and table.pair(0, 1),
          warn=_TOOK + "If it is a table of nodes, pass the table of edges."),
     Clue("other columns that look more like the ends", lambda table: table.rival and table.pair(0, 1),
+         only_if=Census.may_not_be_ends,
          warn=_TOOK + "If the ends are {0.rival.labels}, as after a time, pass {0.rival.options}."),
     Clue("more than two columns of the same ids", lambda table: table.may_list_neighbours and table.pair(0, 1),
          warn=_TOOK + "If each row lists a node's neighbours, {0.as_lists}."),
@@ -138,7 +139,7 @@ WEIGHT = (  # of a `Sample` whose ends are known. The verdict says how sure a we
 _SHARE = "{0.ends.labels} share {2}, and each became one node. If they are two kinds of node, pass bipartite=True."
 KINDS = (  # of a `Sample` whose ends are known
     Clue("two kinds of node", lambda table: table.names_two_kinds, warn=_SHARE, only_if=Census.shared_ids),
-    Clue("numbers like ratings", lambda table: table.may_be_ratings, only_if=Census.shared_ids,
+    Clue("numbers like ratings", lambda table: table.may_be_ratings, only_if=Census.ids_shared_by_chance,
          warn=_SHARE + " If not, pass {0.first_two}."),
     Clue("one kind of node", lambda table: True),
 )

@@ -353,16 +353,16 @@ class Sample:
 
     @property
     def may_be_ratings(self) -> bool:
-        """Counts are mostly at the foot of their range. Stars are mostly in the upper half of 5 or of 10."""
+        """Counts are mostly at the foot of their range. Stars, out of 5 or 10, are not."""
         if self._names or self.options.source is not None or not 0 < len(self.rest) < 3:
             return False
         stars = [cell.replace(",", ".") for cell in self[self.rest[0]].cells]
         if len(set(stars)) < 2 or not all(re.fullmatch(r"(10|\d)(\.[05]0*)?", cell) for cell in stars):
             return False
-        values = sorted(map(float, stars))
-        return bool(self[self.ends.positions[0]].integers) and values[len(values) // 2] > (
-            2.5 if values[-1] <= 5 else 6
-        )
+        values = list(map(float, stars))
+        foot = 1 if max(values) <= 5 else 2
+        is_spread = 2 * sum(value <= foot for value in values) < len(values)
+        return is_spread and bool(self[self.ends.positions[0]].integers)
 
 
 def _is_zero(cell: str) -> bool:
