@@ -52,6 +52,7 @@ BY_OPTION = [
     ("a,b,c\nb,c,a\nc,a,b\n" * 2 + "d,c,c\n", [[*AB, ("a", "c"), ("c", "d")]]),
     (lines((node, node % 9 + 1, (node + 1) % 9 + 1, node % 9 + 1) for node in range(1, 10)),
      [[*RING, *((node, (node + 1) % 9 + 1) for node in range(1, 10))]]),
+    ("id,friend1,friend2\n1,2,3\n2,1,4\n3,4,1\n4,2,3\n", [[(1, 2), (1, 3), (2, 4), (3, 4)], [(1, 4), (2, 3)]]),
     ("x,y,pal1,pal2\np,q,a,b\nr,s,b,c\n", [AB]),
     ("a\tlikes\tb\nb\tlikes\tc\n", [AB]),
     ("id,person,friend\n1,a,b\n2,b,c\n", [AB]),

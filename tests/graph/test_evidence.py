@@ -93,3 +93,11 @@ def test_ratings_warn(read, users, items, rows, most):
     pairs = sorted({(rng.randint(1, users), rng.randint(1, items)) for _ in range(rows)})
     with pytest.warns(UserWarning, match="numbers like ratings.*bipartite=True"):
         read(lines((*pair, rng.randint(1, most)) for pair in pairs))
+
+
+def test_two_nominations_or_numbered_edges(read):
+    rng = random.Random(0)
+    with pytest.warns(UserWarning, match="format='adjlist', header=True"):
+        read("id friend1 friend2\n" + lines((node, *rng.sample(range(3000), 2)) for node in range(3000)))
+    g = nx.gnm_random_graph(100, 500, seed=0)
+    assert read("id ship1 ship2\n" + lines((at, *edge) for at, edge in enumerate(g.edges))).num_edges == 500

@@ -35,6 +35,10 @@ class Census:
     def ids_shared_by_chance(self) -> str:
         return "" if self._is_one_kind(np.less_equal, np.greater_equal) else self.shared_ids()
 
+    def may_have_a_row_per_node(self) -> bool:
+        """Some nodes are named by no other."""
+        return 3 * len(self._ids) > sum(len(batch[0]) for batch in self._ends)
+
     def first_edge_is_alone(self) -> bool:
         return all(self._comes_once(column[0]) for column in self._own[0])
 

@@ -102,6 +102,10 @@ ENDS = (  # of a `Sample`
     Clue("ends that are often zero, as a matrix's columns are", lambda table: table.sparse_ends,
          warn="{1.labels} were taken for the ends. To confirm that, pass {1.options}. If it is a matrix, keep only "
               "numbers beside a first column of names, and {0.as_matrix}."),
+    Clue("a column of ids before two that may name its neighbours", lambda table: table.twins_after_key,
+         only_if=Census.may_have_a_row_per_node,
+         warn="{1.labels} were taken for the ends. To confirm that, pass {1.options}. If each row lists a node's "
+              "neighbours, keep only those and the column of ids, and {0.as_lists}."),
     Clue("names that differ in a tag", lambda table: table.twins),
     Clue("no two columns of ids", lambda table: len(table.candidates) < 2,
          refuse="{0.heading.listing} Name them with source= and target=."),

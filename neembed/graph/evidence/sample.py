@@ -242,6 +242,19 @@ class Sample:
         return None if is_sure and not (self.names_nodes or self.share_ids) else self.twins
 
     @property
+    def twins_after_key(self) -> Choice | None:
+        """In `id,friend1,friend2`, the first column may hold the nodes, which seldom name themselves."""
+        if self.twins is None:
+            return None
+        one, other = (self[at].cells for at in self.twins.positions)
+        ids = Column([*one, *other])
+        for key in (self[at] for at in self.candidates if at < min(self.twins.positions)):
+            own = sum(id in named for id, *named in zip(key.cells, one, other, strict=False))
+            if key.is_distinct and key.likeness(ids) > 0 and 4 * own <= len(one):
+                return self.twins
+        return None
+
+    @property
     def sparse_ends(self) -> Choice | None:
         zeros = {at: sum(bool(cell) and _is_zero(cell) for cell in self[at].cells) for at in self.candidates[:12]}
         sparse = {at for at, count in zeros.items() if 4 * count >= max(len(self[at].cells), 1)}
