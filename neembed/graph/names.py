@@ -1,7 +1,7 @@
 """What the names of columns usually mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 # In order of preference, as `normal` spells them.
 WEIGHTS = ("weight", "value", "count", "score", "combinedscore", "sim")
@@ -83,7 +83,7 @@ def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
     return min(keys or labels, key=max, default=None)
 
 
-def find_twins(names: Sequence[str]) -> tuple[int, int] | None:
+def find_twins(names: Sequence[str], fit: Callable[[int, int], bool] = lambda *_: True) -> tuple[int, int] | None:
     """The positions of the leftmost two names that differ only in a tag, as `drug_a`, `drug_b` or `Home`, `Away`."""
     families: dict[tuple[str, ...], dict[str, int]] = {}
     for position, parts in enumerate(map(words, names)):
@@ -94,7 +94,7 @@ def find_twins(names: Sequence[str]) -> tuple[int, int] | None:
                 families.setdefault((*parts[:at], "", *parts[at + 1 :]), {})[part] = position
     # With a third, as in V1, V2, V3, they only number the columns.
     twins = [(tags[a], tags[b]) for tags in families.values() for a, b in _TAGS + _SIDES if tags.keys() == {a, b}]
-    return min(twins, key=max, default=None)
+    return min((pair for pair in twins if fit(*pair)), key=max, default=None)
 
 
 def find_typed_ends(names: Sequence[str]) -> tuple[int, int] | None:

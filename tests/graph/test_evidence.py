@@ -101,3 +101,13 @@ def test_two_nominations_or_numbered_edges(read):
         read("id friend1 friend2\n" + lines((node, *rng.sample(range(3000), 2)) for node in range(3000)))
     g = nx.gnm_random_graph(100, 500, seed=0)
     assert read("id ship1 ship2\n" + lines((at, *edge) for at, edge in enumerate(g.edges))).num_edges == 500
+
+
+def test_twins_must_hold_ids(save, read, edges):
+    assert edges(read("lat1,lon1,lat2,lon2,city1,city2\n1.5,2.5,3.5,4.5,a,b\n3.5,4.5,5.5,6.5,b,c\n")) == [
+        ("a", "b"),
+        ("b", "c"),
+    ]
+    path = save("name,ev1,ev2\nAnn,1,0\nBob,0,1\nCy,1,1\n")
+    assert "matrix" in attempt(path)[1]
+    assert [("Ann", "ev1"), ("Bob", "ev2"), ("Cy", "ev1"), ("Cy", "ev2")] in map(edges, graphs_by_advice(path))
