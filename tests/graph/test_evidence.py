@@ -111,3 +111,7 @@ def test_twins_must_hold_ids(save, read, edges):
     path = save("name,ev1,ev2\nAnn,1,0\nBob,0,1\nCy,1,1\n")
     assert "matrix" in attempt(path)[1]
     assert [("Ann", "ev1"), ("Bob", "ev2"), ("Cy", "ev1"), ("Cy", "ev2")] in map(edges, graphs_by_advice(path))
+
+
+def test_a_weight_that_equals_the_number_of_rows(read):
+    assert read("1 2 3\n2 3 1\n3 4 1\n4 1 1\n").num_edges == 4

@@ -49,10 +49,13 @@ class Census:
         )
 
     def first_row_counts(self) -> bool:
-        """One of its ids is the number of edges below, and the other is enough nodes for them."""
+        """It has the number of edges below, and enough nodes for them: `nodes edges` or `rows columns entries`."""
         rows = sum(len(batch[0]) for batch in self._own) - 1
-        spellings = [str(self._ids[column[0]]).rpartition(":")[2] for column in self._own[0]]
-        nodes, edges = (int(spelling) if spelling.isdecimal() else 0 for spelling in spellings)
+        nodes, edges, *others = (int(cell[:19] or 0) for cell in [*self._found, ""])
+        if rows > 2 and others[:1] == [rows]:
+            tops = [max(batch[side].max() for batch in self._own) for side in (0, 1)]
+            if tops == [column[0] for column in self._own[0]]:
+                return True
         nodes, edges = (edges, nodes) if nodes == rows != edges else (nodes, edges)
         return rows > 2 and rows in (edges, 2 * edges) and len(self._ids) - 2 <= nodes <= 4 * len(self._ids)
 

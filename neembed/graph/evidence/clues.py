@@ -49,7 +49,7 @@ HEADER = (  # of each `TopRow`. Of the rows that may be a header, the one with t
     Clue("pandas' 0,1 beside names", lambda row: row.starts_with_0_1 and (row.heads_numbers or row.heads_names), True),
     Clue("a row such as pandas writes for a header", lambda row: row.numbers_columns and not row.starts_a_count, False,
          warn=_KEPT),
-    Clue("a row that counts the nodes and the edges", lambda row: row.may_be_counts, False, warn=_KEPT,
+    Clue("a row that counts the nodes and the edges", lambda row: row.may_be_counts and row.record.fields, False, warn=_KEPT,
          only_if=Census.first_row_counts),
     Clue("a number above an empty row", lambda row: row.has_numeric_end and row.is_above_gap, False, warn=_KEPT,
          only_if=Census.first_edge_is_alone),
