@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, to_numpy
 
+TRUTHS = ("false", "true", "no", "yes", "f", "t", "n", "y")  # ties in words: 0 and 1 by turns
+
 _WAY_OUT = "Mend it, or pass weight=None to ignore the weights."
 _NUMERIC_KINDS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
 _GAPS = " '\u2019\u00a0\u202f"  # marks between thousands that are never decimal marks
@@ -63,8 +65,9 @@ class WeightReader:
         return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
     def _parse(self, texts: pa.Array) -> pa.Array:
-        if len(texts) and texts[0].as_py().lower() in ("true", "false"):  # as R and pandas write a tie
-            texts = pc.replace_substring(pc.replace_substring(pc.utf8_lower(texts), "true", "1"), "false", "0")
+        if len(texts) and texts[0].as_py().lower() in TRUTHS:
+            truths = pc.bit_wise_and(pc.index_in(pc.utf8_lower(texts), pa.array(TRUTHS)), 1)
+            texts = pc.coalesce(truths.cast(texts.type), texts)
         self._mark = self._mark or self._find_mark(texts)
         if self._mark != ",":
             try:

@@ -115,3 +115,12 @@ def test_twins_must_hold_ids(save, read, edges):
 
 def test_a_weight_that_equals_the_number_of_rows(read):
     assert read("1 2 3\n2 3 1\n3 4 1\n4 1 1\n").num_edges == 4
+
+
+@pytest.mark.parametrize("words", [("no", "yes"), ("FALSE", "TRUE"), ("false", "true"), ("N", "Y"), ("f", "t")])
+@pytest.mark.parametrize("header", ["source target friend\n", ""])
+def test_all_pairs_with_ties_in_words(save, edges, words, header):
+    path = save(header + lines((a, b, words[b == a + 1]) for a in range(1, 6) for b in range(a + 1, 6)))
+    message = attempt(path)[1]
+    assert "every pair" in message
+    assert edges(read_graph(path, **next(offered(message)))) == [(a, a + 1, 1) for a in range(1, 5)]

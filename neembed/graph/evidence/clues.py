@@ -135,8 +135,9 @@ WEIGHT = (  # of a `Sample` whose ends are known. The verdict says how sure a we
     Clue("the only numbers, with a name like a weight's", lambda table: table.likely_weight, "likely"),
     Clue("the third of three columns, of floats", lambda table: table.has_float_type and table.third, "sure"),
     Clue("the third of three columns", lambda table: table.third, "guess"),
-    Clue("a row for every pair of nodes", lambda table: table.unused_numbers, False, only_if=Census.has_all_pairs,
-         warn="Each became an edge. If {1.labels} marks the ties, pass {1.options}. If not, pass weight=None."),
+    Clue("a row for every pair of nodes", lambda table: table.unused_ties, False, only_if=Census.has_all_pairs,
+         warn="Each became an edge. If {1.labels} marks the ties, write them as numbers or as yes and no, and pass "
+              "{1.options}. If not, pass weight=None."),
     Clue("no column for one", lambda table: True, False),
 )
 

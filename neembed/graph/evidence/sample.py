@@ -8,7 +8,7 @@ from typing import NamedTuple
 from neembed.graph import names
 from neembed.graph.heading import SAMPLE_ROWS, Heading
 from neembed.graph.options import Options
-from neembed.graph.weights import looks_numeric
+from neembed.graph.weights import TRUTHS, looks_numeric
 
 _MAX_UNNAMED_COLUMNS = 9
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d?:\d\d:\d\d)($|[ T])")
@@ -368,8 +368,12 @@ class Sample:
         return self[self.filled[-1]].is_float and not self[self.ends.positions[0]].is_float
 
     @property
-    def unused_numbers(self) -> Choice | None:
-        return self.choice(min(self._numbers, key=lambda at: not self._are_flags([at]))) if self._numbers else None
+    def unused_ties(self) -> Choice | None:
+        """The column that best says which pairs are tied."""
+        truths = [at for at in self.rest if self[at].ids and {*map(str.lower, self[at].ids)} <= {*TRUTHS}]
+        numbers = sorted(self._numbers, key=lambda at: not self._are_flags([at]))
+        words = [at for at in self.rest if self[at].is_text and len({*self[at].cells}) == 2]
+        return next(map(self.choice, [*truths, *numbers, *words]), None)
 
     @property
     def names_two_kinds(self) -> bool:
