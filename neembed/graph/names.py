@@ -98,10 +98,10 @@ def find_twins(names: Sequence[str], fit: Callable[[int, int], bool] = lambda *_
 
 
 def find_typed_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    """The ends that a header declares: Neo4j's, or RecBole's user and item."""
+    """The ends that a header declares: Neo4j's for import or export, or RecBole's user and item."""
     declared = [match[1].upper() if (match := _NEO4J_END.fullmatch(name)) else name for name in names]
-    for source, target in (("START", "END"), ("user_id:token", "item_id:token")):
-        if source in declared and target in declared and ":" in names[declared.index(source)]:
+    for source, target in (("START", "END"), ("_start", "_end"), ("user_id:token", "item_id:token")):
+        if source in declared and target in declared and names[declared.index(source)] != "START":
             return declared.index(source), declared.index(target)
     return None
 

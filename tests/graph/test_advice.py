@@ -96,6 +96,8 @@ BY_HAND = [
     (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\nTotal,1,2,1\n", "totals, remove it",
      ",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", AB),
     ("a,0.5\nb,1.5\nb,0.25\n", "column of ids is missing", "a,b,0.5\nb,c,1.75\nb,c,0.25\n", ABW),
+    ("_id,_labels,name,_start,_end,_type\n1,:P,a,,,\n2,:P,b,,,\n,,,1,2,KNOWS\n", "Remove the rows whose '_start'",
+     "_id,_labels,name,_start,_end,_type\n,,,1,2,KNOWS\n", [(1, 2)]),
     ("#a,b\nb,c\n", "put a header above it", "from,to\n#a,b\nb,c\n", [("#a", "b"), ("b", "c")]),
     ("1,2\n2,3\n3,4\nYhteensä,3\n", "Remove that row", "1,2\n2,3\n3,4\n", PATH),
     ('{"links": [{"p": "a", "q": "b"}]}', "source= and target=", {"source": "p", "target": "q"}, [("a", "b")]),

@@ -124,3 +124,22 @@ def test_all_pairs_with_ties_in_words(save, edges, words, header):
     message = attempt(path)[1]
     assert "every pair" in message
     assert edges(read_graph(path, **next(offered(message)))) == [(a, a + 1, 1) for a in range(1, 5)]
+
+
+RATED = [(1, 1, 5), (1, 3, 3), (2, 2, 4), (2, 4, 1), (3, 1, 2), (3, 4, 5)]
+STARS = "\n1,5,0,3,0\n2,0,4,0,1\n3,2,0,0,5\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("userId,1,2,3,4" + STARS, [(f"source:{a}", f"target:{b}", stars) for a, b, stars in RATED]),
+        ("userId,m1,m2,m3,m4" + STARS, [(str(a), f"m{b}", stars) for a, b, stars in RATED]),
+        ("student,best,second,third\nA,B,C,D\nB,A,D,C\nC,D,A,B\nD,C,B,A\n", list(nx.complete_graph("ABCD").edges)),
+        ("a pp b c\nb pp c\nd\n", [("a", "b"), ("a", "c"), ("b", "c")]),
+        ("a\tpp\tb\tc\nb\tpd\tc\n", [("a", "b"), ("a", "c"), ("b", "c")]),
+    ],
+)
+def test_the_first_format_offered_is_right(save, edges, text, expected):
+    options = next(options for options in offered(attempt(path := save(text))[1]) if "format" in options)
+    assert edges(read_graph(path, **options)) == expected

@@ -77,6 +77,8 @@ TITLES = (  # of the header's `TopRow`
 _OR_EDGES = " If it does list edges, pass {0.first_two}."
 SHAPE = (  # of a `Sample`
     Clue("the same names on its rows and columns", lambda table: table.is_labelled_square, "matrix"),
+    Clue("Neo4j's export of nodes and relationships", lambda table: table.mixes_nodes_and_edges,
+         refuse="Remove the rows whose '_start' is empty, which are the nodes."),
     Clue("usual names", lambda table: table.usual_pair, "edges"),
     Clue("named rows and columns of numbers with many zeros", lambda table: table.is_two_mode, "matrix"),
     Clue("the shape of an adjacency matrix", lambda table: table.is_matrix,

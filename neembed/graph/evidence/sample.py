@@ -1,6 +1,7 @@
 """What the names and first values of a table's columns show."""
 
 import re
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -60,10 +61,10 @@ class Sample:
         ):
             self.candidates = [at for at in self._free if names.may_name_ends(self._names[at])]
         self.ends = self.choice()
-        self.as_matrix, self.as_lists = (
-            ("pass format='matrix'", f"pass format='adjlist'{', header=True' if self._names else ''}")
+        self.as_matrix = (
+            "pass format='matrix', or format='matrix', bipartite=True if its rows and columns are two kinds of node"
             if is_text
-            else ("call Graph.from_scipy, with any names of rows as the index", "give each neighbour its own row")
+            else "call Graph.from_scipy, with any names of rows as the index"
         )
 
     def __getitem__(self, at: int) -> Column:
@@ -86,6 +87,13 @@ class Sample:
     @property
     def first_two(self) -> str:
         return (self.pair(0, 1) if len(self.candidates) > 1 else self.choice(0, 1)).options
+
+    @property
+    def as_lists(self) -> str:
+        if not self._is_text:
+            return "give each neighbour its own row"
+        rows = zip(*(self[at].cells for at in self.filled), strict=False)
+        return "pass format='adjlist', header=True" if self._names else advise_on_lists(rows)
 
     @property
     def first_rows(self) -> list[str]:
@@ -195,6 +203,10 @@ class Sample:
     def lists_nodes(self) -> bool:
         first_two = [names.normal(self._names[at]) for at in self.candidates[:2] if self._names]
         return first_two in (["id", "label"], ["id", "name"]) and not self.twins
+
+    @property
+    def mixes_nodes_and_edges(self) -> bool:
+        return "_labels" in self._names and "_start" in self._names and "" in self[self._names.index("_start")].cells
 
     @property
     def may_list_nodes(self) -> bool:
@@ -393,6 +405,18 @@ class Sample:
         foot = 1 if max(values) <= 5 else 2
         is_spread = 2 * sum(value <= foot for value in values) < len(values)
         return is_spread and bool(self[self.ends.positions[0]].integers)
+
+
+def advise_on_lists(rows: Iterable[Sequence[str]]) -> str:
+    """The options for lists of neighbours in which no header was found."""
+    first, *others = lists = [cells for row in rows if (cells := [cell for cell in row if cell])] or [[]]
+    seconds = {cell for row in lists for cell in row[1:2]}
+    nodes = {cell for row in lists for cell in (*row[:1], *row[2:])}
+    if 2 not in map(len, lists) and seconds.isdisjoint(nodes) and not all(map(looks_numeric, nodes)):
+        return f"pass format='sif' if {min(seconds, default='')!r} is a kind of interaction, and else format='adjlist'"
+    if not any(map(looks_numeric, first)) and all({*first}.isdisjoint(row) for row in others):
+        return f"pass format='adjlist', header=True if {first[:4]} names the columns, and else format='adjlist'"
+    return "pass format='adjlist'"
 
 
 def _is_zero(cell: str) -> bool:

@@ -9,6 +9,7 @@ from neembed.base.errors import InputError
 from neembed.base.ids import BadValue
 from neembed.graph.builder import Builder, counted
 from neembed.graph.matrices import add_labelled_matrix
+from neembed.graph.names import sounds_like_header
 from neembed.graph.records import Record
 from neembed.graph.weights import WeightReader, looks_numeric
 from neembed.io.graphs.lines import TextBlock, bad_quotes, split_records
@@ -35,7 +36,7 @@ def read_text_matrix(builder: Builder, blocks: Iterator[TextBlock], sep: str, na
         entries.append(np.array(filled, np.int32))
         texts.append(pa.array([row.fields[at] for at in filled], pa.large_string()))
     width = max(width for width, _ in widths)
-    has_header = _is_header(top, len(lines), width) if options.header is None else options.header
+    has_header = _is_header(top, firsts[1:], width) if options.header is None else options.header
     has_labels = not all(map(_is_entry, firsts[has_header:])) or (has_header and _has_corner(top, width, firsts[1:]))
     for line, (_, fields) in list(zip(lines, widths, strict=True))[has_header:]:
         if fields < width:
@@ -66,18 +67,21 @@ def _is_entry(cell: str) -> bool:
     return cell in _NO_EDGE or looks_numeric(cell) or cell.lower() in ("true", "false")
 
 
-def _is_header(top: Record, count: int, width: int) -> bool:
+def _is_header(top: Record, firsts: list[str], width: int) -> bool:
     """Words, or numbers that count the columns, unless the matrix is square with that row."""
     cells = [cell for cell in top.fields[1:] if cell]
-    if not all(map(_is_entry, cells)):
+    if not all(map(_is_entry, cells)) or (not _is_entry(top.fields[0]) and firsts and all(map(_is_entry, firsts))):
         return True
     start = int(cells[0]) if cells and cells[0].isdecimal() else 0
     is_count = len(cells) > 1 and cells == list(map(str, range(start, start + len(cells))))
-    is_square = count == width - (not _is_entry(top.fields[0]))
+    is_square = len(firsts) + 1 == width - (not _is_entry(top.fields[0]))
     return len(set(cells)) == len(cells) > 1 and (not top.fields[0] or (is_count and not is_square))
 
 
 def _has_corner(top: Record, width: int, firsts: list[str]) -> bool:
     """Whether a first column of numbers names the rows."""
     is_distinct = len(set(firsts)) == len(firsts)
-    return not top.fields[0] or top.width < width or (is_distinct and set(firsts) == set(top.fields[1:width]))
+    corner, *names = top.fields[:width]
+    is_apart = all(map(_is_entry, names)) and not _is_entry(corner)
+    is_named = sounds_like_header(corner) and not any(map(sounds_like_header, names)) and len(firsts) != width
+    return not corner or top.width < width or is_apart or (is_distinct and (is_named or set(firsts) == set(names)))

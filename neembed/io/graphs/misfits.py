@@ -2,6 +2,7 @@
 
 from neembed.base.errors import InputError
 from neembed.graph.builder import counted
+from neembed.graph.evidence.sample import advise_on_lists
 from neembed.graph.names import is_total
 from neembed.graph.records import Record
 from neembed.io.graphs.header import Top
@@ -29,4 +30,5 @@ def _way_out(record: Record, top: Top, sep: str) -> str:
             f"Line {header.line} has one name too few. If the first column holds row names, as R writes them, pass "
             f"the positions of the ends, such as source=1, target=2. If the last column has no name, add one. {way_out}"
         )
-    return way_out if top.names else f"{way_out} If each line lists a node's neighbours, pass format='adjlist'."
+    lists = advise_on_lists(row.fields for row in top.rows if not row.is_marked)
+    return way_out if top.names else f"{way_out} If each line lists a node's neighbours, {lists}."
