@@ -8,7 +8,7 @@ import pytest
 from advice import attempt, graphs_by_advice, offered
 from click.testing import CliRunner
 
-from neembed import Graph, InputError, read_graph
+from neembed import Graph, read_graph
 from neembed.cli.info import info
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -143,3 +143,8 @@ STARS = "\n1,5,0,3,0\n2,0,4,0,1\n3,2,0,0,5\n"
 def test_the_first_format_offered_is_right(save, edges, text, expected):
     options = next(options for options in offered(attempt(path := save(text))[1]) if "format" in options)
     assert edges(read_graph(path, **options)) == expected
+
+
+@pytest.mark.parametrize("text", ["*Vertices 2\n*Edges\n1 2\n", "p edge 2 1\ne 1 2\n", "1 2\n"])
+def test_a_format_below_many_comments(read, edges, text):
+    assert edges(read("% a long story\n" * 5000 + text)) == [(1, 2)]

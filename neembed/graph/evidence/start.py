@@ -27,6 +27,11 @@ class Start:
         return re.match(pattern, self.text, re.IGNORECASE) is not None
 
     @property
+    def is_all_comments(self) -> bool:
+        """Then the format shows itself further down. The last line may be cut."""
+        return self.matches(r"([%#][^\n]*+\s*+)++[^\n]*+\Z")
+
+    @property
     def is_gml(self) -> bool:
         return GML_START.search(self.text) is not None and re.search(r"\b(node|edge)\s*\[", self.text) is not None
 

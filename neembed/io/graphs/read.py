@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, TextIO
 
 from neembed.base.errors import InputError
 from neembed.graph.builder import Builder
 from neembed.graph.evidence import clues
+from neembed.graph.evidence.clue import first_finding
 from neembed.graph.evidence.start import Start
 from neembed.graph.graph import Graph
 from neembed.graph.options import Options
@@ -71,8 +73,20 @@ def read_graph(
         storage_options: Passed to the fsspec file system of a URL.
     """
     options = Options(
-        *(source, target, weight, directed, nodes, bipartite, count_repeats, min_weight, id_type),
-        *(format, sep, header, decimal, encoding),
+        source=source,
+        target=target,
+        weight=weight,
+        directed=directed,
+        nodes=nodes,
+        bipartite=bipartite,
+        count_repeats=count_repeats,
+        min_weight=min_weight,
+        id_type=id_type,
+        format=format,
+        sep=sep,
+        header=header,
+        decimal=decimal,
+        encoding=encoding,
     )
     files = find_sources(path, storage_options)
     builder = Builder(options, public_name(path))
@@ -93,19 +107,24 @@ def _read_file(builder: Builder, opened: Opened, file: Source) -> None:
         read_parquet(builder, opened.stream, file)
     else:
         with decode(opened.stream, file.name, options.encoding) as text:
-            kind = options.format
-            if kind is None:
-                lines = re.sub(r"\r\n?", "\n", start.decode(options.encoding, "ignore")).lstrip("\ufeff \t\n")
-                has_columns = options.source is not None or options.target is not None
-                finding = builder.decide(None, clues.FORMAT, Start(file.name, lines, opened.suffix, has_columns))
-                kind = finding.verdict
-                builder.explain("format", f"{kind}, by {finding.clue.sign}")
-            _read_text(builder, text, kind, file.name)
+            lines = re.sub(r"\r\n?", "\n", start.decode(options.encoding, "ignore")).lstrip("\ufeff \t\n")
+            has_columns = options.source is not None or options.target is not None
+            _read_text(builder, text, Start(file.name, lines, opened.suffix, has_columns))
 
 
-def _read_text(builder: Builder, text: TextIO, kind: str, name: str) -> None:
-    options = builder.options
-    _refuse_columns(options, kind, name)
+def _find_format(builder: Builder, start: Start) -> str:
+    kind = builder.options.format
+    if kind is None:
+        finding = first_finding(clues.FORMAT, start).accepted()
+        builder.note("format", finding, kind := finding.verdict)
+    _refuse_columns(builder.options, kind, start.place)
+    return kind
+
+
+def _read_text(builder: Builder, text: TextIO, start: Start) -> None:
+    options, name = builder.options, start.place
+    is_hidden = start.is_all_comments and first_finding(clues.FORMAT, start).clue is clues.FORMAT[-1]
+    kind = None if is_hidden and options.format is None else _find_format(builder, start)
     if kind in _DOCUMENTS:
         return _DOCUMENTS[kind](builder, text.read(), name)
     blocks = read_blocks(text, name, MAX_ADJACENCY_LINE if kind in _LINES or kind == "matrix" else MAX_LINE)
@@ -113,8 +132,9 @@ def _read_text(builder: Builder, text: TextIO, kind: str, name: str) -> None:
     if not head.text:
         hint = "only comments. If lines that start with # are edges, put a header above them"
         return builder.remark(f"{name} has {hint if comments else 'only empty lines'}.")
-    if options.format is None and kind == "edgelist" and re.match(r"\s*\*(network|vertices)\b", head.text, re.I):
-        _refuse_columns(options, kind := "pajek", name)  # below more comments than the start holds
+    kind = kind or _find_format(builder, replace(start, text=head.text[:_START].lstrip()))
+    if kind in _DOCUMENTS:
+        return _DOCUMENTS[kind](builder, "".join(block.text for block in (head, *blocks)), name)
     if kind == "mtx":
         read_matrix_market(builder, comments, head, blocks, name)
     elif kind in _LINES:
