@@ -54,7 +54,7 @@ def test_a_likely_weight_that_one_file_lacks(save, edges, values):
 
 @pytest.mark.parametrize("text", ["1 2\n2 3\n3 1\n", "3 1\n2 3\n1 3\n", "5 4\n2 3\n1 3\n", "2 1\n1 3\n"])
 def test_edges_named_as_metis(read, edges, text):
-    assert edges(read(text, "g.graph")) == sorted(tuple(sorted(map(int, row.split()))) for row in text.splitlines())
+    assert edges(read(text, "g.graph")) == sorted({tuple(sorted(map(int, row.split()))) for row in text.splitlines()})
 
 
 @pytest.mark.parametrize("g", [nx.cycle_graph(4), nx.cycle_graph(5000), nx.complete_graph(4)])
@@ -141,10 +141,16 @@ STARS = "\n1,5,0,3,0\n2,0,4,0,1\n3,2,0,0,5\n"
     ],
 )
 def test_the_first_format_offered_is_right(save, edges, text, expected):
-    options = next(options for options in offered(attempt(path := save(text))[1]) if "format" in options)
+    path = save(text)
+    options = next(options for options in offered(attempt(path)[1]) if "format" in options)
     assert edges(read_graph(path, **options)) == expected
 
 
 @pytest.mark.parametrize("text", ["*Vertices 2\n*Edges\n1 2\n", "p edge 2 1\ne 1 2\n", "1 2\n"])
 def test_a_format_below_many_comments(read, edges, text):
     assert edges(read("% a long story\n" * 5000 + text)) == [(1, 2)]
+
+
+def test_few_users_who_rate_only_higher_ids_warn(read):
+    with pytest.warns(UserWarning, match="numbers like ratings"):
+        read(lines((user, user + 1 + 37 * at, 2 + at % 4) for user in range(1, 6) for at in range(20)))

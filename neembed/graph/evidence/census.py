@@ -62,10 +62,11 @@ class Census:
     def _is_one_kind(self, *orders: np.ufunc) -> bool:
         """The columns hold much the same ids, in a way that two unrelated numberings would not."""
         sources, targets = map(np.flatnonzero, sides := self._sides())
-        if 2 * np.count_nonzero(sides.all(axis=0)) < min(len(sources), len(targets)):
+        fewer, more = sorted((len(sources), len(targets)))
+        if np.count_nonzero(sides.all(axis=0)) < max(fewer / 2, more / 4):
             return False
         rows = sum(len(batch[0]) for batch in self._ends)
-        loops = sum(np.count_nonzero(np.equal(*batch)) for batch in self._ends)
+        loops = sum(int(np.count_nonzero(np.equal(*batch))) for batch in self._ends)
         if any(all(order(*batch).all() for batch in self._ends) for order in orders):
             return not loops or rows - loops > 20  # each edge is written from the same end
         beyond = abs(int(sources[-1] - targets[-1]))
