@@ -154,3 +154,8 @@ def test_a_format_below_many_comments(read, edges, text):
 def test_few_users_who_rate_only_higher_ids_warn(read):
     with pytest.warns(UserWarning, match="numbers like ratings"):
         read(lines((user, user + 1 + 37 * at, 2 + at % 4) for user in range(1, 6) for at in range(20)))
+
+
+def test_twins_of_fractions_are_the_last_resort(read, edges):
+    with pytest.warns(UserWarning, match="source='code1', target='code2'"):
+        assert edges(read("note,code1,code2\nx,250.01,401.9\n")) == [("250.01", "401.9")]

@@ -101,9 +101,9 @@ ENDS = (  # of a `Sample`
     Clue("typed names", lambda table: table.typed_pair),
     Clue("a usual pair of names", lambda table: table.usual_pair),
     Clue("two pairs of columns that may be the ends", lambda table: table.contested_twins, refuse=_NAME_THEM),
-    Clue("ends that are often zero, as a matrix's columns are", lambda table: table.sparse_ends,
-         warn="{1.labels} were taken for the ends. To confirm that, pass {1.options}. If it is a matrix, keep only "
-              "numbers beside a first column of names, and {0.as_matrix}."),
+    Clue("ends that are fractions, times or often zero", lambda table: table.unfit_ends,
+         warn="{1.labels} were taken for the ends. To confirm that, pass {1.options}. If others are, name those. "
+              "If it is a matrix, keep only numbers beside a first column of names, and {0.as_matrix}."),
     Clue("a column of ids before two that may name its neighbours", lambda table: table.twins_after_key,
          only_if=Census.may_have_a_row_per_node,
          warn="{1.labels} were taken for the ends. To confirm that, pass {1.options}. If each row lists a node's "

@@ -239,22 +239,18 @@ class Sample:
     @cached_property
     def twins(self) -> Choice | None:
         """Such as `drug_a` and `drug_b`, unless they describe two columns before them, as `goals1` and `goals2` do."""
-        found = names.find_twins([self._names[at] for at in self.candidates] if self._names else [], self._may_be_ends)
+        labels = [self._names[at] for at in self.candidates] if self._names else []
+        found = names.find_twins(labels, lambda *pair: self._hold_ids(self.pair(*pair))) or names.find_twins(labels)
         if found is None:
             return None
         twins = self.pair(*found) if min(found) else self.pair(*sorted(found))
         are_details = min(found) > 1 and (self.names_nodes or self.share_ids or self._are_numeric([*twins.positions]))
         return None if are_details and not names.sounds_like_header(self._names[twins.positions[0]]) else twins
 
-    def _may_be_ends(self, one: int, other: int) -> bool:
-        """Fractions are ids only below a word for nodes, as arXiv's are in `paper1`."""
-        ends = [self.candidates[one], self.candidates[other]]
-        are_ids = all(self[at].may_be_ids or names.sounds_like_header(self._names[at]) for at in ends)
-        return are_ids and not self._are_ticks(ends)
-
-    def _are_ticks(self, positions: list[int]) -> bool:
-        """Only 0 and 1, row after row."""
-        return len(self[positions[0]].cells) > 1 and self._are_flags(positions)
+    def _hold_ids(self, ends: Choice) -> bool:
+        """Not only 0 and 1. Fractions are ids only below a word for nodes, as arXiv's are in `paper1`."""
+        are_ids = all(self[at].may_be_ids or names.sounds_like_header(self._names[at]) for at in ends.positions)
+        return are_ids and not (len(self[0].cells) > 1 and self._are_flags([*ends.positions]))
 
     @property
     def contested_twins(self) -> Choice | None:
@@ -277,10 +273,9 @@ class Sample:
         return None
 
     @property
-    def sparse_ends(self) -> Choice | None:
-        is_open = len(self.candidates) > 2 and self._names and not self.twins
-        if is_open and (self._are_ticks(self.candidates[:2]) or self._are_ticks(self.candidates[1:3])):
-            return self.pair(0, 1)
+    def unfit_ends(self) -> Choice | None:
+        if self.twins and len(self.candidates) > 2 and not self._hold_ids(self.twins):
+            return self.twins
         zeros = {at: sum(bool(cell) and _is_zero(cell) for cell in self[at].cells) for at in self.candidates[:12]}
         sparse = {at for at, count in zeros.items() if 4 * count >= max(len(self[at].cells), 1)}
         ends = self.twins or self.pair(0, 1) if len(sparse) > 2 else None
