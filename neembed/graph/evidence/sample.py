@@ -184,7 +184,8 @@ class Sample:
                 return 4 * sum(bool(re.fullmatch(r"\d+((, ?| )\d+)+", cell)) for cell in lasts) > len(lasts)
             if 4 * sum(bool(re.search(r",\S", cell) and firsts & {*cell.split(",")}) for cell in lasts) > len(lasts):
                 return True
-        is_padded = "" in lasts and self[0].is_distinct and self.may_list_neighbours
+        is_sif = len(self.candidates) > 2 and self.triple is not None
+        is_padded = "" in lasts and (is_sif or (self[0].is_distinct and self.may_list_neighbours))
         has_colons = len(firsts) > 1 and all(id.endswith(":") for id in firsts)
         return has_colons or (not self._names and (is_padded or len(self._free) > _MAX_UNNAMED_COLUMNS))
 
