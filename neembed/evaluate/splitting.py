@@ -9,7 +9,7 @@ from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.evaluate.inputs import checked_fraction
 from neembed.graph import Graph, require_graph
-from neembed.graph.builder import Parts
+from neembed.graph.graph import with_arcs
 
 _EDGES_AT_ONCE = 2**16
 
@@ -37,7 +37,7 @@ def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Gra
     if not graph.directed:  # the transpose lists each arc's reverse in that arc's place
         held |= graph.adjacency.matrix(held).tocsc().data
     kept = graph.adjacency.without(held)
-    return Graph(Parts(graph.ids, kept, graph.directed, graph.num_edges - len(pairs))), pairs
+    return with_arcs(graph, kept, graph.num_edges - len(pairs)), pairs
 
 
 def _first_to_spare(sources: np.ndarray, targets: np.ndarray, wanted: int, num_nodes: int) -> np.ndarray:

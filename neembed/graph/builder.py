@@ -55,6 +55,7 @@ class Parts(NamedTuple):
     directed: bool
     num_edges: int
     report: Report | None = None
+    types: tuple[str, ...] = ()  # the prefixes of the ids, in the order given: a bipartite graph's first column first
 
 
 class _Batch(NamedTuple):
@@ -171,7 +172,7 @@ class Builder:
             adjacency = adjacency if directed else add_reverse_arcs(adjacency)
         merged = tally.rows - tally.as_written, tally.as_written - tally.edges
         report = Report(layout, *merged, tuple(self._remarks), tuple(self._evidence.items()))
-        return Parts(ids, adjacency, directed, num_edges, report)
+        return Parts(ids, adjacency, directed, num_edges, report, layout.sides or ())
 
     def _no_edges(self) -> InputError:
         causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neembed.base.errors import InputError
+from neembed.base.ids import of_type
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Builder, Parts
 from neembed.graph.matrices import add_scipy
@@ -117,6 +118,11 @@ class Graph:
         return self.adjacency.weights is not None
 
     @property
+    def node_types(self) -> dict[str, int]:
+        """The number of nodes of each type or side, in the order given. It is empty for a plain graph."""
+        return {name: len(of_type(self.ids, name)) for name in self._parts.types}
+
+    @property
     def adjacency(self) -> Adjacency:
         """The arcs, for neembed's own packages. It may change in any release: programs should use `to_scipy`."""
         return self._parts.adjacency
@@ -146,6 +152,11 @@ class Graph:
 
     def __reduce__(self) -> tuple[type, tuple[Parts]]:
         return type(self), (self._parts,)
+
+
+def with_arcs(graph: Graph, adjacency: Adjacency, num_edges: int) -> Graph:
+    """The same nodes, types and direction, with other edges."""
+    return Graph(graph._parts._replace(adjacency=adjacency, num_edges=num_edges, report=None))
 
 
 def require_graph(data: Any, taker: str) -> Graph:
