@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
     from neembed.heads import NodeClassifier, NodeClusterer, NodeRegressor
     from neembed.io.graphs.read import read_graph
-    from neembed.models import LINE, DeepWalk, Node2Vec, QuickWalk, Word2Vec
+    from neembed.models import LINE, DeepWalk, Node2Vec, QuickWalk, Recommender, Word2Vec
 
 __all__ = [
     "LINE",
@@ -29,6 +29,7 @@ __all__ = [
     "NodeClusterer",
     "NodeRegressor",
     "QuickWalk",
+    "Recommender",
     "Word2Vec",
     "WorkerLost",
     "__version__",
@@ -51,7 +52,7 @@ _HOMES = {
     "graph": ["Graph"],
     "heads": ["NodeClassifier", "NodeClusterer", "NodeRegressor"],
     "io.graphs.read": ["read_graph"],
-    "models": ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Word2Vec"],
+    "models": ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
 }
 
 

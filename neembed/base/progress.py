@@ -36,6 +36,10 @@ class Monitor:
         self._told = (0, 0)  # the last (stage, episodes done) that the callbacks saw
         self._stop_at: tuple[int, int] | None = None
 
+    def aside(self, label: str) -> "Monitor":
+        """For a fit on the way to this one. The callbacks do not hear of it."""
+        return Monitor(label, self._show, [])
+
     def note(self, text: str) -> None:
         if self._show:
             if self._bar is not None:

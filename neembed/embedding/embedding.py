@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from copy import copy
-from typing import TYPE_CHECKING, Any, Never
+from typing import TYPE_CHECKING, Any, Literal, Never
 
 import numpy as np
 import pyarrow as pa
@@ -125,7 +125,7 @@ class Embedding:
     ) -> list[tuple[Id, float]]:
         """The `k` nodes nearest to `id`, or to `vector`, as `(id, cosine)`: best first, and in id order in a tie.
 
-        The query's own id and untrained nodes are left out. `among` limits the search to those ids.
+        The query's own id and untrained nodes are left out. `among` limits the search to those ids, or to a side.
         """
         for name in no:
             ours = _FOR_GENSIMS.get(name, "id, k, vector or among")
@@ -134,34 +134,83 @@ class Embedding:
             raise InputError("most_similar needs either an id or vector=, and not both.")
         if is_collection(id):
             raise InputError("most_similar takes one id. To search near a point, such as a mean, pass it as vector=.")
-        limits = self._search_limits(k, among)
+        search = self._search(k, "cosine", among)
         if id is None:
             own, query = np.array([-1]), queries.checked_query(vector, self.dim)[None]
         else:
             own = np.array([self._index.position(id)])
             query = self._table.take(own)
             self._warn_of_untrained(own)
-        _, found = queries.search(self._table, self._index.ids, query, own, *limits)
-        return list(zip(found["neighbor"].to_pylist(), found["cosine"].tolist(), strict=True))
+        (hits,) = search.hits(query.__getitem__, own)
+        return list(zip(self._index.ids.take(hits.positions).to_pylist(), hits.scores.tolist(), strict=True))
 
     def neighbors(
-        self, ids: Iterable[Id] | None = None, k: int = 10, *, among: Iterable[Id] | None = None
-    ) -> "pd.DataFrame":
-        """`most_similar` for each of `ids`, or for all: a frame of `id`, `neighbor`, `rank` (from 1) and `cosine`."""
-        return self._neighbor_batches(ids, k, among).read_all().to_pandas()
+        self,
+        ids: Iterable[Id] | None = None,
+        k: int = 10,
+        *,
+        among: Iterable[Id] | None = None,
+        queries: "Embedding | None" = None,
+        metric: Literal["cosine", "dot"] = "cosine",
+        exclude: "Graph | None" = None,
+        approximate: bool = False,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+        storage_options: StorageOptions = None,
+    ) -> Any:
+        """`most_similar` for each of `ids`, or for all: a frame of `id`, `neighbor`, `rank` (from 1) and the metric.
 
-    def _neighbor_batches(self, ids: Iterable[Id] | None, k: int, among: Iterable[Id] | None) -> Any:
-        """A `RecordBatchReader`, which searches as it is read."""
-        limits, known = self._search_limits(k, among), self._index.ids
-        positions = np.arange(len(self)) if ids is None else self._index.positions(ids)
-        self._warn_of_untrained(positions)
-        batches = queries.neighbor_batches(self._table, known, positions, *limits)
-        return pa.RecordBatchReader.from_batches(queries.neighbor_schema(known), batches)
+        among: the only ids to find, or the name of a side or a node type.
+        queries: another embedding, which `ids` and their vectors are taken from. None finds its own id.
+        exclude: a graph whose edges are never returned.
+        approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
+            result may differ from run to run.
+        output: a folder or URL that the workers write Parquet parts to. Then nothing is returned.
+        """
+        if output is None:
+            batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate, are_kept=True)
+            return pa.Table.from_batches(list(batches)).to_pandas()
+        from neembed.embedding.neighbor_files import write_neighbors
+        from neembed.io.folders import Folder
+
+        batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate)
+        return write_neighbors(batches, self._table.group, Folder(output, storage_options), overwrite)
+
+    def _neighbor_batches(
+        self,
+        ids: Any,
+        k: int,
+        among: Any,
+        source: Any,
+        metric: str,
+        exclude: Any,
+        approximate: bool,
+        are_kept: bool = False,
+    ) -> Iterator[pa.RecordBatch]:
+        """It checks at once, and searches as it is read."""
+        search, source, excluded = self._search(k, metric, among, approximate), self if source is None else source, None
+        check_embedding(source)
+        if source.dim != self.dim:
+            raise InputError(f"queries has vectors of width {source.dim}, but this embedding's have {self.dim}.")
+        positions = np.arange(len(source)) if ids is None else source._index.positions(ids)
+        if are_kept:
+            queries.require_room_for_hits(len(positions), search.k)
+        else:
+            checks.whole_number("k", k, 1, queries.MAX_K)
+        if exclude is not None:
+            from neembed.graph import require_graph
+
+            excluded = queries.excluded_links(require_graph(exclude, "exclude"), source.ids, positions, self.ids)
+        source._warn_of_untrained(positions)
+        asked = source._index.ids.take(positions)
+        own = positions if source is self else self._index.lookup.find(asked)
+        hits = search.hits(lambda batch: source._table.take(positions[batch]), own, excluded)
+        return (some.as_batch(asked, self._index.ids, ("neighbor", metric)) for some in hits)
 
     def similarity(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The cosine of each source with the target in the same place, as a float32 array."""
-        pairs = self._index.positions(sources, "sources"), self._index.positions(targets, "targets")
-        return queries.pair_cosines(self._table, *pairs)
+        left, right = self._index.positions(sources, "sources"), self._index.positions(targets, "targets")
+        return queries.scores_of_pairs(self._table, left, self._table, right, "cosine")
 
     def select(self, ids: Iterable[Id] | None = None, *, side: str | None = None) -> "Embedding":
         """A copy in this process of some ids' rows.
@@ -271,9 +320,11 @@ class Embedding:
         result._parameters = dict(self._parameters)
         return result
 
-    def _search_limits(self, k: int, among: Iterable[Id] | None) -> tuple[int, np.ndarray | None]:
-        candidates = None if among is None else np.unique(self._index.positions(among, "among"))
-        return queries.checked_k(k, len(self if candidates is None else candidates)), candidates
+    def _search(self, k: int, metric: str, among: Any, approximate: bool = False) -> queries.Search:
+        candidates = self._index.among(among)
+        k = queries.checked_k(k, len(self if candidates is None else candidates))
+        metric = checks.choice("metric", metric, queries.METRICS)
+        return queries.Search(self._table, k, metric, candidates, *checks.flags(approximate=approximate))
 
     def _warn_of_untrained(self, positions: np.ndarray) -> None:
         if len(untrained := positions[~self.trained[positions]]):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.base.ids import IdIndex, as_ids, of_type, to_numpy
 
 Id = int | str
 
@@ -56,6 +56,15 @@ class RowIndex:
         positions = self.lookup.find(ids)
         if len(unknown := np.flatnonzero(positions < 0)):
             raise _unknown(next(islice(ids, unknown[0], None)), len(unknown) - 1)
+        return positions
+
+    def among(self, among: Any) -> np.ndarray | range | None:
+        """The positions that a search's `among` stands for, ascending."""
+        if not isinstance(among, str):
+            return None if among is None else np.unique(self.positions(among, "among"))
+        if not (positions := of_type(self.array, among)):
+            hint = _sides_hint(self.ids.cast(pa.large_string())).replace("Give side", "Give among")
+            raise InputError(f"among must be a side or a collection of ids, but no id starts with '{among}:'. {hint}")
         return positions
 
     def on_side(self, side: str, positions: np.ndarray) -> tuple[pa.Array, np.ndarray]:

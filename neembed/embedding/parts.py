@@ -1,7 +1,6 @@
 """An embedding as a folder of Parquet parts with a manifest. docs/embeddings.md describes the format."""
 
 import json
-import posixpath
 import re
 import uuid
 from collections.abc import Iterator
@@ -165,16 +164,14 @@ def _old_parts(folder: Folder, overwrite: bool) -> list[str]:
     with writing_errors_explained(folder.shown), folder.connect() as filesystem:
         if filesystem.isfile(folder.root):
             raise InputError(f"{folder.shown} is a file. Give a folder, or a file name that ends in .parquet.")
-        names = folder.names()
-    parts = [name for name in names if _PART.fullmatch(name)]
-    marker = posixpath.basename(folder.root)  # an object store may list the folder itself
-    others = [name for name in names if not name.startswith((".", "_")) and name != marker]
+        others, has_manifest = folder.visible_names(), folder.has(MANIFEST)
+    parts = [name for name in others if _PART.fullmatch(name)]
     if others and not parts:
         raise InputError(
             f"The folder {folder.shown} holds other files, such as {others[0]}, which readers would take for parts. "
             "Give a new or empty folder, or a file name that ends in .parquet."
         )
-    if (parts or MANIFEST in names) and not overwrite:
+    if (parts or has_manifest) and not overwrite:
         raise _exists(folder)
     return parts
 

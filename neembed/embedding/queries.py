@@ -1,19 +1,120 @@
 """Questions put to a whole table, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.embedding.rows import as_float32
-from neembed.embedding.search import MAX_QUERIES, MAX_SCORES, best_of, cosines, nearest
+from neembed.base.ids import IdIndex
+from neembed.embedding.rows import as_float32, require_room
 from neembed.table import Table
+from neembed.table.approximate import ShardIndex, require_faiss
+from neembed.table.search import NOTHING, Among, Queries, best_of, nearest, pair_scores
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from neembed.graph import Graph
+
+METRICS = ("cosine", "dot")
+MAX_K = 10**6
+_BATCH_QUERIES, _BATCH_FLOATS = 2**15, 2**22
 _PAIR_FLOATS = 2**21
+_RESULT_FLOATS = 24  # the memory for a row of a result, on its way to a data frame
 _LARGEST_DELTA = 1e30  # adding less than this to the largest float32 leaves it finite
+
+
+class Hits(NamedTuple):
+    """An entry for each row found, by query and then by rank."""
+
+    queries: np.ndarray  # indices
+    positions: np.ndarray
+    ranks: np.ndarray
+    scores: np.ndarray
+
+    def as_batch(self, asked: pa.Array, ids: pa.Array, names: tuple[str, str]) -> pa.RecordBatch:
+        """`names` are those of the columns of ids found and of scores."""
+        columns = asked.take(self.queries), ids.take(self.positions), self.ranks, self.scores
+        return pa.record_batch(list(columns), ["id", names[0], "rank", names[1]])
+
+
+class Search(NamedTuple):
+    table: Table
+    k: int
+    metric: str
+    among: Among = None
+    approximate: bool = False
+
+    def hits(
+        self, vectors: Callable[[slice], np.ndarray], own: np.ndarray, excluded: "csr_array | None" = None
+    ) -> Iterator[Hits]:
+        """At least one batch. Query i finds neither position `own[i]` nor the columns of row i of `excluded`."""
+        table, by_cosine = self.table, self.metric == "cosine"
+        k = max(1, min(self.k, len(table if self.among is None else self.among)))
+        batches = -(-len(own) // max(1, min(_BATCH_QUERIES, _BATCH_FLOATS // max(4 * k, table.dim))))
+        if not batches:
+            yield Hits(own, own, own, np.empty(0, np.float32))
+        with ExitStack() as stack:
+            if self.approximate:
+                require_faiss()
+                workers, beside = table.group.workers, (table.group.colocated(), by_cosine, self.among)
+                group = table.group.runtime().start(ShardIndex, workers, [beside] * len(workers))
+                stack.enter_context(closing(group))
+            for number in range(batches):
+                batch = slice(len(own) * number // batches, len(own) * (number + 1) // batches)
+                queries = Queries(vectors(batch), own[batch], *_lists(excluded, batch))
+                if self.approximate:
+                    found = group.map(ShardIndex.nearest, queries, k)
+                else:
+                    found = table.group.map(nearest, queries, k, by_cosine, self.among)
+                positions, scores = best_of(found, k)
+                query, place = kept = np.nonzero(positions != NOTHING)
+                yield Hits(batch.start + query, positions[kept], place + 1, _finite(scores[kept]))
+
+
+def _lists(excluded: "csr_array | None", batch: slice) -> tuple[np.ndarray, np.ndarray]:
+    if excluded is None:
+        return np.zeros(batch.stop - batch.start + 1, np.int64), np.empty(0, np.int64)
+    rows = excluded[batch].sorted_indices()
+    return rows.indptr, rows.indices
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    if not np.isfinite(scores).all():
+        raise InputError("A dot product is too large for a float32. Scale the vectors down.")
+    return scores
+
+
+def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray, count: int) -> "csr_array":
+    """For each of `nodes`, its arcs' weights in `count` columns. `positions` has each node's column. -1 is none."""
+    from scipy.sparse import csr_array
+
+    _, targets, weights = graph.adjacency
+    known = np.flatnonzero(nodes >= 0)
+    arcs = graph.adjacency.matrix(np.ones(len(targets), np.bool_) if weights is None else weights)[nodes[known]].tocoo()
+    kept = positions[arcs.col] >= 0
+    return csr_array((arcs.data[kept], (known[arcs.row[kept]], positions[arcs.col[kept]])), shape=(len(nodes), count))
+
+
+def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targets: np.ndarray) -> "csr_array":
+    """For the `asked` among the ids `sources`, the `targets` that they have an edge to."""
+    nodes, positions = IdIndex(graph.ids).find(sources), IdIndex(targets).find(graph.ids)
+    for ids, found in ((sources, nodes), (targets, positions)):
+        if len(ids) and not np.any(found >= 0):
+            raise InputError(
+                f"The graph has ids such as {graph.ids[:2].tolist()}, but none of the embedding's, such as "
+                f"{ids[:2].tolist()}, so it would exclude nothing. To search one side, pass its name as among."
+            )
+    return links_of(graph, nodes[asked], positions, len(targets))
+
+
+def require_room_for_hits(queries: int, k: int) -> None:
+    way_out = "Lower k, or ask for fewer ids at a time."
+    require_room(queries * k, _RESULT_FLOATS, way_out, f"A result of {k:,} rows for each of {queries:,} ids")
 
 
 def checked_k(k: Any, candidates: int) -> int:
@@ -31,42 +132,15 @@ def checked_query(vector: Any, dim: int) -> np.ndarray:
     return query
 
 
-def search(
-    table: Table, ids: pa.Array, queries: np.ndarray, own: np.ndarray, k: int, among: np.ndarray | None
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """For each neighbour found, the index of its query; and their columns. `own` has each query's position, or -1."""
-    positions, values = best_of(table.group.map(nearest, queries, k + 1, among), k + 1)
-    is_other = (positions != own[:, None]) & (values > -np.inf)
-    ranks = np.cumsum(is_other, axis=1)
-    kept = is_other & (ranks <= k)
-    return np.nonzero(kept)[0], {"neighbor": ids.take(positions[kept]), "rank": ranks[kept], "cosine": values[kept]}
-
-
-def neighbor_schema(ids: pa.Array) -> pa.Schema:
-    return pa.schema({"id": ids.type, "neighbor": ids.type, "rank": pa.int64(), "cosine": pa.float32()})
-
-
-def neighbor_batches(
-    table: Table, ids: pa.Array, positions: np.ndarray, k: int, among: np.ndarray | None
-) -> Iterator[pa.RecordBatch]:
-    step = max(1, min(MAX_QUERIES, MAX_SCORES // max(16 * (k + 1), table.dim)))
-    for start in range(0, len(positions), step):
-        own = positions[start : start + step]
-        query, columns = search(table, ids, table.take(own), own, k, among)
-        yield pa.record_batch({"id": ids.take(own[query]), **columns}, schema=neighbor_schema(ids))
-
-
-def pair_cosines(table: Table, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def scores_of_pairs(left: Table, sources: np.ndarray, right: Table, targets: np.ndarray, metric: str) -> np.ndarray:
     if len(sources) != len(targets):
         raise InputError(f"There are {len(sources):,} sources but {len(targets):,} targets. Give one of each per pair.")
     result = np.empty(len(sources), np.float32)
-    step = max(1, _PAIR_FLOATS // table.dim)
+    step = max(1, _PAIR_FLOATS // left.dim)
     for start in range(0, len(sources), step):
         piece = slice(start, start + step)
-        distinct, rows = np.unique([sources[piece], targets[piece]], return_inverse=True)
-        vectors, (left, right) = table.take(distinct), rows.reshape(2, -1)
-        result[piece] = cosines(vectors, left, vectors, right)
-    return result
+        result[piece] = pair_scores(left.take(sources[piece]), right.take(targets[piece]), metric == "cosine")
+    return _finite(result)
 
 
 def summed_deltas(positions: np.ndarray, deltas: Any, dim: int) -> tuple[np.ndarray, np.ndarray]:

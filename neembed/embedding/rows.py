@@ -31,11 +31,11 @@ class Rows(NamedTuple):
             )
 
 
-def require_room(count: int, dim: int, way_out: str) -> None:
+def require_room(count: int, dim: int, way_out: str, what: str = "") -> None:
     if 4 * count * dim > _SMALL_BYTES:
         from neembed.base.memory import require_memory  # imports Dask
 
-        require_memory(4 * count * dim, f"Holding {count:,} vectors of {dim:,} numbers", way_out)
+        require_memory(4 * count * dim, what or f"Holding {count:,} vectors of {dim:,} numbers", way_out)
 
 
 def empty_vectors(count: int, dim: int) -> np.ndarray:

@@ -14,7 +14,10 @@ _MAX_MARKED = 30
 
 
 def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted model's loss against the pairs trained, or a head's against the epochs. Returns the axes."""
+    """Draw a fitted model's loss against the pairs trained, or a head's against the epochs. Returns the axes.
+
+    The AUC of `fit`'s `validation` pairs is drawn too, on an axis of its own.
+    """
     history = getattr(model, "history_", None)
     name, columns = type(model).__name__, set(history.columns) if isinstance(history, pd.DataFrame) else set()
     if "loss" not in columns or not columns & {"pairs", "epoch"}:
@@ -22,8 +25,20 @@ def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     check_axes(ax)
     ax = new_axes(6.5, 4) if ax is None else ax
     (_draw_episodes if "pairs" in columns else _draw_epochs)(ax, name, history)
-    ax.legend(frameon=False)
+    lines = [
+        *ax.get_legend_handles_labels()[0],
+        *(_draw_validation(ax, history) if "validation_auc" in columns else []),
+    ]
+    ax.legend(handles=lines, frameon=False, loc="center right" if "validation_auc" in columns else "best")
     return ax
+
+
+def _draw_validation(ax: "Axes", history: pd.DataFrame) -> list[Any]:
+    right, lines = ax.twinx(), []
+    for _, stage in history.groupby("order") if "order" in history else [(None, history)]:
+        lines += right.plot(stage["pairs"].cumsum(), stage["validation_auc"], "k--", label="Validation AUC")
+    right.set_ylabel("Validation AUC")
+    return lines[:1]
 
 
 def _draw_episodes(ax: "Axes", name: str, history: pd.DataFrame) -> None:

@@ -1,127 +1,144 @@
 """Link prediction: rank each held-out edge's target among all the nodes that its source is not known to link to."""
 
-import warnings
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
-from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.base import checks
+from neembed.base.errors import InputError, warn
+from neembed.base.ids import IdIndex, of_type
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
+from neembed.embedding.queries import links_of
 from neembed.evaluate.inputs import examples, unit_vectors
 from neembed.graph import Graph, require_graph
+from neembed.graph.pairs import pairs_table, type_numbers, types_of
 
 _PAIRS_AT_ONCE = 2048
 _NODES_AT_ONCE = 1024
 _TIE = 1e-12  # BLAS rounds the products of equal vectors differently from place to place
 
 
-def link_prediction(e: Embedding, train_graph: Graph, pairs: Any) -> dict[str, float]:
-    """How well cosines find edges that training never saw: `auc`, `mrr` and `hits_at_10`, from 0 to 1.
+class LinkTask:
+    """A model, its training graph and some held-out pairs, all by the model's positions. An id that it lacks is -1."""
+
+    def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str, distinct: bool = False) -> None:
+        is_recommender = hasattr(model, "recommend")
+        self.metric = "dot" if is_recommender else "cosine"
+        self.queries, self.candidates = (model.queries_, model.candidates_) if is_recommender else (model, model)
+        check_embedding(self.candidates)
+        self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
+        if (table := pairs_table(pairs, self.types)).empty:
+            raise InputError("pairs is empty. Hold out some edges with split_edges.")
+        table = table.drop_duplicates(["source", "target"]) if distinct else table
+        self.spelled = [table[end].to_numpy() for end in ("source", "target")]
+        self.sources, self.targets = map(self.candidates._index.lookup.find, self.spelled)
+        self.known = _known_neighbours(self.candidates, graph)
+
+    def known_pairs(self, unknown: str) -> tuple[np.ndarray, np.ndarray]:
+        """Those that the model has both ends of, ordered by source."""
+        ids, is_known = self.candidates.ids, (self.sources >= 0) & (self.targets >= 0)
+        if not (is_known.any() if unknown == "count" else is_known.all()):
+            lacking = list(dict.fromkeys([*self.spelled[0][self.sources < 0], *self.spelled[1][self.targets < 0]]))
+            way_out = "" if unknown == "count" else ", or leave such pairs out with unknown='count'"
+            raise KeyError(
+                f"The embedding lacks {len(lacking):,} of the pairs' ids, such as {examples(lacking)}. Its own ids are "
+                f"such as {examples(ids)}. Spell them alike{way_out}."
+            )
+        sources, targets = self.sources[is_known], self.targets[is_known]
+        if len(loops := sources[sources == targets]):
+            raise InputError(f"The pairs include self loops, at {examples(ids[loops])}. Drop them: they have no rank.")
+        order = np.lexsort((targets, sources))
+        return sources[order], targets[order]
+
+    def warn_of_seen(self, sources: np.ndarray, targets: np.ndarray, effect: str) -> np.ndarray:
+        if (seen := self.known[sources, targets]).any():
+            first = examples(self.candidates.ids[[sources[seen][0], targets[seen][0]]])
+            share = f"{np.count_nonzero(seen):,} of the {len(seen):,} pairs"
+            warn(f"{share} are edges of the training graph, such as ({first}). {effect}")
+        return seen
+
+
+def link_prediction(
+    e: Any, train_graph: Graph, pairs: Any, *, unknown: Literal["error", "count"] = "error"
+) -> dict[str, float]:
+    """How well cosines, or a `Recommender`'s scores, find edges that training never saw: `auc`, `mrr` and `hits_at_10`.
 
     train_graph: the graph that `e` was trained on.
-    pairs: a DataFrame of `source` and `target`, as `split_edges` gives, or a list of `(source, target)`.
+    pairs: a DataFrame of `source` and `target`, as `split_edges` gives, or a list of `(source, target)`. For a
+        bipartite graph, it may also be a table with the columns that the graph was read from.
+    unknown: with "count", a pair with an id that `e` lacks is left out, and counted in the result's `unknown`.
 
-    A target's rivals are all of the embedding's nodes but the source and its neighbours in `train_graph`. A rival that
-    ties ranks above the target, and counts as half in `auc`.
+    A target's rivals are all of the embedding's nodes but the source and its neighbours in `train_graph`. For a
+    recommender, they are those of the target's type. A rival that ties ranks above the target, and is half in `auc`.
     """
-    check_embedding(e)
-    require_graph(train_graph, "link_prediction's train_graph")
-    index = IdIndex(e.ids)
-    sources, targets = _positions(e, index, pairs)
+    unknown = checks.choice("unknown", unknown, ("error", "count"))
+    task = LinkTask(e, train_graph, pairs, "link_prediction")
+    (sources, targets), e = task.known_pairs(unknown), task.candidates
     if untrained := np.count_nonzero(~(e.trained[sources] & e.trained[targets])):
-        message = f"{untrained:,} of the {len(sources):,} pairs have an untrained end. They are scored like the rest."
-        warnings.warn(message, stacklevel=2)
-    known = _known_neighbours(e, index, train_graph)
-    seen = known[sources, targets]
-    if seen.any():
-        first = np.argmax(seen)
-        warnings.warn(
-            f"{np.count_nonzero(seen):,} of the {len(seen):,} pairs are edges of the training graph, such as "
-            f"({examples(e.ids[[sources[first], targets[first]]])}). Edges that training saw make the scores too high.",
-            stacklevel=2,
+        warn(f"{untrained:,} of the {len(sources):,} pairs have an untrained end. They are scored like the rest.")
+    seen = task.warn_of_seen(sources, targets, "Edges that training saw make the scores too high.")
+    known, types = task.known + eye_array(len(e), dtype=bool, format="csr"), task.types * (task.metric == "dot")
+    numbers, counts = type_numbers(e.ids[targets], types), np.empty((3, len(sources)), np.int64)
+    for number in np.unique(numbers):
+        among, group = (
+            of_type(e.ids, types[number]) if number >= 0 else range(len(e)),
+            np.flatnonzero(numbers == number),
         )
-    rivals = len(e) - np.diff(known.indptr)[sources] - ~seen
+        no_rivals = np.diff(known[:, among.start : among.stop].indptr)
+        counts[0, group] = len(among) - no_rivals[sources[group]] - ~seen[group]
+        for run in np.split(group, range(_PAIRS_AT_ONCE, len(group), _PAIRS_AT_ONCE)):
+            counts[1:, run] = _count_rivals(task, known, among, sources[run], targets[run])
+    rivals, nearer, as_near = counts
     if not rivals.any():
         raise InputError("Every source is linked to all nodes but its target, so nothing is left to rank against.")
 
-    runs = [slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(sources), _PAIRS_AT_ONCE)]
-    nearer, as_near = np.hstack([_count_rivals(e, known, sources[run], targets[run]) for run in runs])
     ranks, contested = 1 + as_near, rivals > 0
     return {
         "auc": float(1 - np.mean((nearer + as_near)[contested] / (2 * rivals[contested]))),
         "mrr": float(np.mean(1 / ranks)),
         "hits_at_10": float(np.mean(ranks <= 10)),
+        **({"unknown": len(task.sources) - len(sources)} if unknown == "count" else {}),
     }
 
 
-def _count_rivals(e: Embedding, known: csr_array, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _count_rivals(
+    task: LinkTask, known: csr_array, among: range, sources: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
     """For each pair, the rivals that are nearer to its source than its target is, and those at least as near."""
+
+    def candidates(rows: np.ndarray) -> np.ndarray:
+        return unit_vectors(task.candidates, rows) if task.metric == "cosine" else task.candidates._table.take(rows)
+
     distinct, owners = np.unique(sources, return_inverse=True)
-    queries = unit_vectors(e, distinct)
-    wanted = np.einsum("ij,ij->i", queries[owners], unit_vectors(e, targets))[:, None]
+    queries = unit_vectors(task.queries, distinct)
+    wanted = np.einsum("ij,ij->i", queries[owners], candidates(targets))[:, None]
     excluded = known[distinct].tocsc()
     counts = np.zeros((2, len(sources)), np.int64)
-    for start in range(0, len(e), _NODES_AT_ONCE):
-        stop = min(start + _NODES_AT_ONCE, len(e))
-        cosines = queries @ unit_vectors(e, np.arange(start, stop)).T
-        cosines[excluded[:, start:stop].nonzero()] = -np.inf
-        cosines = cosines[owners]
+    for start in range(among.start, among.stop, _NODES_AT_ONCE):
+        stop = min(start + _NODES_AT_ONCE, among.stop)
+        scores = queries @ candidates(np.arange(start, stop)).T
+        scores[excluded[:, start:stop].nonzero()] = -np.inf
+        scores = scores[owners]
         here = np.flatnonzero((start <= targets) & (targets < stop))
-        cosines[here, targets[here] - start] = -np.inf
-        counts[0] += np.count_nonzero(cosines > wanted + _TIE, axis=1)
-        counts[1] += np.count_nonzero(cosines >= wanted - _TIE, axis=1)
+        scores[here, targets[here] - start] = -np.inf
+        counts[0] += np.count_nonzero(scores > wanted + _TIE, axis=1)
+        counts[1] += np.count_nonzero(scores >= wanted - _TIE, axis=1)
     return counts
 
 
-def _positions(e: Embedding, index: IdIndex, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the pairs' ends, ordered by source so that a source's pairs share its cosines."""
-    ends = [to_numpy(as_ids(ids, what=f"the {end}s of the pairs")) for end, ids in _columns(pairs).items()]
-    sources, targets = map(index.find, ends)
-    if unknown := list(dict.fromkeys([*ends[0][sources < 0], *ends[1][targets < 0]])):
-        raise KeyError(
-            f"The embedding lacks {len(unknown):,} of the pairs' ids, such as {examples(unknown)}. Its own ids are "
-            f"such as {examples(e.ids)}. Spell them alike, or drop the pairs whose nodes have no vector."
-        )
-    if len(loops := sources[sources == targets]):
-        raise InputError(f"The pairs include self loops, at {examples(e.ids[loops])}. Drop them: they have no rank.")
-    order = np.lexsort((targets, sources))
-    return sources[order], targets[order]
-
-
-def _columns(pairs: Any) -> dict[str, Any]:
-    if not isinstance(pairs, pd.DataFrame):
-        rows = list(pairs) if isinstance(pairs, Iterable) else [pairs]
-        for row in rows:
-            if not isinstance(row, tuple | list | np.ndarray) or len(row) != 2:
-                raise InputError(f"pairs must be a DataFrame or a list of (source, target), but it has {row!r:.60}.")
-        pairs = pd.DataFrame(map(tuple, rows), columns=["source", "target"], dtype=object)
-    if not {"source", "target"} <= set(pairs.columns):
-        raise InputError(f"pairs needs the columns 'source' and 'target', but has {list(pairs.columns)}. Rename them.")
-    if pairs.empty:
-        raise InputError("pairs is empty. Hold out some edges with split_edges.")
-    return {end: pairs[end] for end in ("source", "target")}
-
-
-def _known_neighbours(e: Embedding, index: IdIndex, graph: Graph) -> csr_array:
-    """For each row of the embedding, the rows that are no rivals: its own, and its neighbours'."""
-    rows = index.find(graph.ids).astype(np.int32)
+def _known_neighbours(e: Embedding, graph: Graph) -> csr_array:
+    """For each row of the embedding, its neighbours' rows."""
+    rows = e._index.lookup.find(graph.ids)
     if np.all(rows < 0):
         raise InputError(
             f"No node of the training graph is in the embedding. The graph has ids such as {examples(graph.ids)}, and "
             f"the embedding has {examples(e.ids)}. Give the graph that the embedding was trained on."
         )
     if len(lacking := graph.ids[rows < 0]):
-        warnings.warn(
+        warn(
             f"{len(lacking):,} of the training graph's {len(rows):,} nodes have no vector, such as "
-            f"{examples(lacking)}. Targets are not ranked against them.",
-            stacklevel=3,
+            f"{examples(lacking)}. Targets are not ranked against them."
         )
-    sources, targets = rows[graph.adjacency.sources()], rows[graph.adjacency.targets]
-    both = (sources >= 0) & (targets >= 0)
-    arcs = csr_array((both[both], (sources[both], targets[both])), shape=(len(e), len(e)))
-    return arcs + eye_array(len(e), dtype=bool, format="csr")
+    return links_of(graph, IdIndex(graph.ids).find(e.ids), rows, len(e)).astype(np.bool_)

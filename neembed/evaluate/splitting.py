@@ -1,6 +1,7 @@
 """Hold out edges, to predict them from the rest."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,49 +10,61 @@ from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.evaluate.inputs import checked_fraction
 from neembed.graph import Graph, require_graph
-from neembed.graph.graph import with_arcs
-
-_EDGES_AT_ONCE = 2**16
+from neembed.graph.holding_out import hold_out
+from neembed.graph.pairs import first_side_first
 
 
 def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Graph, pd.DataFrame]:
     """A graph to train on, and the random `fraction` of the edges that it lacks, as `source` and `target`.
 
-    The training graph has all the nodes. None loses its last edge to another node, and self loops stay.
+    The training graph has all the nodes. None loses its last edge to another node, and self loops stay. In a
+    bipartite graph, the source is on the first column's side.
     """
     require_graph(graph, "split_edges")
     wanted = max(1, round(checked_fraction("fraction", fraction) * graph.num_edges))
-    random = np.random.default_rng(checks.whole_number("seed", seed, 0))
-    sources, targets = graph.adjacency.sources(), graph.adjacency.targets
-    edges = np.flatnonzero(sources != targets if graph.directed else sources < targets)
-    random.shuffle(edges)
-    held = np.zeros(len(targets), bool)
-    held[edges[_first_to_spare(sources[edges], targets[edges], wanted, graph.num_nodes)]] = True
-    pairs = pd.DataFrame({"source": graph.ids[sources[held]], "target": graph.ids[targets[held]]})
+    rest, *ends = hold_out(graph, wanted, checks.whole_number("seed", seed, 0))
+    pairs = first_side_first(graph, *ends)
     if pairs.empty:
         raise InputError("No edge can be held out: each is a self loop or a node's only edge. Use a denser graph.")
     if len(pairs) < wanted:
         message = f"Held out {len(pairs):,} edges, not {wanted:,}: each of the rest is a node's last, or a self loop."
         warnings.warn(message, stacklevel=2)
-
-    if not graph.directed:  # the transpose lists each arc's reverse in that arc's place
-        held |= graph.adjacency.matrix(held).tocsc().data
-    kept = graph.adjacency.without(held)
-    return with_arcs(graph, kept, graph.num_edges - len(pairs)), pairs
+    return rest, pairs
 
 
-def _first_to_spare(sources: np.ndarray, targets: np.ndarray, wanted: int, num_nodes: int) -> np.ndarray:
-    """Go through the edges in turn, and mark those whose ends both have another left, until `wanted` are marked."""
-    degrees = (np.bincount(sources, minlength=num_nodes) + np.bincount(targets, minlength=num_nodes)).tolist()
-    spared = np.zeros(len(sources), bool)
-    for start in range(0, len(sources), _EDGES_AT_ONCE):
-        run = slice(start, start + _EDGES_AT_ONCE)
-        for edge, (source, target) in enumerate(zip(sources[run].tolist(), targets[run].tolist(), strict=True), start):
-            if degrees[source] > 1 and degrees[target] > 1:
-                degrees[source] -= 1
-                degrees[target] -= 1
-                spared[edge] = True
-                wanted -= 1
-                if not wanted:
-                    return spared
-    return spared
+def split_by_time(edges: pd.DataFrame, time: Any, fraction: float = 0.1) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The earlier rows of a table of edges, and the last `fraction` of them by the column `time`.
+
+    It holds numbers, dates, or text in ISO 8601. Rows with the same time stay together, so the share may differ. The
+    later rows may have ids that the earlier ones lack.
+    """
+    fraction = checked_fraction("fraction", fraction)
+    if not isinstance(edges, pd.DataFrame):
+        raise InputError(f"split_by_time takes a pandas DataFrame, not a {type(edges).__name__}: a graph has no times.")
+    if list(edges.columns).count(time) != 1:
+        raise InputError(f"time must name one column of {list(edges.columns)}, but it is {time!r}.")
+    times = _in_order(edges[time].reset_index(drop=True), time)
+    distinct, firsts = np.unique(np.sort(times), return_index=True)
+    if len(distinct) < 2:
+        raise InputError(f"The column {time!r} has no two different times, so no row is later than another.")
+    nearest = 1 + np.argmin(np.abs(firsts[1:] - (1 - fraction) * len(times)))
+    is_later = times >= distinct[nearest]
+    if not fraction / 2 <= (share := is_later.mean()) <= 2 * fraction:
+        warnings.warn(f"The later rows are {share:.1%} of all, since rows with one time stay together.", stacklevel=2)
+    return edges[~is_later], edges[is_later]
+
+
+def _in_order(column: pd.Series, name: Any) -> np.ndarray:
+    """Values that sort as the times do. Text does not, and 03/04/2024 could be March or April."""
+    times = column
+    if not (pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM"):
+        text = column.astype("string").str.strip()
+        readings = pd.to_numeric(text, errors="coerce"), pd.to_datetime(text, "coerce", utc=True, format="ISO8601")
+        times = max(readings, key=pd.Series.count)
+    if times.isna().any():
+        row = int(np.argmax(times.isna()))
+        raise InputError(
+            f"Row {row + 1:,} of the column {name!r} has {column[row]!r}, which is neither a number nor a time such as "
+            "2024-03-31 17:00. Mend it, or convert the column with pandas.to_datetime and its format."
+        )
+    return times.factorize(sort=True)[0]

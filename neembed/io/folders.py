@@ -44,6 +44,9 @@ class Folder:
             filesystem.invalidate_cache()
             yield filesystem if cached else uncached(filesystem)
 
+    def child(self, name: str) -> "Folder":
+        return Folder(posixpath.join(os.fspath(self._settings[0]), name), self._settings[1])
+
     def path_of(self, name: str) -> str:
         return posixpath.join(self.root, name)
 
@@ -51,6 +54,11 @@ class Folder:
         with self.connect() as filesystem, suppress(FileNotFoundError):
             return sorted(posixpath.basename(path.rstrip("/")) for path in filesystem.ls(self.root, detail=False))
         return []
+
+    def visible_names(self) -> list[str]:
+        """Those that a reader of Parquet folders would take for parts."""
+        marker = posixpath.basename(self.root)  # an object store may list the folder itself
+        return [name for name in self.names() if not name.startswith((".", "_")) and name != marker]
 
     def has(self, name: str) -> bool:
         with self.connect() as filesystem:

@@ -203,10 +203,31 @@ def clamp(_typing: Any, tile: Any, low: Any, high: Any) -> Any:
 @intrinsic
 def any_above(_typing: Any, tile: Any, limit: Any) -> Any:
     def build(builder: Any, values: Any, limits: Any) -> Any:
-        flags = builder.bitcast(builder.fcmp_ordered(">", values, limits), ir.IntType(LANES))
+        flags = builder.bitcast(builder.fcmp_ordered(">", values, limits), ir.IntType(tile.lanes))
         return builder.icmp_unsigned("!=", flags, flags.type(0))
 
-    return _lanewise(types.boolean, (_TILE,) * 2, build)
+    return _lanewise(types.boolean, (tile,) * 2, build)
+
+
+@intrinsic
+def wide_dot(_typing: Any, left: Any, left_at: Any, right: Any, right_at: Any, tiles: Any) -> Any:
+    """The dot product of so many tiles of two float32 arrays, in float64."""
+    wide = ir.VectorType(ir.DoubleType(), LANES)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        arrays = (context.make_array(kind)(context, builder, values[at]).data for kind, at in ((left, 0), (right, 2)))
+        starts = [builder.gep(data, [at]) for data, at in zip(arrays, values[1::2], strict=True)]
+        sums = cgutils.alloca_once_value(builder, wide(None))
+        with cgutils.for_range(builder, values[4]) as loop:
+            at = builder.mul(loop.index, loop.index.type(LANES))
+            factors = (builder.fpext(_read(builder, builder.gep(start, [at]), _FLOATS), wide) for start in starts)
+            builder.store(builder.fadd(builder.load(sums), builder.fmul(*factors)), sums)
+        total = builder.load(sums)
+        while (half := total.type.count // 2) > 0:
+            total = builder.fadd(*(_shuffle(builder, total, total, range(low, low + half)) for low in (0, half)))
+        return builder.extract_element(total, _I32(0))
+
+    return types.float64(left, types.int64, right, types.int64, types.int64), emit
 
 
 @intrinsic

@@ -2,7 +2,8 @@
 
 from neembed.models.line import LINE
 from neembed.models.quickwalk import QuickWalk
+from neembed.models.recommender import Recommender
 from neembed.models.walks import DeepWalk, Node2Vec
 from neembed.models.word2vec import Word2Vec
 
-__all__ = ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Word2Vec"]
+__all__ = ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"]

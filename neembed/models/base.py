@@ -17,11 +17,14 @@ from neembed.embedding import Embedding
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
-from neembed.models.fitting import Fit, Prepare
+from neembed.models.fitting import Fit, Fitted, Prepare
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
+from neembed.models.validation import Validation
 from neembed.runtime import choose_runtime
 from neembed.training.checkpoint import Checkpoint
+
+_ATTRIBUTES = {"token": "embedding_", "context": "context_embedding_", "sequence": "sequence_embedding_"}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -65,6 +68,7 @@ class Model(Estimator):
         freeze: bool = False,
         keep_missing: bool = False,
         keep_context: bool = False,
+        validation: Any = None,
         progress: bool | Literal["auto"] = "auto",
         callbacks: Iterable[Callback] = (),
     ) -> Self:
@@ -80,6 +84,8 @@ class Model(Estimator):
         freeze: keep the vectors from `init` exactly as they are.
         keep_missing: also keep the ids of `init` that the data lacks.
         keep_context: also set `context_embedding_`, whose products with `embedding_` say how likely a pair is.
+        validation: held-out pairs, as from `evaluate.split_edges`. `history_` gains `validation_auc`: how often one
+            scores above a random pair. The vectors are the same without it.
         progress: whether to show a bar; "auto" does in a terminal or a notebook.
         callbacks: each gets every episode's row of `history_` as a dict, and can return True to stop training.
         """
@@ -101,6 +107,7 @@ class Model(Estimator):
         if not isinstance(checkpoint, str | os.PathLike | None):
             raise InputError(f"checkpoint must be the path or URL of a folder, not {public_name(repr(checkpoint))}.")
         every = checks.number("checkpoint_every", checkpoint_every, 0, float("inf"))
+        validation = None if validation is None else Validation(validation, data)
 
         with ExitStack() as stack:
             monitor = stack.enter_context(closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))))
@@ -109,18 +116,15 @@ class Model(Estimator):
             # Old vectors in actors would be lost with a worker, and the fit could not go on.
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
-            prepare = stack.enter_context(
-                self._open(data, parameters, refresh.ids_to_keep if refresh else None, threads)
-            )
-            fitted = Fit(runtime, monitor, saved, gather, keep_context, refresh).run(prepare)
+            fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
+            fitted = self._run(fit, data, parameters, threads)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         for kind, embedding in fitted.embeddings.items():
             embedding._parameters = described
-            setattr(self, "embedding_" if kind == "token" else f"{kind}_embedding_", embedding)
-        if fitted.corpus_summary:
-            self.corpus_summary_ = fitted.corpus_summary
+            setattr(self, _ATTRIBUTES.get(kind, f"{kind}_"), embedding)
+        vars(self).update(fitted.attributes)
         self.history_ = pd.DataFrame(fitted.history)
         return self
 
@@ -137,6 +141,10 @@ class Model(Estimator):
         if "keep_context" in given and (self.loss == "hs" or self.get_params().get("order", 2) != 2):
             way_out = 'Use loss="ns" or loss="both".' if self.loss == "hs" else "Use order=2."
             raise InputError(f"keep_context needs context vectors, which {self!r} does not have. {way_out}")
+
+    def _run(self, fit: Fit, data: Any, parameters: Parameters, threads: int | None) -> Fitted:
+        with self._open(data, parameters, fit.refresh.ids_to_keep if fit.refresh else None, threads) as prepare:
+            return fit.run(prepare)
 
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None

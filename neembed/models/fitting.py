@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from neembed.embedding import Embedding
 from neembed.graph.adjacency import Adjacency
 from neembed.models.diagnostics import check_vectors, heavy_self_loops
 from neembed.models.refresh import Refresh
+from neembed.models.validation import PairScorer, Validation, cosines
 from neembed.runtime import Runtime
 from neembed.table import Table
 from neembed.training.checkpoint import Checkpoint, Record, TrainingState
@@ -26,6 +27,17 @@ from neembed.training.trainer import Stage, Trainer
 from neembed.training.warm_start import WarmStart
 
 _MAX_LOSSES = 8  # in a row with no new checkpoint: something keeps killing the workers
+
+
+Tables = dict[str, Table]  # by kind: "token", "context", "sequence", and any that a `Finish` adds
+
+
+class Finish(NamedTuple):
+    """Work on the trained tables, where they are."""
+
+    apply: Callable[[Tables], Tables]  # gives the results; the tables that it leaves out are freed
+    peak_tables: int  # the most that it holds at once, of the model's width
+    score_pairs: Callable[[Tables, np.ndarray, np.ndarray], np.ndarray] | None = None  # if not by the tokens' cosine
 
 
 class TrainingData(NamedTuple):
@@ -41,16 +53,18 @@ class TrainingData(NamedTuple):
     flaw: str | None = None  # a warning on the data, known before training
     note: str | None = None
     corpus_summary: dict[str, int] | None = None
-    refine: Callable[[Table], Table] | None = None  # from the trained table to the result
+    finish: Finish | None = None
+    is_refined: bool = False
+    score_pairs: PairScorer = cosines  # during training, for `validation`
 
 
 Prepare = Callable[[Runtime], AbstractContextManager[TrainingData]]
 
 
 class Fitted(NamedTuple):
-    embeddings: dict[ResultKind, Embedding]
+    embeddings: dict[str, Embedding]
     history: list[Record]
-    corpus_summary: dict[str, int] | None
+    attributes: dict[str, Any]  # more for the model
 
 
 def place(runtime: Runtime, size: Size, rows_bytes: int = 0) -> list[str]:
@@ -63,9 +77,10 @@ class Fit:
     runtime: Runtime
     monitor: Monitor
     checkpoint: Checkpoint | None
-    gather: bool
-    keep_context: bool
-    refresh: Refresh | None
+    gather: bool = False
+    keep_context: bool = False
+    refresh: Refresh | None = None
+    validation: Validation | None = None
 
     def run(self, prepare: Prepare) -> Fitted:
         """Recovery has no path of its own: it starts over on the other workers, and finds the checkpoint."""
@@ -107,15 +122,27 @@ class Fit:
             old = self.refresh.fingerprint() if self.refresh else ""
             self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
 
+        auc = self.validation and self.validation.scorer(data.ids)
+
+        def measure(tables: Any, score: Any = data.score_pairs) -> Record:
+            return {"validation_auc": auc(score, tables)} if auc else {}
+
         with ExitStack() as unless_handed_over:
-            tables, layout, history = self._train(data, start, unless_handed_over)
+            tables, layout, history = self._train(data, start, measure, unless_handed_over)
             stopped = self.monitor.stops_at(len(data.stages), 0)
             if not stopped and not any(record["pairs"] for record in history):
                 way_out = "Raise sample, or set it to 0."
                 raise InputError(f"There is no pair to train: subsampling dropped them all. {way_out}")
-            if data.refine:
-                with closing(tables["token"]) as trained:
-                    tables["token"] = unless_handed_over.enter_context(closing(data.refine(trained)))
+            if data.finish:
+                trained, tables = tables, data.finish.apply(tables)
+                for table in tables.values():
+                    unless_handed_over.enter_context(closing(table))
+                for table in set(trained.values()) - set(tables.values()):
+                    table.close()
+            if not tables:  # a trial, which has had all it wanted
+                return Fitted({}, history, {})
+            own_score = data.finish and data.finish.score_pairs
+            history[-1].update(measure(tables, own_score) if own_score else measure([tables["token"]], cosines))
             embeddings = {}
             for kind, table in tables.items():
                 tables[kind], is_sequence = table.gather() if self.gather else table, kind == "sequence"
@@ -129,11 +156,11 @@ class Fit:
                 warn(useless)
             if not self.gather:
                 unless_handed_over.pop_all()
-        return Fitted(embeddings, history, data.corpus_summary)
+        return Fitted(embeddings, history, {"corpus_summary_": summary} if summary else {})
 
     def _train(
-        self, data: TrainingData, start: WarmStart | None, stack: ExitStack
-    ) -> tuple[dict[ResultKind, Table], Layout, list[Record]]:
+        self, data: TrainingData, start: WarmStart | None, measure: Callable[[list[Table]], Record], stack: ExitStack
+    ) -> tuple[Tables, Layout, list[Record]]:
         """The results' tables, which `stack` closes, their layout, and the history."""
         stages, first = [stage for stage in data.stages if stage.corpus.pairs], data.stages[0]
         counts: dict[ResultKind, int] = {
@@ -149,19 +176,20 @@ class Fit:
             sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
         # The result is filled beside the inputs, and waits beside a second stage.
         size = Size(*map(max, zip(*sizes, strict=True)))
-        rows_bytes = max((4 if data.refine else 2) * result_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
+        peak_bytes = 4 * dim * len(data.ids) * data.finish.peak_tables if data.finish else 2 * result_bytes
+        rows_bytes = max(peak_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
         workers = place(self.runtime, size, rows_bytes)
         if self.gather:
             require_memory(result_bytes, "The result", "Lower dim or, on a cluster, pass gather=False.")
 
-        tables: dict[ResultKind, Table] = {}
+        tables: Tables = {}
         history: list[Record] = []
         for stage, state, size in zip(stages, states, sizes, strict=True):
             if not start and self.monitor.stops_at(stage.number, 0):  # one that is not trained still keeps old vectors
                 break
             state = state or TrainingState(choose_grid(stage.corpus, stage.settings, size), [], None)
             with closing(Trainer(stage, state, start, self.runtime, workers)) as trainer:
-                trainer.train(self.monitor, self.checkpoint)
+                trainer.train(self.monitor, self.checkpoint, measure)
                 history += trainer.state.history
                 layout = trainer.plan.grid.layout
                 for kind in filter(counts.get, counts):
@@ -177,4 +205,4 @@ def _check(data: TrainingData, table: Table, history: list[Record], stopped: boo
     first_order = all(stage.settings.one_matrix for stage in data.stages)
     advice = "A callback stopped it early: let it go on." if stopped else data.train_longer
     rate = data.stages[0].settings.learning_rate
-    return check_vectors(table, data.links, pairs, rate, first_order, data.refine is not None, advice)
+    return check_vectors(table, data.links, pairs, rate, first_order, data.is_refined, advice)

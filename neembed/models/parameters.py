@@ -19,6 +19,14 @@ def _whole(least: int, most: int = 2**63 - 1) -> Callable[[str, Any], int]:
     return partial(checks.whole_number, least=least, most=most)
 
 
+def _number_or_auto(least: float, most: float) -> Callable[[str, Any], Any]:
+    def check(name: str, value: Any) -> Any:
+        is_auto = isinstance(value, str) and value == "auto"
+        return value if is_auto else checks.number(f'{name}, unless it is "auto",', value, least, most)
+
+    return check
+
+
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "dim": _whole(1),
     "loss": partial(checks.choice, choices=("ns", "hs", "both")),
@@ -40,6 +48,8 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "order": partial(checks.choice, choices=(1, 2, "both")),
     "edge_samples": _whole(1, MAX_EDGE_SAMPLES),
     "min_count": _whole(0),
+    "popularity": _number_or_auto(-100, 100),
+    "blend": _number_or_auto(0, 1),
     "sequence_vectors": partial(checks.choice, choices=(True, False)),
 }
 _OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples"}

@@ -10,11 +10,10 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined, require_refinable
-from neembed.models.fitting import Prepare, TrainingData
+from neembed.models.fitting import Finish, Prepare, Tables, TrainingData
 from neembed.models.parameters import Parameters
 from neembed.models.walks import DeepWalk
 from neembed.runtime import Runtime
-from neembed.table import Table
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,12 +51,13 @@ class QuickWalk(DeepWalk):
     ) -> Iterator[Prepare]:
         require_refinable(parameters["dim"])
 
-        def refine(table: Table) -> Table:
+        def refine(tables: Tables) -> Tables:
+            table = tables["token"]
             if data.directed:  # hops ignore direction, so they give a vector to a sink that no walk has reached
                 sinks = np.flatnonzero(data.adjacency.degrees() == 0)
                 sinks = sinks[np.isin(sinks, data.adjacency.targets, kind="table")]
                 table.select(sinks).put(table.take(sinks), np.ones(len(sinks), np.bool_))
-            return refined(table, IdIndex(data.ids), data, parameters["iterations"])
+            return {"token": refined(table, IdIndex(data.ids), data, parameters["iterations"])}
 
         with super()._open(data, parameters, more_ids, threads) as prepare_walks:
 
@@ -68,6 +68,8 @@ class QuickWalk(DeepWalk):
                     stage = stage._replace(settings=replace(stage.settings, short_episodes=False))
                     # Hops ignore direction, so dead ends do no harm, and the result is judged without it.
                     links = data.adjacency.symmetrized() if data.directed else data.adjacency
-                    yield walks._replace(stages=[stage], refine=refine, links=links, flaw=None)
+                    yield walks._replace(
+                        stages=[stage], finish=Finish(refine, 4), is_refined=True, links=links, flaw=None
+                    )
 
             yield prepare

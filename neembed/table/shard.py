@@ -90,11 +90,15 @@ class TableShard:
         run = slice(start, stop) if isinstance(held, range) else slice(*np.searchsorted(held, [start, stop]))
         return held[run], self.block.rows[run]
 
-    def trained_positions(self, among: np.ndarray | None, step: int) -> Iterator[np.ndarray]:
+    def trained_positions(self, among: np.ndarray | range | None, step: int) -> Iterator[np.ndarray]:
         """Those of the trained rows held here, ascending, up to `step` at a time. `among` is ascending."""
         held = self.positions
-        if among is not None:
-            held = among if isinstance(held, range) else np.intersect1d(held, among, assume_unique=True)
+        if among is not None and isinstance(held, range):
+            held = among
+        elif isinstance(among, range):
+            held = self.between(among.start, among.stop)[0]
+        elif among is not None:
+            held = np.intersect1d(held, among, assume_unique=True)
         for start in range(0, len(held), step):
             positions = as_array(held[start : start + step])
             ((_, _, places),) = self._locate(positions)

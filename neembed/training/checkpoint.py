@@ -55,6 +55,10 @@ class Checkpoint:
             self._require_same_parameters(manifest["parameters"])
             self._stages, self._fingerprint = manifest["stages"], manifest["data"]
 
+    def aside(self, name: str) -> "Checkpoint":
+        """For a fit on the way to this one, in a folder within."""
+        return Checkpoint(self._folder.child(name), self._every, self._parameters)
+
     def require_data(self, fingerprint: str) -> None:
         if self._stages and fingerprint != self._fingerprint:
             raise InputError(

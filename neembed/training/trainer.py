@@ -57,7 +57,8 @@ class Trainer:
             self.shards = stack.enter_context(closing(shards))
             self.close = stack.pop_all().close
 
-    def train(self, monitor: Monitor, checkpoint: Checkpoint | None) -> None:
+    def train(self, monitor: Monitor, checkpoint: Checkpoint | None, measure: Callable[[list[Table]], Record]) -> None:
+        """`measure` gets the inputs and any outputs after each episode, and gives more columns for its history."""
         number, history, episodes = self._stage.number, self.state.history, self.plan.grid.episodes
         if checkpoint:
             checkpoint.attach(number, self.shards)
@@ -67,6 +68,7 @@ class Trainer:
             self._put_old_rows(self._start)
         while len(history) < episodes and not monitor.stops_at(number, len(history)):
             self._run_episode(len(history), monitor)
+            history[-1].update(measure(list(self.tables.values())))
             # Before the callbacks, so that one which raises loses nothing.
             if checkpoint and checkpoint.is_due():
                 began = time.perf_counter()

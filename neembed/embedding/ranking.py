@@ -1,0 +1,63 @@
+"""How well a search ranks held-out links."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from neembed.embedding.queries import Search
+from neembed.embedding.ranker import positions_of_types
+from neembed.graph.pairs import type_numbers
+from neembed.table import Table
+
+
+class HeldOut(NamedTuple):
+    """Some sources, and a row for each with a column for each position of the table."""
+
+    sources: np.ndarray
+    wanted: csr_array
+    known: csr_array
+    counts: np.ndarray  # of each one's pairs, with those that no table can find
+    groups: list[tuple[np.ndarray, np.ndarray | range | None]]  # sources that are ranked among the same candidates
+
+    @classmethod
+    def of(
+        cls,
+        ids: np.ndarray,
+        types: list[str],
+        sources: np.ndarray,
+        wanted: csr_array,
+        known: csr_array,
+        counts: np.ndarray,
+    ) -> "HeldOut":
+        return cls(sources, wanted, known, counts, list(_groups(ids, types, sources, wanted)))
+
+    def sums(self, table: Table, metric: str, vectors: Callable[[np.ndarray], np.ndarray], k: int) -> np.ndarray:
+        """Recall and NDCG at `k`, summed over the sources. `vectors` gives those of the sources with these indices."""
+        gains = 1 / np.log2(np.arange(2, 2 + min(k, max(len(table), self.counts.max(initial=0)))))
+        totals = np.zeros(2)
+        for group, among in self.groups:
+            search = Search(table, k, metric, among)
+            for hits in search.hits(lambda batch: vectors(group[batch]), self.sources[group], self.known[group]):  # noqa: B023
+                if len(owners := group[hits.queries]):
+                    is_hit = self.wanted[owners, hits.positions]
+                    counts = self.counts[owners[is_hit]]
+                    ideals = np.cumsum(gains)[np.minimum(counts, k) - 1]
+                    totals += np.sum(1 / counts), np.sum(gains[hits.ranks[is_hit] - 1] / ideals)
+        return totals
+
+    def popularity_sums(self, degrees: np.ndarray, k: int) -> np.ndarray:
+        table = Table.of(degrees.astype(np.float32)[:, None], np.ones(len(degrees), np.bool_))
+        return self.sums(table, "dot", lambda some: np.ones((len(some), 1), np.float32), k)
+
+
+def _groups(
+    ids: np.ndarray, types: list[str], sources: np.ndarray, wanted: csr_array
+) -> Iterator[tuple[np.ndarray, np.ndarray | range | None]]:
+    """The sources of one type are ranked among the types that their targets have."""
+    numbers = type_numbers(ids, types)
+    for number in np.unique(numbers[sources]):
+        group = np.flatnonzero(numbers[sources] == number)
+        theirs = np.unique(numbers[wanted[group].indices])
+        yield group, None if -1 in theirs else positions_of_types(ids, [types[other] for other in theirs])

@@ -1,0 +1,39 @@
+"""Recall and NDCG of each source's best candidates, beside those of the most popular ones."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from neembed.base import checks
+from neembed.embedding.queries import MAX_K
+from neembed.embedding.ranking import HeldOut
+from neembed.evaluate.links import LinkTask
+from neembed.graph import Graph
+
+
+def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str, float]:
+    """`recall` and `ndcg` at `k`, as means over the pairs' sources, and the same for the most linked candidates.
+
+    model: a fitted `Recommender`, or an embedding, which ranks by cosine.
+    train_graph: the graph that it was trained on. Its edges are never recommended.
+    pairs: held-out edges, as for `link_prediction`. In a bipartite graph, a source's candidates are the other side.
+
+    A pair with an id that the model lacks is a miss, for the baseline too, and is counted in `unknown`.
+    """
+    k = checks.whole_number("k", k, 1, MAX_K)
+    task = LinkTask(model, train_graph, pairs, "ranking", distinct=True)
+    ids, (sources, targets) = task.candidates.ids, task.known_pairs(unknown="count")
+    task.warn_of_seen(sources, targets, "They are never recommended, so they count as misses.")
+    counts = pd.Series(task.sources).groupby(task.spelled[0].astype(str)).agg(["first", "size"])
+    asked, owners = np.unique(sources, return_inverse=True)
+    wanted = csr_array((np.ones(len(owners), np.bool_), (owners, targets)), shape=(len(asked), len(ids)))
+    sizes = counts[counts["first"] >= 0].set_index("first")["size"].loc[asked].to_numpy()
+    held = HeldOut.of(ids, task.types, asked, wanted, task.known[asked], sizes)
+
+    ours = held.sums(task.candidates._table, task.metric, lambda some: task.queries._table.take(asked[some]), k)
+    baseline = held.popularity_sums(np.bincount(task.known.indices, minlength=len(ids)), k)
+    means = np.concatenate([ours, baseline]) / len(counts)
+    scores = dict(zip(("recall", "ndcg", "popularity_recall", "popularity_ndcg"), means.tolist(), strict=True))
+    return {**scores, "unknown": len(task.sources) - len(sources)}

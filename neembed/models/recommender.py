@@ -1,0 +1,200 @@
+"""Skip-gram that keeps its context vectors, to rank links."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import product
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from neembed.base.errors import InputError, warn
+from neembed.embedding import Embedding
+from neembed.embedding.index import Id
+from neembed.embedding.link_tables import Links, link_tables
+from neembed.embedding.queries import links_of, scores_of_pairs
+from neembed.embedding.ranker import Ranker
+from neembed.embedding.ranking import HeldOut
+from neembed.graph import Graph, require_graph
+from neembed.graph.holding_out import hold_out
+from neembed.graph.pairs import type_numbers, types_of
+from neembed.models.fitting import Finish, Fit, Fitted, TrainingData
+from neembed.models.parameters import Parameters
+from neembed.models.walks import DeepWalk
+from neembed.runtime import Runtime
+from neembed.table import Table
+from neembed.table.search import pair_scores
+
+# The first of each is taken in a tie, and for a graph too small to choose on.
+_CHOICES = {"popularity": (0.75, 1.0, 0.5, 1.25, 0.25), "blend": (0.5, 0.25, 0.0, 0.75)}
+_MIN_PAIRS, _MAX_PAIRS, _MAX_SOURCES, _DEPTH = 50, 100_000, 3000, 50
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Recommender(DeepWalk):
+    """Ranks likely links, such as the items for a user. `fit` takes a `Graph`, and no `init`.
+
+    popularity: how much a candidate's log degree adds to its score.
+    blend: how far each vector moves to its neighbours' mean, from 0 to 1.
+
+    "auto" chooses on a tenth of the graph's own edges, which takes a second fit, and sets `popularity_` and `blend_`.
+    `queries_` and `candidates_` are two embeddings whose dot product is the score.
+    The other parameters are `DeepWalk`'s.
+    """
+
+    negative: int = 20
+    learning_rate: float = 0.05
+    num_walks: int = 15
+    walk_length: int = 40
+    window: int = 3
+    popularity: float | Literal["auto"] = "auto"
+    blend: float | Literal["auto"] = "auto"
+
+    if TYPE_CHECKING:
+        queries_: Embedding = field(init=False)
+        candidates_: Embedding = field(init=False)
+
+    def recommend(
+        self,
+        ids: Iterable[Id] | None = None,
+        k: int = 10,
+        *,
+        among: Iterable[Id] | None = None,
+        exclude_known: bool = True,
+        new_edges: Any = None,
+        approximate: bool = False,
+    ) -> pd.DataFrame:
+        """The `k` likeliest links of each id: a frame of `id`, `candidate`, `rank` (from 1) and `score`.
+
+        ids: by default, a bipartite graph's first side, or else all nodes.
+        among: the only ids to recommend, or a side's name. By default, the types that an id's own type has edges to.
+        exclude_known: leave out the edges of the graph and of `new_edges`.
+        new_edges: a table of edges that the fit never saw. It serves new ids, and updates old ones, for this call.
+        approximate: as in `Embedding.neighbors`.
+        """
+        return self._ranker.recommend(ids, k, among, exclude_known, new_edges, approximate).to_pandas()
+
+    def score_pairs(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
+        """The score of each source with the target in the same place. It ranks one source's targets."""
+        queries, candidates = self.queries_, self.candidates_
+        left, right = queries._index.positions(sources, "sources"), candidates._index.positions(targets, "targets")
+        return scores_of_pairs(queries._table, left, candidates._table, right, "dot")
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        raise InputError("This Recommender has not been fitted. Call fit first.")
+
+    def _require_fit_options(self, given: list[str]) -> None:
+        if self.loss == "hs":
+            raise InputError('Recommender needs context vectors, which loss="hs" does not have. Use "ns" or "both".')
+        if refused := [name for name in given if name != "keep_context"]:
+            raise InputError(
+                f"Recommender takes no {refused[0]}: its scores need context vectors, which an embedding lacks. Fit "
+                "the whole graph again, or pass new_edges to recommend."
+            )
+
+    def _run(self, fit: Fit, data: Any, parameters: Parameters, threads: int | None) -> Fitted:
+        graph = require_graph(data, "Recommender.fit")
+        grid = {name: own if parameters[name] == "auto" else (parameters[name],) for name, own in _CHOICES.items()}
+        popularity, blend = self._choose(fit, graph, parameters, threads, grid)
+        links = Links.of(graph)
+
+        def finish(tables: dict[str, Table]) -> dict[str, Table]:
+            made = link_tables(tables["token"], tables["context"], links, popularity, blend)
+            return {**tables, **dict(zip(("queries", "candidates"), made, strict=True))}
+
+        fitted = self._train(fit, graph, links, parameters, threads, finish, popularity)
+        if not fit.keep_context:
+            fitted.embeddings.pop("context").close()
+        self._ranker = Ranker(fitted.embeddings["queries"], fitted.embeddings["candidates"], graph)
+        return fitted._replace(attributes={"popularity_": popularity, "blend_": blend})
+
+    def _train(
+        self,
+        fit: Fit,
+        graph: Graph,
+        links: Links,
+        parameters: Parameters,
+        threads: int | None,
+        finish: Callable[[dict[str, Table]], dict[str, Table]],
+        popularity: float,
+    ) -> Fitted:
+        plain = Graph(
+            graph._parts._replace(adjacency=links.arcs, directed=False, num_edges=len(links.arcs.targets) // 2)
+        )
+        if graph.num_edges and not plain.num_edges:
+            raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
+
+        def in_training(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+            left, right = (np.hstack([table.take(ends) for table in tables]) for ends in (sources, targets))
+            products = pair_scores(left, np.roll(right, tables[0].dim, axis=1), by_cosine=False)
+            return products / 2 + popularity * links.log_degrees[targets]
+
+        with self._open(plain, parameters, None, threads) as prepare_walks:
+
+            @contextmanager
+            def prepare(runtime: Runtime) -> Iterator[TrainingData]:
+                with prepare_walks(runtime) as walks:
+                    yield walks._replace(finish=Finish(finish, 7, _final_scores), score_pairs=in_training)
+
+            return replace(fit, keep_context=True).run(prepare)
+
+    def _choose(
+        self, fit: Fit, graph: Graph, parameters: Parameters, threads: int | None, grid: dict[str, tuple[float, ...]]
+    ) -> tuple[float, float]:
+        """The settings with the best NDCG for a slice of the edges, after a fit of the rest."""
+        settings = list(product(grid["popularity"], grid["blend"]))
+        if len(settings) == 1 or graph.num_edges < 10 * _MIN_PAIRS:
+            return settings[0]
+        rest, *ends = hold_out(graph, min(graph.num_edges // 10, _MAX_PAIRS), parameters["seed"])
+        if len(ends[0]) < _MIN_PAIRS:
+            return settings[0]
+        held, links, gains = _held_out(rest, *ends), Links.of(rest), {}
+
+        def try_all(tables: dict[str, Table]) -> dict[str, Table]:
+            for blend in grid["blend"]:
+                with ExitStack() as stack:
+                    made = link_tables(tables["token"], tables["context"], links, 0, blend)
+                    queries, candidates = (stack.enter_context(closing(table)) for table in made)
+                    vectors = queries.take(held.sources)
+                    for popularity in grid["popularity"]:
+                        vectors[:, -1] = popularity
+                        gain = held.sums(candidates, "dot", partial(vectors.take, axis=0), _DEPTH)[1]
+                        gains[popularity, blend] = round(gain, 6)
+            return {}
+
+        with closing(fit.monitor.aside("Choosing settings")) as monitor:
+            trial = Fit(fit.runtime, monitor, fit.checkpoint and fit.checkpoint.aside("trial"))
+            self._train(trial, rest, links, parameters, threads, try_all, 0)
+        popularity, blend = best = max(settings, key=gains.__getitem__)
+        ours, baseline = (
+            gain / len(held.sources) for gain in (gains[best], held.popularity_sums(links.log_degrees, _DEPTH)[1])
+        )
+        scores = f"NDCG@{_DEPTH} of held-out edges is {ours:.3f}, against {baseline:.3f} for the most popular nodes"
+        fit.monitor.note(f"Chose popularity={popularity:g} and blend={blend:g}. The {scores}.")
+        if ours <= baseline:
+            warn(
+                f"The recommender has learnt nothing beyond popularity: the {scores}. The graph may have no pattern. "
+                "Check how it was read, and try the default parameters."
+            )
+        return best
+
+
+def _final_scores(tables: dict[str, Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return scores_of_pairs(tables["queries"], sources, tables["candidates"], targets, "dot")
+
+
+def _held_out(rest: Graph, sources: np.ndarray, targets: np.ndarray) -> HeldOut:
+    """An undirected edge is asked for from both ends or, between two types, from the one that was given first."""
+    count, types = rest.num_nodes, types_of(rest)
+    if not rest.directed:
+        numbers = type_numbers(rest.ids, rest.node_types)
+        sources, targets = np.concatenate([sources, targets]), np.concatenate([targets, sources])
+        sources, targets = (ends[numbers[sources] <= numbers[targets]] for ends in (sources, targets))
+    asked = np.sort(np.random.default_rng(0).permutation(np.unique(sources))[:_MAX_SOURCES])
+    wanted = csr_array((np.ones(len(sources), np.bool_), (sources, targets)), shape=(count, count))[asked]
+    known = links_of(rest, asked, np.arange(count), count)
+    return HeldOut.of(rest.ids, types, asked, wanted, known, np.diff(wanted.indptr))

@@ -1,0 +1,57 @@
+"""`fit`'s `validation`: how often a held-out pair scores above a random one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neembed.base.errors import InputError, warn
+from neembed.base.ids import IdIndex, to_numpy
+from neembed.graph import Graph
+from neembed.graph.pairs import pairs_table, type_numbers, types_of
+from neembed.table import Table
+from neembed.table.search import pair_scores
+
+PairScorer = Callable[[list[Table], np.ndarray, np.ndarray], np.ndarray]  # of tables, sources and targets
+
+_MAX_PAIRS = 4096  # so that it costs little beside an episode
+_MIN_RIVALS = 4096
+
+
+class Validation:
+    def __init__(self, pairs: Any, data: Any) -> None:
+        self._types = types_of(data) if isinstance(data, Graph) else []
+        self._pairs = pairs_table(pairs, self._types, "validation")
+        if self._pairs.empty:
+            raise InputError("validation is empty. Hold out some edges with evaluate.split_edges.")
+
+    def scorer(self, ids: pa.Array) -> Callable[[PairScorer, list[Table]], float]:
+        """The same sample each time. A pair's rival has its source, and a random target of the same type."""
+        known, random = to_numpy(ids), np.random.default_rng(0)
+        pairs = np.column_stack([IdIndex(known).find(self._pairs[end]) for end in ("source", "target")])
+        if not len(pairs := pairs[pairs.min(axis=1) >= 0]):
+            first = tuple(self._pairs.iloc[0, :2].tolist())
+            raise InputError(f"No pair of validation, such as {first}, has ids of the data, such as {known[0]!r}.")
+        if lost := len(self._pairs) - len(pairs):
+            warn(
+                f"{lost:,} of validation's {len(self._pairs):,} pairs have an id that the data lacks, and are left out."
+            )
+        sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_RIVALS // len(pairs)), 1)).T
+        numbers, rivals = type_numbers(known, self._types), np.empty_like(targets)
+        for number in np.unique(numbers[targets]):
+            alike = numbers[targets] == number
+            rivals[alike] = random.choice(np.flatnonzero(numbers == number), np.count_nonzero(alike))
+        rivals = np.where(rivals == sources, targets, rivals)
+        is_fair = (rivals != targets) | np.all(rivals == targets)
+        both = np.tile(sources[is_fair], 2), np.concatenate([targets[is_fair], rivals[is_fair]])
+
+        def auc(score: PairScorer, tables: list[Table]) -> float:
+            real, rival = np.split(score(tables, *both), 2)
+            return float(np.mean((real > rival) + (real == rival) / 2))
+
+        return auc
+
+
+def cosines(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return pair_scores(tables[0].take(sources), tables[0].take(targets), by_cosine=True)
