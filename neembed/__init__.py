@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
     from neembed.heads import NodeClassifier, NodeClusterer, NodeRegressor
     from neembed.io.graphs.read import read_graph
-    from neembed.models import LINE, DeepWalk, Node2Vec, QuickWalk, Recommender, Word2Vec
+    from neembed.models import LINE, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Recommender, Word2Vec
 
 __all__ = [
     "LINE",
@@ -24,6 +24,7 @@ __all__ = [
     "Embedding",
     "Graph",
     "InputError",
+    "MetaPath2Vec",
     "Node2Vec",
     "NodeClassifier",
     "NodeClusterer",
@@ -52,7 +53,7 @@ _HOMES = {
     "graph": ["Graph"],
     "heads": ["NodeClassifier", "NodeClusterer", "NodeRegressor"],
     "io.graphs.read": ["read_graph"],
-    "models": ["LINE", "DeepWalk", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
+    "models": ["LINE", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
 }
 
 
