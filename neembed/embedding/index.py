@@ -68,7 +68,7 @@ class RowIndex:
         return positions
 
     def on_side(self, side: str, positions: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-        """Of some positions, those on one side of a bipartite graph: their bare ids in order, and the positions."""
+        """Of some positions, those of one type or side: their bare ids in order, and the positions."""
         prefix, spellings = f"{side}:", self.ids.cast(pa.large_string())
         is_on_side = pc.starts_with(spellings, prefix)
         if not is_on_side.true_count:
@@ -84,10 +84,11 @@ def is_collection(value: object) -> bool:
 
 
 def _sides_hint(spellings: pa.Array) -> str:
-    prefixes = pc.unique(pc.list_element(pc.split_pattern(spellings, ":", max_splits=1), 0))
-    if 1 <= len(prefixes) <= 2 and pc.all(pc.match_substring(spellings, ":")).as_py():
-        return f"Give side as {' or '.join(map(repr, prefixes.to_pylist()))}."
-    return "Only the nodes of a graph that was read with bipartite=True have sides."
+    from neembed.graph.types import prefixes
+
+    if types := prefixes(to_numpy(spellings)):
+        return f"Give side as {' or '.join(map(repr, types))}."
+    return "Only the nodes of a graph from Graph.from_relations, or one that was read with bipartite=True, have sides."
 
 
 def _unknown(id: Any, others: int = 0) -> KeyError:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from neembed.base import checks
 from neembed.base.errors import InputError
@@ -14,6 +15,7 @@ from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 from neembed.evaluate.projection import project
 from neembed.graph.builder import counted
+from neembed.graph.types import prefixes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,14 +31,15 @@ _STYLES = [{"color": colour, "marker": marker} for marker in "o^sPv*" for colour
 def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | None" = None) -> "Axes":
     """Draw the trained nodes in two dimensions, and return the axes.
 
-    labels: a mapping or Series from an id to a label or a list of labels, to colour the nodes by.
+    labels: a mapping or Series from an id to a label or a list of labels, to colour the nodes by. By default,
+        the nodes of a typed or bipartite graph are coloured by type.
     method: "pca" or "tsne". They draw at most 20,000 and 5,000 nodes: a sample that is the same each time.
     ax: Matplotlib axes to draw on. By default, those of a new figure.
     """
     check_embedding(e)
     method = checks.choice("method", method, tuple(_MAX_POINTS))
     check_axes(ax)
-    labelled = None if labels is None else match_labels(e, labels)
+    labelled = _types(e) if labels is None else match_labels(e, labels)
     codes = _main_labels(len(e), labelled)
     rows = _sample(e.trained, codes, _MAX_POINTS[method])
     points, axis_names = project(unit_vectors(e, rows), method)
@@ -51,6 +54,13 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
         ax.margins(0.1)
         name_points(ax, points, [str(id) for id in e.ids[rows]])
     return ax
+
+
+def _types(e: Embedding) -> Labelled | None:
+    if len(types := prefixes(e.ids)) < 2:
+        return None
+    rows, codes = np.arange(len(e)), np.repeat(np.arange(len(types)), list(map(len, types.values())))
+    return Labelled(rows, list(types), csr_array((np.ones(len(e), bool), (rows, codes))))
 
 
 def _main_labels(count: int, labelled: Labelled | None) -> np.ndarray:

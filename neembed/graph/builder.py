@@ -1,15 +1,14 @@
 """Every reader hands its edges to a `Builder`, which applies the rules for ids, weights and direction."""
 
-import warnings
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.ids import BadValue, as_ids
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.evidence.census import OF_ALL_FILES, Census
@@ -17,7 +16,7 @@ from neembed.graph.evidence.clue import Clue, Finding, first_finding
 from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats, unpack
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
-from neembed.graph.spellings import doubts_about_spellings, find_whole_float
+from neembed.graph.spellings import slips
 from neembed.graph.weights import WeightReader
 
 ROLES = ("source", "target")
@@ -33,7 +32,7 @@ class ColumnRoles(NamedTuple):
     weight: str | None = None
     certainty: str = "sure"  # a "guess" is no weight if it holds timestamps, and a "likely" one if a value is unfit
     left: tuple[str, ...] = ()
-    sides: tuple[str, str] | None = None  # the prefixes of a bipartite graph's ids
+    sides: tuple[str, str] | None = None  # the types of the ends, which are the prefixes of their ids
     spaces: tuple[str, str] | None = None  # prefixes for two declared kinds of node, used only if they share an id
 
 
@@ -45,6 +44,15 @@ class Report(NamedTuple):
     reversed: int
     remarks: tuple[str, ...]
     evidence: tuple[tuple[str, str], ...] = ()  # each question, and what decided it in the first file
+    relations: tuple["RelationReport", ...] = ()  # if there are some, they hold all but the remarks
+
+
+class RelationReport(NamedTuple):
+    name: str
+    types: tuple[str, ...]
+    num_edges: int
+    weighted: bool
+    report: Report | None
 
 
 class Parts(NamedTuple):
@@ -117,8 +125,8 @@ class Builder:
     def begin(self, layout: ColumnRoles, place: str) -> None:
         """Start a file or partition, which must agree with those before it."""
         self._file_starts.append(len(self._batches))
-        if self.options.bipartite and layout.sides is None:
-            layout = layout._replace(sides=ROLES)
+        if layout.sides is None:
+            layout = layout._replace(sides=ROLES if self.options.bipartite else self.options.types)
         if self._layout is None:
             self._layout, self._layout_place = layout, place
         elif _signature(layout) != _signature(self._layout):
@@ -129,6 +137,14 @@ class Builder:
         elif str(layout.weight).casefold() != str(self._layout.weight).casefold():
             self._layout = layout if layout.weight else self._layout
             self._unfit_weight = "only some of the files have them. Add them to the others, or pass weight=None."
+
+    @property
+    def ends(self) -> str:
+        layout = self._layout or ColumnRoles()
+        return f"{layout.source} and {layout.target}"
+
+    def warn(self, message: str) -> None:
+        warn(message)
 
     def remark(self, text: str) -> None:
         self._remarks[text] = None
@@ -153,12 +169,13 @@ class Builder:
         layout = self._settle_weights(self._layout)
         directed = self.saw_arcs if self.options.directed is None else self.options.directed
         ids, columns = self._numbering.finish(self.name)
-        slips = list(self._slips(ids))  # before a prefix hides them
+        may_slip = self.options.id_type is None and not self.options.is_relation  # whose types are judged one by one
+        doubts = [f"{self.name} {slip}" for slip in slips(ids)] if may_slip else []  # before a prefix hides them
         if layout.spaces and not layout.sides and Census(ids, self._ends(columns), 0, 0).shared_ids():
             layout, (ids, columns) = self._keep_apart(layout, ids, columns)
         pa.default_memory_pool().release_unused()
-        for doubt in (*slips, *self._doubts(ids, self._ends(columns))):
-            warnings.warn(doubt, stacklevel=3)
+        for doubt in (*doubts, *self._doubts(ids, self._ends(columns))):
+            self.warn(doubt)
         ends, weights = self._collect(columns, directed)
         pa.default_memory_pool().release_unused()  # the batches' weights were Arrow's
         if weights is None and not self.options.count_repeats:
@@ -172,7 +189,7 @@ class Builder:
             adjacency = adjacency if directed else add_reverse_arcs(adjacency)
         merged = tally.rows - tally.as_written, tally.as_written - tally.edges
         report = Report(layout, *merged, tuple(self._remarks), tuple(self._evidence.items()))
-        return Parts(ids, adjacency, directed, num_edges, report, layout.sides or ())
+        return Parts(ids, adjacency, directed, num_edges, report, tuple(dict.fromkeys(layout.sides or ())))
 
     def _no_edges(self) -> InputError:
         causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])
@@ -182,12 +199,7 @@ class Builder:
         if self.options.nodes is None:
             return
         nodes = as_ids(self.options.nodes, what="nodes", id_type=self.options.id_type)
-        if layout.sides:
-            prefixes = tuple(f"{side}:" for side in layout.sides)
-            for node in nodes.to_pylist():
-                if not str(node).startswith(prefixes):
-                    raise InputError(f"nodes has {node!r}, but ids here start with {' or '.join(prefixes)} Add one.")
-        self.add_nodes(nodes)
+        self.add_nodes(require_prefixes(nodes, layout.sides) if layout.sides else nodes)
 
     def _settle_weights(self, layout: ColumnRoles) -> ColumnRoles:
         is_time = layout.certainty == "guess" and all(_are_timestamps(batch.weights) for batch in self._batches)
@@ -198,8 +210,7 @@ class Builder:
                     f"{layout.weight.capitalize()} holds timestamps, so it is no weight. weight=2 makes it one."
                 )
             else:
-                problem = f"{self.name} is read without the weights in {layout.weight}: {self._unfit_weight}"
-                warnings.warn(problem, stacklevel=4)
+                self.warn(f"{self.name} is read without the weights in {layout.weight}: {self._unfit_weight}")
             self._evidence["weight"] = "timestamps" if is_time else "a value that is unfit"
             layout = layout._replace(weight=None, left=(*layout.left, layout.weight))
         if self.options.min_weight is not None and layout.weight is None and not self.options.count_repeats:
@@ -246,17 +257,6 @@ class Builder:
         columns.clear()
         return ends, np.concatenate(all_weights) if all_weights else None
 
-    def _slips(self, ids: np.ndarray) -> Iterator[str]:
-        """Signs that one node became two, or two became one."""
-        if self.options.id_type is None and (spelling := find_whole_float(ids)):
-            yield (
-                f"{self.name} has ids such as {spelling!r}, as pandas writes integers in a column with gaps. They are "
-                "kept as written, so 2.0 is not the node 2. Pass id_type='int' to read them as integers, or "
-                "id_type='string' to keep them."
-            )
-        if self.options.id_type is None:
-            yield from (f"{self.name} {doubt}" for doubt in doubts_about_spellings(ids))
-
     def _doubts(self, ids: np.ndarray, ends: list[Ends]) -> Iterator[str]:
         """The warnings of the evidence, once for each clue."""
         starts, settled = sorted({*self._file_starts, len(ends)}), dict[Clue, Any]()
@@ -293,6 +293,14 @@ class Builder:
         if count:
             reason = f"a weight under min_weight={limit:g}" if limit else "a weight of zero"
             self.remark(f"Left out {counted(count, 'edge')} with {reason}.")
+
+
+def require_prefixes(nodes: pa.Array, types: Sequence[str]) -> pa.Array:
+    prefixes = tuple(f"{name}:" for name in types)
+    for node in nodes.to_pylist():
+        if not str(node).startswith(prefixes):
+            raise InputError(f"nodes has {node!r}, but ids here start with {' or '.join(prefixes)} Add one.")
+    return nodes
 
 
 def counted(count: int | np.integer, noun: str) -> str:

@@ -10,6 +10,7 @@ from neembed.graph.evidence.sample import Choice, Sample
 from neembed.graph.heading import Heading
 from neembed.graph.names import find_id_spaces, may_be_weight, usual_weight
 from neembed.graph.options import Options
+from neembed.graph.types import named_types, type_key
 
 
 class Columns(NamedTuple):
@@ -25,12 +26,19 @@ class Columns(NamedTuple):
 
 def is_matrix(builder: Builder, sample: Sample) -> bool:
     is_open = sample.options.source is None and sample.options.target is None
-    return is_open and builder.decide(None, clues.SHAPE, sample).verdict == "matrix"
+    found = is_open and builder.decide(None, clues.SHAPE, sample).verdict == "matrix"
+    if found and builder.options.is_relation:
+        raise InputError(
+            f"{sample.place} is a matrix, but a relation has a row for each edge. If it does list edges, pass "
+            f"{sample.first_two}."
+        )
+    return found
 
 
 def choose_columns(builder: Builder, sample: Sample) -> Columns:
     options, heading = sample.options, sample.heading
-    sample.ends = _given_ends(sample, options) or builder.decide("ends", clues.ENDS, sample).verdict
+    given = _given_ends(sample, options)
+    sample.ends = given or _by_types(builder.decide("ends", clues.ENDS, sample).verdict, sample)
     source, target = sample.ends.positions
     weight, certainty = sample.given_weight, "sure"
     if len({source, target, weight}) < 3:
@@ -38,20 +46,33 @@ def choose_columns(builder: Builder, sample: Sample) -> Columns:
     if options.weight == "auto" and (finding := builder.decide("weight", clues.WEIGHT, sample)).verdict:
         (weight,), certainty = finding.found.positions, finding.verdict
     names = [heading.names[source], heading.names[target]] if heading.names else ["", ""]
-    spaces = find_id_spaces(*names)
-    if not options.bipartite and not spaces:
+    sides, spaces = None, find_id_spaces(*names)
+    if options.is_relation:
+        sides, spaces = options.types or named_types(*names), None
+    elif options.bipartite:
+        sides = (names[0], names[1]) if "" != names[0] != names[1] != "" else ROLES
+    elif not spaces:
         builder.decide(None, clues.KINDS, sample)
-    sides = (names[0], names[1]) if "" != names[0] != names[1] != "" else ROLES
     layout = ColumnRoles(
         heading.label(source),
         heading.label(target),
         None if weight is None else heading.label(weight),
         certainty,
         tuple(heading.label(position) for position in sample.rest if position != weight),
-        sides if options.bipartite else None,
+        sides,
         spaces,
     )
     return Columns(source, target, weight, layout)
+
+
+def _by_types(ends: Choice, sample: Sample) -> Choice:
+    """A column that is named for one of the caller's types holds that type, whichever comes first."""
+    if not (sample.options.types and sample.heading.names):
+        return ends
+    source, target = (type_key(sample.heading.names[at]) for at in ends.positions)
+    first, second = map(type_key, sample.options.types)
+    is_reversed = (source == second) + (target == first) > (source == first) + (target == second)
+    return sample.choice(*reversed(ends.positions)) if is_reversed else ends
 
 
 def _given_ends(sample: Sample, options: Options) -> Choice | None:

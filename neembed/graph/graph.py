@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.base.ids import of_type
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Builder, Parts
 from neembed.graph.matrices import add_scipy
 from neembed.graph.objects import add_networkx
 from neembed.graph.options import Options
-from neembed.graph.summary import describe_reading, describe_size
+from neembed.graph.relations import join, listed
+from neembed.graph.summary import count_types, describe_reading, describe_size
 from neembed.graph.tables import add_table
 from neembed.graph.views import as_html
 
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 class Graph:
     """Nodes in id order, and the distinct edges between them. A graph never changes.
 
-    Make one with `read_graph`, `Graph.from_edges`, `Graph.from_networkx` or `Graph.from_scipy`.
+    Make one with `read_graph`, `Graph.from_edges`, `Graph.from_relations`, `Graph.from_networkx` or
+    `Graph.from_scipy`.
     """
 
     def __init__(self, parts: Parts) -> None:
@@ -66,6 +67,18 @@ class Graph:
         builder = Builder(options, "edges")
         add_table(builder, edges)
         return cls(builder.finish())
+
+    @classmethod
+    def from_relations(cls, relations: Any, *, directed: bool = False) -> "Graph":
+        """Make a graph with several types of node. Each id starts with its type, as in `paper:7`.
+
+        Args:
+            relations: A list of tables or paths, whose two end columns name their types. Or a mapping from
+                `(source_type, target_type)` to each, which also allows `("paper", "paper")`. One that needs options
+                of `read_graph` is a pair, such as `("ratings.csv", {"weight": "stars"})`.
+            directed: Whether an edge leads only from its source to its target.
+        """
+        return cls(join(listed(relations, directed)))
 
     @classmethod
     def from_networkx(cls, g: Any, *, weight: str | None = "auto") -> "Graph":
@@ -120,7 +133,7 @@ class Graph:
     @property
     def node_types(self) -> dict[str, int]:
         """The number of nodes of each type or side, in the order given. It is empty for a plain graph."""
-        return {name: len(of_type(self.ids, name)) for name in self._parts.types}
+        return count_types(self._parts)
 
     @property
     def adjacency(self) -> Adjacency:
@@ -157,6 +170,14 @@ class Graph:
 def with_arcs(graph: Graph, adjacency: Adjacency, num_edges: int) -> Graph:
     """The same nodes, types and direction, with other edges."""
     return Graph(graph._parts._replace(adjacency=adjacency, num_edges=num_edges, report=None))
+
+
+def with_nodes(graph: Graph, nodes: list[int | str]) -> Graph:
+    """The same edges, types and direction, with more ids."""
+    id_type = "string" if graph.ids.dtype == object else None
+    nodes = [*graph.ids.tolist(), *nodes]
+    larger = Graph.from_edges(graph.to_pandas(), directed=graph.directed, nodes=nodes, id_type=id_type)
+    return Graph(larger._parts._replace(types=graph._parts.types))
 
 
 def require_graph(data: Any, taker: str) -> Graph:

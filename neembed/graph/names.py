@@ -28,6 +28,7 @@ _ENDS = (
 )
 _TAGS = (("a", "b"), ("1", "2"), ("0", "1"), ("x", "y"), ("i", "j"))
 _SIDES = (("home", "away"), ("winner", "loser"))
+END_WORDS = frozenset(word for pair in _ENDS + _SIDES for word in pair if not word[-1].isdigit())
 _TIMES = re.compile(r"(time|timestamp|date|datetime|year)s?|ts|.* (time|timestamp|date|at)")
 _ROW_NUMBERS = re.compile(
     r"|unnamed\d+|index|indexlevel\d+|level0|nulldaskindex|row|(s|sl|sr)?no|nr|(row|edge|pair)(id|no|nr|num|number)"
@@ -55,7 +56,16 @@ _KINDS_OF_NODE = (
 
 def normal(name: str) -> str:
     """A name without case, spaces, punctuation or a declared type."""
-    return re.sub(r"[\W_]+", "", _TYPE.sub("", name).casefold())
+    return re.sub(r"[\W_]+", "", undeclared(name).casefold())
+
+
+def undeclared(name: str) -> str:
+    return _TYPE.sub("", name)
+
+
+def id_space(name: str) -> str | None:
+    """`Actor`, of Neo4j's `:START_ID(Actor)`."""
+    return match[2] if (match := _NEO4J_END.fullmatch(name)) else None
 
 
 def words(name: str) -> list[str]:
@@ -108,7 +118,7 @@ def find_typed_ends(names: Sequence[str]) -> tuple[int, int] | None:
 
 def find_id_spaces(source: str, target: str) -> tuple[str, str] | None:
     """The two kinds of node, if the names of the ends declare that each has ids of its own."""
-    one, other = (match and match[2] for match in map(_NEO4J_END.fullmatch, (source, target)))
+    one, other = id_space(source), id_space(target)
     if source.endswith(":token") and target.endswith(":token"):
         one, other = source.removesuffix(":token"), target.removesuffix(":token")
         if not (are_two_kinds(one, other) or {one, other} == {"item_id", "entity_id"}):
@@ -180,6 +190,10 @@ def sounds_like_header(name: str) -> bool:
     if len(parts) > 1 and parts[0] in ("home", "away"):
         parts = parts[1:]
     return bool(parts) and all(part in _HEADER_WORDS or part.removesuffix("id") in _HEADER_WORDS for part in parts)
+
+
+def names_a_kind(name: str) -> bool:
+    return any(normal(name) in kind for kind in _KINDS_OF_NODE)
 
 
 def are_two_kinds(source: str, target: str) -> bool:

@@ -49,6 +49,8 @@ class Options:
     header: bool | None = None
     decimal: str | None = None
     encoding: str = "utf-8-sig"
+    is_relation: bool = False  # of a typed graph
+    types: tuple[str, str] | None = None  # of a relation's ends, if the caller named them
 
     def __post_init__(self) -> None:
         check_id_type(self.id_type)

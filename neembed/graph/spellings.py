@@ -1,5 +1,6 @@
 """Ids whose spelling shows a slip: integers that were written as floats, or comments that were taken for ids."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,18 @@ def read_ids(values: Any, *, what: str, id_type: str | None) -> pa.Array:
     return as_ids(_without_zeros(as_ids(values, what=what, id_type="string")), what=what, id_type="int")
 
 
-def find_whole_float(ids: np.ndarray) -> str | None:
+def slips(ids: np.ndarray) -> Iterator[str]:
+    """Signs, among ids in order, that one node became two or two became one. Each follows the name of a file."""
+    if spelling := _find_whole_float(ids):
+        yield (
+            f"has ids such as {spelling!r}, as pandas writes integers in a column with gaps. They are kept as "
+            "written, so 2.0 is not the node 2. Pass id_type='int' to read them as integers, or id_type='string' to "
+            "keep them."
+        )
+    yield from _doubts_about_spellings(ids)
+
+
+def _find_whole_float(ids: np.ndarray) -> str | None:
     """Among ids in order, one such as `2.0`, if `2` is an id too or all of them stand for integers."""
     if ids.dtype != object:
         return None
@@ -41,7 +53,7 @@ def find_whole_float(ids: np.ndarray) -> str | None:
     return floats[0].as_py() if len(floats) + pc.sum(is_plain_integer(spellings)).as_py() == len(ids) else None
 
 
-def doubts_about_spellings(ids: np.ndarray) -> list[str]:
+def _doubts_about_spellings(ids: np.ndarray) -> list[str]:
     if ids.dtype != object:
         return []
     spellings = pa.array(ids, pa.large_string())

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.base.ids import is_plain_integer
-from neembed.graph.builder import Parts, counted
+from neembed.base.ids import is_plain_integer, of_type
+from neembed.graph.builder import Parts, Report, counted
 from neembed.graph.weights import looks_numeric
 
 _MAX_COLUMNS_SHOWN = 12
@@ -23,10 +23,25 @@ def describe_size(parts: Parts) -> str:
 
 
 def describe_reading(parts: Parts) -> list[str]:
-    """Sentences on the columns used and left, and on the rows merged or skipped."""
-    if parts.report is None:
+    """Sentences on the types, the columns used and left, and the rows merged or skipped."""
+    sizes = ", ".join(f"{name} ({count:,})" for name, count in count_types(parts).items())
+    return [f"Types: {sizes}."] * bool(sizes) + _describe_report(parts.report, parts.adjacency.weights is not None)
+
+
+def count_types(parts: Parts) -> dict[str, int]:
+    return {name: len(of_type(parts.ids, name)) for name in parts.types}
+
+
+def _describe_report(report: Report | None, weighted: bool) -> list[str]:
+    if report is None:
         return []
-    layout, repeats, reverse, remarks, _ = parts.report
+    layout, repeats, reverse, remarks, _, relations = report
+    if relations:
+        lines = [
+            f"{name}: {counted(edges, 'edge')} of {' and '.join(types)}. {' '.join(_describe_report(own, has_weights))}"
+            for name, types, edges, has_weights, own in relations
+        ]
+        return [*lines, *remarks]
     weights = f", with weights from {layout.weight}" if layout.weight else ""
     lines = [f"Edges from {layout.source} and {layout.target}{weights}."]
     if layout.left:
@@ -34,7 +49,7 @@ def describe_reading(parts: Parts) -> list[str]:
         shown = ", ".join(layout.left[:_MAX_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
         lines.append(f"Not used: {shown}.")
     if repeats or reverse:
-        adding = "" if parts.adjacency.weights is None else ", adding their weights"
+        adding = ", adding their weights" * weighted
         lines.append(f"Merged {counted(repeats, 'repeat')} and {counted(reverse, 'reverse edge')}{adding}.")
     return [*lines, *remarks]
 
@@ -65,16 +80,28 @@ def measure(parts: Parts) -> dict[str, Any]:
     }
     if weights is not None:
         facts |= {"min_weight": float(weights.min()), "max_weight": float(weights.max())}
-    if parts.report is not None:
-        layout = parts.report.layout
-        facts |= {
-            "columns": {"source": layout.source, "target": layout.target, "weight": layout.weight},
-            "unused_columns": list(layout.left),
-            "evidence": dict(parts.report.evidence),
-            "merged_repeats": parts.report.repeats,
-            "merged_reverse_edges": parts.report.reversed,
-        }
-    return facts
+    if parts.types:
+        facts["node_types"] = count_types(parts)
+    return facts | _report_facts(parts.report)
+
+
+def _report_facts(report: Report | None) -> dict[str, Any]:
+    if report is None:
+        return {}
+    if report.relations:
+        relations = [
+            {"name": name, "types": list(types), "edges": edges, "weighted": weighted, **_report_facts(own)}
+            for name, types, edges, weighted, own in report.relations
+        ]
+        return {"relations": relations}
+    layout = report.layout
+    return {
+        "columns": {"source": layout.source, "target": layout.target, "weight": layout.weight},
+        "unused_columns": list(layout.left),
+        "evidence": dict(report.evidence),
+        "merged_repeats": report.repeats,
+        "merged_reverse_edges": report.reversed,
+    }
 
 
 def notes(parts: Parts, facts: dict[str, Any], *, explain: bool = False) -> list[str]:

@@ -64,20 +64,20 @@ def add_table(builder: Builder, edges: Any, place: str = "edges") -> None:
             frame = _flat(edges)
             _add_frame(_frame_reader(builder, frame), frame, range(frame.shape[1]))
     elif hasattr(edges, "tocoo"):
-        raise InputError("edges is a sparse matrix. Call Graph.from_scipy.")
+        raise InputError(f"{place} is a sparse matrix. Call Graph.from_scipy.")
     elif isinstance(edges, pa.Table | pa.RecordBatch):
         _add_columns(builder, header_of(edges.column_names), edges.columns)
     elif isinstance(edges, np.ndarray) and edges.ndim == 2:
         if edges.shape[0] == 2 and edges.shape[1] > 4:
-            raise InputError(f"edges has the shape {edges.shape}, but each edge must be a row. Pass edges.T.")
+            raise InputError(f"{place} has the shape {edges.shape}, but each edge must be a row. Pass {place}.T.")
         _add_columns(builder, None, list(np.asarray(edges).T))
     elif hasattr(edges, "__arrow_c_stream__") and hasattr(edges, "columns"):
-        add_table(builder, pa.table(edges))
+        add_table(builder, pa.table(edges), place)
     elif isinstance(edges, Iterable) and not isinstance(edges, str | bytes) and not isinstance(edges, dict):
         _add_columns(builder, *_transpose(list(edges), place))
     else:
         raise InputError(
-            f"edges must be a DataFrame, an Arrow table or a list of (a, b) or (a, b, weight), not a "
+            f"{place} must be a DataFrame, an Arrow table or a list of (a, b) or (a, b, weight), not a "
             f"{type(edges).__name__}. To read a file, call read_graph."
         )
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.graph import Graph, require_graph
+from neembed.graph.graph import with_nodes
 
 
 class GraphInput(NamedTuple):
@@ -23,10 +24,9 @@ def graph_input(data: Any, model: str, more_ids: np.ndarray | None) -> GraphInpu
         raise InputError(f"The graph has {graph.num_nodes:,} nodes but no edge, so there is no pair to train.")
     in_data = np.ones(graph.num_nodes, np.bool_)
     if more_ids is not None:
-        own, id_type = IdIndex(graph.ids), "string" if graph.ids.dtype == object else None
-        nodes = [*graph.ids.tolist(), *more_ids[own.find(more_ids) < 0].tolist()]
-        if len(nodes) > graph.num_nodes:
-            graph = Graph.from_edges(graph.to_pandas(), directed=graph.directed, nodes=nodes, id_type=id_type)
+        own = IdIndex(graph.ids)
+        if missing := more_ids[own.find(more_ids) < 0].tolist():
+            graph = with_nodes(graph, missing)
             in_data = own.find(graph.ids) >= 0
     return GraphInput(
         graph, pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64()), in_data

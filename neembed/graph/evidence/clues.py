@@ -34,6 +34,7 @@ _KEPT = "{0.shown} was read as an edge. If it is none, pass header=True. If it i
 HEADER = (  # of each `TopRow`. Of the rows that may be a header, the one with the earliest clue is.
     Clue("dashes below", lambda row: row.is_underlined, True),
     Clue("the names that you gave", lambda row: row.has_given_names, True),
+    Clue("the types that you gave", lambda row: row.has_given_types, True),
     Clue("the names of the rows below", lambda row: row.names_the_rows, True),
     Clue("a title's width", lambda row: not row.fits and not row.is_short_counts, False),
     Clue("usual names above numbers", lambda row: row.has_usual_pair and row.heads_numbers, True),
@@ -62,6 +63,10 @@ HEADER = (  # of each `TopRow`. Of the rows that may be a header, the one with t
     Clue("ids that come again", lambda row: row.recurs or row.has_siblings, False),
     Clue("words for nodes below another row", lambda row: row.names_nodes and row.may_be_ids, True, refuse=_EITHER),
     Clue("words for nodes", lambda row: row.names_nodes, True),
+    Clue("words for types", lambda row: row.may_name_types and row.has_word_for_type, True),
+    Clue("words where a relation names its types", lambda row: row.may_name_types, True,
+         warn="{0.shown} was read as the header. If it is, pass header=True. If it is an edge, name the types, and "
+              "pass header=False."),
     Clue("words unlike those below", lambda row: not row.titles and row.stands_out, True, refuse=_EITHER),
     Clue("two words that no other row has", lambda row: len(row.below) > 1, False, warn=_KEPT,
          only_if=Census.first_edge_is_alone),
@@ -79,7 +84,7 @@ SHAPE = (  # of a `Sample`
     Clue("the same names on its rows and columns", lambda table: table.is_labelled_square, "matrix"),
     Clue("Neo4j's export of nodes and relationships", lambda table: table.mixes_nodes_and_edges,
          refuse="Remove the rows whose '_start' is empty, which are the nodes."),
-    Clue("usual names", lambda table: table.usual_pair, "edges"),
+    Clue("usual names", lambda table: table.usual_pair or table.given_types or table.key_pair, "edges"),
     Clue("named rows and columns of numbers with many zeros", lambda table: table.is_two_mode, "matrix"),
     Clue("the shape of an adjacency matrix", lambda table: table.is_matrix,
          refuse="To read it so, {0.as_matrix}." + _OR_EDGES),
@@ -98,8 +103,12 @@ SHAPE = (  # of a `Sample`
 _NAME_THEM = "If {1.labels} are the ends of an edge, pass {1.options}. If others are, name those."
 _TOOK = "The first two were taken for the ends. To confirm that, pass {0.first_two}. "
 ENDS = (  # of a `Sample`
+    Clue("the types that you gave", lambda table: table.given_types),
     Clue("typed names", lambda table: table.typed_pair),
     Clue("a usual pair of names", lambda table: table.usual_pair),
+    Clue("more than two columns of nodes", lambda table: table.third_type,
+         refuse="A relation has two. " + _NAME_THEM + " To use more, give the table once for each pair."),
+    Clue("the only two names of keys", lambda table: table.key_pair),
     Clue("two pairs of columns that may be the ends", lambda table: table.contested_twins, refuse=_NAME_THEM),
     Clue("ends that are fractions, times or often zero", lambda table: table.unfit_ends,
          warn="{1.labels} were taken for the ends. To confirm that, pass {1.options}. If others are, name those. "

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from neembed.graph import names
+from neembed.graph import names, types
 from neembed.graph.heading import SAMPLE_ROWS, Heading
 from neembed.graph.options import Options
 from neembed.graph.weights import TRUTHS, looks_numeric
@@ -229,6 +229,33 @@ class Sample:
         return ends and self.choice(*ends)
 
     @cached_property
+    def given_types(self) -> Choice | None:
+        ends = self.options.types and types.find_types(self._names, self.options.types)
+        return self.choice(*ends) if ends else None
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        """In a relation, the columns such as `paper_id`."""
+        is_named = self.options.is_relation and self._names
+        return [at for at in self.candidates if is_named and types.is_key(self._names[at])]
+
+    @property
+    def key_pair(self) -> Choice | None:
+        """As in a database's `id,paper_id,year,venue_id`."""
+        if len(self._keys) != 2:
+            return None
+        before = [names.normal(self._names[at]) for at in self.candidates if at < self._keys[0]]
+        return self.choice(*self._keys) if before in ([], ["id"]) else None
+
+    @property
+    def third_type(self) -> Choice | None:
+        """A relation has two ends, but a table may name more nodes on each row."""
+        if not (self.options.is_relation and self._names):
+            return None
+        named = [at for at in self.candidates if at in self._keys or names.names_a_kind(self._names[at])]
+        return self.choice(*named[:2]) if len({types.type_key(self._names[at]) for at in named}) > 2 else None
+
+    @cached_property
     def usual_pair(self) -> Choice | None:
         """`from` and `to` give way to a later pair if they hold dates."""
         ends = names.find_ends(self._names)
@@ -313,6 +340,9 @@ class Sample:
     def rival(self) -> Choice | None:
         """Two columns that are far more alike than the first two, and have about as many ids."""
         first, second = (self[at] for at in self.candidates[:2])
+        may_order_rows = min(first.integers, default=0) >= 10**8 or (first.is_distinct and len(first.integers) > 9)
+        if len({*(self.options.types or ())}) == 2 and not may_order_rows:
+            return None  # two types need not be alike
 
         def claim(pair: tuple[int, int]) -> float:
             one, other = self[pair[0]], self[pair[1]]

@@ -8,6 +8,7 @@ from neembed.graph.names import (
     describes_edge,
     find_ends,
     find_twins,
+    names_a_kind,
     names_two_nodes,
     normal,
     sounds_like_header,
@@ -15,6 +16,7 @@ from neembed.graph.names import (
 )
 from neembed.graph.options import SPACES, Options
 from neembed.graph.records import Record, commonest
+from neembed.graph.types import type_key
 from neembed.graph.weights import looks_numeric
 
 MAX_TITLES = 5  # that are as wide as the header
@@ -30,7 +32,7 @@ class TopRow:
         self.shown = str(row.fields[: min(row.width, 4)])
         self.first_rows = [sep.join(other.fields) for other in records[index : index + 3]]
         self._cells = cells = [cell for cell in row.fields if cell]
-        self._is_spaced = sep == SPACES
+        self._is_spaced, self._options = sep == SPACES, options
         # The rows above that could be edges.
         self.titles = [
             other
@@ -145,6 +147,30 @@ class TopRow:
             if 10 * styles.count(_tag_style(fields[twins[0]]) or "") < len(styles):
                 return True
         return names_two_nodes(self._cells)
+
+    @property
+    def has_given_types(self) -> bool:
+        types = {type_key(name) for name in self._options.types or ()}
+        return bool(types) and types <= {*map(type_key, self._cells)} and self.fits and not self.recurs
+
+    @property
+    def may_name_types(self) -> bool:
+        """A relation must have a header, unless the caller names its types or its ids carry them."""
+        are_words = not re.search(r"[\d:]", "".join(self._ends))
+        is_expected = self._options.is_relation and (not self._options.types or self._has_a_given_type)
+        return is_expected and are_words and not self.titles
+
+    @property
+    def has_word_for_type(self) -> bool:
+        """A usual word for a node, or any word above codes."""
+        columns = zip(*(row.fields[:2] for row in self.below if row.width > 1), strict=False)
+        heads_codes = any(all(re.search(r"\d", cell) for cell in column) for column in columns)
+        is_usual = any(sounds_like_header(cell) or names_a_kind(cell) for cell in self._ends)
+        return heads_codes or is_usual or self._has_a_given_type
+
+    @property
+    def _has_a_given_type(self) -> bool:
+        return not {*map(type_key, self._options.types or ())}.isdisjoint(map(type_key, self._ends))
 
     @property
     def names_a_detail(self) -> bool:

@@ -223,7 +223,7 @@ class _Reader:
 def _by_konect_rules(columns: Columns, kind: str, builder: Builder) -> Columns:
     builder.saw_arcs |= kind == "asym"
     layout = columns.layout._replace(certainty="sure")
-    if kind == "bip":  # each side is numbered from 1
+    if kind == "bip" and not builder.options.is_relation:  # each side is numbered from 1
         layout = layout._replace(sides=ROLES)
     if builder.options.weight == "auto" and "column 2" in layout.left:
         left = tuple(label for label in layout.left if label != "column 2")

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TextIO
 
 from neembed.base.errors import InputError
@@ -13,6 +14,7 @@ from neembed.graph.evidence.clue import first_finding
 from neembed.graph.evidence.start import Start
 from neembed.graph.graph import Graph
 from neembed.graph.options import Options
+from neembed.graph.relations import read_relation
 from neembed.io.graphs.adjacency_list import MAX_ADJACENCY_LINE, read_adjacency_list
 from neembed.io.graphs.delimited import read_delimited
 from neembed.io.graphs.gexf import read_gexf
@@ -88,12 +90,18 @@ def read_graph(
         decimal=decimal,
         encoding=encoding,
     )
+    return Graph(_read_files(path, partial(Builder, options), storage_options).finish())
+
+
+@read_relation.register(str)
+@read_relation.register(os.PathLike)
+def _read_files(path: Any, start: Callable[[str], Builder], storage_options: dict[str, Any] | None) -> Builder:
     files = find_sources(path, storage_options)
-    builder = Builder(options, public_name(path))
+    builder = start(public_name(path))
     for file in files:
         with open_bytes(file) as opened:
             _read_file(builder, opened, file)
-    return Graph(builder.finish())
+    return builder
 
 
 def _read_file(builder: Builder, opened: Opened, file: Source) -> None:
@@ -147,6 +155,8 @@ def _read_text(builder: Builder, text: TextIO, start: Start) -> None:
 
 def _refuse_columns(options: Options, kind: str, name: str) -> None:
     """An option that a format cannot follow is an error, not something to pass over."""
+    if options.is_relation and kind != "edgelist":
+        raise InputError(f"{name} has the format {kind!r}, but a relation is a table. Save it as CSV or Parquet.")
     given = [option for option in ("source", "target") if getattr(options, option) is not None and kind != "json"]
     if kind not in _DOCUMENTS and options.weight not in (None, "auto"):
         given.append("weight")

@@ -1,0 +1,274 @@
+"""A typed graph from relations. Each is read as a bipartite graph is, and they are joined by their ids."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neembed.base.errors import InputError, warn
+from neembed.base.ids import as_ids, of_type, to_numpy
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.builder import Builder, ColumnRoles, Parts, RelationReport, Report, counted, require_prefixes
+from neembed.graph.merge import link_unweighted, link_weighted, sum_repeats
+from neembed.graph.numbering import Numbering
+from neembed.graph.options import Options
+from neembed.graph.spellings import slips
+from neembed.graph.tables import add_table
+from neembed.graph.types import Pair, prefixes, type_key
+
+# The command line has its own words for these.
+HOW_TO_NAME = "Name them in a mapping, as in {('paper', 'author'): relation}."
+HOW_TO_PASS = "A relation takes options as a pair, as in (relation, {'weight': None})."
+
+_OPTIONS = [*(field.name for field in fields(Options) if field.name not in ("is_relation", "types")), "storage_options"]
+
+
+class Relation(NamedTuple):
+    data: Any
+    types: Pair | None
+    options: dict[str, Any]
+    name: str  # for a table, which has none of its own
+
+
+class _Read(NamedTuple):
+    name: str
+    parts: Parts
+    ids: dict[str, pa.Array]  # of each type, without the prefix, in the order of `parts.ids`
+    are_given: bool  # the types' names are the caller's, not the columns'
+
+
+@singledispatch
+def read_relation(data: Any, start: Callable[[str | None], Builder], _storage_options: Any) -> Builder:
+    """Hand a table's rows to a new builder. `neembed.io`, which lies above this package, registers paths."""
+    builder = start(None)
+    add_table(builder, data, builder.name)
+    return builder
+
+
+def listed(relations: Any, directed: bool) -> list[Relation]:
+    """What `Graph.from_relations` was given."""
+    if not isinstance(relations, Mapping | list | tuple) or not relations:
+        raise InputError(
+            "relations must be a list of one or more tables or paths, or a mapping from (source_type, target_type) "
+            f"to each, not this {type(relations).__name__}."
+        )
+    if not isinstance(relations, Mapping):
+        return [_relation(data, None, at, directed) for at, data in enumerate(relations)]
+    for key in relations:
+        if not (isinstance(key, tuple) and len(key) == 2 and all(isinstance(name, str) for name in key)):
+            raise InputError(f"relations has the key {key!r:.60}. Make each a pair of types, as ('paper', 'author').")
+    return [_relation(data, key, key, directed) for key, data in relations.items()]
+
+
+def _relation(data: Any, types: Pair | None, key: int | Pair, directed: bool) -> Relation:
+    has_options = isinstance(data, tuple) and len(data) == 2 and isinstance(data[1], Mapping)
+    options: dict[str, Any] = {"directed": directed}
+    if has_options and not isinstance(data[0], Mapping):  # two mappings are two rows
+        data, options = data[0], {**options, **data[1]}
+    return Relation(data, types, options, f"relations[{key!r}]")
+
+
+def join(relations: Sequence[Relation]) -> Parts:
+    read = list(map(_read, relations))
+    names, remarks = _agree_on_names(read)
+    types = tuple(dict.fromkeys(names[name] for relation in read for name in relation.parts.types))
+    read = [one._replace(ids={names[name]: ids for name, ids in one.ids.items()}) for one in read]
+    for doubt in (
+        *_unshared_types(read),
+        *_unshared_ids(read, types),
+        *_shared_names(read, types),
+        *_copies(read),
+        *_misnamed(read, types),
+    ):
+        warn(doubt)
+
+    numbering = Numbering()
+    for relation in read:
+        numbering.add(pa.concat_arrays([_prefixed(name, ids) for name, ids in relation.ids.items()]))
+    for nodes in (relation.options["nodes"] for relation in relations if relation.options.get("nodes") is not None):
+        numbering.add(require_prefixes(as_ids(nodes, what="nodes"), types))
+    ids, positions = numbering.finish("the graph")
+    arcs = _union([relation.parts.adjacency for relation in read], positions, len(ids))
+
+    directed = any(relation.parts.directed for relation in read)
+    edges = len(arcs.targets) if directed else int(np.count_nonzero(arcs.sources() <= arcs.targets))
+    if shared := sum(len(relation.parts.adjacency.targets) for relation in read) - len(arcs.targets):
+        remarks.append(f"Merged {counted(shared if directed else (shared + 1) // 2, 'edge')} of several relations.")
+    if arcs.weights is not None and any(relation.parts.adjacency.weights is None for relation in read):
+        remarks.append("An edge of a relation without weights weighs 1.")
+    reports = tuple(
+        RelationReport(
+            name, tuple(names[old] for old in own.types), own.num_edges, own.adjacency.weights is not None, own.report
+        )
+        for name, own, *_ in read
+    )
+    return Parts(ids, arcs, directed, edges, Report(ColumnRoles(), 0, 0, tuple(remarks), relations=reports), types)
+
+
+class _RelationBuilder(Builder):
+    def begin(self, layout: ColumnRoles, place: str) -> None:
+        for name in layout.sides or ():
+            if ":" in name or not name or name != name.strip():
+                raise InputError(
+                    f"{place}: {name!r} can't be a type, since a type is the part of an id before its first colon, "
+                    f"with no space around it. Choose other types. {HOW_TO_NAME}"
+                )
+        super().begin(layout, place)
+
+    def warn(self, message: str) -> None:
+        warn(_advised(message))
+
+
+def _advised(message: str) -> str:
+    first, *rows = message.split("\n")
+    return "\n".join([f"{first} {HOW_TO_PASS}", *rows]) if re.search(rf" ({'|'.join(_OPTIONS)})=", first) else message
+
+
+def _read(relation: Relation) -> _Read:
+    if unknown := [name for name in relation.options if name not in _OPTIONS]:
+        raise InputError(f"{relation.name} has the option {unknown[0]!r}. A relation takes {', '.join(_OPTIONS)}.")
+    given: dict[str, Any] = {**relation.options, "nodes": None, "bipartite": False}
+    storage_options = given.pop("storage_options", None)
+    options = Options(**given, is_relation=True, types=relation.types)
+    try:
+        builder = read_relation(
+            relation.data, lambda name: _RelationBuilder(options, name or relation.name), storage_options
+        )
+        parts = builder.finish()
+    except InputError as error:
+        raise InputError(_advised(str(error))) from None
+    is_named = bool(parts.types)
+    if not is_named:
+        parts = parts._replace(types=tuple(prefixes(parts.ids)))
+    if not parts.types:
+        raise InputError(
+            f"{builder.name}: its ends, {builder.ends}, do not say which types of node they hold. {HOW_TO_NAME} "
+            "Both may be the same type."
+        )
+    ids = {}
+    for name, at in sorted(((name, of_type(parts.ids, name)) for name in parts.types), key=lambda item: item[1].start):
+        ids[name] = pc.utf8_slice_codeunits(pa.array(parts.ids[at.start : at.stop], pa.large_string()), len(name) + 1)
+        for slip in slips(to_numpy(ids[name])) if options.id_type is None else ():
+            builder.warn(f"{builder.name}, in its type {name!r}, {slip}")
+    return _Read(builder.name, parts, ids, relation.types is not None or not is_named)
+
+
+def _agree_on_names(read: list[_Read]) -> tuple[dict[str, str], list[str]]:
+    """Columns that spell one type in several ways take the caller's name for it, or else the shortest."""
+    given = {name for relation in read if relation.are_given for name in relation.ids}
+    places = {name: relation.name for relation in reversed(read) for name in relation.ids}
+    names, remarks = {}, []
+    for name, place in places.items():
+        alike = [other for other in places if type_key(other) == type_key(name)]
+        best = min(alike, key=lambda other: (other not in given, len(other), other.swapcase()))
+        names[name] = name if name in given else best
+        if names[name] != name:
+            remarks.append(f"Took {name!r} in {place} for the type {best!r}.")
+        elif name != best:
+            warn(f"{name!r} in {place} and {best!r} in {places[best]} are two types. If they are one, spell it alike.")
+    return names, remarks
+
+
+def _prefixed(name: str, ids: pa.Array) -> pa.Array:
+    return pc.utf8_replace_slice(ids, 0, 0, f"{name}:")
+
+
+def _union(parts: list[Adjacency], positions: list[np.ndarray], size: int) -> Adjacency:
+    """An arc that several relations give has the sum of their weights, where all those without count as one."""
+    ends = [(at[arcs.sources()], at[arcs.targets]) for arcs, at in zip(parts, positions, strict=False)]
+    plain = [own for own, arcs in zip(ends, parts, strict=True) if arcs.weights is None]
+    ends = [own for own, arcs in zip(ends, parts, strict=True) if arcs.weights is not None]
+    weights = [arcs.weights for arcs in parts if arcs.weights is not None]
+    if plain:
+        arcs, _ = link_unweighted(plain, size, directed=True)
+        if not weights:
+            return arcs
+        ends.append((arcs.sources(), arcs.targets))
+        weights.append(np.ones(len(arcs.targets)))
+    keys, sums, _ = sum_repeats(ends, np.concatenate(weights), directed=True)
+    if np.isinf(sums.max()):
+        raise InputError("The weights of an edge that several relations give add up to infinity. Scale them down.")
+    return link_weighted(keys, sums, size)
+
+
+def _unshared_types(read: list[_Read]) -> Iterator[str]:
+    linked = set(read[0].ids)
+    for _ in read:
+        linked.update(*(relation.ids for relation in read if linked & {*relation.ids}))
+    if apart := next((relation for relation in read if not linked & {*relation.ids}), None):
+        yield (
+            f"No relation links the types of {apart.name}, {list(apart.ids)}, to those of {read[0].name}, "
+            f"{sorted(linked)}, so their vectors can't be compared. If two of them are one type, give it one name. "
+            f"{HOW_TO_NAME}"
+        )
+
+
+def _unshared_ids(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
+    """Two exports may spell one id in two ways, or hold different keys of one table."""
+    for name in types:
+        holders = [relation for relation in read if name in relation.ids]
+        for relation in holders[1:]:
+            others = [other for other in holders if other is not relation]
+            own, theirs = relation.ids[name], pa.concat_arrays([other.ids[name] for other in others])
+            only_own, only_theirs = _without(own, theirs), _without(theirs, own)
+            twins = pc.index_in(_loosely(only_own), _loosely(only_theirs))
+            if 20 * (len(twins) - twins.null_count) > len(twins):  # a few codes may differ only in case by chance
+                at = pc.index(twins.is_valid(), True).as_py()
+                one, other = only_own[at].as_py(), only_theirs[twins[at].as_py()].as_py()
+                problem = f"has ids of {name!r} such as {one!r}, where another relation has {other!r}"
+            elif len(only_own) == len(own):
+                one, other = own[0].as_py(), theirs[0].as_py()
+                problem = f"shares no id of {name!r} with {others[0].name}: it has {one!r}, and that has {other!r}"
+            else:
+                continue
+            yield f"{relation.name} {problem}. They are different nodes. If they should be the same, spell them alike."
+
+
+def _shared_names(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
+    """Two tables may both number their rows from 1, but they seldom have the same words for ids."""
+    first = {name: next(relation for relation in read if name in relation.ids) for name in types}
+    words = {
+        name: relation.ids[name].filter(pc.match_substring_regex(relation.ids[name], r"\pL"))
+        for name, relation in first.items()
+        if not relation.are_given
+    }
+    for at, (name, own) in enumerate(words.items()):
+        for other, theirs in list(words.items())[:at]:
+            shared = own.filter(pc.is_in(own, theirs))
+            if 2 * len(shared) > max(min(len(own), len(theirs)), 4):
+                yield (
+                    f"{name!r} in {first[name].name} and {other!r} in {first[other].name} were read as two types, but "
+                    f"share {len(shared):,} ids, such as {shared[0].as_py()!r}. Say whether they are. {HOW_TO_NAME}"
+                )
+
+
+def _misnamed(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
+    """A table under another's types still has its own header."""
+    for relation in read:
+        layout = relation.parts.report.layout if relation.parts.report else ColumnRoles()
+        for label, name in zip((layout.source, layout.target), layout.sides or (), strict=False):
+            if type_key(name) != type_key(label) in map(type_key, types):
+                yield f"{relation.name} has the column {label}, but was given as {name!r}. Check its types."
+
+
+def _copies(read: list[_Read]) -> Iterator[str]:
+    for at, relation in enumerate(read):
+        for other in read[:at] if relation.parts.adjacency.weights is not None else ():
+            if (
+                relation.ids == other.ids
+                and relation.parts.adjacency.fingerprint() == other.parts.adjacency.fingerprint()
+            ):
+                yield f"{relation.name} repeats the edges of {other.name}, which doubles their weights. Leave one out."
+
+
+def _without(ids: pa.Array, others: pa.Array) -> pa.Array:
+    return ids.filter(pc.invert(pc.is_in(ids, others)))
+
+
+def _loosely(ids: pa.Array) -> pa.Array:
+    return pc.utf8_ltrim(pc.utf8_lower(pc.utf8_trim_whitespace(ids)), "0")

@@ -1,0 +1,80 @@
+"""Types of node: what the names of columns, and the prefixes of ids, say of them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from neembed.base.ids import of_type
+from neembed.graph import names
+
+Pair = tuple[str, str]
+
+_MAX_PREFIXES = 60  # with more, a colon is just a part of the ids
+_PREFIX = re.compile(r"([^\W\d][^:]*):(?!//)")
+_KEY_WORDS = frozenset({"id", "ids", "key", "uuid", "guid", "pk", "fk", "idx"})
+_NO_TYPE = re.compile(r"|(node|vertex|name|index|unnamed|column|col|field|var)\d*|[cfvx]?\d+")
+# Such a column names another node of the type beside it, or may.
+_RELATIVES = frozenset(
+    "child cited cites citing followed followee follower following follows friend manager neighbor neighbour "  # noqa: SIM905
+    "other parent related similar".split()
+)
+_ROLES = _RELATIVES | names.END_WORDS | {"start", "end", "left", "right"}
+_TAG = re.compile(r"[\dabijxy]")
+
+
+def type_key(name: str) -> str:
+    """The same for `paper`, `Papers`, `paper_id` and `PaperID`."""
+    return re.sub(r"(?<=.)(id|s)+$", "", "".join(_stem(name)))
+
+
+def is_key(name: str) -> bool:
+    """True of `paper_id`, but not of `id` or `row_id`."""
+    return not _KEY_WORDS.isdisjoint(names.words(name)) and _is_type(name) and not names.is_row_number(name)
+
+
+def named_types(source: str, target: str) -> Pair | None:
+    """The types that the names of a relation's ends give. Both of `citing_paper` and `cited_paper` are `paper`."""
+    spaces = names.id_space(source), names.id_space(target)
+    if spaces[0] and spaces[1]:
+        return spaces[0], spaces[1]
+    source, target = names.undeclared(source), names.undeclared(target)
+    if not (_is_type(source) and _is_type(target)):
+        return None
+    if type_key(source) == type_key(target):
+        return source, source
+    stems = _stem(source), _stem(target)
+    one, other = ("_".join(_without_role(stem)) for stem in stems)
+    if one == other:
+        return (one, one) if _is_type(one) else None
+    return None if any(_RELATIVES.issuperset(stem) for stem in stems) else (source, target)
+
+
+def find_types(columns: Sequence[str], types: Pair) -> tuple[int, int] | None:
+    """The positions of the two columns that are named for two different types."""
+    keys = list(map(type_key, columns))
+    found = [[at for at, key in enumerate(keys) if key == type_key(name)] for name in types]
+    return (found[0][0], found[1][0]) if len(found[0]) == len(found[1]) == 1 and found[0] != found[1] else None
+
+
+def prefixes(ids: np.ndarray) -> dict[str, range]:
+    """The positions of each type among ids in order, if every id starts with one, as `paper:7` does."""
+    found, at = dict[str, range](), 0
+    while at < len(ids):
+        if len(found) == _MAX_PREFIXES or not (match := _PREFIX.match(str(ids[at]))):
+            return {}
+        found[match[1]] = of_type(ids, match[1])
+        at = found[match[1]].stop
+    return found
+
+
+def _stem(name: str) -> list[str]:
+    return [word for word in names.words(name) if word not in _KEY_WORDS]
+
+
+def _without_role(stem: list[str]) -> list[str]:
+    return [word for at, word in enumerate(stem) if word not in _ROLES and not (at and _TAG.fullmatch(word))]
+
+
+def _is_type(name: str) -> bool:
+    return _NO_TYPE.fullmatch("".join(_stem(name))) is None
