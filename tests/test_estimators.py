@@ -45,9 +45,14 @@ def of_graphs(**parameters):
     return Case(None, {"dim": 8, **parameters}, {"learning_rate": 1e-6}, EDGES, None, ne.Graph.from_edges, final_loss)
 
 
+def typed(edges):
+    return ne.Graph.from_relations({("a", "a"): edges, ("a", "b"): edges})
+
+
 CASES = {
     ne.DeepWalk: of_graphs(num_walks=2, walk_length=20, episode_size=5000),
     ne.Node2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000, q=2),
+    ne.MetaPath2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000)._replace(prepare=typed),
     ne.QuickWalk: of_graphs(episode_size=5000),
     ne.LINE: of_graphs(edge_samples=10_000, episode_size=5000),
     ne.Word2Vec: Case(

@@ -13,7 +13,7 @@ import click
 
 from neembed.base.errors import InputError
 from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
-from neembed.cli.reading import READING_OPTIONS, as_flags, graph_notes, load_graph, reading_options
+from neembed.cli.reading import READING_OPTIONS, as_flags, graph_argument, graph_notes, load_graph, reading_options
 from neembed.io.credentials import public_name
 
 _SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
@@ -32,12 +32,14 @@ class _Embed(click.Command):
 
 
 @click.command(cls=_Embed, short_help="Train vectors, and write them to Parquet.")
-@click.argument("path", metavar="INPUT")
+@graph_argument
 @click.option("-o", "--output", required=True, metavar="OUTPUT", help="A .parquet file, or a folder for many parts.")
 @click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
 @click.option("--quiet", is_flag=True, help="Print only warnings and errors.")
 @click.option(
-    "--model", type=click.Choice(list(MODELS), case_sensitive=False), help="[deepwalk; node2vec with --p or --q]"
+    "--model",
+    type=click.Choice(list(MODELS), case_sensitive=False),
+    help="[deepwalk; node2vec with --p or --q; metapath2vec with --metapath]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
 @click.option("--checkpoint", metavar="DIR", help="Save progress here, and go on from it.")
@@ -50,7 +52,7 @@ class _Embed(click.Command):
 @parameter_options(*PARAMETERS)
 @reading_options
 @click.option("--column", metavar="NAME", help="word2vec: the list column of a Parquet INPUT.")
-def embed(path: str, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
+def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
     """Train a vector for each node of the graph INPUT, or with --model word2vec for each token of its lines."""
     from neembed.embedding import check_export
     from neembed.embedding.refining import require_refinable
@@ -130,13 +132,13 @@ def _sequence_output(output: str) -> str:
     return re.sub(r"(?i)(\.parquet)?/*$", r"-sequences\1", output, count=1)
 
 
-def _read(path: str, options: dict[str, Any], quiet: bool) -> Any:
+def _read(path: str | None, options: dict[str, Any], quiet: bool) -> Any:
     is_graph = options["model"] != "word2vec"
     for name in given(options, (*READING_OPTIONS, "column")):
         if name not in (READING_OPTIONS if is_graph else _SEQUENCE_OPTIONS):
             meant_for = "--model word2vec, not for a graph" if is_graph else "graphs, but word2vec reads sequences"
             raise InputError(f"{flag_of(name)} is for {meant_for}.")
-    if not is_graph:
+    if not is_graph and path is not None:
         from neembed.corpus.sequence_files import read_sequences
 
         try:

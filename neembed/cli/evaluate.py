@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.reading import Command, as_flags, format_option, graph_notes, load_graph, reading_options
+from neembed.cli.reading import (
+    Command,
+    as_flags,
+    format_option,
+    graph_argument,
+    graph_notes,
+    input_paths,
+    load_graph,
+    reading_options,
+)
 from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
@@ -97,14 +106,16 @@ def labels(
 
 
 @evaluate.command(short_help="Hold out edges of a graph, to score links on.")
-@click.argument("path", metavar="INPUT")
+@graph_argument
 @click.option("--train", required=True, metavar="FILE", help="CSV file for the edges to train on.")
 @click.option("--held-out", required=True, metavar="FILE", help="CSV file for the edges to predict.")
 @click.option("--fraction", type=_FRACTION, default=0.1, show_default=True, metavar="X", help="Share to hold out.")
 @_seed_option
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 @reading_options
-def split(path: str, train: str, held_out: str, fraction: float, seed: int, overwrite: bool, **options: Any) -> None:
+def split(
+    path: str | None, train: str, held_out: str, fraction: float, seed: int, overwrite: bool, **options: Any
+) -> None:
     """Split the edges of INPUT at random into two CSV files. No node loses its last edge.
 
     The files keep the graph's direction and weights, so other commands need no reading flags for them.
@@ -113,7 +124,9 @@ def split(path: str, train: str, held_out: str, fraction: float, seed: int, over
     from neembed.evaluate import split_edges
     from neembed.io.outputs import check_output, whole_file
 
-    if len({os.path.realpath(name) for name in (path, train, held_out)}) < 3:
+    if any(
+        len({os.path.realpath(name) for name in (read, train, held_out)}) < 3 for read in input_paths(path, options)
+    ):
         raise InputError("INPUT, --train and --held-out must be three different files.")
     for output in (train, held_out):
         if not output.lower().endswith(".csv"):
@@ -147,7 +160,8 @@ def links(path: str, train: str, held_out: str, as_json: bool, embedding_format:
 
     embedding = read_embedding(path, format=embedding_format)
     train_graph = load_graph(train, options)
-    pairs = load_graph(held_out, {**options, "directed": True}).to_pandas()  # keeps each pair's ends as written
+    alone = {"directed": True, "relation": options["relation"] and ()}  # directed keeps each pair's ends as written
+    pairs = load_graph(held_out, {**options, **alone}).to_pandas()
     try:
         _print_scores(link_prediction(embedding, train_graph, pairs), as_json)
     except KeyError as error:

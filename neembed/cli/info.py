@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from neembed.cli.reading import graph_notes, load_graph, reading_options
+from neembed.cli.reading import graph_argument, graph_notes, load_graph, reading_options
 
 
 @click.command()
-@click.argument("path", metavar="INPUT")
+@graph_argument
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @reading_options
-def info(path: str, as_json: bool, **options: Any) -> None:
+def info(path: str | None, as_json: bool, **options: Any) -> None:
     """Read a graph, and say what was found."""
     from neembed.graph.summary import measure
 

@@ -14,14 +14,20 @@ MODELS = {
     "quickwalk": "QuickWalk",
     "deepwalk": "DeepWalk",
     "node2vec": "Node2Vec",
+    "metapath2vec": "MetaPath2Vec",
     "line": "LINE",
     "word2vec": "Word2Vec",
 }
+_IMPLIED = {"p": "node2vec", "q": "node2vec", "metapaths": "metapath2vec"}
 
 
 def _count(text: str) -> int | float:
     """Large counts are often typed as 1e7. The model refuses one that is not whole."""
     return int(text) if text.lstrip("+-").replace("_", "").isdecimal() else float(text)
+
+
+def _metapaths(_context: click.Context, _flag: click.Parameter, texts: tuple[str, ...]) -> list[list[str]] | None:
+    return [[name.strip() for name in text.split(",")] for text in texts] or None
 
 
 _COUNT = {"type": _count, "metavar": "N"}
@@ -38,6 +44,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "walk_length": {"type": int, "help": "Nodes in a walk. [80; quickwalk 10]"},
     "p": {"type": float, "help": "node2vec: the step back has its weight divided by this. [1]"},
     "q": {"type": float, "help": "node2vec: a step outwards has its weight divided by this. [1]"},
+    "metapaths": {
+        "metavar": "TYPES",
+        "multiple": True,
+        "callback": _metapaths,
+        "help": "metapath2vec: a cycle, such as author,paper,author. Repeat the flag for more. [any type, evenly]",
+    },
     "window": {"type": int, "help": "Largest distance between a pair's tokens. [10; quickwalk and word2vec 5]"},
     "epochs": {"type": int, "help": "Passes over the walks or sequences. [1; word2vec 5]"},
     "sample": {"type": float, "help": "Threshold for dropping frequent tokens. [0; word2vec 0.001]"},
@@ -55,13 +67,13 @@ PARAMETERS = tuple(_FLAGS)
 
 
 def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.replace("_", "-").replace("metapaths", "metapath")  # each flag gives one
 
 
 def parameter_options(*names: str) -> Any:
     def add(command: Command) -> Command:
         for name in reversed(names):
-            command = click.option(flag_of(name), default=None, **_FLAGS[name])(command)
+            command = click.option(flag_of(name), name, default=None, **_FLAGS[name])(command)
         return command
 
     return add
@@ -76,7 +88,7 @@ def make_model(name: str | None, options: dict[str, Any]) -> "Model":
     from neembed.models.parameters import checked
 
     parameters = given(options, PARAMETERS)
-    name = name or ("node2vec" if parameters.keys() & {"p", "q"} else "deepwalk")
+    name = name or next((model for parameter, model in _IMPLIED.items() if parameter in parameters), "deepwalk")
     candidates = {choice: getattr(models, kind)() for choice, kind in MODELS.items()}
     for parameter in parameters:
         takers = [choice for choice, model in candidates.items() if parameter in model.get_params()]

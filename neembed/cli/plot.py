@@ -15,7 +15,9 @@ _KINDS = ("png", "svg", "pdf", "jpg", "jpeg")
 @click.command(short_help="Draw an embedding in two dimensions.")
 @click.argument("path", metavar="EMBEDDING")
 @click.option("-o", "--output", required=True, metavar="PICTURE", help="A .png, .svg, .pdf or .jpg file.")
-@click.option("--labels", metavar="FILE", help="Delimited text with an id and a label on each row, to colour by.")
+@click.option(
+    "--labels", metavar="FILE", help="Delimited text with an id and a label on each row, to colour by. [types]"
+)
 @click.option("--method", type=click.Choice(["pca", "tsne"]), default="pca", show_default=True, help="The projection.")
 @click.option("--overwrite", is_flag=True, help="Replace PICTURE if it exists.")
 @format_option("--format")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,9 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from neembed.base.errors import InputError
+from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
     from neembed.graph import Graph
+    from neembed.graph.relations import Relation
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -30,6 +33,12 @@ def _parse_storage_options(_context: click.Context, _flag: click.Parameter, text
 
 # A flag that is not given is None, and leaves `read_graph` its default.
 _FLAGS: dict[str, dict[str, Any]] = {
+    "--relation": {
+        "metavar": "[TYPE,TYPE=]FILE",
+        "multiple": True,
+        "callback": lambda _context, _flag, texts: texts or None,
+        "help": "A table of a typed graph, whose header names two types. Repeat the flag. INPUT, if any, is one more.",
+    },
     "--source": {"metavar": "COLUMN", "help": "Column where edges start: a name, or a position from 0."},
     "--target": {"metavar": "COLUMN", "help": "Column where edges end."},
     "--weight": {"metavar": "COLUMN", "help": "Column of weights, 'auto' (the default) or 'none'."},
@@ -61,6 +70,8 @@ _SWITCHES = {
     "count_repeats=True": "--count-repeats",
 }
 
+_RELATION = re.compile(r"(?:([^,=/\\]*),([^,=/\\]*)=)?(.*?)(?: +(--[a-z].*))?", re.DOTALL)
+
 READING_OPTIONS = tuple(flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in _FLAGS)
 
 
@@ -71,16 +82,42 @@ def reading_options(command: Command) -> Command:
     return command
 
 
+def graph_argument(command: Command) -> Command:
+    """INPUT, which --relation may stand in for."""
+    return click.argument("path", metavar="[INPUT]", required=False)(command)
+
+
 def format_option(flag: str) -> Callable[[Command], Command]:
     formats = click.Choice(["word2vec", "word2vec-binary"])
     return click.option(flag, type=formats, help="The format of EMBEDDING, if it is not neembed's Parquet.")
 
 
-def load_graph(path: str, options: dict[str, Any]) -> "Graph":
+def load_graph(path: str | None, options: dict[str, Any]) -> "Graph":
     """Read a graph with the values of the flags. Keys that are not in `READING_OPTIONS` are passed over."""
+    from neembed.graph import Graph
+    from neembed.graph.relations import join
     from neembed.io.graphs.read import read_graph
 
-    given = {name: options[name] for name in READING_OPTIONS if options.get(name) is not None}
+    given, relations = _keywords(options), _relations(path, options)
+    if path is None and not relations:
+        raise click.UsageError("Missing argument 'INPUT'. For a typed graph, give each table with --relation.")
+    try:
+        with warnings.catch_warnings(record=True) as doubts:
+            graph = Graph(join(relations)) if relations else read_graph(path or "", **given)
+    except InputError as error:
+        raise InputError(as_flags(str(error))) from error
+    for doubt in doubts:
+        warnings.warn(as_flags(str(doubt.message)), doubt.category, stacklevel=1)
+    return graph
+
+
+def input_paths(path: str | None, options: dict[str, Any]) -> list[str]:
+    return [relation.data for relation in _relations(path, {**options, "nodes": None})] or [path or ""]
+
+
+def _keywords(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of `read_graph`."""
+    given = {name: options[name] for name in READING_OPTIONS if options.get(name) is not None and name != "relation"}
     for name in given.keys() & {"source", "target", "weight"}:
         if given[name].isdecimal():
             given[name] = int(given[name])
@@ -88,14 +125,27 @@ def load_graph(path: str, options: dict[str, Any]) -> "Graph":
         given["weight"] = None
     if "nodes" in given:
         given["nodes"] = _read_nodes(given["nodes"], given)
-    try:
-        with warnings.catch_warnings(record=True) as doubts:
-            graph = read_graph(path, **given)
-    except InputError as error:
-        raise InputError(as_flags(str(error))) from error
-    for doubt in doubts:
-        warnings.warn(as_flags(str(doubt.message)), doubt.category, stacklevel=1)
-    return graph
+    return given
+
+
+def _relations(path: str | None, options: dict[str, Any]) -> list["Relation"]:
+    """The other reading flags apply to every relation. Those that follow a file in its quotes apply to it alone."""
+    from neembed.graph.relations import Relation
+
+    if options.get("relation") is None:
+        return []
+    relations, shared = [], _keywords(options)
+    for text in options["relation"] if path is None else (path, *options["relation"]):
+        source, target, file, flags = _RELATION.fullmatch(text).groups()  # type: ignore[union-attr]
+        try:
+            own = reading_options(click.Command("--relation")).make_context(None, shlex.split(flags or "")).params
+        except (click.UsageError, ValueError) as error:
+            raise InputError(f"--relation {public_name(file)} has flags that can't be read. {error}") from None
+        if own["relation"]:
+            raise InputError(f"--relation {public_name(file)} has another --relation in its quotes. Move that out.")
+        types = None if source is None else (source.strip(), target.strip())
+        relations.append(Relation(file, types, shared | _keywords(own), file))
+    return relations
 
 
 def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None, *, explain: bool = False) -> list[str]:
@@ -107,6 +157,10 @@ def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None, *, explain:
 
 def as_flags(message: str) -> str:
     """Messages name options as Python spells them."""
+    from neembed.graph.relations import HOW_TO_NAME, HOW_TO_PASS
+
+    message = message.replace(HOW_TO_NAME, "Name them before the file, as in --relation paper,author=FILE.")
+    message = message.replace(HOW_TO_PASS, 'For one relation, quote flags with it: --relation "FILE --weight none".')
     for keyword, flag in _SWITCHES.items():
         message = message.replace(f" {keyword}", f" {flag}")
     options = rf"(?<= )({'|'.join(READING_OPTIONS)})=(['\d]?)"

@@ -3,9 +3,10 @@
 import math
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import dask
 import dask.bag
@@ -16,12 +17,22 @@ from neembed.base.errors import InputError
 from neembed.base.threads import Pool
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
+from neembed.corpus.walk_types import TypedSteps, checked_metapaths
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph import Graph, require_graph
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.alias import alias_tables
 from neembed.kernels.streams import permute, stream_key
-from neembed.kernels.walks import Arcs, first_order_walks, node2vec_walks, pack_walks, running_weights
+from neembed.kernels.walks import (
+    Arcs,
+    Routes,
+    even_walks,
+    first_order_walks,
+    metapath_walks,
+    node2vec_walks,
+    pack_walks,
+    running_weights,
+)
 from neembed.kernels.windows import count_tokens
 from neembed.runtime.broadcast import Broadcast
 from neembed.table import slice_of
@@ -47,29 +58,37 @@ def check_steps(num_walks: int, walk_length: int) -> None:
 
 
 class Walker:
-    """Makes any run of a graph's walks. Each pass of as many walks as nodes starts from all, in a new order."""
+    """Makes any run of a graph's walks. Each pass of `num_starts` walks takes every start once, in a new order."""
 
-    def __init__(self, adjacency: Adjacency, length: int, p: float, q: float, seed: int) -> None:
+    def __init__(
+        self, adjacency: Adjacency, length: int, p: float, q: float, seed: int, steps: TypedSteps | None = None
+    ) -> None:
         self.num_nodes, self.length = adjacency.num_nodes, length
+        self.num_starts = sum(map(len, steps.starts)) if steps else self.num_nodes
         self._seed = seed
         self._factors = None if p == q == 1 else (1 / p, 1.0, 1 / q)
         self._largest_degree = int(adjacency.degrees().max(initial=0))
+        self._rows: Routes | int | None
+        offsets, self._rows = steps.rows() if steps else (adjacency.offsets, None)
         aliases, running = np.empty((0, 2), np.uint32), np.empty(0)
         if adjacency.weights is not None:
-            aliases = alias_tables(adjacency.weights, adjacency.offsets)
+            aliases = alias_tables(adjacency.weights, steps.run_bounds if steps else offsets)
             if self._factors:
                 running = np.empty(len(adjacency.weights))
-                running_weights(adjacency.weights, adjacency.offsets, running)
-        self._arcs = Arcs(adjacency.offsets, adjacency.targets, aliases, running)
+                running_weights(adjacency.weights, offsets, running)
+        self._arcs = Arcs(offsets, adjacency.targets, aliases, running)
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in self._arcs)
 
     def walk(self, numbers: range) -> Packed:
         starts = np.arange(numbers.start, numbers.stop)
-        permute(starts, self.num_nodes, stream_key(self._seed, "starts"))
+        permute(starts, self.num_starts, stream_key(self._seed, "starts"))
         walks, key = np.empty((len(numbers), self.length), np.int32), stream_key(self._seed, "walks")
-        if self._factors:
+        if self._rows is not None:
+            typed_walks = metapath_walks if isinstance(self._rows, Routes) else even_walks
+            typed_walks(self._arcs, starts, numbers.start, key, walks, self._rows)
+        elif self._factors:
             scratch = np.empty(self._largest_degree, np.int32)
             node2vec_walks(self._arcs, starts, numbers.start, key, walks, self._factors, scratch)
         else:
@@ -88,26 +107,49 @@ class Walker:
 
 
 def checked_walker(
-    graph: Graph, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
+    graph: Graph,
+    num_walks: int = 10,
+    walk_length: int = 80,
+    p: float = 1.0,
+    q: float = 1.0,
+    seed: int = 0,
+    metapaths: Any = False,
 ) -> tuple[Walker, range]:
     """A walker for a user's parameters, and the numbers of its walks."""
-    total = require_graph(graph, "random_walks").num_nodes * checks.whole_number("num_walks", num_walks, 1, MAX_WALKS)
+    require_graph(graph, "random_walks")
+    num_walks = checks.whole_number("num_walks", num_walks, 1, MAX_WALKS)
     length = checks.whole_number("walk_length", walk_length, 1, MAX_WALK_LENGTH)
-    check_steps(int(num_walks), length)
+    check_steps(num_walks, length)
     p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
-    return Walker(graph.adjacency, length, p, q, seed), range(total)
+    steps = None
+    if metapaths is not False and (metapaths is not None or graph.node_types):
+        if not p == q == 1:
+            raise InputError("Walks with metapaths take no p or q. Leave out one or the other.")
+        steps = TypedSteps(graph, None if metapaths is None else checked_metapaths("metapaths", metapaths))
+    walker = Walker(graph.adjacency, length, p, q, seed, steps)
+    return walker, range(walker.num_starts * num_walks)
 
 
 def random_walks(
-    graph: Graph, *, num_walks: int = 10, walk_length: int = 80, p: float = 1.0, q: float = 1.0, seed: int = 0
+    graph: Graph,
+    *,
+    num_walks: int = 10,
+    walk_length: int = 80,
+    p: float = 1.0,
+    q: float = 1.0,
+    seed: int = 0,
+    metapaths: Sequence[Sequence[str]] | Literal[False] | None = False,
 ) -> dask.bag.Bag:
     """A lazy bag of `num_walks` walks from each node. Each is a list of at most `walk_length` ids.
 
     A step follows an arc by its weight. After a step t -> v, that weight is multiplied by 1/p for the arc back to t,
     and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
     and `Node2Vec` train on, given the same parameters.
+
+    They ignore types unless `metapaths` is given: a list of cycles of types, or `None` for an even pick among the
+    neighbours' types. Then they are the walks of `MetaPath2Vec`.
     """
-    walker, numbers = checked_walker(graph, num_walks, walk_length, p, q, seed)
+    walker, numbers = checked_walker(graph, num_walks, walk_length, p, q, seed, metapaths)
     shared_walker, shared_ids = dask.delayed(walker, traverse=False), dask.delayed(graph.ids, traverse=False)
     return threaded_bag(dask.delayed(_listed)(shared_walker, shared_ids, run) for run in walker.split(numbers))
 
@@ -125,7 +167,7 @@ def _packed(walker: Broadcast[Walker], numbers: range) -> list[Packed]:
 
 
 class WalkCorpus:
-    """`num_walks` walks from each node, the same ones in every epoch. They are made anew, never stored."""
+    """`num_walks` walks from each start, the same ones in every epoch. They are made anew, never stored."""
 
     num_sequences = 0
     spreads_negatives = False
@@ -141,33 +183,35 @@ class WalkCorpus:
         threads: int | None,
     ) -> None:
         self._adjacency, self._walker, self._window = adjacency, walker, window
-        self._walks_per_epoch = walker.num_nodes * num_walks
+        self._walks_per_epoch = walker.num_starts * num_walks
         self.max_episodes = self._walks_per_epoch * epochs
 
-        counts, pairs = self._count_first_pass(threads)
+        passes = min(num_walks, -(-walker.num_nodes // walker.num_starts))  # a metapath may have few starts
+        counts, pairs = self._count(range(passes * walker.num_starts), threads)
         chances = keep_chances(counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
         self.counts = self.context_counts = counts * chances
-        self.pairs = math.ceil(pairs * num_walks * epochs * math.fsum(self.counts) / max(counts.sum(), 1))
-        self.tokens = max(int(counts.sum()), walker.num_nodes) * num_walks * epochs
+        self.pairs = math.ceil(pairs * num_walks * epochs * math.fsum(self.counts) / max(passes * counts.sum(), 1))
+        self.tokens = max(int(counts.sum()) // passes, walker.num_starts) * num_walks * epochs
         self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
         self.broadcast_bytes = sys.getsizeof(walker)
 
-    def _count_first_pass(self, threads: int | None) -> tuple[np.ndarray, int]:
-        """How often one walk from each node visits each, and the pairs that those walks hold."""
-        counts, lock = np.zeros(self._walker.num_nodes, np.int64), threading.Lock()
+    def _count(self, walks: range, threads: int | None) -> tuple[np.ndarray, int]:
+        """How often these walks visit each node, and the pairs that they hold."""
+        (counts, alone), lock = np.zeros((2, self._walker.num_nodes), np.int64), threading.Lock()
 
         def count(numbers: range) -> int:
             packed = self._walker.walk(numbers)
+            lengths = np.diff(packed.offsets)
             with lock:
                 count_tokens(packed.tokens, counts)
-            return expected_pairs(np.diff(packed.offsets), self._window)
+                count_tokens(packed.tokens[packed.offsets[:-1][lengths == 1]], alone)
+            return expected_pairs(lengths, self._window)
 
         with closing(Pool(threads)) as pool:
-            pairs = sum(pool.map(count, self._walker.split(range(len(counts)), wanted=4)))
+            pairs = sum(pool.map(count, self._walker.split(walks, wanted=4)))
         # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
-        counts[(counts == 1) & (self._adjacency.degrees() == 0)] = 0
-        return counts, pairs
+        return np.where(counts == alone, 0, counts), pairs
 
     def rounds(self, episodes: int) -> int:
         return 1

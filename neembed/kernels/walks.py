@@ -13,12 +13,24 @@ _TOGETHER = 32  # walks that step in turn, so that their cache misses overlap
 
 
 class Arcs(NamedTuple):
-    """A graph in compressed sparse rows. The last two arrays are empty where they are not needed."""
+    """A graph in compressed sparse rows. The last two arrays are empty where they are not needed.
+
+    A row is a node's arcs or, for typed walks, those of them that lead to one type.
+    """
 
     offsets: np.ndarray
     targets: np.ndarray
     aliases: np.ndarray  # for a weighted graph
     running: np.ndarray  # for node2vec on a weighted graph: see `running_weights`
+
+
+class Routes(NamedTuple):
+    """Metapaths, end to end."""
+
+    start_offsets: np.ndarray  # route i has the starts start_offsets[i]:start_offsets[i + 1]
+    first_nodes: np.ndarray  # of each route's starts, which are consecutive nodes
+    first_steps: np.ndarray
+    steps: np.ndarray  # rows of (stride, shift, the next step). A step takes an arc of row node * stride + shift.
 
 
 @kernel
@@ -49,6 +61,51 @@ def first_order_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64
             for lane in range(size):
                 walks[u64(group + lane), u64(step)] = node = _target(arcs, chosen[lane])
                 prefetch(arcs.offsets, node)
+
+
+@kernel
+def even_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks: np.ndarray, stride: int) -> None:
+    """The same, where a step first picks a row. Each node has `stride` offsets: a count of rows, and their bounds."""
+    chosen, keys = np.empty(_TOGETHER, np.int64), np.empty(_TOGETHER, np.uint64)
+    for group in range(0, len(starts), _TOGETHER):
+        size = min(_TOGETHER, len(starts) - group)
+        for lane in range(size):
+            walks[group + lane, 0], keys[lane] = starts[group + lane], random_bits(key, first + group + lane)
+        for step in range(1, walks.shape[1]):
+            for lane in range(size):
+                at, bits = walks[u64(group + lane), u64(step - 1)] * stride, random_bits(keys[lane], step)
+                count = arcs.offsets[u64(at)] if at >= 0 else 0
+                # The arc is drawn with the bits that the row leaves over: all of them, if there is one row.
+                chosen[lane] = _choose_arc(arcs, at + 1 + below(bits, count) if count else -1, bits * u64(count))
+                prefetch(arcs.targets, chosen[lane])
+            for lane in range(size):
+                walks[u64(group + lane), u64(step)] = node = _target(arcs, chosen[lane])
+                prefetch(arcs.offsets, node * stride)
+                prefetch(arcs.offsets, node * stride + stride - 1)
+
+
+@kernel
+def metapath_walks(
+    arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks: np.ndarray, routes: Routes
+) -> None:
+    """The same, where a start stands for a route and a node, and each step of the route says which row to take."""
+    chosen, keys, places = np.empty(_TOGETHER, np.int64), np.empty(_TOGETHER, np.uint64), np.empty(_TOGETHER, np.uint64)
+    for group in range(0, len(starts), _TOGETHER):
+        size = min(_TOGETHER, len(starts) - group)
+        for lane in range(size):
+            route = np.searchsorted(routes.start_offsets, starts[group + lane], "right") - 1
+            chosen[lane] = routes.first_nodes[route] + starts[group + lane] - routes.start_offsets[route]
+            keys[lane], places[lane] = random_bits(key, first + group + lane), routes.first_steps[route]
+        for step in range(walks.shape[1]):
+            for lane in range(size):
+                node, place = _target(arcs, chosen[lane]) if step else chosen[lane], places[lane]
+                walks[u64(group + lane), u64(step)] = node
+                chosen[lane] = node * routes.steps[place, 0] + routes.steps[place, 1] if node >= 0 else -1
+                places[lane] = routes.steps[place, 2]
+                prefetch(arcs.offsets, chosen[lane])
+            for lane in range(size):
+                chosen[lane] = _choose_arc(arcs, chosen[lane], random_bits(keys[lane], step + 1))
+                prefetch(arcs.targets, chosen[lane])
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.corpus.edge_draws import MAX_EDGE_SAMPLES
+from neembed.corpus.walk_types import checked_metapaths
 from neembed.corpus.walks import MAX_WALK_LENGTH, MAX_WALKS, checked_bias
 from neembed.corpus.windows import MAX_WINDOW
 from neembed.embedding.refining import MAX_ITERATIONS
@@ -45,6 +46,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "iterations": _whole(0, MAX_ITERATIONS),
     "p": checked_bias,
     "q": checked_bias,
+    "metapaths": checked_metapaths,
     "order": partial(checks.choice, choices=(1, 2, "both")),
     "edge_samples": _whole(1, MAX_EDGE_SAMPLES),
     "min_count": _whole(0),
@@ -52,7 +54,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "blend": _number_or_auto(0, 1),
     "sequence_vectors": partial(checks.choice, choices=(True, False)),
 }
-_OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples"}
+_OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples", "metapaths"}
 
 OUR_NAMES = {
     **dict.fromkeys(["vector_size", "size", "dimensions", "embedding_dim", "n_components"], "dim"),
@@ -61,6 +63,7 @@ OUR_NAMES = {
     **dict.fromkeys(["window_size", "context_size"], "window"),
     **dict.fromkeys(["walk_number", "walks_per_node"], "num_walks"),
     "iter": "epochs",
+    "metapath": "metapaths",
     "random_state": "seed",
 }
 _OUR_WAYS = {

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from neembed.corpus.walk_types import TypedSteps
 from neembed.corpus.walks import WalkCorpus, Walker, check_steps
 from neembed.models.base import Model
 from neembed.models.diagnostics import dead_ends
 from neembed.models.fitting import Prepare, TrainingData, place
-from neembed.models.graphs import graph_input
+from neembed.models.graphs import GraphInput, graph_input
 from neembed.models.parameters import Parameters, settings_of
 from neembed.runtime import Runtime
 from neembed.training.plan import min_size
@@ -41,31 +42,36 @@ class DeepWalk(Model):
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         check_steps(parameters["num_walks"], parameters["walk_length"])
-        graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
-        settings = settings_of(parameters)
-        bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
-        options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
+        given = graph_input(data, type(self).__name__, more_ids)
 
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-            place(runtime, min_size(settings, graph.num_nodes))  # refuse before walking
-            walker = Walker(graph.adjacency, parameters["walk_length"], *bias, settings.seed)
-            corpus = WalkCorpus(graph.adjacency, walker, threads=threads, **options)
-            cause = "those nodes have no edge, or no walk reached them" + ", or sample dropped them" * bool(
-                options["sample"]
-            )
-            yield TrainingData(
-                ids,
-                in_data,
-                [Stage(corpus, settings)],
-                why_no_pairs="no walk has two nodes.",
-                why_untrained=f"{cause}.",
-                links=graph.adjacency,
-                train_longer="Raise num_walks or walk_length" + ", or set sample to 0" * bool(options["sample"]) + ".",
-                flaw=dead_ends(walker, parameters) if graph.directed else None,
-            )
+            place(runtime, min_size(settings_of(parameters), given.graph.num_nodes))  # refuse before walking
+            yield self._walks(given, parameters, threads)
 
         return nullcontext(prepare)
+
+    def _walks(self, given: GraphInput, parameters: Parameters, threads: int | None) -> TrainingData:
+        return walk_data(given, parameters, threads)
+
+
+def walk_data(
+    given: GraphInput, parameters: Parameters, threads: int | None, steps: TypedSteps | None = None
+) -> TrainingData:
+    graph, settings, samples = given.graph, settings_of(parameters), bool(parameters["sample"])
+    bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
+    options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
+    walker = Walker(graph.adjacency, parameters["walk_length"], *bias, settings.seed, steps)
+    return TrainingData(
+        given.ids,
+        given.in_data,
+        [Stage(WalkCorpus(graph.adjacency, walker, threads=threads, **options), settings)],
+        why_no_pairs="no walk has two nodes.",
+        why_untrained=f"those nodes have no edge, or no walk reached them{', or sample dropped them' * samples}.",
+        links=steps.links() if steps else graph.adjacency,
+        train_longer=f"Raise num_walks or walk_length{', or set sample to 0' * samples}.",
+        flaw=dead_ends(walker, parameters) if graph.directed else None,
+    )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

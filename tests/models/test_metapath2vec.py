@@ -1,0 +1,222 @@
+"""Typed walks, the model that trains on them, and their commands."""
+
+import json
+from collections import Counter
+from itertools import cycle, pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+from samples import bits, nearest_agree
+
+import neembed as ne
+from neembed.cli import main
+
+APA, APVPA = ["author", "paper", "author"], ["author", "paper", "venue", "paper", "author"]
+QUICK = {"dim": 16, "num_walks": 2, "walk_length": 12, "window": 4, "blocks": 3, "episode_size": 8000}
+
+
+def library(papers=120):
+    """Paper i is in group i % 3, as its authors are. Venues say nothing, and have most of the weight."""
+    random, ids = np.random.default_rng(0), np.arange(papers).repeat(3)
+    return [
+        pd.DataFrame({"paper": ids, "author": 3 * random.integers(papers // 6, size=len(ids)) + ids % 3}),
+        pd.DataFrame({"paper": ids, "venue": random.integers(30, size=len(ids)), "weight": 50 + ids}),
+    ]
+
+
+GRAPH = ne.Graph.from_relations(library())
+
+
+def kind(id):
+    return id.partition(":")[0]
+
+
+def shares_after(walks, node):
+    counts = Counter(after for walk in walks for before, after in pairwise(walk) if before == node)
+    return {after: count / counts.total() for after, count in counts.items()}
+
+
+@pytest.mark.parametrize(
+    ("weights", "metapaths", "expected"),
+    [
+        ((), None, [1 / 9, 1 / 9, 1 / 9, 1 / 3, 1 / 6, 1 / 6]),
+        ((1, 2, 5, 100, 1, 3), None, [1 / 24, 2 / 24, 5 / 24, 1 / 3, 1 / 12, 3 / 12]),
+        ((1, 2, 5, 100, 1, 3), False, [1 / 112, 2 / 112, 5 / 112, 100 / 112, 1 / 112, 3 / 112]),
+        ((), [["p", "a", "p"]], [1 / 3, 1 / 3, 1 / 3, 0, 0, 0]),
+        ((1, 2, 5, 100, 1, 3), [["p", "a", "p"], ["p", "v", "p"]], [1 / 16, 2 / 16, 5 / 16, 0, 1 / 8, 3 / 8]),
+    ],
+)
+def test_step_frequencies(weights, metapaths, expected):
+    rows = [(0, end, *weights[at : at + 1]) for at, end in enumerate([1, 2, 3, 1, 1, 2])]
+    graph = ne.Graph.from_relations({("p", "a"): rows[:3], ("p", "p"): rows[3:4], ("p", "v"): rows[4:]})
+    shares = shares_after(ne.random_walks(graph, metapaths=metapaths, num_walks=1500, walk_length=30), "p:0")
+    found = [shares.get(id, 0) for id in ("a:1", "a:2", "a:3", "p:1", "v:1", "v:2")]
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_walks_start_at_the_first_type_and_repeat_their_metapath():
+    paths = [APVPA, ["venue", "paper", "venue"]]
+    walks = ne.random_walks(GRAPH, metapaths=paths, num_walks=3, walk_length=11).compute()
+    assert Counter(walk[0] for walk in walks) == {id: 3 for id in GRAPH.ids if kind(id) != "paper"}
+    edges = set(map(frozenset, GRAPH.to_pandas()[["source", "target"]].to_numpy()))
+    for walk in walks:
+        types = cycle(paths[kind(walk[0]) == "venue"][:-1])
+        assert list(map(kind, walk)) == [next(types) for _ in range(11)]
+        assert set(map(frozenset, pairwise(walk))) <= edges
+
+
+def test_a_walk_that_cannot_continue_ends():
+    relations = {("author", "paper"): [(1, 1)], ("paper", "venue"): [(2, 1)], ("paper", "paper"): [(1, 2)]}
+    graph = ne.Graph.from_relations(relations)
+    assert ne.random_walks(graph, metapaths=[APVPA], num_walks=1).compute() == [["author:1", "paper:1"]]
+    walks = ne.random_walks(ne.Graph.from_relations(relations, directed=True), metapaths=None, num_walks=1)
+    chain = ["author:1", "paper:1", "paper:2", "venue:1"]
+    assert sorted(walks) == [chain[at:] for at in range(4)]
+
+
+def test_with_one_type_of_neighbour_the_even_pick_is_a_plain_walk():
+    for graph in (ne.Graph.from_edges(library()[1], bipartite=True), ne.Graph.from_edges([(1, 2), (2, 3)])):
+        assert ne.random_walks(graph, metapaths=None).compute() == ne.random_walks(graph).compute()
+
+
+@pytest.mark.parametrize(
+    ("metapaths", "cause"),
+    [
+        ([["author", "papre", "author"]], r"\['author', 'papre', 'author'\] has the unknown type 'papre'"),
+        ([APA, ["author", "venue", "author"]], "from 'author' to 'venue', which no relation gives.*'paper'"),
+        ([["paper", "paper"]], "from 'paper' to 'paper', which no relation gives"),
+        ([APVPA[:3]], r"\['author', 'paper', 'venue'\] is not a cycle"),
+        ([["author"]], "two or more types"),
+        (APA, "list of one or more lists"),
+        ([], "list of one or more lists"),
+    ],
+)
+def test_bad_metapaths(metapaths, cause):
+    with pytest.raises(ne.InputError, match=cause):
+        ne.random_walks(GRAPH, metapaths=metapaths)
+    with pytest.raises(ne.InputError, match=cause):
+        ne.MetaPath2Vec(metapaths=metapaths).fit(GRAPH)
+
+
+def test_graphs_and_options_that_metapaths_cannot_go_with():
+    with pytest.raises(ne.InputError, match="this graph has none"):
+        ne.MetaPath2Vec().fit(ne.Graph.from_edges([(1, 2)]))
+    with pytest.raises(ne.InputError, match="only the other way"):
+        ne.MetaPath2Vec(metapaths=[APA]).fit(ne.Graph.from_relations(library(), directed=True))
+    with pytest.raises(ne.InputError, match="'a:b' also start as those of 'a'"):
+        ne.MetaPath2Vec().fit(ne.Graph.from_edges(pd.DataFrame({"a": [1], "a:b": [1]}), bipartite=True))
+    with pytest.raises(ne.InputError, match="no p or q"):
+        ne.random_walks(GRAPH, metapaths=[APA], q=2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_finds_groups_that_a_heavy_relation_hides_from_deepwalk():
+    def agreement(model):
+        papers = model(dim=16, walk_length=40).fit(GRAPH).embedding_.select(side="paper")
+        return nearest_agree(papers.vectors, papers.ids % 3)
+
+    assert agreement(ne.MetaPath2Vec) > 0.9
+    assert agreement(ne.DeepWalk) < 0.6
+
+
+@pytest.mark.parametrize("loss", ["ns", "hs"])
+def test_nodes_that_no_metapath_reaches_are_untrained_and_named(loss):
+    with pytest.warns(UserWarning, match="untrained: no metapath reaches 30 of the 30 of type 'venue'"):
+        e = ne.MetaPath2Vec(metapaths=[APA], loss=loss, **QUICK | {"walk_length": 40}).fit(GRAPH).embedding_
+    assert e.trained.tolist() == [kind(id) != "venue" for id in e.ids]
+
+
+def test_even_one_node_that_no_metapath_reaches_is_named():
+    writes, appears = library()
+    appears.loc[len(appears)] = 999, 99, 1
+    graph = ne.Graph.from_relations([writes, appears])
+    with pytest.warns(UserWarning, match="reaches 1 of the 121 of type 'paper', or 1 of the 31 of type 'venue'"):
+        e = ne.MetaPath2Vec(metapaths=[APVPA], **QUICK | {"walk_length": 40}).fit(graph).embedding_
+    assert e.ids[~e.trained].tolist() == ["paper:999", "venue:99"]
+
+
+def test_a_metapath_with_few_starts():
+    graph = ne.Graph.from_relations({("venue", "paper"): [(paper % 2, paper) for paper in range(98)]})
+    with pytest.warns(UserWarning, match="start from only 2 of the 100 nodes.*num_walks to 500"):
+        ne.MetaPath2Vec(metapaths=[["venue", "paper", "venue"]], dim=8).fit(graph)
+
+
+@pytest.mark.parametrize("metapaths", [None, (tuple(APVPA), APA)])
+def test_the_same_bits_on_threads_on_workers_and_after_a_resume(metapaths, client, tmp_path):
+    model = ne.MetaPath2Vec(metapaths=metapaths, threads=1, **QUICK)
+    expected = bits(model.fit(GRAPH))
+    assert bits(model.fit(GRAPH, client=client)) == expected
+    assert len(model.fit(GRAPH, checkpoint=tmp_path, callbacks=[lambda record: True]).history_) == 1
+    assert bits(model.set_params(threads=3).fit(GRAPH, checkpoint=tmp_path)) == expected
+    with pytest.raises(ne.InputError, match="metapaths was"):
+        model.set_params(metapaths=[APVPA]).fit(GRAPH, checkpoint=tmp_path)
+
+
+def test_types_survive_a_refresh_and_parquet_and_serve_select_and_plots(tmp_path):
+    old = ne.Embedding(["author:0", "author:gone", "editor:1"], np.ones((3, 16)))
+    ne.MetaPath2Vec(metapaths=[APVPA], **QUICK).fit(GRAPH, init=old, keep_missing=True).embedding_.to_parquet(
+        path := tmp_path / "e.parquet"
+    )
+    e = ne.read_embedding(path)
+    assert e.select(side="venue").ids.tolist() == list(range(30))
+    assert e["author:gone"].tolist() == e["editor:1"].tolist() == [1] * 16
+    with pytest.raises(ne.InputError, match="Give side as 'author' or 'editor' or 'paper' or 'venue'"):
+        e.select(side="tag")
+    ax = ne.plot(e, ax=Figure().subplots())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["author", "editor", "paper", "venue"]
+    assert sorted(len(points.get_offsets()) for points in ax.collections) == sorted(
+        Counter(map(kind, e.ids[e.trained])).values()
+    )
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    writes, appears = library()
+    writes.to_csv("writes.csv", index=False)
+    appears.to_csv("appears in.csv", index=False, header=False)
+    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+RELATIONS = ("--relation", "writes.csv", "--relation", "paper,venue=appears in.csv")
+
+
+def test_the_commands_give_the_librarys_results(run):
+    flags = ("--metapath", ",".join(APVPA), "--metapath", ",".join(APA), "--num-walks", "2", "--walk-length", "12")
+    options = {"metapaths": [APVPA, APA], "num_walks": 2, "walk_length": 12}
+    run("embed", *RELATIONS, *flags, "--dim", "8", "-o", "e.parquet")
+    expected = ne.MetaPath2Vec(dim=8, **options).fit(GRAPH).embedding_
+    assert np.array_equal(ne.read_embedding("e.parquet").vectors, expected.vectors)
+    for given, parameters in ((flags, options), (("--even-types",), {"metapaths": None}), ((), {})):
+        run("walks", *RELATIONS[1:], *given, "-o", "walks.txt", "--overwrite")
+        walks = [line.split() for line in Path("walks.txt").read_text().splitlines()]
+        assert walks == ne.random_walks(GRAPH, **parameters).compute()
+
+
+def test_info_and_the_flags_of_one_relation(run):
+    facts = json.loads(run("info", "--json", *RELATIONS).stdout)
+    assert facts["node_types"] == {"paper": 120, "author": library()[0]["author"].nunique(), "venue": 30}
+    assert [(one["name"], one["weighted"]) for one in facts["relations"]] == [
+        ("writes.csv", False),
+        ("appears in.csv", True),
+    ]
+    assert ", unweighted" in run("info", *RELATIONS[:3], f"{RELATIONS[3]} --weight none").stdout
+    for arguments, cause in (
+        ((), "Missing argument 'INPUT'"),
+        (("--relation", "appears in.csv"), "as in --relation paper,author=FILE"),
+        (("--relation", "writes.csv --wieght 2"), "writes.csv has flags that can't be read"),
+        (("--relation", "writes.csv --weight stars"), 'quote flags with it: --relation "FILE'),
+    ):
+        result = run("info", *arguments)
+        assert (result.exit_code, cause in result.stderr) == (2, True), result.stderr
+
+
+def test_links_of_a_typed_graph_from_the_command_line(run):
+    assert run("evaluate", "split", *RELATIONS, "--train", "writes.csv", "--held-out", "h.csv", "--overwrite").exit_code
+    run("evaluate", "split", *RELATIONS, "--train", "t.csv", "--held-out", "h.csv")
+    run("embed", "--relation", "t.csv", "--model", "metapath2vec", "--dim", "16", "--num-walks", "3", "-o", "e.parquet")
+    assert json.loads(run("evaluate", "links", "e.parquet", "t.csv", "h.csv", "--json").stdout)["auc"] > 0.55
