@@ -4,17 +4,21 @@ import ast
 import re
 import warnings
 
-from neembed import InputError, read_graph
+from neembed import Graph, InputError, read_graph
 
 _OPTION = r"\w+=(?:'[^']*'|\w+)"
 
 
-def attempt(path, **options):
+def read_relation(path, **options):
+    return Graph.from_relations([(path, options)])
+
+
+def attempt(path, read=read_graph, **options):
     """The graph or None, and the error or the warnings."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            graph = read_graph(path, **options)
+            graph = read(path, **options)
         except InputError as error:
             return None, str(error)
     return graph, " ".join(str(warning.message) for warning in caught)

@@ -30,7 +30,7 @@ def examples(page, language):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/models.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/typed-graphs.md"])
 def test_python_examples(page):
     names = {}
     exec("\n".join(examples(page, "python")), names)

@@ -41,13 +41,16 @@ def named_types(source: str, target: str) -> Pair | None:
     source, target = names.undeclared(source), names.undeclared(target)
     if not (_is_type(source) and _is_type(target)):
         return None
-    if type_key(source) == type_key(target):
-        return source, source
+    if type_key(source) == type_key(target):  # `gene` beside `gene_id` is no relation, but a list of names
+        return (source, source) if names.normal(source) == names.normal(target) else None
     stems = _stem(source), _stem(target)
-    one, other = ("_".join(_without_role(stem)) for stem in stems)
-    if one == other:
-        return (one, one) if _is_type(one) else None
-    return None if any(_RELATIVES.issuperset(stem) for stem in stems) else (source, target)
+    bare = [_without_role(stem) for stem in stems]
+    one, other = map("_".join, bare)
+    if one == other or (one and other and bare[0] != stems[0] and bare[1] != stems[1]):
+        return (one, other) if _is_type(one) and _is_type(other) else None
+    shorter, longer = sorted(stems, key=len)
+    may_be_one = longer[-len(shorter) :] == shorter  # as `user` and `blocked_user` are, but not `group` and `age_group`
+    return None if may_be_one or any(map(_RELATIVES.issuperset, stems)) else (source, target)
 
 
 def find_types(columns: Sequence[str], types: Pair) -> tuple[int, int] | None:

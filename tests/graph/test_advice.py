@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from advice import attempt, graphs_by_advice, offered
+from advice import attempt, graphs_by_advice, offered, read_relation
 
 from neembed.graph.evidence import clues
 
@@ -131,8 +131,21 @@ def test_other_advice(save, edges, text, advice, mended, expected):
     assert (ordered(edges(graph)), message) == (expected, "")
 
 
+OF_RELATIONS = [
+    ("ship,port\nMary,Oslo\nAnne,Cork\n", [("port:Cork", "ship:Anne"), ("port:Oslo", "ship:Mary")]),
+    ("paper,author,venue\n1,2,3\n", [("author:2", "paper:1")]),
+]
+
+
+@pytest.mark.parametrize(("text", "expected"), OF_RELATIONS)
+def test_advice_on_a_relation(save, edges, text, expected):
+    graph, message = attempt(path := save(text), read_relation, **next(offered(attempt(path, read_relation)[1])))
+    assert (edges(graph), message) == (expected, "")
+
+
 def test_every_clue_that_gives_advice_is_followed_above(save):
     messages = "".join(attempt(save(text))[1] for text, *_ in BY_OPTION + BY_HAND)
+    messages += "".join(attempt(save(text), read_relation)[1] for text, _ in OF_RELATIONS)
     table = [clue for name, part in vars(clues).items() if name.isupper() and isinstance(part, tuple) for clue in part]
     assert len(table) > 60
     assert [clue.sign for clue in table if (clue.refuse or clue.warn) and f"found {clue.sign}." not in messages] == []

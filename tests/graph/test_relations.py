@@ -73,6 +73,7 @@ def test_one_relation_is_a_bipartite_graph(directed, edges):
         "id,paper_id,venue_id,created_at\n1,1,KDD,2020-01-01\n2,2,WWW,2020-01-02\n",
         "paper_id,title,year,venue_id\n1,On graphs,2020,KDD\n2,On walks,2021,WWW\n",
         "paper,venue,timestamp\n1,KDD,1600000000\n2,WWW,1600000001\n",
+        "to_venue,from_paper\nKDD,1\nWWW,2\n",
         ":START_ID(Paper),:END_ID(venue)\n1,KDD\n2,WWW\n",
         "paper_id:token\tvenue:token\n1\tKDD\n2\tWWW\n",
         "source,target\npaper:1,venue:KDD\nvenue:WWW,paper:2\n",
@@ -100,6 +101,7 @@ def test_the_summary_says_what_each_relation_gave(save):
         "venue,paper_id\nKDD,1\nWWW,2\n",
         "published_in,paper\nKDD,1\nWWW,2\n",
         "editor,venue,paper\n7,KDD,1\n7,WWW,2\n",
+        "# venue paper\nKDD 1\nWWW 2\n",
         "1 KDD {}\n2 WWW {}\n",
     ],
 )
@@ -116,7 +118,8 @@ def test_a_relation_within_one_type(save, edges, header):
 
 
 @pytest.mark.parametrize(
-    "header", ["", "source,target\n", "citing,cited\n", "paper,cited\n", "id,venue_id\n", "V1,V2\n"]
+    "header",
+    ["", "source,target\n", "citing,cited\n", "paper,cited\n", "paper,old_paper\n", "id,venue_id\n", "V1,V2\n"],
 )
 def test_columns_that_name_no_types_are_refused_until_a_mapping_does(save, edges, header):
     path = save(f"{header}2,1\n3,1\n")

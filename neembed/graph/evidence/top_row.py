@@ -157,8 +157,7 @@ class TopRow:
     def may_name_types(self) -> bool:
         """A relation must have a header, unless the caller names its types or its ids carry them."""
         are_words = not re.search(r"[\d:]", "".join(self._ends))
-        is_expected = self._options.is_relation and (not self._options.types or self._has_a_given_type)
-        return is_expected and are_words and not self.titles
+        return self._options.is_relation and not self._options.types and are_words and not self.titles
 
     @property
     def has_word_for_type(self) -> bool:
@@ -166,11 +165,7 @@ class TopRow:
         columns = zip(*(row.fields[:2] for row in self.below if row.width > 1), strict=False)
         heads_codes = any(all(re.search(r"\d", cell) for cell in column) for column in columns)
         is_usual = any(sounds_like_header(cell) or names_a_kind(cell) for cell in self._ends)
-        return heads_codes or is_usual or self._has_a_given_type
-
-    @property
-    def _has_a_given_type(self) -> bool:
-        return not {*map(type_key, self._options.types or ())}.isdisjoint(map(type_key, self._ends))
+        return heads_codes or is_usual
 
     @property
     def names_a_detail(self) -> bool:

@@ -12,6 +12,7 @@ from neembed.graph.evidence.top_row import MAX_TITLES, TopRow
 from neembed.graph.names import WEIGHTS, find_ends, find_twins, is_time, names_two_nodes, normal, words
 from neembed.graph.options import SPACES, Options
 from neembed.graph.records import Record, commonest
+from neembed.graph.types import find_types
 from neembed.graph.weights import looks_numeric
 from neembed.io.graphs.lines import TextBlock, split_records
 from neembed.io.graphs.separator import HEADER_DEPTH
@@ -126,7 +127,7 @@ def _commented_names(comment: str, records: list[Record], sep: str, options: Opt
         readings = [re.split(r"[\s,;|]+", listed[1])]
     for names in readings:
         if len(names) == width or (sep != SPACES and len(names) == commonest(len(row.fields) for row in records)):
-            if options.header or options.are_named_in(names):
+            if options.header or options.are_named_in(names) or (options.types and find_types(names, options.types)):
                 return names
             if _tells_more(names[:width], records):
                 return names
