@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from neembed.evaluate.history import plot_history
     from neembed.evaluate.scatter import plot
     from neembed.graph import Graph
-    from neembed.heads import NodeClassifier, NodeClusterer, NodeRegressor
+    from neembed.heads import FeatureEncoder, NodeClassifier, NodeClusterer, NodeRegressor, NodeVectors
     from neembed.io.graphs.read import read_graph
     from neembed.models import LINE, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Recommender, Word2Vec
 
@@ -22,6 +22,7 @@ __all__ = [
     "LINE",
     "DeepWalk",
     "Embedding",
+    "FeatureEncoder",
     "Graph",
     "InputError",
     "MetaPath2Vec",
@@ -29,6 +30,7 @@ __all__ = [
     "NodeClassifier",
     "NodeClusterer",
     "NodeRegressor",
+    "NodeVectors",
     "QuickWalk",
     "Recommender",
     "Word2Vec",
@@ -51,7 +53,7 @@ _HOMES = {
     "evaluate.history": ["plot_history"],
     "evaluate.scatter": ["plot"],
     "graph": ["Graph"],
-    "heads": ["NodeClassifier", "NodeClusterer", "NodeRegressor"],
+    "heads": ["FeatureEncoder", "NodeClassifier", "NodeClusterer", "NodeRegressor", "NodeVectors"],
     "io.graphs.read": ["read_graph"],
     "models": ["LINE", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
 }

@@ -239,21 +239,55 @@ class Embedding:
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
-    def refine(self, graph: "Graph", *, iterations: int = 0) -> "Embedding":
+    def refine(self, graph: "Graph", *, iterations: int = 0, features: Any = None) -> "Embedding":
         """A new embedding of the same width, in a new space: the principal components of each node's first four hops.
 
         A hop is the mean of the neighbours' vectors, as in `smooth`. Each of `iterations` first takes one more hop and
         evens out its components, which makes up for short training. The result lives where this embedding does.
+
+        `features` is a DataFrame whose index holds ids, or an `Embedding`. Numbers are standardised, strings are
+        categories, and lists are bags of tokens. Rows and cells may be missing. Features weigh more the more they
+        agree with the graph, so noise does little harm.
         """
         from neembed.embedding.refining import MAX_ITERATIONS, refined, require_refinable
         from neembed.graph import require_graph
 
         iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
         require_refinable(self.dim)
-        table = refined(self._table, self._index.lookup, require_graph(graph, "refine"), iterations)
+        table = refined(self._table, self._index.lookup, require_graph(graph, "refine"), iterations, features)
         result = self._derived(self._index.ids, table, self._blocks)
-        result._parameters["refine"] = {"iterations": iterations}
+        result._parameters["refine"] = {"iterations": iterations} | ({} if features is None else {"features": True})
         return result
+
+    def infer(self, edges: Any) -> "Embedding":
+        """Vectors in this space, and in this process, for the ids in `edges` that this embedding lacks.
+
+        `edges` is a `Graph`, or whatever `Graph.from_edges` takes. A new node gets the weighted mean of its trained
+        neighbours or, if it has none, of the new ones that are a step nearer to them. One with no path is untrained.
+        If ids have types, as in `user:42`, a table may hold bare ids in columns that are named after the types.
+        """
+        from neembed.embedding.inferring import inferred
+
+        return inferred(self, edges)
+
+    def concat(self, other: "Embedding") -> "Embedding":
+        """Both sets of rows, which must be in one space and share no id. The result lives where this embedding does."""
+        from neembed.embedding.combining import concatenated
+
+        return concatenated(self, other)
+
+    def align(self, reference: "Embedding") -> "Embedding":
+        """These vectors, rotated or reflected to lie closest to `reference` on the trained ids that the two share.
+
+        Lengths and cosines stay as they are. The result lives where this embedding does.
+        """
+        from neembed.embedding.combining import aligned
+
+        return aligned(self, reference)
+
+    def __sklearn_clone__(self) -> "Embedding":
+        """As a parameter of an estimator or a search, it is shared. scikit-learn would copy it."""
+        return self
 
     def pull(self, ids: Iterable[Id]) -> np.ndarray:
         """A copy of the ids' vectors, as rows in the order asked for."""

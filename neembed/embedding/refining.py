@@ -1,8 +1,8 @@
 """A new space in which each node's vector mixes its first four hops. docs/embeddings.md gives the recipe."""
 
-import math
 from contextlib import ExitStack, closing
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from neembed.kernels.products import to_directions
 from neembed.kernels.propagation import count_crossing_arcs
 from neembed.kernels.streams import permute, stream_key
 from neembed.table import Table, TableShard
-from neembed.table.components import Projection, apply_projection, mean_row, principal_components
+from neembed.table.components import Projection, apply_projection, mean_row, principal_components, softening
 from neembed.table.propagation import Propagator
 
 MAX_DIM = 1024  # the eigenproblem has four times this size, and takes its cube in time
@@ -30,10 +30,16 @@ def require_refinable(dim: int) -> None:
         raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
 
 
-def refined(table: Table, index: IdIndex, graph: Graph, iterations: int) -> Table:
+def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
     arcs, positions = neighbours_of(table, index, graph)
+    if features is not None:
+        from neembed.embedding.features import Features  # these import pandas
+        from neembed.embedding.mixing import mix_features
+
+        features = Features(features)
+        feature_rows = features.rows_of(index, table.trained)
     # Many plain hops on a bipartite graph would swing between its sides, and part linked nodes.
     lazy = bool(iterations) and count_crossing_arcs(arcs.offsets, arcs.targets) >= _BIPARTITE_SHARE * len(arcs.targets)
     with ExitStack() as unless_done, ExitStack() as working:
@@ -64,16 +70,17 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int) -> Tabl
         axes[:, rank:] = 0
         if not rank:
             warn("refine found no difference between the nodes' neighbourhoods, so all their vectors are zero.")
-        # Each component's spread is raised to the power 3/4, and the rows get a mean square length of 1.
-        factors = 1 / np.sqrt(np.sqrt(np.sqrt(variances)))
-        factors /= math.sqrt(math.fsum(variances * factors * factors))
-        first, second, third, fourth = _projections(list(centres), mean, axes * factors)
+        first, second, third, fourth = _projections(list(centres), mean, axes * softening(variances))
 
         apply_projection(fourth, result, result)
         apply_projection(third, one, result)
         apply_projection(first, other, result)
         propagator.mean_of_neighbours(other, one)  # the second hop again, since the fourth took its place
         apply_projection(second, one, result)
+        if features is not None:
+            one.close()
+            other.close()
+            mix_features(result, propagator, features, feature_rows, sample)
         result.group.map(_keep_untrained, table.group.colocated())
         unless_done.pop_all()
     return result

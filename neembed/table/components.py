@@ -1,5 +1,6 @@
 """Principal components: found in the caller on a sample of rows, and applied to whole tables beside their shards."""
 
+import math
 from contextlib import closing
 from typing import NamedTuple
 
@@ -49,6 +50,12 @@ def principal_components(sample: np.ndarray, count: int, threads: int | None) ->
     variances, axes = top_eigenpairs((upper + np.triu(upper, 1).T) / len(sample), count)
     noise = max(_MIN_SHARE * variances[0], _MIN_VARIANCE)
     return Components(mean, np.maximum(variances, noise), axes, int(np.count_nonzero(variances > noise)))
+
+
+def softening(variances: np.ndarray) -> np.ndarray:
+    """Factors that raise each component's spread to the power 3/4, and give the rows a mean square length of 1."""
+    factors = 1 / np.sqrt(np.sqrt(np.sqrt(variances)))
+    return factors / math.sqrt(math.fsum(variances * factors * factors))
 
 
 def apply_projection(projection: Projection, source: Table, result: Table) -> None:

@@ -1,0 +1,107 @@
+"""Two embeddings: their rows in one table, or one turned into the other's space."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from neembed.base.errors import InputError, warn
+from neembed.embedding.embedding import Embedding, check_embedding
+from neembed.embedding.parts import block_members
+from neembed.embedding.rows import id_order
+from neembed.runtime import Footprint
+from neembed.table import Table, TableShard
+
+MAX_ALIGNED_DIM = 2048  # the eigenproblem has twice this size, and takes its cube in time
+_RUN_FLOATS = 2**22
+
+
+def runs(count: int, width: int) -> Iterator[slice]:
+    """Of rows that pass through the caller."""
+    step = max(1, _RUN_FLOATS // max(width, 1))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def first_ids(ids: Any) -> str:
+    return ", ".join(map(repr, ids[:3].tolist())) or "nothing"
+
+
+def concatenated(e: Embedding, other: Embedding) -> Embedding:
+    """The rows of `e` stay on their workers and in their blocks, and those of `other` are dealt to the blocks."""
+    _require_same_width(e, other, "concat")
+    table, both = e._table, [e._index.ids, other._index.ids]
+    kind = both[0].type if both[0].type == both[1].type or not len(other) else pa.large_string()
+    ids = pa.concat_arrays([own.cast(kind if len(e) else both[1].type) for own in both])
+    try:
+        order = id_order(ids)
+    except InputError:
+        shared = other.ids[e._index.lookup.find(other.ids) >= 0]
+        raise InputError(
+            f"Both embeddings have {len(shared):,} of the ids, such as {first_ids(shared)}. Leave those out of one of "
+            "them, with select."
+        ) from None
+    order = np.arange(len(ids)) if order is None else order
+    positions = np.empty(len(ids), np.int64)
+    positions[order] = np.arange(len(ids))
+    old, new = np.split(positions, [len(e)])
+
+    members, workers = block_members(e._blocks, len(e), e.dim), table.group.workers
+    dealt = np.arange(len(other)) % len(members)
+    owners = np.concatenate([table.owners, np.array(table.owners_of(members))[dealt]])[order]
+    blocks = None if e._blocks is None else np.append(e._blocks, dealt.astype(e._blocks.dtype))[order]
+    runtime, held = table.group.runtime(), [np.flatnonzero(owners == at) for at in range(len(workers))]
+    footprint = Footprint(len(workers), 4 * e.dim * max(map(len, held)) * len(workers))
+    runtime.place(footprint, f"Another table of {len(ids):,} rows", "Use a Dask cluster.", len(workers))
+    with ExitStack() as unless_done:
+        result = unless_done.enter_context(closing(Table.zeros(runtime, workers, held, e.dim)))
+        moves = ((at, (table.group.colocated(), old[table.owners == at])) for at in range(len(workers)))
+        result.group.map_each(_copy_rows, moves)
+        for run in runs(len(other), e.dim):
+            result.select(new[run]).put(other._table.reader()(*run.indices(len(other))[:2]), other.trained[run])
+        unless_done.pop_all()
+    return e._derived(ids.take(order), result, blocks)
+
+
+def aligned(e: Embedding, reference: Embedding) -> Embedding:
+    """Orthogonal Procrustes (Schönemann 1966)."""
+    from neembed.table.linear import add_transformed, nearest_rotation, product
+
+    _require_same_width(e, reference, "align")
+    if e.dim > MAX_ALIGNED_DIM:
+        raise InputError(f"align takes vectors of up to {MAX_ALIGNED_DIM:,} numbers, not {e.dim:,}.")
+    theirs = reference._index.lookup.find(e._index.ids)
+    ours = np.flatnonzero(theirs >= 0)
+    ours = ours[e.trained[ours] & reference.trained[theirs[ours]]]
+    if not len(ours):
+        raise InputError(
+            f"The embedding and the reference have no trained id in common: one starts with "
+            f"{first_ids(e._index.ids)}, and the other with {first_ids(reference.ids)}."
+        )
+    cross, threads = np.zeros((e.dim, e.dim)), e._table.group.runtime().threads
+    for run in runs(len(ours), e.dim):
+        wanted = reference._table.take(theirs[ours[run]]).astype(np.float64)
+        cross += product(e._table.take(ours[run]).T, wanted, threads)
+    rotation, rank = nearest_rotation(cross)
+    if rank == 0 or (len(ours) < e.dim and len(ours) < np.count_nonzero(e.trained)):
+        warn(
+            f"The {len(ours):,} shared ids fix only {rank:,} of the {e.dim:,} directions, so the other ids' vectors "
+            "can't be compared with the reference's. Align on many more ids than there are dimensions."
+        )
+    with ExitStack() as unless_done:
+        result = unless_done.enter_context(closing(e._table.zeros_like()))
+        add_transformed(e._table, rotation, result)
+        unless_done.pop_all()
+    return e._derived(e._index.ids, result, e._blocks)
+
+
+def _require_same_width(e: Embedding, other: Embedding, method: str) -> None:
+    check_embedding(other)
+    if e.dim != other.dim:
+        raise InputError(f"{method} needs vectors of one width, but these have {e.dim:,} and {other.dim:,} numbers.")
+
+
+def _copy_rows(result: TableShard, source: TableShard, positions: np.ndarray) -> None:
+    if len(positions):
+        result.put(positions, *source.block)

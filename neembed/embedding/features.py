@@ -1,0 +1,284 @@
+"""Nodes' features, from a table or an embedding, as rows of a sparse matrix."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.embedding.combining import first_ids
+from neembed.embedding.embedding import Embedding
+from neembed.kernels.streams import permute, stream_key
+
+MAX_TOKENS = 2**18  # of a column; the rarest go
+_MIN_SAMPLE, _MAX_SAMPLE, _SAMPLE_FLOATS = 2**14, 2**18, 2**25
+_MAX_DEVIATIONS = 1e6  # so that an outlier outside the sample stays finite
+
+
+class Numbers(NamedTuple):
+    rows: Any  # those that have `values`: a slice of all, or else the others are zero
+    values: np.ndarray  # NaN where a cell is missing
+
+
+class Bags(NamedTuple):
+    """A category is a bag of one token."""
+
+    rows: np.ndarray  # of each token
+    tokens: pa.Array
+
+
+class Features:
+    """A user's features, checked. `given` has a flag for each id that has any, and `width` is their mean number."""
+
+    def __init__(self, data: Any) -> None:
+        self.vectors: Embedding | None = None
+        self.columns: dict[Any, Numbers | Bags] = {}
+        if isinstance(data, Embedding):
+            self.vectors, self.ids, self.given, self.width = data, data._index.ids, data.trained, data.dim
+            return
+        if not isinstance(data, pd.DataFrame | pd.Series):
+            raise InputError(
+                f"features must be a pandas DataFrame whose index holds ids, or an Embedding, not this "
+                f"{type(data).__name__}. For an array, use Embedding(ids, array)."
+            )
+        frame = data.to_frame() if isinstance(data, pd.Series) else data
+        self.ids = _checked_index(frame)
+        for name, column in frame.items():
+            self.columns[name] = _cells(column, f"The features' column {name!r}", self.ids)
+        self.given = _given(self.columns.values(), len(frame))
+        self.width = sum(len(cells[1]) for cells in self.columns.values()) // max(len(frame), 1)
+
+    def rows_of(self, index: IdIndex, trained: np.ndarray) -> np.ndarray:
+        """For each position of an embedding, its row here. It is -1 if the node is untrained or has no features."""
+        positions, rows = index.find(self.ids), np.full(len(trained), -1)
+        if not np.any(positions >= 0):
+            raise InputError(
+                f"The features have no id in common with the graph's vectors: theirs start with {first_ids(self.ids)}, "
+                f"and the vectors' with {first_ids(index._sorted)}. The ids must be the index, as after set_index."
+            )
+        used = np.flatnonzero((positions >= 0) & self.given & trained[positions])
+        if not len(used):
+            raise InputError("No trained node has any features: the cells of all of them are missing.")
+        rows[positions[used]] = used
+        return rows
+
+    def sample(self, rows: np.ndarray, dim: int) -> np.ndarray:
+        """The positions to learn from, in an order that is random, but the same for any layout."""
+        usable = np.flatnonzero(rows >= 0)
+        chosen = np.arange(min(len(usable), _MAX_SAMPLE, max(_MIN_SAMPLE, _SAMPLE_FLOATS // (self.width + dim))))
+        permute(chosen, len(usable), stream_key("features"))
+        return usable[chosen]
+
+
+class Scale(NamedTuple):
+    """A number becomes (number / unit - centre) / spread."""
+
+    unit: Any  # a power of two, that keeps squares in range
+    centre: Any  # zero for a column of mostly zeros, which so stays sparse
+    spread: float
+    mean: Any  # which a missing cell counts as
+
+
+class Vocabulary(NamedTuple):
+    tokens: pa.Array
+    weights: np.ndarray  # inverse document frequencies
+
+
+class Encoding:
+    """The scales and vocabularies of some rows. `groups` says which of the user's columns each of ours is from."""
+
+    def __init__(self, features: Features, rows: np.ndarray) -> None:
+        self._columns: dict[Any, Scale | Vocabulary] = {}
+        self._vectors: Scale | None = None
+        if features.vectors is not None:
+            vectors = features.vectors._take(rows)
+            unit = _unit(vectors)
+            mean = vectors.mean(axis=0, dtype=np.float64) / unit
+            self._vectors, widths = Scale(unit, mean, 1.0, mean), [features.vectors.dim]
+        else:
+            is_used = np.isin(np.arange(len(features.ids)), rows)
+            for name, cells in features.columns.items():
+                if learnt := (
+                    _vocabulary(cells, is_used) if isinstance(cells, Bags) else _scale(cells, is_used, len(rows))
+                ):
+                    self._columns[name] = learnt
+            widths = [1 if isinstance(it, Scale) else len(it.tokens) for it in self._columns.values()]
+        self.groups = np.repeat(np.arange(len(widths)), widths)
+
+    def of(self, features: Features) -> tuple[Callable[[np.ndarray], csr_array], np.ndarray]:
+        """A function from rows to their matrix, and a flag for each row that has a number or a known token."""
+        if (vectors := features.vectors) is not None or self._vectors:
+            if vectors is None or not self._vectors or vectors.dim != len(self.groups):
+                fitted = f"an Embedding of {len(self.groups):,} dimensions" if self._vectors else "a table"
+                raise InputError(f"The encoder was fitted on {fitted}, so these features must be one too.")
+            scale = self._vectors
+            return lambda rows: csr_array(_standardised(vectors._take(rows), scale)), features.given
+        count, start, entries = len(features.ids), 0, [(np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32))]
+        known: list[Numbers | Bags] = []
+        for name, learnt in self._columns.items():
+            cells = _matching(features, name, learnt)
+            if isinstance(learnt, Vocabulary) and isinstance(cells, Bags):
+                rows, columns, values = _tf_idf(cells, learnt)
+                known.append(cells._replace(rows=rows))
+                entries.append((rows, start + columns, values))
+            elif isinstance(learnt, Scale) and isinstance(cells, Numbers):
+                rows, values = _nonzero(cells, learnt, count)
+                known.append(cells)
+                entries.append((rows, np.full(len(rows), start), values))
+            start += 1 if isinstance(learnt, Scale) else len(learnt.tokens)
+        rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+        return csr_array((values, (rows, columns)), shape=(count, start)).__getitem__, _given(known, count)
+
+
+def _given(columns: Iterable[Numbers | Bags], count: int) -> np.ndarray:
+    flags = np.zeros(count, np.bool_)
+    for cells in columns:
+        if isinstance(cells, Bags):
+            flags[cells.rows] = True
+        elif isinstance(cells.rows, slice):
+            flags |= ~np.isnan(cells.values)
+        else:
+            return np.ones(count, np.bool_)  # a sparse column's gaps are zeros
+    return flags
+
+
+def _checked_index(frame: pd.DataFrame) -> pa.Array:
+    if not frame.shape[1]:
+        raise InputError("The features have no columns. Give at least one beside the index of ids.")
+    if not frame.columns.is_unique:
+        raise InputError(f"The features have two columns {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
+    if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
+        for name in frame.columns:  # row numbers would pass for integer ids, and give each node another's features
+            if str(name).lower() in ("id", "node", "node_id") and frame[name].tolist() != frame.index.tolist():
+                raise InputError(
+                    f"The features' index only numbers the rows, and they have a column {name!r}. If that holds the "
+                    f"ids, pass features.set_index({name!r}). If not, rename it."
+                )
+    ids = as_ids(frame.index, what="The features' index")
+    if len(repeats := ids.filter(pd.Index(to_numpy(ids)).duplicated())):
+        raise InputError(
+            f"The features have repeated ids, such as {first_ids(repeats.unique())}. Give each id one row, with its "
+            "tokens in a list."
+        )
+    return ids
+
+
+def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
+    if isinstance(column.dtype, pd.SparseDtype):
+        sparse: Any = column.array
+        if sparse.sp_values.dtype.kind in "biuf" and (pd.isna(sparse.fill_value) or not sparse.fill_value):
+            return _finite(Numbers(sparse.sp_index.indices, sparse.sp_values.astype(np.float64)), what, ids)
+        column = column.sparse.to_dense()
+    try:
+        values = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        values = _from_mixed(column, what, ids)
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    kind = values.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
+        seconds = pa.duration("s") if pa.types.is_duration(kind) else pa.timestamp("s")
+        values = values.cast(seconds, safe=False).cast(pa.int64())
+    if (pa.types.is_primitive(values.type) and not pa.types.is_temporal(values.type)) or pa.types.is_decimal(kind):
+        return _finite(Numbers(slice(None), to_numpy(values.cast(pa.float64(), safe=False))), what, ids)
+    rows = np.arange(len(values))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        rows, values = np.repeat(rows, to_numpy(pc.list_value_length(values).fill_null(0))), values.flatten()
+        if pa.types.is_floating(values.type) and pc.any(pc.not_equal(values, pc.floor(values))).as_py():
+            raise InputError(f"{what} has lists of fractions, but a list holds tokens. Pass vectors as an Embedding.")
+    try:
+        tokens = values.cast(pa.large_string())
+    except pa.ArrowException:
+        raise InputError(f"{what} holds {kind}. Make it numbers, strings, or lists of tokens.") from None
+    is_token = to_numpy(pc.not_equal(tokens, "").fill_null(False))
+    return Bags(rows[is_token], tokens.filter(is_token))
+
+
+def _from_mixed(column: pd.Series, what: str, ids: pa.Array) -> pa.Array:
+    """Categories and tokens may mix integers with strings, but a column may not mix its kinds."""
+    cells, is_missing = column.tolist(), column.isna().to_numpy()
+    is_bag = np.array([isinstance(cell, list | tuple | set | frozenset | np.ndarray) for cell in cells])
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pa.array(list(map(str, cells)), mask=is_missing)
+    if np.all(is_bag | is_missing):
+        bags = (cell if flag else () for cell, flag in zip(cells, is_bag, strict=True))
+        return pa.array([[str(it) for it in bag if it is not None and it == it] for bag in bags])
+    rows = {type(cells[row]): int(row) for row in np.flatnonzero(~is_missing)[::-1]}
+    examples = " and ".join(f"{cells[row]!r:.40} for the id {ids[row].as_py()!r}" for row in sorted(rows.values())[:3])
+    raise InputError(f"{what} has {examples}. Make it all numbers, all strings, or all lists of tokens.")
+
+
+def _finite(cells: Numbers, what: str, ids: pa.Array) -> Numbers:
+    if (is_infinite := np.isinf(cells.values)).any():
+        id = ids[int(np.arange(len(ids))[cells.rows][is_infinite][0])].as_py()
+        raise InputError(f"{what} is infinite for the id {id!r}. Give a finite number, or NaN if it is missing.")
+    return cells
+
+
+def _matching(features: Features, name: Any, learnt: Scale | Vocabulary) -> Numbers | Bags:
+    if name not in features.columns:
+        raise InputError(f"The features lack the column {name!r}, which fit was given. Add it, if only as NaN.")
+    cells, count = features.columns[name], len(features.ids)
+    if isinstance(learnt, Scale) and isinstance(cells, Bags):
+        if len(cells.rows):
+            raise InputError(f"The features' column {name!r} held numbers in fit, but now has {cells.tokens[0]}.")
+        return Numbers(slice(None), np.full(count, np.nan))
+    if isinstance(learnt, Vocabulary) and isinstance(cells, Numbers) and not np.isnan(cells.values).all():
+        raise InputError(f"The features' column {name!r} held categories or tokens in fit, but now holds numbers.")
+    return cells
+
+
+def _unit(values: np.ndarray) -> np.float64:
+    return np.ldexp(1.0, np.frexp(max(values.max(initial=0), -values.min(initial=0)))[1] - 1)
+
+
+def _scale(cells: Numbers, is_used: np.ndarray, count: int) -> Scale | None:
+    """None for a column that does not vary. The sums are exact, so the order of the rows cannot matter."""
+    values = cells.values[is_used[cells.rows]]
+    zeros, values = count - len(values), values[~np.isnan(values)]
+    if not len(values) or (values.min() == values.max() and not (zeros and values[0])):
+        return None
+    unit, count = _unit(values), len(values) + zeros
+    mean = math.fsum(values := values / unit) / count
+    spread = math.sqrt((math.fsum((values - mean) ** 2) + zeros * mean * mean) / count)
+    return Scale(unit, mean if 2 * np.count_nonzero(values) > count else 0.0, spread, mean)
+
+
+def _standardised(values: np.ndarray, scale: Scale) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        values = (np.where(np.isnan(values), scale.mean, values / scale.unit) - scale.centre) / scale.spread
+    return values.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).astype(np.float32)
+
+
+def _nonzero(cells: Numbers, scale: Scale, count: int) -> tuple[np.ndarray, np.ndarray]:
+    rows, values = cells
+    if scale.centre or isinstance(rows, slice):
+        rows, values = np.arange(count), np.zeros(count)
+        values[cells.rows] = cells.values
+    values = _standardised(values, scale)
+    return rows[values != 0], values[values != 0]
+
+
+def _vocabulary(cells: Bags, is_used: np.ndarray) -> Vocabulary | None:
+    tokens = cells.tokens.filter(is_used[cells.rows]).unique().sort()
+    if not len(tokens):
+        return None
+    rows, columns, _ = _tf_idf(cells, Vocabulary(tokens, np.ones(len(tokens))))
+    counts = np.bincount(columns[is_used[rows]])
+    kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_TOKENS])
+    weights = 1 + np.log((1 + np.count_nonzero(is_used)) / (1 + counts[kept]))
+    return Vocabulary(tokens.take(kept), weights.astype(np.float32))  # the last bits of `log` vary with the CPU
+
+
+def _tf_idf(cells: Bags, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and values, with each row at unit length. Tokens outside the vocabulary count for nothing."""
+    columns, width = to_numpy(pc.index_in(cells.tokens, vocabulary.tokens).fill_null(-1)), len(vocabulary.tokens)
+    pairs, counts = np.unique((cells.rows * width + columns)[columns >= 0], return_counts=True)
+    rows, columns = np.divmod(pairs, width)
+    values = counts * vocabulary.weights[columns].astype(np.float64)
+    return rows, columns, (values / np.sqrt(np.bincount(rows, values * values))[rows]).astype(np.float32)

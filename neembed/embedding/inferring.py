@@ -1,0 +1,98 @@
+"""Vectors for new nodes, from their edges. It runs no kernel, so it never waits for the compiler."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from neembed.base.errors import InputError, warn
+from neembed.base.ids import as_ids, of_type
+from neembed.embedding.combining import first_ids
+from neembed.embedding.embedding import Embedding
+from neembed.embedding.rows import empty_vectors
+from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
+
+_MAX_TYPES = 100  # more prefixes than this are not types
+
+
+def inferred(e: Embedding, edges: Any) -> Embedding:
+    if not isinstance(edges, Graph):
+        edges = list(edges) if isinstance(edges, Iterator) else edges  # they may be read twice
+        edges = read_like(e, partial(Graph.from_edges, edges))
+    ids, positions = edges.ids, e._index.lookup.find(edges.ids)
+    is_new = positions < 0
+    _check_types(e, ids[is_new], none_known=bool(is_new.all()))
+    sources = np.flatnonzero(~is_new)
+    sources = sources[e.trained[positions[sources]]]
+
+    rows, reached = empty_vectors(len(ids), e.dim), np.zeros(len(ids), np.bool_)
+    rows[:] = 0
+    rows[sources], reached[sources] = e._take(positions[sources]), True
+    _spread(edges.adjacency.symmetrized() if edges.directed else edges.adjacency, rows, reached, is_new.copy())
+    if len(lost := ids[is_new & ~reached]):
+        hint = f" No id of the edges is among its own, which start with {first_ids(e.ids)}." if is_new.all() else ""
+        warn(
+            f"{len(lost):,} of the {np.count_nonzero(is_new):,} new nodes, such as {first_ids(lost)}, have no path to "
+            f"a trained node of the embedding, so they are untrained.{hint}"
+        )
+    new_ids = as_ids(ids[is_new], what="the new ids", id_type="string" if e._index.kind == "string" else None)
+    result = Embedding(new_ids, rows[is_new], trained=reached[is_new])
+    result._parameters = dict(e._parameters)
+    return result
+
+
+def read_like(e: Embedding, read: Callable[..., Graph]) -> Graph:
+    """read(), or read(bipartite=True) if the two columns are named after types of `e`'s ids, and hold bare ids."""
+    if types := types_of(e.ids):
+        graph = read(bipartite=True)
+        if all(side in types and not of_type(graph.ids, f"{side}:{side}") for side in graph.node_types):
+            return graph
+    return read()
+
+
+def types_of(ids: np.ndarray) -> list[str]:
+    """The prefixes of ids in order, if every one has one, as `user:42` has. It looks at one id of each."""
+    types: list[str] = []
+    at = 0
+    while at < len(ids):
+        name, colon, rest = str(ids[at]).partition(":")
+        if not colon or rest.startswith("//") or len(types) == _MAX_TYPES:  # a URL has no type
+            return []
+        types.append(name)
+        at = of_type(ids, name).stop
+    return types
+
+
+def _check_types(e: Embedding, new_ids: np.ndarray, none_known: bool) -> None:
+    types = types_of(e.ids)
+    strays = [id for id in new_ids.tolist() if str(id).partition(":")[0] not in types] if types else []
+    if strays and (none_known or ":" not in str(strays[0])):
+        raise InputError(
+            f"The embedding's ids start with a type ({', '.join(types)}), as in {e.ids[0]!r}, but the edges have the "
+            f"id {strays[0]!r}. Name the two columns after their types, or put its type before every id."
+        )
+
+
+def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.ndarray) -> None:
+    """Breadth first: each ring of waiting nodes takes the mean of its neighbours that were reached before it."""
+    _, leaving = _arcs_from(arcs, np.flatnonzero(reached))
+    while len(ring := np.unique(arcs.targets[leaving][waiting[arcs.targets[leaving]]])):
+        owners, leaving = _arcs_from(arcs, ring)
+        is_used = reached[arcs.targets[leaving]]
+        owners, used = owners[is_used], leaving[is_used]
+        starts = np.searchsorted(owners, np.arange(len(ring) + 1))
+        weights = np.ones(len(used)) if arcs.weights is None else arcs.weights[used]
+        weights /= np.maximum.reduceat(weights, starts[:-1])[owners]  # so that no sum overflows
+        shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
+        rows[ring] = csr_array((shares, arcs.targets[used], starts), shape=(len(ring), len(rows))) @ rows
+        reached[ring], waiting[ring] = True, False
+
+
+def _arcs_from(arcs: Adjacency, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each arc out of the nodes: its node's place among them, and its own number."""
+    degrees = arcs.offsets[nodes + 1] - arcs.offsets[nodes]
+    owners = np.repeat(np.arange(len(nodes)), degrees)
+    return owners, np.arange(len(owners)) + (arcs.offsets[nodes + 1] - np.cumsum(degrees))[owners]

@@ -1,0 +1,89 @@
+"""Vectors from features alone, for nodes that have no edge yet."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from neembed.base.errors import InputError, warn
+from neembed.base.estimator import Estimator
+from neembed.embedding import Embedding
+from neembed.embedding.combining import first_ids, runs
+from neembed.embedding.embedding import check_embedding
+from neembed.embedding.features import Encoding, Features
+from neembed.embedding.parts import block_members
+from neembed.embedding.rows import id_order
+from neembed.runtime import Footprint
+from neembed.table import Table
+from neembed.table.linear import product
+from neembed.table.regression import ridge, weighted
+
+_MIN_R2 = 0.01
+
+
+@dataclass(eq=False, repr=False)
+class FeatureEncoder(Estimator):
+    """A ridge regression from nodes' features to their vectors in `e`, which then places any node that has features.
+
+    Features are as in `Embedding.refine`, and it does best on an embedding that was refined with them.
+
+    Attributes:
+        r2_: The share of the vectors' variance that it predicted for held-out nodes. NaN with under 20 nodes.
+    """
+
+    e: Embedding
+
+    def fit(self, features: Any, y: None = None) -> Self:
+        """Learn from the trained nodes of `e` that have features. Other rows of `features` are passed over."""
+        check_embedding(self.e)
+        features, threads = Features(features), self.e._table.group.runtime().threads
+        rows = features.rows_of(self.e._index.lookup, self.e.trained)
+        learnt = features.sample(rows, self.e.dim)
+        encoding, vectors = Encoding(features, rows[learnt]), self.e._take(learnt)
+        vectors /= (unit := np.abs(vectors).max() or np.float32(1))
+        factors = weighted(matrix := encoding.of(features)[0](rows[learnt]), encoding.groups, vectors, threads)
+        if not factors.any():
+            raise InputError(
+                "The features are the same for all the nodes that have them, so there is nothing to learn."
+            )
+        coefficients, intercept, r2 = ridge(matrix, vectors, threads)
+        if r2 < _MIN_R2:
+            warn(
+                f"The features predict next to nothing of held-out nodes' vectors (R² is {r2:.3f}), so new nodes will "
+                "get about the mean vector. Check that each row has the right id, or refine with the features first."
+            )
+        self._encoding, self._coefficients = encoding, coefficients * factors[:, None]
+        self._intercept, self._unit, self.r2_ = intercept, unit, r2
+        return self
+
+    def transform(self, features: Any) -> Embedding:
+        """An embedding of any ids, in the space of `e` and where it lives.
+
+        Columns, categories and tokens that `fit` never saw are ignored. A node that is left with nothing is untrained.
+        """
+        if not hasattr(self, "r2_"):
+            raise InputError("This FeatureEncoder has not been fitted. Call fit first.")
+        features, dim = Features(features), len(self._intercept)
+        matrix_of, known = self._encoding.of(features)
+        if len(blank := features.ids.filter(~known)):
+            warn(
+                f"{len(blank):,} of the {len(known):,} nodes, such as {first_ids(blank)}, have no feature that the "
+                "encoder knows, so they are untrained."
+            )
+        order = np.arange(len(known)) if (order := id_order(features.ids)) is None else order
+        runtime, members = self.e._table.group.runtime(), block_members(None, len(order), dim)
+        workers = runtime.place(Footprint(len(members), 4 * dim * len(order)), "The result", "Transform fewer rows.")
+        with ExitStack() as unless_done:
+            table = unless_done.enter_context(closing(Table.zeros(runtime, workers, members, dim)))
+            positions = np.flatnonzero(known[order])
+            for run in runs(len(positions), max(dim, features.width)):
+                vectors = product(matrix_of(order[positions[run]]), self._coefficients, runtime.threads)
+                table.select(positions[run]).put((vectors + self._intercept) * self._unit, np.ones(len(vectors), bool))
+            unless_done.pop_all()
+        blocks = np.repeat(np.arange(len(members), dtype=np.uint16), list(map(len, members)))
+        return self.e._derived(features.ids.take(order), table, blocks)
+
+    def fit_transform(self, features: Any, y: None = None) -> Embedding:
+        """`fit`, then `transform`."""
+        return self.fit(features).transform(features)
