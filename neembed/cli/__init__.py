@@ -8,9 +8,11 @@ from typing import Any
 import click
 
 from neembed.base.errors import InputError, WorkerLost
+from neembed.cli.derive import align, concat, encode, infer, refine
 from neembed.cli.embed import embed
 from neembed.cli.evaluate import evaluate
 from neembed.cli.info import info
+from neembed.cli.lookup import lookup
 from neembed.cli.plot import plot
 from neembed.cli.similar import similar
 from neembed.cli.walks import walks
@@ -78,6 +80,12 @@ def main() -> None:
 main.add_command(embed)
 main.add_command(info)
 main.add_command(walks)
+main.add_command(refine)
+main.add_command(infer)
+main.add_command(encode)
+main.add_command(concat)
+main.add_command(align)
+main.add_command(lookup)
 main.add_command(similar)
 main.add_command(evaluate)
 main.add_command(plot)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, as_ids, to_numpy
 from neembed.embedding.combining import first_ids
 from neembed.embedding.embedding import Embedding
+from neembed.graph.names import is_row_number
 from neembed.kernels.streams import permute, stream_key
 
 MAX_TOKENS = 2**18  # of a column; the rarest go
 _MIN_SAMPLE, _MAX_SAMPLE, _SAMPLE_FLOATS = 2**14, 2**18, 2**25
+_MAX_RIVALS = 10
 _MAX_DEVIATIONS = 1e6  # so that an outlier outside the sample stays finite
 
 
@@ -39,6 +42,7 @@ class Features:
     def __init__(self, data: Any) -> None:
         self.vectors: Embedding | None = None
         self.columns: dict[Any, Numbers | Bags] = {}
+        self._rivals: dict[Any, pd.Series] = {}  # columns that may hold the ids, if the index only numbers the rows
         if isinstance(data, Embedding):
             self.vectors, self.ids, self.given, self.width = data, data._index.ids, data.trained, data.dim
             return
@@ -51,6 +55,8 @@ class Features:
         self.ids = _checked_index(frame)
         for name, column in frame.items():
             self.columns[name] = _cells(column, f"The features' column {name!r}", self.ids)
+        if is_row_number(str(frame.index.name or "")) and np.array_equal(self.ids, np.arange(len(frame))):
+            self._rivals = dict(frame.iloc[:, :_MAX_RIVALS].items())
         self.given = _given(self.columns.values(), len(frame))
         self.width = sum(len(cells[1]) for cells in self.columns.values()) // max(len(frame), 1)
 
@@ -62,6 +68,14 @@ class Features:
                 f"The features have no id in common with the graph's vectors: theirs start with {first_ids(self.ids)}, "
                 f"and the vectors' with {first_ids(index._sorted)}. The ids must be the index, as after set_index."
             )
+        for name, column in self._rivals.items():
+            with suppress(InputError):  # it holds no ids
+                found = index.find(column)
+                if len(np.unique(found[found >= 0])) > 0.9 * len(found) and not np.array_equal(found, positions):
+                    warn(
+                        f"The features are matched by their index, which only numbers the rows. If the ids are in "
+                        f"{name!r}, use set_index({name!r}), or --id-column on the command line."
+                    )
         used = np.flatnonzero((positions >= 0) & self.given & trained[positions])
         if not len(used):
             raise InputError("No trained node has any features: the cells of all of them are missing.")
@@ -153,13 +167,6 @@ def _checked_index(frame: pd.DataFrame) -> pa.Array:
         raise InputError("The features have no columns. Give at least one beside the index of ids.")
     if not frame.columns.is_unique:
         raise InputError(f"The features have two columns {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
-    if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
-        for name in frame.columns:  # row numbers would pass for integer ids, and give each node another's features
-            if str(name).lower() in ("id", "node", "node_id") and frame[name].tolist() != frame.index.tolist():
-                raise InputError(
-                    f"The features' index only numbers the rows, and they have a column {name!r}. If that holds the "
-                    f"ids, pass features.set_index({name!r}). If not, rename it."
-                )
     ids = as_ids(frame.index, what="The features' index")
     if len(repeats := ids.filter(pd.Index(to_numpy(ids)).duplicated())):
         raise InputError(
@@ -175,6 +182,8 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
         if sparse.sp_values.dtype.kind in "biuf" and (pd.isna(sparse.fill_value) or not sparse.fill_value):
             return _finite(Numbers(sparse.sp_index.indices, sparse.sp_values.astype(np.float64)), what, ids)
         column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "O":
+        column = column.astype(object).map(str, na_action="ignore")  # such as the intervals of `cut`
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -200,17 +209,15 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
 
 
 def _from_mixed(column: pd.Series, what: str, ids: pa.Array) -> pa.Array:
-    """Categories and tokens may mix integers with strings, but a column may not mix its kinds."""
+    """Tokens may mix integers with strings, but a column may not mix its kinds."""
     cells, is_missing = column.tolist(), column.isna().to_numpy()
     is_bag = np.array([isinstance(cell, list | tuple | set | frozenset | np.ndarray) for cell in cells])
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return pa.array(list(map(str, cells)), mask=is_missing)
     if np.all(is_bag | is_missing):
         bags = (cell if flag else () for cell, flag in zip(cells, is_bag, strict=True))
         return pa.array([[str(it) for it in bag if it is not None and it == it] for bag in bags])
     rows = {type(cells[row]): int(row) for row in np.flatnonzero(~is_missing)[::-1]}
     examples = " and ".join(f"{cells[row]!r:.40} for the id {ids[row].as_py()!r}" for row in sorted(rows.values())[:3])
-    raise InputError(f"{what} has {examples}. Make it all numbers, all strings, or all lists of tokens.")
+    raise InputError(f"{what} has {examples}. Make it all floats, all strings, or all lists of tokens.")
 
 
 def _finite(cells: Numbers, what: str, ids: pa.Array) -> Numbers:

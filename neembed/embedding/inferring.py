@@ -46,14 +46,14 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
 
 def read_like(e: Embedding, read: Callable[..., Graph]) -> Graph:
     """read(), or read(bipartite=True) if the two columns are named after types of `e`'s ids, and hold bare ids."""
-    if types := types_of(e.ids):
+    if _types_of(e.ids):
         graph = read(bipartite=True)
-        if all(side in types and not of_type(graph.ids, f"{side}:{side}") for side in graph.node_types):
+        if all(of_type(e.ids, side) and not of_type(graph.ids, f"{side}:{side}") for side in graph.node_types):
             return graph
     return read()
 
 
-def types_of(ids: np.ndarray) -> list[str]:
+def _types_of(ids: np.ndarray) -> list[str]:
     """The prefixes of ids in order, if every one has one, as `user:42` has. It looks at one id of each."""
     types: list[str] = []
     at = 0
@@ -67,13 +67,16 @@ def types_of(ids: np.ndarray) -> list[str]:
 
 
 def _check_types(e: Embedding, new_ids: np.ndarray, none_known: bool) -> None:
-    types = types_of(e.ids)
+    types = _types_of(e.ids)
     strays = [id for id in new_ids.tolist() if str(id).partition(":")[0] not in types] if types else []
-    if strays and (none_known or ":" not in str(strays[0])):
-        raise InputError(
+    if strays:
+        problem = (
             f"The embedding's ids start with a type ({', '.join(types)}), as in {e.ids[0]!r}, but the edges have the "
             f"id {strays[0]!r}. Name the two columns after their types, or put its type before every id."
         )
+        if none_known:
+            raise InputError(problem)
+        warn(problem)
 
 
 def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.ndarray) -> None:

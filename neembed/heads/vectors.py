@@ -60,7 +60,7 @@ class NodeVectors(Estimator):
         vectors = rows.take(places, axis=0, out=empty_vectors(len(places), self.e.dim), mode="clip")
         vectors = vectors.reshape(-1, len(columns) * self.e.dim)
 
-        everywhere = sys.modules["sklearn"].get_config()["transform_output"] if "sklearn" in sys.modules else "default"
+        everywhere = sklearn.get_config()["transform_output"] if (sklearn := sys.modules.get("sklearn")) else "default"
         if (kind := getattr(self, "_sklearn_output_config", {}).get("transform", everywhere)) == "default":
             return vectors
         labels = self.get_feature_names_out()
@@ -113,7 +113,7 @@ class NodeVectors(Estimator):
 
 def _columns(X: Any) -> tuple[np.ndarray | None, list[pd.Series]]:
     """The names, if all are strings, and the columns."""
-    if not is_collection(X):
+    if not (is_collection(X) or hasattr(X, "to_pandas")):
         raise InputError(f"NodeVectors takes a column of ids, such as [{X!r:.60}].")
     if not isinstance(X, pd.Series | pd.DataFrame | np.ndarray):
         # As objects, or pandas would pass large integers through floats where a cell is missing.

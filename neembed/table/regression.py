@@ -81,8 +81,9 @@ def relevance(x: Centred, groups: np.ndarray, vectors: np.ndarray, deviations: f
         noise -= mean_row(noise).astype(np.float32)
         tried = np.std([np.bincount(groups, it**2) for it in x.covariance_with(noise).T], axis=0)
         strays = np.where(np.bincount(groups) > 1, tried, strays)
-    strays /= np.sqrt(freedom)
-    excess = np.maximum(found - chance - deviations * strays, 0) / np.where(chance > 0, chance, np.inf)
+    excess = np.maximum(found - chance - deviations * strays / np.sqrt(freedom), 0) / np.where(
+        chance > 0, chance, np.inf
+    )
     return np.minimum(1, 2 * np.sqrt(excess * freedom / x.count))
 
 

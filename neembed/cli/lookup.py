@@ -1,0 +1,48 @@
+"""`neembed lookup`: a table, with the vectors of its ids beside them."""
+
+from typing import Any
+
+import click
+
+from neembed.base.errors import InputError
+from neembed.cli.derive import storage_option, text_options
+
+
+@click.command(short_help="Add the vectors of a table's ids to it.")
+@click.argument("path", metavar="EMBEDDING")
+@click.argument("table_path", metavar="TABLE")
+@click.option("--column", "columns", multiple=True, required=True, metavar="NAME", help="A column of ids.")
+@click.option("-o", "--output", required=True, metavar="OUTPUT", help="A Parquet file.")
+@click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
+@click.option("--unknown", type=click.Choice(["error", "zeros"]), default="error", help="For ids with no vector.")
+@text_options
+@storage_option
+def lookup(path: str, table_path: str, columns: list[str], output: str, overwrite: bool, **options: Any) -> None:
+    """Write TABLE with more columns: NAME_0, NAME_1 and so on hold the vector of the id in the column NAME."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from neembed.cli.tables import TableFile, read_table, require_columns
+    from neembed.embedding import read_embedding
+    from neembed.heads import NodeVectors
+    from neembed.io.credentials import public_name
+    from neembed.io.outputs import whole_file
+
+    unknown, how = (
+        options.pop("unknown"),
+        TableFile(**{name: value for name, value in options.items() if name in TableFile._fields and value}),
+    )
+    if not output.lower().endswith(".parquet"):
+        raise InputError("lookup writes Parquet, so OUTPUT must end in .parquet.")
+    with whole_file(output, overwrite=overwrite, storage_options=how.storage_options) as file:
+        table, _ = read_table(table_path, how)
+        require_columns(table, columns, public_name(table_path))
+        step = NodeVectors(read_embedding(path, storage_options=how.storage_options), unknown=unknown)
+        try:
+            vectors = step.fit_transform(table.select(list(columns)))
+        except KeyError as error:
+            raise InputError(f"{error.args[0]} To give such ids zeros, pass --unknown zeros.") from None
+        names = [*table.column_names, *step.get_feature_names_out()]
+        if len(set(names)) < len(names):
+            raise InputError(f"{public_name(table_path)} has columns with the vectors' names already. Rename those.")
+        pq.write_table(pa.table([*table.columns, *vectors.T], names), file)

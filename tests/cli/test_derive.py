@@ -1,0 +1,139 @@
+"""The commands that make one embedding from another, and the reading of features."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from samples import communities
+
+import neembed as ne
+from neembed.cli import main
+
+ROOT = Path(__file__).resolve().parents[2]
+IDS = np.arange(210)  # the last ten are new
+GRAPH = ne.Graph.from_edges(communities())
+E = ne.Embedding(GRAPH.ids, np.eye(6)[GRAPH.ids // 50] + np.random.default_rng(0).normal(0, 0.1, (200, 6)))
+TABLE = pd.DataFrame(
+    {
+        "size": np.where(IDS % 9, IDS / 4, np.nan),
+        "zone": (IDS // 50).astype(str),
+        "tags": [[f"t{id // 30}", "x"] for id in IDS],
+    },
+    pd.RangeIndex(210, name="paper"),
+)
+TEXT = TABLE.assign(tags=TABLE["tags"].str.join(" "))
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    E.to_parquet("e.parquet")
+    GRAPH.to_pandas().to_csv("graph.csv", index=False)
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(main, [*shlex.split(command), "-o", "out.parquet", "--overwrite"])
+    assert result.exit_code == status, result.output
+    return result.output if status else ne.read_embedding("out.parquet")
+
+
+def same(one, other):
+    return (list(one), one.vectors.tobytes()) == (list(other), other.vectors.tobytes())
+
+
+@pytest.mark.parametrize(
+    ("write", "flags"),
+    [
+        (TABLE.to_parquet, ""),
+        (TEXT.to_csv, "--tokens tags --category zone"),
+        (TABLE.to_csv, "--tokens tags --category zone"),
+        (
+            lambda path: TEXT.to_csv(path, sep=";", decimal=",", na_rep="NA"),
+            "--tokens tags --category zone --table-decimal ,",
+        ),
+        (
+            lambda path: TEXT.to_csv(path, sep="\t", header=False),
+            "--tokens tags --category zone --table-columns id,size,zone,tags",
+        ),
+        (lambda path: TEXT.reset_index().to_csv(path), "--tokens tags --category zone --id-column paper"),
+    ],
+)
+def test_files_of_features(write, flags):
+    write("features")
+    assert same(run(f"refine e.parquet graph.csv --features features {flags}"), E.refine(GRAPH, features=TABLE))
+    assert same(run(f"encode e.parquet features {flags}"), ne.FeatureEncoder(E).fit(TABLE).transform(TABLE[200:]))
+
+
+def test_a_row_for_each_token_and_an_embedding_as_features():
+    TABLE["tags"].explode().to_csv("tags.csv")
+    assert same(
+        run("refine e.parquet graph.csv --features tags.csv --tokens tags"), E.refine(GRAPH, features=TABLE[["tags"]])
+    )
+    assert same(
+        run("refine e.parquet graph.csv --features e.parquet --iterations 1"), E.refine(GRAPH, iterations=1, features=E)
+    )
+
+
+def test_new_features_are_read_as_the_old_ones_were():
+    old = TABLE[["zone"]].replace({"0": "a", "1": "b", "2": "c"})
+    old.to_csv("old.csv")
+    Path("new.csv").write_text("paper,zone\nnew,3\n")
+    expected = ne.FeatureEncoder(E).fit(old).transform(pd.DataFrame({"zone": ["3"]}, ["new"]))
+    assert same(run("encode e.parquet old.csv new.csv --concat"), E.concat(expected))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,a\n1,2\n2,3\n3,?\n", "column 'a' looks like numbers, but has '?' for the id '3'"),
+        ("id;a\n1;2,5\n2;3,5\n", "--table-decimal"),
+        ("id,a\n1,x|y\n2,y|z\n", "--tokens a"),
+        ("id,a\n1,2\n2,inf\n", "infinite for the id 2"),
+        ("id,a\n1,2\n1,3\n", "repeated ids"),
+        ("1,2\n2,3\n", "--table-columns"),
+        ("Features\nid,a\n1,2\n", "header on its first line"),
+        ("id,a,a\n1,2,3\n", "two columns of one name"),
+        ("", "header on its first line"),
+    ],
+)
+def test_doubtful_files_are_refused(text, cause):
+    Path("features.csv").write_text(text)
+    assert cause in run("refine e.parquet graph.csv --features features.csv", 2)
+
+
+def test_infer_with_types_in_another_process():
+    ne.Embedding(["item:1", "item:2", "user:1"], [[2], [4], [9]]).to_parquet("typed")
+    Path("clicks.csv").write_text("user,item\n2,1\n2,2\n")
+    subprocess.run([sys.executable, "-m", "neembed", "infer", "typed", "clicks.csv", "-o", "new.parquet"], check=True)
+    assert ne.read_embedding("new.parquet").to_pandas()[0].to_dict() == {"user:2": 3}
+
+
+def test_concat_and_align(client):
+    for start in (0, 1, 2):
+        E.select(E.ids[start::3]).to_parquet(f"{start}.parquet")
+    assert same(run("concat 0.parquet 1.parquet 2.parquet"), E)
+    ne.Embedding(E.ids, E.vectors[:, ::-1]).to_parquet("turned")
+    aligned = run(f"align turned 0.parquet --scheduler {client.scheduler.address}")
+    np.testing.assert_allclose(aligned.vectors, E.vectors, atol=1e-5)
+
+
+def test_lookup():
+    Path("sales.csv").write_text("user,price\n7,1.50\nnobody,2\n")
+    assert "'nobody' is not in the embedding" in run("lookup e.parquet sales.csv --column user", 2)
+    CliRunner().invoke(main, shlex.split("lookup e.parquet sales.csv --column user --unknown zeros -o sales.parquet"))
+    found = pd.read_parquet("sales.parquet")
+    assert list(found)[:3] == ["user", "price", "user_0"]
+    assert found.iloc[:, 2:].to_numpy().tolist() == [E[7].tolist(), [0] * 6]
+
+
+def test_the_examples_in_the_docs():
+    Path("data").symlink_to(ROOT / "data")
+    page, names = (ROOT / "docs" / "features-and-new-nodes.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
+    assert "NEW" in names["e"]
