@@ -17,6 +17,7 @@ dependencies:
   - scipy>=1.15
   - tqdm>=4.66
   # The optional features
+  - faiss-cpu>=1.11
   - matplotlib-base>=3.9
   - networkx>=3.2
   - s3fs>=2025.3

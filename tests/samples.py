@@ -1,6 +1,7 @@
 """Small data with a known structure, and the models that tests run on it."""
 
 import numpy as np
+import pandas as pd
 
 import neembed as ne
 
@@ -13,6 +14,16 @@ def communities(count=4, size=50, degree=8, seed=0, weighted=False):
     targets = np.where(random.random(len(sources)) < 0.9, inside, random.integers(count * size, size=len(sources)))
     weights = [(0.5 + random.random(len(sources))).tolist()] if weighted else []
     return list(zip(sources.tolist(), targets.tolist(), *weights, strict=True))
+
+
+def clicks(users=240, items=120, each=10, seed=0):
+    """Rows of user, item and time. Nine in ten of user u's items are i with i % 6 == u % 6, the low ones more often."""
+    random = np.random.default_rng(seed)
+    user = np.repeat(np.arange(users), each)
+    group = np.where(random.random(len(user)) < 0.9, user % 6, random.integers(6, size=len(user)))
+    item = group + 6 * (items // 6 * random.random(len(user)) ** 1.5).astype(int)
+    table = pd.DataFrame({"user": user, "item": item, "time": random.permutation(len(user))})
+    return table.drop_duplicates(["user", "item"], ignore_index=True)
 
 
 def topics(sequences=400, length=20, words=60, seed=0):

@@ -30,7 +30,7 @@ def examples(page, language):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/typed-graphs.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/typed-graphs.md", "docs/recommending.md"])
 def test_python_examples(page):
     names = {}
     exec("\n".join(examples(page, "python")), names)
@@ -49,10 +49,16 @@ def test_the_example_of_a_table_operation():
     assert names["doubled"](table).take(np.arange(2)).tolist() == [[2], [1]]
 
 
-def test_command_line_examples():
-    commands = [
-        shlex.split(line)[1:] for block in examples("docs/command-line.md", "sh") for line in block.splitlines()
-    ]
+def test_the_examples_of_new_nodes():
+    names = {}
+    exec("\n".join(examples("docs/features-and-new-nodes.md", "python")), names)
+    assert {"NEW", "NEXT"} < set(names["e"])
+    assert names["table"].shape == (5366, 33)
+
+
+@pytest.mark.parametrize("page", ["docs/command-line.md", "docs/recommending.md"])
+def test_command_line_examples(page):
+    commands = [shlex.split(line)[1:] for block in examples(page, "sh") for line in block.splitlines()]
     assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0] * 4
 
 

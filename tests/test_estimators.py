@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import communities, topics
 from sklearn.base import clone
@@ -54,6 +55,7 @@ CASES = {
     ne.Node2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000, q=2),
     ne.MetaPath2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000)._replace(prepare=typed),
     ne.QuickWalk: of_graphs(episode_size=5000),
+    ne.Recommender: of_graphs(num_walks=4, episode_size=5000),
     ne.LINE: of_graphs(edge_samples=10_000, episode_size=5000),
     ne.Word2Vec: Case(
         None, {"dim": 8, "sample": 0, "episode_size": 20_000}, {"learning_rate": 1e-6}, topics(40), scoring=final_loss
@@ -62,6 +64,8 @@ CASES = {
     ne.NodeRegressor: Case("regressor", {"e": E, "epochs": 5, "partitions": 1}, {"penalty": 1e9}, IDS, POINTS[:, 0]),
     ne.NodeClusterer: Case("clusterer", {"e": E, "k": 3, "epochs": 5, "partitions": 1}, {"k": 1}, IDS),
 }
+
+TRANSFORMERS = [ne.FeatureEncoder, ne.NodeVectors]  # they have no seed, and nothing to search over
 
 
 @pytest.fixture(params=CASES, ids=lambda kind: kind.__name__)
@@ -85,7 +89,19 @@ def learnt(estimator):
 
 
 def test_every_public_estimator_has_a_case():
-    assert {kind for name in ne.__all__ if hasattr(kind := getattr(ne, name), "fit")} == set(CASES)
+    assert {kind for name in ne.__all__ if hasattr(kind := getattr(ne, name), "fit")} == {*CASES, *TRANSFORMERS}
+
+
+@pytest.mark.parametrize("kind", TRANSFORMERS)
+def test_a_transformer_is_cloned_pickled_and_put_in_a_pipeline(kind):
+    X = pd.DataFrame(POINTS if kind is ne.FeatureEncoder else IDS)
+    results = [
+        step.transform(X)
+        for step in (kind(E).fit(X), pickle.loads(pickle.dumps(kind(E).fit(X))), make_pipeline(clone(kind(E))).fit(X))
+    ]
+    for result in results:
+        assert np.allclose(getattr(result, "vectors", result), POINTS, atol=0.2)
+    assert clone(kind(E)).e is E
 
 
 def test_tags(estimator, case):

@@ -14,6 +14,7 @@ from neembed.cli.evaluate import evaluate
 from neembed.cli.info import info
 from neembed.cli.lookup import lookup
 from neembed.cli.plot import plot
+from neembed.cli.recommend import recommend
 from neembed.cli.similar import similar
 from neembed.cli.walks import walks
 from neembed.io.credentials import redacted
@@ -87,5 +88,6 @@ main.add_command(concat)
 main.add_command(align)
 main.add_command(lookup)
 main.add_command(similar)
+main.add_command(recommend)
 main.add_command(evaluate)
 main.add_command(plot)

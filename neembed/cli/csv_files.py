@@ -33,7 +33,7 @@ def check_csv_ids(graph: Graph) -> None:
 def write_edges(file: BinaryIO, edges: pd.DataFrame, directed: bool) -> None:
     table = pa.Table.from_pandas(edges, preserve_index=False)
     names = table.column_names
-    if ((edges["source"] == "source") & (edges["target"] == "target")).any():
+    if names[:2] == ["source", "target"] and ((edges["source"] == "source") & (edges["target"] == "target")).any():
         names[:2] = "Source", "Target"  # or that edge would pass for a second copy of the header
     table = pa.table([as_text(column, " ") for column in table.columns], names)  # `read_graph` trims the space
     # Gephi's column, which `read_graph` follows, so that nobody has to remember --directed.

@@ -1,43 +1,31 @@
 """Commands that make one embedding from another: `refine`, `infer`, `encode`, `concat` and `align`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.reading import Command, _parse_storage_options, load_graph, reading_options
+from neembed.cli.reading import load_graph, reading_options, stacked, storage_option
 
 if TYPE_CHECKING:
     from neembed.embedding import Embedding
 
 
-def _options(*flags: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for flag in reversed(flags):
-            command = flag(command)
-        return command
-
-    return decorate
-
-
-storage_option = click.option(
-    "--storage-options", metavar="JSON", callback=_parse_storage_options, help="Options for fsspec, for every URL."
-)
-text_options = _options(
+text_options = stacked(
     click.option("--table-sep", metavar="CHARACTER", help="The table's field separator. By default, as it shows."),
     click.option("--table-encoding", metavar="NAME", help="The table's text encoding. [UTF-8]"),
     click.option("--table-columns", metavar="NAME,NAME", help="The columns of a table that has no header."),
 )
-_feature_options = _options(
+_feature_options = stacked(
     click.option("--id-column", metavar="NAME", help="The features' column of ids. [id, node, node_id, or the first]"),
     click.option("--tokens", multiple=True, metavar="NAME", help="A column of text to split into tokens."),
     click.option("--category", multiple=True, metavar="NAME", help="A column of categories that look like numbers."),
     click.option("--table-decimal", type=click.Choice([".", ","]), help="The table's decimal mark. [.]"),
     text_options,
 )
-_output_options = _options(
+_output_options = stacked(
     click.option(
         "-o", "--output", required=True, metavar="OUTPUT", help="A .parquet file, or a folder for many parts."
     ),

@@ -1,17 +1,15 @@
 """`neembed embed`."""
 
-import logging
-import os
 import re
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from typing import Any
 
 import click
 
 from neembed.base.errors import InputError
+from neembed.cli.fitting import check_fit_options, fit, fit_options, notes_shown
 from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
 from neembed.cli.reading import READING_OPTIONS, as_flags, graph_argument, graph_notes, load_graph, reading_options
 from neembed.io.credentials import public_name
@@ -41,12 +39,11 @@ class _Embed(click.Command):
     type=click.Choice(list(MODELS), case_sensitive=False),
     help="[deepwalk; node2vec with --p or --q; metapath2vec with --metapath]",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster.")
-@click.option("--checkpoint", metavar="DIR", help="Save progress here, and go on from it.")
-@click.option("--checkpoint-every", type=float, metavar="SECONDS", help="Least time between saves. [300]")
+@fit_options
 @click.option("--init", metavar="EMBEDDING", help="Start from these vectors, and stay in their space.")
 @click.option("--freeze", is_flag=True, help="Keep the vectors from --init exactly as they are.")
 @click.option("--keep-missing", is_flag=True, help="Also keep the ids of --init that INPUT lacks.")
+@click.option("--keep-context", is_flag=True, help="Also write the context vectors, beside OUTPUT.")
 @click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
 @click.option("--refine", is_flag=True, help="Mix each node's first four hops afterwards, in a new space.")
 @parameter_options(*PARAMETERS)
@@ -60,10 +57,14 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
     began = time.perf_counter()
     model = make_model(options["model"], options)
     storage_options = options["storage_options"]
-    outputs = [output, _sequence_output(output)] if options["sequence_vectors"] else [output]
-    for place in outputs:
+    outputs = {"embedding_": output}
+    if options["sequence_vectors"]:
+        outputs["sequence_embedding_"] = _beside(output, "sequences")
+    if options["keep_context"]:
+        outputs["context_embedding_"] = _beside(output, "context")
+    for place in outputs.values():
         check_export(place, overwrite=overwrite, storage_options=storage_options)
-    _check_checkpoint(output, options)
+    check_fit_options(output, options)
     if re.search(r"(?i)\.(csv|tsv|txt|json|npy|emb|vec|bin)$", output):
         way_out = "For one file, end it in .parquet."
         warnings.warn(f"{public_name(output)} will be a folder of Parquet parts. {way_out}", stacklevel=1)
@@ -71,6 +72,8 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
     if afterwards and (options["model"] == "word2vec" or options["freeze"]):
         flag = flag_of(afterwards[0])
         raise InputError(f"{flag} needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
+    if afterwards and options["keep_context"]:
+        raise InputError(f"After {flag_of(afterwards[0])}, the vectors no longer fit those of --keep-context.")
     if options["refine"]:
         if options["init"]:
             raise InputError("--refine makes a new space, so it can't go with --init. Leave one of them out.")
@@ -79,7 +82,7 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
     gather = output.lower().endswith(".parquet")  # a folder is written by the workers
     with ExitStack() as stack:
         if not quiet:
-            stack.enter_context(_notes_shown())
+            stack.enter_context(notes_shown())
         client = None
         if options["scheduler"]:
             from neembed.embedding.exports import require_shared_place
@@ -89,16 +92,14 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
             if not gather:
                 require_shared_place(client, output, storage_options)
         data = _read(path, options, quiet)
-        fit_options = given(options, ("checkpoint", "checkpoint_every", "init", "freeze", "keep_missing"))
-        progress: Any = False if quiet else "auto"
-        model.fit(data, client=client, gather=gather, storage_options=storage_options, progress=progress, **fit_options)
+        own = given(options, ("init", "freeze", "keep_missing", "keep_context"))
+        fit(model, data, options, quiet, client=client, gather=gather, **own)
 
-        embeddings = [model.embedding_]
+        embeddings = [getattr(model, name) for name in outputs]
         for method in afterwards:
             with closing(embeddings[0]) as before:
                 embeddings[0] = getattr(before, method)(data)
-        embeddings += [model.sequence_embedding_] if options["sequence_vectors"] else []
-        for embedding, place in zip(embeddings, outputs, strict=True):
+        for embedding, place in zip(embeddings, outputs.values(), strict=True):
             stack.callback(embedding.close)
             embedding.to_parquet(place, overwrite=overwrite, storage_options=storage_options)
             if not quiet:
@@ -108,28 +109,8 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
                 )
 
 
-@contextmanager
-def _notes_shown() -> Iterator[None]:
-    """With no progress bar, a fit sends its notes to the log."""
-    logger, handler = logging.getLogger("neembed"), logging.StreamHandler()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-
-
-def _check_checkpoint(output: str, options: dict[str, Any]) -> None:
-    if options["checkpoint"] is None:
-        if options["checkpoint_every"] is not None:
-            raise InputError("--checkpoint-every needs --checkpoint: the folder to save in.")
-    elif (os.path.abspath(options["checkpoint"]) + os.sep).startswith(os.path.abspath(output) + os.sep):
-        raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
-
-
-def _sequence_output(output: str) -> str:
-    return re.sub(r"(?i)(\.parquet)?/*$", r"-sequences\1", output, count=1)
+def _beside(output: str, suffix: str) -> str:
+    return re.sub(r"(?i)(\.parquet)?/*$", rf"-{suffix}\1", output, count=1)
 
 
 def _read(path: str | None, options: dict[str, Any], quiet: bool) -> Any:

@@ -3,20 +3,23 @@
 import json
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from neembed.base.errors import InputError
 from neembed.cli.reading import (
-    Command,
     as_flags,
     format_option,
     graph_argument,
     graph_notes,
     input_paths,
     load_graph,
+    load_pairs,
     reading_options,
+    stacked,
 )
 from neembed.io.credentials import public_name
 
@@ -40,11 +43,8 @@ _seed_option = click.option(
 )
 
 
-def label_options(command: Command) -> Command:
-    """Add the flags for a file of labels. The command passes their values on to `load_labels`."""
-    for flag, settings in reversed(_LABEL_FLAGS.items()):
-        command = click.option(flag, default=None, **settings)(command)
-    return command
+# The flags for a file of labels. The command passes their values on to `load_labels`.
+label_options = stacked(*(click.option(flag, default=None, **settings) for flag, settings in _LABEL_FLAGS.items()))
 
 
 def load_labels(path: str, embedding: "Embedding", options: dict[str, Any]) -> "pd.Series":
@@ -77,6 +77,10 @@ def evaluate() -> None:
       neembed evaluate split edges.csv --train train.csv --held-out held.csv
       neembed embed train.csv -o vectors.parquet
       neembed evaluate links vectors.parquet train.csv held.csv
+    \b
+    For recommendations, after the same split:
+      neembed recommend train.csv --save model
+      neembed evaluate ranking model train.csv held.csv
     """
 
 
@@ -110,18 +114,27 @@ def labels(
 @click.option("--train", required=True, metavar="FILE", help="CSV file for the edges to train on.")
 @click.option("--held-out", required=True, metavar="FILE", help="CSV file for the edges to predict.")
 @click.option("--fraction", type=_FRACTION, default=0.1, show_default=True, metavar="X", help="Share to hold out.")
+@click.option("--time", metavar="COLUMN", help="Hold out the latest rows by this column, and not random edges.")
 @_seed_option
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 @reading_options
 def split(
-    path: str | None, train: str, held_out: str, fraction: float, seed: int, overwrite: bool, **options: Any
+    path: str | None,
+    train: str,
+    held_out: str,
+    fraction: float,
+    time: str | None,
+    seed: int,
+    overwrite: bool,
+    **options: Any,
 ) -> None:
     """Split the edges of INPUT at random into two CSV files. No node loses its last edge.
 
-    The files keep the graph's direction and weights, so other commands need no reading flags for them.
+    The files keep the graph's direction and weights, so other commands need no reading flags for them. With --time,
+    they keep the rows and columns of INPUT instead, and are read with the same flags.
     """
     from neembed.cli.csv_files import check_csv_ids, write_edges
-    from neembed.evaluate import split_edges
+    from neembed.evaluate import split_by_time, split_edges
     from neembed.io.outputs import check_output, whole_file
 
     if any(
@@ -132,42 +145,101 @@ def split(
         if not output.lower().endswith(".csv"):
             raise InputError(f"{output} would be a CSV file. Give it a name that ends in .csv.")
         check_output(output, overwrite=overwrite)
-    graph = load_graph(path, options)
-    click.echo("\n".join(graph_notes(graph)), err=True)
-    check_csv_ids(graph)
-    train_graph, pairs = split_edges(graph, fraction, seed)
+    if time is None:
+        graph = load_graph(path, options)
+        click.echo("\n".join(graph_notes(graph)), err=True)
+        check_csv_ids(graph)
+        train_graph, later = split_edges(graph, fraction, seed)
+        earlier, directed = train_graph.to_pandas(), graph.directed
+    else:
+        (earlier, later), directed = split_by_time(_rows(path, options), time, fraction), False
     with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
-        write_edges(train_file, train_graph.to_pandas(), graph.directed)
-        write_edges(held_file, pairs, graph.directed)
+        write_edges(train_file, earlier, directed)
+        write_edges(held_file, later, directed)
     train, held_out = public_name(train), public_name(held_out)
-    click.echo(f"Wrote {train_graph.num_edges:,} edges to {train}, and {len(pairs):,} to {held_out}.", err=True)
+    click.echo(f"Wrote {len(earlier):,} edges to {train}, and {len(later):,} to {held_out}.", err=True)
+
+
+def _rows(path: str | None, options: dict[str, Any]) -> "pd.DataFrame":
+    from neembed.cli.tables import TableFile, read_table
+
+    if path is None or options["relation"]:
+        raise InputError("--time splits one table, so it needs INPUT and takes no --relation.")
+    given = {"table_sep": options["sep"], "table_encoding": options["encoding"]}
+    how = TableFile(storage_options=options["storage_options"], **{name: it for name, it in given.items() if it})
+    try:
+        return read_table(path, how)[0].to_pandas()
+    except InputError as error:
+        raise InputError(str(error).replace(" or --table-columns", "").replace("--table-", "--")) from error
+
+
+_task_arguments = stacked(
+    click.argument("path", metavar="MODEL"),
+    click.argument("train"),
+    click.argument("held_out"),
+    _json_option,
+    format_option("--embedding-format", of="MODEL"),
+)
 
 
 @evaluate.command(short_help="Score link prediction.")
-@click.argument("path", metavar="EMBEDDING")
-@click.argument("train")
-@click.argument("held_out")
-@_json_option
-@format_option("--embedding-format")
+@_task_arguments
+@click.option("--unknown", type=click.Choice(["error", "count"]), default="error", help="For ids with no vector.")
 @reading_options
-def links(path: str, train: str, held_out: str, as_json: bool, embedding_format: str | None, **options: Any) -> None:
-    """Print how well EMBEDDING, trained on the edges in TRAIN, ranks those in HELD_OUT: AUC, MRR and hits at 10.
+def links(unknown: Any, **options: Any) -> None:
+    """Print how well MODEL, trained on the edges in TRAIN, ranks those in HELD_OUT: AUC, MRR and hits at 10.
 
-    `neembed evaluate split` makes the two files. The reading flags apply to both.
+    MODEL is an embedding, or a folder from `neembed recommend --save`. `neembed evaluate split` makes the two files.
+    The reading flags apply to both.
     """
-    from neembed.embedding import read_embedding
     from neembed.evaluate import link_prediction
 
-    embedding = read_embedding(path, format=embedding_format)
-    train_graph = load_graph(train, options)
-    alone = {"directed": True, "relation": options["relation"] and ()}  # directed keeps each pair's ends as written
-    pairs = load_graph(held_out, {**options, **alone}).to_pandas()
+    _score(partial(link_prediction, unknown=unknown), **options)
+
+
+@evaluate.command(short_help="Score recommendations, beside the most popular.")
+@_task_arguments
+@click.option("-k", "--k", type=click.IntRange(min=1), default=20, show_default=True, metavar="N", help="List length.")
+@reading_options
+def ranking(k: int, **options: Any) -> None:
+    """Print the recall and NDCG of MODEL's lists for the sources in HELD_OUT, and those of the most popular nodes.
+
+    MODEL is a folder from `neembed recommend --save`, or an embedding, which ranks by cosine. It was trained on TRAIN.
+    The reading flags apply to both files.
+    """
+    from neembed.evaluate import ranking
+
+    _score(partial(ranking, k=k), **options)
+
+
+def _score(
+    score: Callable[..., dict[str, float]],
+    path: str,
+    train: str,
+    held_out: str,
+    as_json: bool,
+    embedding_format: str | None,
+    **options: Any,
+) -> None:
+    from neembed.cli.saved import is_saved, read_ranker
+    from neembed.embedding import read_embedding
+
+    graph, pairs, storage_options = (
+        load_graph(train, options),
+        load_pairs(held_out, options),
+        options["storage_options"],
+    )
+    if is_saved(path, storage_options):
+        model: Any = read_ranker(path, graph, storage_options)
+    else:
+        model = read_embedding(path, format=embedding_format, storage_options=storage_options)
     try:
-        _print_scores(link_prediction(embedding, train_graph, pairs), as_json)
+        _print_scores(score(model, graph, pairs), as_json)
     except KeyError as error:
-        raise InputError(f"{held_out}: {error.args[0]}") from error
+        message = error.args[0].replace("unknown='count'", "--unknown count")
+        raise InputError(f"{public_name(held_out)}: {message}") from error
 
 
 def _print_scores(scores: dict[str, float], as_json: bool) -> None:
-    lines = (f"{name}\t{score:.4f}" for name, score in scores.items())
+    lines = (f"{name}\t{score:{'d' if name == 'unknown' else '.4f'}}" for name, score in scores.items())
     click.echo(json.dumps(scores, indent=2) if as_json else "\n".join(lines))

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.derive import storage_option, text_options
+from neembed.cli.derive import text_options
+from neembed.cli.reading import storage_option
 
 
 @click.command(short_help="Add the vectors of a table's ids to it.")

@@ -58,22 +58,29 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "edge_samples": {**_COUNT, "help": "line: edges drawn for each order. [by the graph's size]"},
     "min_count": {"type": int, "help": "word2vec: leave out rarer tokens. [1]"},
     "sequence_vectors": {"is_flag": True, "help": "word2vec: also write a vector for each sequence, beside OUTPUT."},
+    "popularity": {"type": float, "help": "How much a candidate's log degree adds to its score. [chosen on the edges]"},
+    "blend": {"type": float, "help": "How far a vector moves to its neighbours' mean, from 0 to 1. [chosen likewise]"},
     "seed": {"type": int, "help": "The same seed gives the same result. [0]"},
     "threads": {"type": int, "help": "Threads here, or on each worker. [all cores]"},
     "blocks": {"type": int, "help": "Blocks of the grid, which cap the threads and workers. [by the data]"},
     "episode_size": {**_COUNT, "help": "Pairs in an episode. [by the data]"},
 }
-PARAMETERS = tuple(_FLAGS)
+PARAMETERS = tuple(name for name in _FLAGS if name not in ("popularity", "blend"))  # those of `embed`
 
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-").replace("metapaths", "metapath")  # each flag gives one
 
 
-def parameter_options(*names: str) -> Any:
+def parameter_options(*names: str, **own_defaults: Any) -> Any:
+    """`own_defaults` are more flags, with the default that their help shows."""
+
     def add(command: Command) -> Command:
-        for name in reversed(names):
-            command = click.option(flag_of(name), name, default=None, **_FLAGS[name])(command)
+        for name in reversed([*own_defaults, *names]):
+            settings = dict(_FLAGS[name])
+            if name in own_defaults:
+                settings["help"] = f"{settings['help'].rpartition('[')[0]}[{own_defaults[name]}]"
+            command = click.option(flag_of(name), name, default=None, **settings)(command)
         return command
 
     return add

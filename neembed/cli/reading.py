@@ -13,6 +13,8 @@ from neembed.base.errors import InputError
 from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from neembed.graph import Graph
     from neembed.graph.relations import Relation
 
@@ -75,11 +77,18 @@ _RELATION = re.compile(r"(?:([^,=/\\]*),([^,=/\\]*)=)?(.*?)(?: +(--[a-z].*))?", 
 READING_OPTIONS = tuple(flag.partition("/")[0].removeprefix("--").replace("-", "_") for flag in _FLAGS)
 
 
-def reading_options(command: Command) -> Command:
-    """Add a flag for each option of `read_graph`. The command gets them as the keywords in `READING_OPTIONS`."""
-    for flag, settings in reversed(_FLAGS.items()):
-        command = click.option(flag, default=None, **settings)(command)
-    return command
+def stacked(*flags: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for flag in reversed(flags):
+            command = flag(command)
+        return command
+
+    return decorate
+
+
+# A flag for each option of `read_graph`. The command gets them as the keywords in `READING_OPTIONS`.
+reading_options = stacked(*(click.option(flag, default=None, **settings) for flag, settings in _FLAGS.items()))
+storage_option = click.option("--storage-options", **_FLAGS["--storage-options"])
 
 
 def graph_argument(command: Command) -> Command:
@@ -87,9 +96,9 @@ def graph_argument(command: Command) -> Command:
     return click.argument("path", metavar="[INPUT]", required=False)(command)
 
 
-def format_option(flag: str) -> Callable[[Command], Command]:
+def format_option(flag: str, of: str = "EMBEDDING") -> Callable[[Command], Command]:
     formats = click.Choice(["word2vec", "word2vec-binary"])
-    return click.option(flag, type=formats, help="The format of EMBEDDING, if it is not neembed's Parquet.")
+    return click.option(flag, type=formats, help=f"The format of {of}, if it is not neembed's Parquet.")
 
 
 def load_graph(path: str | None, options: dict[str, Any]) -> "Graph":
@@ -109,6 +118,12 @@ def load_graph(path: str | None, options: dict[str, Any]) -> "Graph":
     for doubt in doubts:
         warnings.warn(as_flags(str(doubt.message)), doubt.category, stacklevel=1)
     return graph
+
+
+def load_pairs(path: str, options: dict[str, Any]) -> "pd.DataFrame":
+    """More edges for the graph that these flags read, each with its ends as written."""
+    alone = {"directed": True, "nodes": None, "relation": options["relation"] and ()}
+    return load_graph(path, options | alone).to_pandas()
 
 
 def input_paths(path: str | None, options: dict[str, Any]) -> list[str]:

@@ -215,7 +215,7 @@ class Embedding:
     def select(self, ids: Iterable[Id] | None = None, *, side: str | None = None) -> "Embedding":
         """A copy in this process of some ids' rows.
 
-        `side` is a column name of a bipartite graph. It keeps that side's ids, and strips their prefix.
+        `side` is a node type, or a column name of a bipartite graph. It keeps those ids, and strips their prefix.
         """
         positions = np.arange(len(self)) if ids is None else np.unique(self._index.positions(ids))
         if side is None:

@@ -99,7 +99,7 @@ class Scale(NamedTuple):
     mean: Any  # which a missing cell counts as
 
 
-class Vocabulary(NamedTuple):
+class TokenWeights(NamedTuple):
     tokens: pa.Array
     weights: np.ndarray  # inverse document frequencies
 
@@ -108,7 +108,7 @@ class Encoding:
     """The scales and vocabularies of some rows. `groups` says which of the user's columns each of ours is from."""
 
     def __init__(self, features: Features, rows: np.ndarray) -> None:
-        self._columns: dict[Any, Scale | Vocabulary] = {}
+        self._columns: dict[Any, Scale | TokenWeights] = {}
         self._vectors: Scale | None = None
         if features.vectors is not None:
             vectors = features.vectors._take(rows)
@@ -137,7 +137,7 @@ class Encoding:
         known: list[Numbers | Bags] = []
         for name, learnt in self._columns.items():
             cells = _matching(features, name, learnt)
-            if isinstance(learnt, Vocabulary) and isinstance(cells, Bags):
+            if isinstance(learnt, TokenWeights) and isinstance(cells, Bags):
                 rows, columns, values = _tf_idf(cells, learnt)
                 known.append(cells._replace(rows=rows))
                 entries.append((rows, start + columns, values))
@@ -227,7 +227,7 @@ def _finite(cells: Numbers, what: str, ids: pa.Array) -> Numbers:
     return cells
 
 
-def _matching(features: Features, name: Any, learnt: Scale | Vocabulary) -> Numbers | Bags:
+def _matching(features: Features, name: Any, learnt: Scale | TokenWeights) -> Numbers | Bags:
     if name not in features.columns:
         raise InputError(f"The features lack the column {name!r}, which fit was given. Add it, if only as NaN.")
     cells, count = features.columns[name], len(features.ids)
@@ -235,7 +235,7 @@ def _matching(features: Features, name: Any, learnt: Scale | Vocabulary) -> Numb
         if len(cells.rows):
             raise InputError(f"The features' column {name!r} held numbers in fit, but now has {cells.tokens[0]}.")
         return Numbers(slice(None), np.full(count, np.nan))
-    if isinstance(learnt, Vocabulary) and isinstance(cells, Numbers) and not np.isnan(cells.values).all():
+    if isinstance(learnt, TokenWeights) and isinstance(cells, Numbers) and not np.isnan(cells.values).all():
         raise InputError(f"The features' column {name!r} held categories or tokens in fit, but now holds numbers.")
     return cells
 
@@ -271,18 +271,18 @@ def _nonzero(cells: Numbers, scale: Scale, count: int) -> tuple[np.ndarray, np.n
     return rows[values != 0], values[values != 0]
 
 
-def _vocabulary(cells: Bags, is_used: np.ndarray) -> Vocabulary | None:
+def _vocabulary(cells: Bags, is_used: np.ndarray) -> TokenWeights | None:
     tokens = cells.tokens.filter(is_used[cells.rows]).unique().sort()
     if not len(tokens):
         return None
-    rows, columns, _ = _tf_idf(cells, Vocabulary(tokens, np.ones(len(tokens))))
+    rows, columns, _ = _tf_idf(cells, TokenWeights(tokens, np.ones(len(tokens))))
     counts = np.bincount(columns[is_used[rows]])
     kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_TOKENS])
     weights = 1 + np.log((1 + np.count_nonzero(is_used)) / (1 + counts[kept]))
-    return Vocabulary(tokens.take(kept), weights.astype(np.float32))  # the last bits of `log` vary with the CPU
+    return TokenWeights(tokens.take(kept), weights.astype(np.float32))  # the last bits of `log` vary with the CPU
 
 
-def _tf_idf(cells: Bags, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _tf_idf(cells: Bags, vocabulary: TokenWeights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows, columns and values, with each row at unit length. Tokens outside the vocabulary count for nothing."""
     columns, width = to_numpy(pc.index_in(cells.tokens, vocabulary.tokens).fill_null(-1)), len(vocabulary.tokens)
     pairs, counts = np.unique((cells.rows * width + columns)[columns >= 0], return_counts=True)

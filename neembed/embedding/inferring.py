@@ -14,8 +14,7 @@ from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-
-_MAX_TYPES = 100  # more prefixes than this are not types
+from neembed.graph.types import prefixes
 
 
 def inferred(e: Embedding, edges: Any) -> Embedding:
@@ -46,28 +45,15 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
 
 def read_like(e: Embedding, read: Callable[..., Graph]) -> Graph:
     """read(), or read(bipartite=True) if the two columns are named after types of `e`'s ids, and hold bare ids."""
-    if _types_of(e.ids):
+    if prefixes(e.ids):
         graph = read(bipartite=True)
         if all(of_type(e.ids, side) and not of_type(graph.ids, f"{side}:{side}") for side in graph.node_types):
             return graph
     return read()
 
 
-def _types_of(ids: np.ndarray) -> list[str]:
-    """The prefixes of ids in order, if every one has one, as `user:42` has. It looks at one id of each."""
-    types: list[str] = []
-    at = 0
-    while at < len(ids):
-        name, colon, rest = str(ids[at]).partition(":")
-        if not colon or rest.startswith("//") or len(types) == _MAX_TYPES:  # a URL has no type
-            return []
-        types.append(name)
-        at = of_type(ids, name).stop
-    return types
-
-
 def _check_types(e: Embedding, new_ids: np.ndarray, none_known: bool) -> None:
-    types = _types_of(e.ids)
+    types = prefixes(e.ids)
     strays = [id for id in new_ids.tolist() if str(id).partition(":")[0] not in types] if types else []
     if strays:
         problem = (
@@ -81,9 +67,9 @@ def _check_types(e: Embedding, new_ids: np.ndarray, none_known: bool) -> None:
 
 def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.ndarray) -> None:
     """Breadth first: each ring of waiting nodes takes the mean of its neighbours that were reached before it."""
-    _, leaving = _arcs_from(arcs, np.flatnonzero(reached))
+    _, leaving = arcs.arcs_from(np.flatnonzero(reached))
     while len(ring := np.unique(arcs.targets[leaving][waiting[arcs.targets[leaving]]])):
-        owners, leaving = _arcs_from(arcs, ring)
+        owners, leaving = arcs.arcs_from(ring)
         is_used = reached[arcs.targets[leaving]]
         owners, used = owners[is_used], leaving[is_used]
         starts = np.searchsorted(owners, np.arange(len(ring) + 1))
@@ -92,10 +78,3 @@ def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.
         shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
         rows[ring] = csr_array((shares, arcs.targets[used], starts), shape=(len(ring), len(rows))) @ rows
         reached[ring], waiting[ring] = True, False
-
-
-def _arcs_from(arcs: Adjacency, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each arc out of the nodes: its node's place among them, and its own number."""
-    degrees = arcs.offsets[nodes + 1] - arcs.offsets[nodes]
-    owners = np.repeat(np.arange(len(nodes)), degrees)
-    return owners, np.arange(len(owners)) + (arcs.offsets[nodes + 1] - np.cumsum(degrees))[owners]

@@ -93,11 +93,11 @@ def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray, count: in
     """For each of `nodes`, its arcs' weights in `count` columns. `positions` has each node's column. -1 is none."""
     from scipy.sparse import csr_array
 
-    _, targets, weights = graph.adjacency
-    known = np.flatnonzero(nodes >= 0)
-    arcs = graph.adjacency.matrix(np.ones(len(targets), np.bool_) if weights is None else weights)[nodes[known]].tocoo()
-    kept = positions[arcs.col] >= 0
-    return csr_array((arcs.data[kept], (known[arcs.row[kept]], positions[arcs.col[kept]])), shape=(len(nodes), count))
+    (_, targets, weights), known = graph.adjacency, np.flatnonzero(nodes >= 0)
+    owners, arcs = graph.adjacency.arcs_from(nodes[known])
+    kept = (columns := positions[targets[arcs]]) >= 0
+    values = np.ones(np.count_nonzero(kept), np.bool_) if weights is None else weights[arcs[kept]]
+    return csr_array((values, (known[owners[kept]], columns[kept])), shape=(len(nodes), count))
 
 
 def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targets: np.ndarray) -> "csr_array":

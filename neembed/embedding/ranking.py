@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.embedding.queries import Search
-from neembed.embedding.ranker import positions_of_types
+from neembed.embedding.requests import positions_of_types
 from neembed.graph.pairs import type_numbers
 from neembed.table import Table
 

@@ -26,10 +26,11 @@ class LinkTask:
     def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str, distinct: bool = False) -> None:
         is_recommender = hasattr(model, "recommend")
         self.metric = "dot" if is_recommender else "cosine"
-        self.queries, self.candidates = (model.queries_, model.candidates_) if is_recommender else (model, model)
+        ranker = getattr(model, "_ranker", model)
+        self.queries, self.candidates = (ranker.queries_, ranker.candidates_) if is_recommender else (model, model)
         check_embedding(self.candidates)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
-        if (table := pairs_table(pairs, self.types)).empty:
+        if (table := pairs_table(pairs, graph)).empty:
             raise InputError("pairs is empty. Hold out some edges with split_edges.")
         table = table.drop_duplicates(["source", "target"]) if distinct else table
         self.spelled = [table[end].to_numpy() for end in ("source", "target")]

@@ -29,6 +29,12 @@ class Adjacency(NamedTuple):
         """The node that each arc starts from."""
         return np.repeat(np.arange(self.num_nodes, dtype=np.int32), self.degrees())
 
+    def arcs_from(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each arc out of some nodes: its node's place among them, and its own number."""
+        degrees = self.offsets[nodes + 1] - self.offsets[nodes]
+        owners = np.repeat(np.arange(len(nodes)), degrees)
+        return owners, np.arange(len(owners)) + (self.offsets[nodes + 1] - np.cumsum(degrees))[owners]
+
     def matrix(self, values: np.ndarray | None = None) -> "csr_array":
         """A value for each arc. By default that is its weight, scaled so that no sum overflows."""
         from scipy.sparse import csr_array

@@ -9,23 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids, of_type, to_numpy
+from neembed.base.ids import as_ids, to_numpy
 from neembed.graph.builder import ROLES
 from neembed.graph.graph import Graph
 from neembed.graph.names import normal
+from neembed.graph.types import prefixes
 
 
 def types_of(graph: Graph) -> list[str]:
     """`node_types`, or the sides of a bipartite graph that was written out with its prefixes, and read as plain."""
-    if graph.node_types or graph.ids.dtype != object:
+    if graph.node_types or len(sides := prefixes(graph.ids)) != 2:
         return list(graph.node_types)
-    names = [id.partition(":")[0] for id in graph.ids[[0, -1]]]
-    first, second = (of_type(graph.ids, name) for name in names)
     offsets, targets, _ = graph.adjacency
-    if first.start or first.stop != second.start or second.stop != graph.num_nodes:
-        return []
-    cut = offsets[second.start]
-    return names if np.all(targets[:cut] >= second.start) and np.all(targets[cut:] < second.start) else []
+    middle = min(side.stop for side in sides.values())
+    cut = offsets[middle]
+    return list(sides) if np.all(targets[:cut] >= middle) and np.all(targets[cut:] < middle) else []
 
 
 def type_numbers(ids: np.ndarray, types: Iterable[str]) -> np.ndarray:
@@ -45,33 +43,22 @@ def first_side_first(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> 
     return pd.DataFrame({"source": graph.ids[sources], "target": graph.ids[targets]})
 
 
-def pairs_table(
-    pairs: Any, types: Collection[str], what: str = "pairs", widths: Collection[int] = (2,)
-) -> pd.DataFrame:
-    """A frame that starts with `source` and `target`, whose ids have their types' prefixes. Other columns follow."""
-    if isinstance(pairs, Graph):
-        sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
-        kept = slice(None) if pairs.directed else sources <= targets
-        frame = first_side_first(pairs, sources[kept], targets[kept])
-        frame = frame if weights is None else frame.assign(weight=weights[kept])
-    elif isinstance(pairs, pd.DataFrame | pa.Table):
-        frame = pairs if isinstance(pairs, pd.DataFrame) else pairs.to_pandas()
-    else:
-        rows = list(pairs) if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]
-        for row in rows:
-            if not isinstance(row, tuple | list | np.ndarray) or len(row) not in widths or len(row) != len(rows[0]):
-                raise InputError(f"{what} must be a DataFrame or a list of (source, target), but it has {row!r:.60}.")
-        columns = [*ROLES, "weight"][: len(rows[0]) if rows else 2]
-        frame = pd.DataFrame(map(tuple, rows), columns=columns, dtype=object)
-
+def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Collection[int] = (2,)) -> pd.DataFrame:
+    """A frame that starts with `source` and `target`, with ids as `graph` spells them. Other columns follow."""
+    frame, types = _as_frame(pairs, what, widths), types_of(graph) if graph else []
+    if report := graph and graph._parts.report:  # the columns that the graph was read from keep their roles
+        roles = dict(zip(report.layout[:3], (*ROLES, "weight"), strict=True))
+        renamed = {column: roles[label] for column in frame.columns if (label := repr(str(column).strip())) in roles}
+        if set(ROLES) <= set(renamed.values()) and not set(ROLES) <= set(frame.columns):
+            frame = frame[list(renamed)].rename(columns=renamed)
     by_name = {normal(str(column)): column for column in frame.columns}
     sides = [name for name in types if normal(name) in by_name]
     if len(sides) == 2:
         ends = [by_name[normal(name)] for name in sides]
     elif set(ROLES) <= by_name.keys():
-        ends, sides = [by_name[name] for name in ROLES], list(types) if len(types) == 2 else []
+        ends, sides = [by_name[name] for name in ROLES], types if graph and len(graph.node_types) == 2 else []
     else:
-        named = f", or two of {list(types)}," if types else ","
+        named = f", or two of {types}," if types else ","
         raise InputError(
             f"{what} needs the columns 'source' and 'target'{named} but has {list(frame.columns)}. Rename them."
         )
@@ -82,3 +69,19 @@ def pairs_table(
         ids = [np.array([f"{side}:{id}" for id in column], object) for side, column in zip(sides, ids, strict=True)]
     others = frame.drop(columns=[*ends, *ROLES], errors="ignore").reset_index(drop=True)
     return pd.concat([pd.DataFrame(dict(zip(ROLES, ids, strict=True))), others], axis=1)
+
+
+def _as_frame(pairs: Any, what: str, widths: Collection[int]) -> pd.DataFrame:
+    if isinstance(pairs, Graph):
+        sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
+        kept = slice(None) if pairs.directed else sources <= targets
+        frame = first_side_first(pairs, sources[kept], targets[kept])
+        return frame if weights is None else frame.assign(weight=weights[kept])
+    if isinstance(pairs, pd.DataFrame | pa.Table):
+        return pairs if isinstance(pairs, pd.DataFrame) else pairs.to_pandas()
+    rows = list(pairs) if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]
+    for row in rows:
+        if not isinstance(row, tuple | list | np.ndarray) or len(row) not in widths or len(row) != len(rows[0]):
+            raise InputError(f"{what} must be a DataFrame or a list of (source, target), but it has {row!r:.60}.")
+    columns = [*ROLES, "weight"][: len(rows[0]) if rows else 2]
+    return pd.DataFrame(map(tuple, rows), columns=columns, dtype=object)

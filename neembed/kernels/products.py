@@ -26,7 +26,7 @@ def in_panels(matrix: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def _four_by_strip(
+def four_by_strip(
     left: np.ndarray, strides: tuple[int, int, int], right: np.ndarray, start: int, terms: int, out: np.ndarray
 ) -> None:
     """out[j] is the sum over k of left[first + j * across + k * along] times strip k of `right` from `start` on."""
@@ -97,7 +97,7 @@ def project(
             _direction(rows[first + row], centre, directions[row * width : (row + 1) * width], squares)
         for panel in range(len(panels)):
             for row in range(0, count, 4):
-                _four_by_strip(directions, (row * width, width, 1), panels, panel * width * STRIP_LANES, width, four)
+                four_by_strip(directions, (row * width, width, 1), panels, panel * width * STRIP_LANES, width, four)
                 for lane in range(4):
                     at = (row + lane) * products.shape[1] + panel * STRIP_LANES
                     store(products, at, load_like(four, lane * STRIP_LANES, zero_strip()))
@@ -120,6 +120,6 @@ def add_gram_columns(panels: np.ndarray, panel: int, gram: np.ndarray) -> None:
         start, terms = (panel * count + first) * STRIP_LANES, min(_TERMS, count - first)
         for column in range(0, (panel + 1) * STRIP_LANES, 4):
             left = (column // STRIP_LANES * count + first) * STRIP_LANES + column % STRIP_LANES
-            _four_by_strip(flat, (left, 1, STRIP_LANES), flat, start, terms, four)
+            four_by_strip(flat, (left, 1, STRIP_LANES), flat, start, terms, four)
             for at in range(4 * STRIP_LANES):
                 sums[u64(column * STRIP_LANES + at)] += four[at]

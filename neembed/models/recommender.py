@@ -75,11 +75,12 @@ class Recommender(DeepWalk):
         new_edges: a table of edges that the fit never saw. It serves new ids, and updates old ones, for this call.
         approximate: as in `Embedding.neighbors`.
         """
-        return self._ranker.recommend(ids, k, among, exclude_known, new_edges, approximate).to_pandas()
+        request = self._ranker.requests.checked(ids, k, among, exclude_known, new_edges, approximate)
+        return self._ranker.recommend(request).to_pandas()
 
     def score_pairs(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The score of each source with the target in the same place. It ranks one source's targets."""
-        queries, candidates = self.queries_, self.candidates_
+        queries, candidates = self._ranker.queries_, self._ranker.candidates_
         left, right = queries._index.positions(sources, "sources"), candidates._index.positions(targets, "targets")
         return scores_of_pairs(queries._table, left, candidates._table, right, "dot")
 

@@ -21,8 +21,8 @@ _MIN_RIVALS = 4096
 
 class Validation:
     def __init__(self, pairs: Any, data: Any) -> None:
-        self._types = types_of(data) if isinstance(data, Graph) else []
-        self._pairs = pairs_table(pairs, self._types, "validation")
+        graph = data if isinstance(data, Graph) else None
+        self._types, self._pairs = types_of(graph) if graph else [], pairs_table(pairs, graph, "validation")
         if self._pairs.empty:
             raise InputError("validation is empty. Hold out some edges with evaluate.split_edges.")
 

@@ -74,7 +74,7 @@ def relevance(x: Centred, groups: np.ndarray, vectors: np.ndarray, deviations: f
     freedom = np.trace(spectrum) ** 2 / np.sum(spectrum**2)
     chance = np.bincount(groups, x.variances) / x.count
     found = np.bincount(groups, np.square(x.covariance_with(y)).sum(axis=1, dtype=np.float64))
-    found /= np.square(y).sum(dtype=np.float64) / x.count
+    found = found / (np.square(y).sum(dtype=np.float64) / x.count)
     strays = np.sqrt(2) * chance  # of one column, as for a chi-squared
     if len(chance) < x.width:  # that of a wider group depends on its spectrum, so try it on noise
         noise = _noise(x.count, _PROBES)

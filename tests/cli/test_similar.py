@@ -116,10 +116,10 @@ def test_a_warning_is_a_note_of_one_line():
     ],
 )
 def test_a_command_that_is_stopped_says_why(monkeypatch, failure, status, message):
-    def fail(*_arguments):
+    def fail(*_arguments, **_options):
         raise failure
 
-    monkeypatch.setattr(Embedding, "most_similar", fail)
+    monkeypatch.setattr("neembed.embedding.read_embedding", fail)
     result = run("similar", "compass.parquet", "east")
     assert (result.exit_code, result.stderr.strip()) == (status, message)
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import neembed as ne
-from neembed.evaluate import link_prediction, links, split_edges, splitting
+from neembed.evaluate import link_prediction, links, split_edges
 
 ANGLES = np.radians([0, 10, 20, 30, 40, 50])
 FAN = ne.Embedding(list("abcdef"), np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]))
@@ -108,7 +108,7 @@ def test_bad_input(arguments, error, message):
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_split_keeps_every_node_loop_and_weight(directed, weighted, monkeypatch):
-    monkeypatch.setattr(splitting, "_EDGES_AT_ONCE", 16)
+    monkeypatch.setattr("neembed.graph.holding_out._EDGES_AT_ONCE", 16)
     graph = random_graph(100, 180, directed, weighted)
     edges = graph.to_pandas()
     train, pairs = split_edges(graph, 0.4)

@@ -1,0 +1,54 @@
+"""What the commands that train share."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from neembed.base.errors import InputError
+from neembed.cli.models import given
+from neembed.cli.reading import load_pairs, stacked
+
+if TYPE_CHECKING:
+    from neembed.models.base import Model
+
+fit_options = stacked(
+    click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),
+    click.option("--checkpoint", metavar="DIR", help="Save progress here, and go on from it."),
+    click.option("--checkpoint-every", type=float, metavar="SECONDS", help="Least time between saves. [300]"),
+    click.option("--validation", metavar="FILE", help="Held-out edges, to print their AUC for each tenth of the fit."),
+)
+
+
+def check_fit_options(output: str | None, options: dict[str, Any]) -> None:
+    if options["checkpoint"] is None:
+        if options["checkpoint_every"] is not None:
+            raise InputError("--checkpoint-every needs --checkpoint: the folder to save in.")
+    elif output and (os.path.abspath(options["checkpoint"]) + os.sep).startswith(os.path.abspath(output) + os.sep):
+        raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
+
+
+def fit(model: "Model", data: Any, options: dict[str, Any], quiet: bool, **more: Any) -> None:
+    shared = given(options, ("checkpoint", "checkpoint_every", "storage_options"))
+    validation = options["validation"] and load_pairs(options["validation"], options)
+    model.fit(data, validation=validation, progress=False if quiet else "auto", **shared, **more)
+    if validation is not None:
+        history = model.history_
+        tenths = -(-10 * history["pairs"].cumsum() // max(1, history["pairs"].sum()))
+        scores = history["validation_auc"].groupby(tenths).last()
+        click.echo(f"Validation AUC, as training went on: {' '.join(f'{auc:.3f}' for auc in scores)}", err=True)
+
+
+@contextmanager
+def notes_shown() -> Iterator[None]:
+    """With no progress bar, a fit sends its notes to the log."""
+    logger, handler = logging.getLogger("neembed"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,92 @@
+"""`neembed recommend`, and the commands round it."""
+
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from samples import clicks
+
+import neembed as ne
+from neembed.cli import main
+
+QUICK = "--dim 16 --num-walks 5 --negative 5"
+GRAPH = ne.Graph.from_edges(clicks(), bipartite=True)
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_clicks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clicks().to_csv("clicks.csv", index=False)
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+def test_it_lists_saves_and_serves_as_python_does():
+    model = ne.Recommender(dim=16, num_walks=5, negative=5).fit(GRAPH)
+    run(f"recommend clicks.csv --bipartite {QUICK} -k 3 -o all.parquet --save model")
+    assert pd.read_parquet("all.parquet").equals(model.recommend(k=3))
+
+    Path("new.csv").write_text("user,item\nann,2\nann,8\n")
+    printed = run("recommend clicks.csv user:ann user:7 --bipartite --load model --new-edges new.csv").stdout
+    expected = model.recommend(["user:ann", "user:7"], new_edges=[("ann", 2), ("ann", 8)])
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed), sep="\t"), expected, check_dtype=False)
+
+    flags = "--queries model/queries.parquet --metric dot --among item --exclude clicks.csv --bipartite"
+    listed = run(f"similar model/candidates.parquet user:7 {flags}").stdout.split()[::2]
+    assert listed == expected["candidate"].tolist()[10:]
+    assert "the file and the flags" in run("recommend clicks.csv --load model", 2).stderr
+
+
+@pytest.mark.parametrize(("how", "reading"), [("--bipartite", ""), ("--time time", "--bipartite")])
+def test_a_split_is_trained_on_and_scored(how, reading):
+    run(f"evaluate split clicks.csv {how} --train train.csv --held-out held.csv")
+    fitted = run(f"recommend train.csv {reading} {QUICK} --save model --validation held.csv")
+    assert fitted.stdout == ""
+    assert float(fitted.stderr.split("went on:")[1].splitlines()[0].split()[-1]) > 0.8
+    scores = json.loads(run(f"evaluate ranking model train.csv held.csv {reading} -k 10 --json").stdout)
+    assert scores["recall"] > 2 * scores["popularity_recall"] > 0
+    printed = run(f"evaluate links model train.csv held.csv {reading} --unknown count").stdout
+    assert float(printed.split()[1]) > 0.8
+    assert printed.endswith("unknown\t0\n")
+    if reading:
+        assert pd.read_csv("train.csv")["time"].max() < pd.read_csv("held.csv")["time"].min()
+
+
+def test_on_a_cluster(client):
+    command = f"recommend clicks.csv user:7 --bipartite {QUICK} --popularity 1 --blend 0.5"
+    assert run(f"{command} --scheduler {client.scheduler.address}").stdout == run(command).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("7 --bipartite", "'7' is not in the graph"),
+        ("--bipartite --among film", "'item' or 'user'"),
+        ("--blend 3", "blend"),
+        ("--load model --dim 8", "--dim is for training"),
+        ("--load model", "has no queries.parquet"),
+        ("-o clicks.csv", "exists"),
+    ],
+)
+def test_slips_are_refused_before_training(arguments, message, monkeypatch):
+    monkeypatch.setattr(ne.Recommender, "fit", None)
+    assert message in run(f"recommend clicks.csv {arguments}", 2).stderr
+
+
+def test_the_help_shows_the_models_defaults():
+    options = {option.name: option for option in main.commands["recommend"].params}
+    for name in ("dim", "negative", "learning_rate", "num_walks", "walk_length", "window", "epochs"):
+        assert options[name].help.endswith(f"[{getattr(ne.Recommender(), name)}]")
+
+
+def test_embed_writes_context_vectors():
+    run("embed clicks.csv --bipartite -o e.parquet --dim 8 --num-walks 2 --keep-context")
+    expected = ne.DeepWalk(dim=8, num_walks=2).fit(GRAPH, keep_context=True).context_embedding_
+    assert ne.read_embedding("e-context.parquet").vectors.tobytes() == expected.vectors.tobytes()

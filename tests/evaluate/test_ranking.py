@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from samples import clicks
+from sklearn.metrics import ndcg_score
+
+import neembed as ne
+from neembed.evaluate import link_prediction, ranking, split_by_time, split_edges
+
+
+def at_angles(**degrees):
+    angles = np.radians(list(degrees.values()))
+    return ne.Embedding([name.replace("_", ":") for name in degrees], np.c_[np.cos(angles), np.sin(angles)])
+
+
+E = at_angles(user_a=0, user_b=90, user_c=1, item_1=10, item_2=20, item_3=30, item_4=40, item_5=50)
+ROWS = [("a", 1), ("b", 5), ("b", 2), ("c", 5), ("c", 4), ("c", 3), ("c", 2)]
+TRAIN = ne.Graph.from_edges(pd.DataFrame(ROWS, columns=["user", "item"]), bipartite=True)
+
+
+def test_a_case_worked_by_hand():
+    # By cosine, a is offered 2 and 3, and b is offered 4 and 3. By popularity, a is offered 2 and 5, and b 1 and 3.
+    held = [("a", 3), ("a", 5), ("a", 99), ("b", 4), ("stranger", 1)]
+    second = 1 / np.log2(3)
+    assert ranking(E, TRAIN, held, k=2) == pytest.approx(
+        {
+            "recall": (1 / 3 + 1 + 0) / 3,
+            "ndcg": (second / (1 + second) + 1 + 0) / 3,
+            "popularity_recall": (1 / 3 + 0 + 0) / 3,
+            "popularity_ndcg": (second / (1 + second) + 0 + 0) / 3,
+            "unknown": 2,
+        }
+    )
+
+
+@pytest.mark.parametrize("k", [1, 7, 500])
+def test_it_agrees_with_scikit_learn(k):
+    train, held = split_edges(ne.Graph.from_edges(clicks(), bipartite=True), 0.3)
+    e = ne.Embedding(train.ids, np.random.default_rng(0).standard_normal((train.num_nodes, 5)))
+    wanted = pd.crosstab(held["source"], held["target"])
+    items = [id for id in train.ids if id.startswith("item")]
+    wanted = wanted.reindex(columns=items, fill_value=0)
+    known = pd.DataFrame(train.to_scipy().toarray(), train.ids, train.ids)
+    cosines = e[wanted.index] @ e[items].T / np.linalg.norm(e[items], axis=1)
+    degrees = known[items].sum().to_numpy() - np.arange(len(items)) / 1000  # ties go by id
+    found = ranking(e, train, held, k=k)
+    for prefix, scores in (("", cosines), ("popularity_", degrees)):
+        scores = np.where(known.loc[wanted.index, items] > 0, -1e9, scores)
+        hits = np.take_along_axis(wanted.to_numpy(), np.argsort(-scores)[:, :k], 1)
+        assert found[f"{prefix}recall"] == pytest.approx(np.mean(hits.sum(axis=1) / wanted.sum(axis=1)))
+        assert found[f"{prefix}ndcg"] == pytest.approx(ndcg_score(wanted, scores, k=k))
+
+
+def test_training_edges_among_the_pairs_are_warned_of():
+    with pytest.warns(UserWarning, match="1 of the 2 pairs are edges of the training graph"):
+        assert ranking(E, TRAIN, [("a", 1), ("a", 2)], k=1)["recall"] == 0.5
+
+
+def test_pairs_may_have_the_columns_that_the_graph_was_read_from():
+    table = pd.DataFrame([(1, 2), (2, 3), (3, 4), (4, 1)], columns=["fan", "star"])
+    graph, e = ne.Graph.from_edges(table, source="fan", target="star"), ne.Embedding([1, 2, 3, 4], np.eye(4))
+    assert ranking(e, graph, pd.DataFrame({"star": [3], "fan": [1]})) == ranking(e, graph, [(1, 3)])
+
+
+def test_unknown_ids_can_be_counted():
+    with pytest.raises(KeyError, match="unknown='count'"):
+        link_prediction(E, TRAIN, [("a", 3), ("a", 99)])
+    expected = {**link_prediction(E, TRAIN, [("a", 3)]), "unknown": 1}
+    assert link_prediction(E, TRAIN, [("a", 3), ("a", 99)], unknown="count") == expected
+
+
+@pytest.mark.parametrize("columns", [["user", "item"], ["item", "user"]])
+def test_a_split_keeps_the_first_column_as_the_source(columns):
+    graph = ne.Graph.from_edges(clicks(), source=columns[0], target=columns[1], bipartite=True)
+    train, held = split_edges(graph)
+    assert set(held["source"].str[:4]) == {columns[0]}
+    assert train.node_types == graph.node_types
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [30, 9, 100, 8],
+        ["30", "9", "100", "8"],
+        ["2024-03-01", "2024-02-01T10:00", "2024-11-01", "2024-02-01T11:00+05:00"],
+        pd.to_datetime(["2024-03-01", "2024-02-02", "2024-11-01", "2024-02-01"]),
+    ],
+)
+def test_a_split_by_time(times):
+    edges = pd.DataFrame({"user": list("abcd"), "item": 1, "when": times}, index=[7, 7, 3, 1])
+    assert [part["user"].tolist() for part in split_by_time(edges, "when", 0.75)] == [["d"], ["a", "b", "c"]]
+
+
+def test_rows_of_one_time_stay_together():
+    with pytest.warns(UserWarning, match="90.0%"):
+        assert list(map(len, split_by_time(pd.DataFrame({"t": [1] + [2] * 9}), "t"))) == [1, 9]
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [(["03/04/2024", "04/03/2024"], "Row 1 .* '03/04/2024'"), ([1, None], "Row 2"), ([5, 5], "no two different")],
+)
+def test_times_that_give_no_order(times, message):
+    with pytest.raises(ne.InputError, match=message):
+        split_by_time(pd.DataFrame({"t": times}), "t")
