@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neembed.base.errors import InputError
+from neembed.cli.fitting import load_more_edges
 from neembed.cli.reading import (
     as_flags,
     format_option,
@@ -17,7 +18,6 @@ from neembed.cli.reading import (
     graph_notes,
     input_paths,
     load_graph,
-    load_pairs,
     reading_options,
     stacked,
 )
@@ -133,8 +133,10 @@ def split(
     The files keep the graph's direction and weights, so other commands need no reading flags for them. With --time,
     they keep the rows and columns of INPUT instead, and are read with the same flags.
     """
+    from neembed.base.ids import IdIndex
     from neembed.cli.csv_files import check_csv_ids, write_edges
     from neembed.evaluate import split_by_time, split_edges
+    from neembed.graph.pairs import first_side_first
     from neembed.io.outputs import check_output, whole_file
 
     if any(
@@ -151,6 +153,8 @@ def split(
         check_csv_ids(graph)
         train_graph, later = split_edges(graph, fraction, seed)
         earlier, directed = train_graph.to_pandas(), graph.directed
+        ends = (IdIndex(graph.ids).find(earlier[end]) for end in ("source", "target"))
+        earlier[["source", "target"]] = first_side_first(graph, *ends)
     else:
         (earlier, later), directed = split_by_time(_rows(path, options), time, fraction), False
     with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
@@ -224,11 +228,8 @@ def _score(
     from neembed.cli.saved import is_saved, read_ranker
     from neembed.embedding import read_embedding
 
-    graph, pairs, storage_options = (
-        load_graph(train, options),
-        load_pairs(held_out, options),
-        options["storage_options"],
-    )
+    graph, storage_options = load_graph(train, options), options["storage_options"]
+    pairs = load_more_edges(held_out, graph, options)
     if is_saved(path, storage_options):
         model: Any = read_ranker(path, graph, storage_options)
     else:

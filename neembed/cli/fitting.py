@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,10 @@ import click
 
 from neembed.base.errors import InputError
 from neembed.cli.models import given
-from neembed.cli.reading import load_pairs, stacked
+from neembed.cli.reading import load_graph, stacked
 
 if TYPE_CHECKING:
+    from neembed.graph import Graph
     from neembed.models.base import Model
 
 fit_options = stacked(
@@ -31,9 +33,20 @@ def check_fit_options(output: str | None, options: dict[str, Any]) -> None:
         raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
 
 
+def load_more_edges(path: str, like: Any, options: dict[str, Any]) -> "Graph":
+    """Edges for the graph `like`, which these flags read. Read as directed, they keep their ends and their header."""
+    from neembed.graph import Graph
+    from neembed.graph.pairs import types_of
+
+    with warnings.catch_warnings():
+        if isinstance(like, Graph) and types_of(like):  # which will keep the two kinds apart
+            warnings.filterwarnings("ignore", ".*found two kinds of node")
+        return load_graph(path, options | {"directed": True, "nodes": None, "relation": options["relation"] and ()})
+
+
 def fit(model: "Model", data: Any, options: dict[str, Any], quiet: bool, **more: Any) -> None:
     shared = given(options, ("checkpoint", "checkpoint_every", "storage_options"))
-    validation = options["validation"] and load_pairs(options["validation"], options)
+    validation = load_more_edges(options["validation"], data, options) if options["validation"] else None
     model.fit(data, validation=validation, progress=False if quiet else "auto", **shared, **more)
     if validation is not None:
         history = model.history_

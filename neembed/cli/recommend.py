@@ -3,18 +3,20 @@
 import sys
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.fitting import check_fit_options, fit, fit_options, notes_shown
+from neembed.cli.fitting import check_fit_options, fit, fit_options, load_more_edges, notes_shown
 from neembed.cli.models import flag_of, given, parameter_options
-from neembed.cli.reading import graph_argument, graph_notes, load_graph, load_pairs, reading_options
+from neembed.cli.reading import graph_argument, graph_notes, load_graph, reading_options
 from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
     from neembed.embedding.ranker import Ranker
+    from neembed.graph import Graph
 
 _ROWS_AT_ONCE = 2**16
 _OWN_DEFAULTS = {"negative": 20, "learning_rate": 0.05, "num_walks": 15, "walk_length": 40, "window": 3, "epochs": 1}
@@ -66,11 +68,11 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         write: Any = partial(write_text, sys.stdout.buffer, "\t")
         if output:
             write = stack.enter_context(writing_results(output, options["overwrite"]))
-        graph = load_graph(path, options)
+        graph = _with_sides(load_graph(path, options), path, options)
         if not quiet:
             click.echo("\n".join(graph_notes(graph)), err=True)
             stack.enter_context(notes_shown())
-        new_edges = options["new_edges"] and load_pairs(options["new_edges"], options)
+        new_edges = load_more_edges(options["new_edges"], graph, options) if options["new_edges"] else None
         wanted = ids or None, k, options["among"], not options["include_known"], new_edges, options["approximate"]
         try:
             request = Requests(graph).checked(*wanted)
@@ -92,3 +94,16 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         if ids or output or not options["save"]:
             found = ranker.recommend(request)
             write(found.slice(start, _ROWS_AT_ONCE) for start in range(0, max(len(found), 1), _ROWS_AT_ONCE))
+
+
+def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any]) -> "Graph":
+    """Ids such as user:42, as `evaluate split` writes them, make a graph bipartite with no flag."""
+    from neembed.graph import Graph
+    from neembed.graph.pairs import type_numbers, types_of
+
+    if graph.node_types or not (sides := types_of(graph)) or path in (None, "-") or Path(str(path)).is_fifo():
+        return graph
+    # An undirected graph forgets which column came first, so the file is read again.
+    arcs = graph if graph.directed else load_more_edges(str(path), graph, options)
+    firsts = set(type_numbers(arcs.ids, sides)[arcs.adjacency.offsets[1:] > arcs.adjacency.offsets[:-1]].tolist())
+    return Graph(graph._parts._replace(types=tuple(sides[:: 1 if 0 in firsts else -1]))) if len(firsts) == 1 else graph

@@ -1,5 +1,7 @@
 """What a recommender is asked, checked against its graph alone, so that a slip costs no training."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +11,7 @@ import pyarrow as pa
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids, of_type, to_numpy
-from neembed.embedding.index import RowIndex, is_collection
+from neembed.embedding.index import RowIndex
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
 from neembed.graph.pairs import pairs_table, type_numbers, types_of
@@ -36,13 +38,26 @@ class Requests:
         exclude_known, approximate = checks.flags(exclude_known=exclude_known, approximate=approximate)
         if approximate:
             require_faiss()
-        k, candidates = checks.whole_number("k", k, 1, MAX_K), self._index.among(among)
-        new = self._new_graph(new_edges)
-        asked, rows = self._asked(ids, new)
+        k, (new, first_new) = checks.whole_number("k", k, 1, MAX_K), self._new_graph(new_edges)
+        with self._explained("Leave new ones out of among: they can be offered only after another fit."):
+            candidates = self._index.among(among)
+        reading = "" if new is None else f" The first of those given was read as {first_new}."
+        with self._explained(f"To serve a new one, pass its new_edges.{reading}"):
+            asked, rows = self._asked(ids, new)
         require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
         by_type = among is None and self._types and len(asked)
         groups = self._groups(asked) if by_type else [(np.arange(len(asked)), candidates)]
         return Request(asked, rows, groups, k, exclude_known, new, approximate)
+
+    @contextmanager
+    def _explained(self, way_out: str) -> Iterator[None]:
+        """For an unknown id, which is more often a bare one than a new one."""
+        try:
+            yield
+        except KeyError as error:
+            problem = error.args[0].replace("the embedding", "the graph")
+            spelling = f"Its ids are such as {self._graph.ids[[0, -1]].tolist()}"
+            raise KeyError(f"{problem} {spelling}{', with their type' * bool(self._types)}. {way_out}") from None
 
     @cached_property
     def _are_linked(self) -> np.ndarray:
@@ -54,17 +69,21 @@ class Requests:
             linked[number, numbers[arcs.targets[arcs.offsets[run.start] : arcs.offsets[run.stop]]]] = True
         return linked | linked.T
 
-    def _new_graph(self, edges: Any) -> Graph | None:
+    def _new_graph(self, edges: Any) -> tuple[Graph | None, tuple[Any, ...]]:
+        """The graph, and its first edge as it was understood."""
         if edges is None or (table := pairs_table(edges, self._graph, "new_edges", widths=(2, 3))).empty:
-            return None
-        if self._types:
-            ends = np.concatenate([table["source"], table["target"]])
+            return None, ()
+        for ends in (table["source"].to_numpy(), table["target"].to_numpy()) if self._types else ():
             if len(strays := ends[type_numbers(ends, self._types) < 0]):
                 prefixes = " or ".join(f"'{name}:'" for name in self._types)
-                raise InputError(f"new_edges has the id {strays[0]!r}, but ids here start with {prefixes}.")
+                raise InputError(
+                    f"new_edges has the id {strays.tolist()[0]!r}, but ids here start with {prefixes}. Give every id "
+                    "its type, or give a table of bare ids whose two columns are named for their types."
+                )
         weight = "auto" if self._graph.weighted else None
         table, directed = table.infer_objects(), self._graph.directed
-        return Graph.from_edges(table, source="source", target="target", weight=weight, directed=directed)
+        graph = Graph.from_edges(table, source="source", target="target", weight=weight, directed=directed)
+        return graph, next(table.itertuples(index=False, name=None))[:2]
 
     def _asked(self, ids: Any, new: Graph | None) -> tuple[pa.Array, np.ndarray]:
         index = self._index
@@ -74,14 +93,7 @@ class Requests:
             kind = pa.int64() if more.type == index.ids.type == pa.int64() else pa.large_string()
             index = RowIndex(pa.concat_arrays([index.ids.cast(kind), more.cast(kind)]))
         if ids is not None:
-            if not is_collection(ids):
-                raise InputError(f"ids must be a collection of ids, such as [{ids!r}].")
-            try:
-                positions = index.positions(ids)
-            except KeyError as error:
-                problem = error.args[0].replace("the embedding", "the graph")
-                spelling = f"Its ids are such as {self._graph.ids[[0, -1]].tolist()}"
-                raise KeyError(f"{problem} {spelling}. To serve a new one, pass its new_edges.") from None
+            positions = index.positions(ids)
         elif len(self._graph.node_types) == 2 and not self._are_linked.diagonal().any():
             positions = np.flatnonzero(type_numbers(index.array, self._types) == 0)
         else:

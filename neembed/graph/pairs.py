@@ -34,10 +34,12 @@ def type_numbers(ids: np.ndarray, types: Iterable[str]) -> np.ndarray:
     return numbers
 
 
-def first_side_first(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> pd.DataFrame:
-    """Edges by their nodes' positions. An undirected one starts at the type that was given first."""
-    if graph.node_types and not graph.directed:
-        numbers = type_numbers(graph.ids, graph.node_types)
+def first_side_first(
+    graph: Graph, sources: np.ndarray, targets: np.ndarray, order: Collection[str] = ()
+) -> pd.DataFrame:
+    """Edges by their nodes' positions. An undirected one starts at the type that comes first in `order`, or `graph`."""
+    if (order := order or graph.node_types) and not graph.directed:
+        numbers = type_numbers(graph.ids, order)
         turn = numbers[sources] > numbers[targets]
         sources, targets = np.where(turn, targets, sources), np.where(turn, sources, targets)
     return pd.DataFrame({"source": graph.ids[sources], "target": graph.ids[targets]})
@@ -45,11 +47,14 @@ def first_side_first(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> 
 
 def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Collection[int] = (2,)) -> pd.DataFrame:
     """A frame that starts with `source` and `target`, with ids as `graph` spells them. Other columns follow."""
-    frame, types = _as_frame(pairs, what, widths), types_of(graph) if graph else []
+    types = types_of(graph) if graph else []
+    frame = _edges_of(pairs, graph, types, what) if isinstance(pairs, Graph) else _as_frame(pairs, what, widths)
     if report := graph and graph._parts.report:  # the columns that the graph was read from keep their roles
         roles = dict(zip(report.layout[:3], (*ROLES, "weight"), strict=True))
         renamed = {column: roles[label] for column in frame.columns if (label := repr(str(column).strip())) in roles}
         if set(ROLES) <= set(renamed.values()) and not set(ROLES) <= set(frame.columns):
+            if "weight" in frame and "weight" not in renamed.values():
+                renamed.setdefault("weight", "weight")
             frame = frame[list(renamed)].rename(columns=renamed)
     by_name = {normal(str(column)): column for column in frame.columns}
     sides = [name for name in types if normal(name) in by_name]
@@ -71,12 +76,32 @@ def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Co
     return pd.concat([pd.DataFrame(dict(zip(ROLES, ids, strict=True))), others], axis=1)
 
 
+def _edges_of(pairs: Graph, graph: Graph | None, types: list[str], what: str) -> pd.DataFrame:
+    """A graph whose ids lack `types` becomes the table that it was read from, whose columns say which is which."""
+    sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
+    kept = slice(None) if pairs.directed else sources <= targets
+    is_alike = not (types and pairs.num_edges) or bool(np.all(type_numbers(pairs.ids, types) >= 0))
+    frame = first_side_first(pairs, sources[kept], targets[kept], graph.node_types if graph and is_alike else ())
+    frame = frame if weights is None else frame.assign(weight=weights[kept])
+    if is_alike:
+        return frame
+    if len(sides := list(pairs.node_types)) == 2:
+        for role, side in zip(ROLES, sides, strict=True):
+            frame[role] = frame[role].str.removeprefix(f"{side}:")
+        return frame.rename(columns=dict(zip(ROLES, sides, strict=True)))
+    if np.any(type_numbers(pairs.ids, types) >= 0):
+        return frame
+    if not pairs.directed:
+        raise InputError(
+            f"{what} is an undirected graph with ids such as {pairs.ids[:2].tolist()}, which do not say which of "
+            f"{types} they are. Pass its table instead, or read it as the training graph was, as with bipartite=True."
+        )
+    labels = pairs._parts.report.layout[:2] if pairs._parts.report else ROLES
+    names = {role: label[1:-1] for role, label in zip(ROLES, labels, strict=True) if label and label[0] in "'\""}
+    return frame.rename(columns=names)
+
+
 def _as_frame(pairs: Any, what: str, widths: Collection[int]) -> pd.DataFrame:
-    if isinstance(pairs, Graph):
-        sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
-        kept = slice(None) if pairs.directed else sources <= targets
-        frame = first_side_first(pairs, sources[kept], targets[kept])
-        return frame if weights is None else frame.assign(weight=weights[kept])
     if isinstance(pairs, pd.DataFrame | pa.Table):
         return pairs if isinstance(pairs, pd.DataFrame) else pairs.to_pandas()
     rows = list(pairs) if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]

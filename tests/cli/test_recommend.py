@@ -90,3 +90,26 @@ def test_embed_writes_context_vectors():
     run("embed clicks.csv --bipartite -o e.parquet --dim 8 --num-walks 2 --keep-context")
     expected = ne.DeepWalk(dim=8, num_walks=2).fit(GRAPH, keep_context=True).context_embedding_
     assert ne.read_embedding("e-context.parquet").vectors.tobytes() == expected.vectors.tobytes()
+
+
+def test_the_files_of_a_split_keep_their_sides():
+    run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
+    run(f"recommend train.csv {QUICK} -k 3 -o all.parquet --save model")
+    model = ne.Recommender(dim=16, num_walks=5, negative=5).fit(ne.evaluate.split_edges(GRAPH)[0])
+    assert pd.read_parquet("all.parquet").equals(model.recommend(k=3))
+
+    expected = model.recommend(["user:900"], new_edges=[(900, 2), (900, 8)])["candidate"].tolist()
+    for text in ("user,item\n900,2\n900,8\n", "item,user\n2,900\n8,900\n", "900,2\n900,8\n"):
+        Path("new.csv").write_text(text)
+        assert run("recommend train.csv user:900 --load model --new-edges new.csv").stdout.split()[5::4] == expected
+
+
+def test_more_edges_need_no_header_but_no_other_one():
+    run(f"recommend clicks.csv --bipartite {QUICK} --popularity 1 --blend 0 --save model")
+    command, printed = "recommend clicks.csv user:900 --bipartite --load model --new-edges new.csv", []
+    for header in ("user,item\n", ""):
+        Path("new.csv").write_text(f"{header}900,2\n900,8\n")
+        printed.append(run(command).stdout)
+    assert printed[0] == printed[1]
+    Path("new.csv").write_text("buyer,product\n900,2\n900,8\n")
+    assert "has ['buyer', 'product']" in run(command, 2).stderr

@@ -103,3 +103,25 @@ def test_rows_of_one_time_stay_together():
 def test_times_that_give_no_order(times, message):
     with pytest.raises(ne.InputError, match=message):
         split_by_time(pd.DataFrame({"t": times}), "t")
+
+
+HELD = pd.DataFrame([("a", 3), ("a", 5), ("b", 4)], columns=["user", "item"])
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        ne.Graph.from_edges(HELD, source="item", target="user", bipartite=True),
+        ne.Graph.from_edges(HELD, source="item", target="user", directed=True),
+        ne.Graph.from_edges(HELD.to_numpy().tolist(), bipartite=True),
+        ne.Graph.from_edges([("user:a", "item:3"), ("user:a", "item:5"), ("user:b", "item:4")]),
+    ],
+    ids=["item first", "bare and directed", "unnamed sides", "prefixed and plain"],
+)
+def test_a_graph_of_pairs_is_asked_from_the_training_graphs_first_side(pairs):
+    assert ranking(E, TRAIN, pairs, k=2) == ranking(E, TRAIN, HELD, k=2)
+
+
+def test_a_graph_of_pairs_that_lost_its_sides_is_refused():
+    with pytest.raises(ne.InputError, match="bipartite=True"):
+        ranking(E, TRAIN, ne.Graph.from_edges([("a", 3), ("b", 4)]))
