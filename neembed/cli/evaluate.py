@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from neembed.embedding import Embedding
 
 _FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
+_LIKE_A_VALUE = re.compile(r"\d[\d.:+TZ -]*")
 _LABEL_FLAGS: dict[str, dict[str, Any]] = {
     "--id-column": {"metavar": "COLUMN", "help": "Column of ids: a name, or a position from 0."},
     "--label-column": {"metavar": "COLUMN", "help": "Column of labels."},
@@ -156,7 +157,9 @@ def split(
         ends = (IdIndex(graph.ids).find(earlier[end]) for end in ("source", "target"))
         earlier[["source", "target"]] = first_side_first(graph, *ends)
     else:
-        (earlier, later), directed = split_by_time(_rows(path, options), time, fraction), False
+        rows, directed = _rows(path, options), False
+        is_position = time not in rows and time.isdecimal() and int(time) < rows.shape[1]
+        earlier, later = split_by_time(rows, rows.columns[int(time)] if is_position else time, fraction)
     with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
         write_edges(train_file, earlier, directed)
         write_edges(held_file, later, directed)
@@ -169,12 +172,21 @@ def _rows(path: str | None, options: dict[str, Any]) -> "pd.DataFrame":
 
     if path is None or options["relation"]:
         raise InputError("--time splits one table, so it needs INPUT and takes no --relation.")
+    if options["header"] is False:
+        raise InputError("--time needs a header. Add a first line that names the columns, and leave out --no-header.")
     given = {"table_sep": options["sep"], "table_encoding": options["encoding"]}
     how = TableFile(storage_options=options["storage_options"], **{name: it for name, it in given.items() if it})
     try:
-        return read_table(path, how)[0].to_pandas()
+        table, is_text = read_table(path, how)
     except InputError as error:
         raise InputError(str(error).replace(" or --table-columns", "").replace("--table-", "--")) from error
+    # A row of edges has a time, and no name looks like one. Taken for the header, it would be in both files.
+    if is_text and not options["header"] and (cell := next(filter(_LIKE_A_VALUE.fullmatch, table.column_names), None)):
+        raise InputError(
+            f"--time needs a header, but the first line of {public_name(path)} has {cell!r}. Add a line that names the "
+            "columns, or pass --header if that one does."
+        )
+    return table.to_pandas()
 
 
 _task_arguments = stacked(

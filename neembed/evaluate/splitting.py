@@ -1,6 +1,7 @@
 """Hold out edges, to predict them from the rest."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,9 @@ def split_by_time(edges: pd.DataFrame, time: Any, fraction: float = 0.1) -> tupl
     fraction = checked_fraction("fraction", fraction)
     if not isinstance(edges, pd.DataFrame):
         raise InputError(f"split_by_time takes a pandas DataFrame, not a {type(edges).__name__}: a graph has no times.")
-    if list(edges.columns).count(time) != 1:
-        raise InputError(f"time must name one column of {list(edges.columns)}, but it is {time!r}.")
+    if not isinstance(time, Hashable) or list(edges.columns).count(time) != 1:
+        given = repr(time) if isinstance(time, Hashable) else f"a {type(time).__name__}"
+        raise InputError(f"time must name one column of {list(edges.columns)}, but it is {given}.")
     times = _in_order(edges[time].reset_index(drop=True), time)
     distinct, firsts = np.unique(np.sort(times), return_index=True)
     if len(distinct) < 2:
@@ -63,6 +65,8 @@ def _in_order(column: pd.Series, name: Any) -> np.ndarray:
         times = max(readings, key=pd.Series.count)
     if times.isna().any():
         row = int(np.argmax(times.isna()))
+        if pd.isna(column[row]) or column[row] == "":
+            raise InputError(f"Row {row + 1:,} of the column {name!r} has no time. Fill it in, or remove that row.")
         raise InputError(
             f"Row {row + 1:,} of the column {name!r} has {column[row]!r}, which is neither a number nor a time such as "
             "2024-03-31 17:00. Mend it, or convert the column with pandas.to_datetime and its format."

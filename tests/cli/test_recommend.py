@@ -113,3 +113,12 @@ def test_more_edges_need_no_header_but_no_other_one():
     assert printed[0] == printed[1]
     Path("new.csv").write_text("buyer,product\n900,2\n900,8\n")
     assert "has ['buyer', 'product']" in run(command, 2).stderr
+
+
+def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
+    files = "--train train.csv --held-out held.csv --overwrite"
+    run(f"evaluate split clicks.csv --time 2 {files}")
+    assert pd.read_csv("train.csv")["time"].max() < pd.read_csv("held.csv")["time"].min()
+    Path("bare.csv").write_text("7,2,900\n8,3,901\n9,4,902\n")
+    for flag in ("", "--no-header"):
+        assert "needs a header" in run(f"evaluate split bare.csv --time 2 {flag} {files}", 2).stderr
