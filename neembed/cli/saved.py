@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.embedding import check_export, read_embedding
 from neembed.embedding.ranker import Ranker
 from neembed.graph import Graph
@@ -54,4 +54,9 @@ def read_ranker(folder: str, graph: Graph, storage_options: StorageOptions, clie
             f"{graph.num_nodes:,} such as {graph.ids[:2].tolist()}. Give the file and the flags that it was trained "
             "with. Later edges go in --new-edges."
         )
-    return Ranker(tables[0], tables[1], graph)
+    if not (ranker := Ranker(tables[0], tables[1], graph)).fits_its_graph():
+        warn(
+            f"{public_name(folder)} was trained on other edges or weights than this graph has. If it saw held-out "
+            "edges, their scores are too high. Give the file and the flags that it was trained with."
+        )
+    return ranker

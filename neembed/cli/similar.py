@@ -55,8 +55,11 @@ def similar(
             "--all needs -o OUTPUT." if everyone else "-o goes with --all. One ID's list is printed."
         )
     from neembed.cli.results import require_ids, write_lines, writing_results
+    from neembed.cli.saved import is_saved
     from neembed.embedding import read_embedding
 
+    if format is None and "://" not in path and is_saved(path, None):
+        raise click.UsageError(f"{path} holds a recommender. List its links with neembed recommend --load.")
     with writing_results(output, overwrite) if output else nullcontext(None) as write:
         embedding = read_embedding(path, format=format)
         source = embedding if queries is None else read_embedding(queries, format=format)

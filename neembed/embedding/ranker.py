@@ -14,21 +14,28 @@ from neembed.embedding.queries import Hits, Search, links_of
 from neembed.embedding.requests import Request, Requests
 from neembed.graph import Graph
 
+_ROWS_CHECKED = 4096
+
 
 class Ranker:
     """The embeddings and the graph have the same ids."""
 
     def __init__(self, queries: Embedding, candidates: Embedding, graph: Graph) -> None:
-        self.queries_, self.candidates_, self._graph = queries, candidates, graph
+        self.queries_, self.candidates_, self.graph = queries, candidates, graph
         self.requests = Requests(graph, queries._index)
 
     @cached_property
     def _links(self) -> Links:
-        return Links.of(self._graph)
+        return Links.of(self.graph)
+
+    def fits_its_graph(self) -> bool:
+        """Whether the candidates' last column holds this graph's log degrees, in a sample of the rows."""
+        rows = np.arange(0, self.graph.num_nodes, max(1, self.graph.num_nodes // _ROWS_CHECKED))
+        return np.allclose(self.candidates_._table.take(rows)[:, -1], self._links.log_degrees[rows], 0, 1e-4)
 
     def recommend(self, request: Request) -> pa.RecordBatch:
-        (asked, rows, groups, k, exclude_known, new, approximate), count = request, self._graph.num_nodes
-        known = links_of(self._graph, rows, np.arange(count), count).astype(np.bool_) if exclude_known else None
+        (asked, rows, groups, k, exclude_known, new, approximate), count = request, self.graph.num_nodes
+        known = links_of(self.graph, rows, np.arange(count), count).astype(np.bool_) if exclude_known else None
         added = csr_array((len(asked), count))
         if new is not None:
             nodes, positions = IdIndex(new.ids).find(asked), self.queries_._index.lookup.find(new.ids)
@@ -37,7 +44,8 @@ class Ranker:
             if len(cold := np.flatnonzero((rows < 0) & (np.diff(added.indptr) == 0))):
                 first = asked[int(cold[0])].as_py()
                 warn(
-                    f"{len(cold):,} new ids, such as {first!r}, have no edge to a known one, and get the most popular."
+                    f"New ids with no edge to a known one, such as {first!r} ({len(cold):,} in all), get the most "
+                    f"popular. Known ids are such as {self.graph.ids[[0, -1]].tolist()}."
                 )
 
         def vectors(group: np.ndarray, batch: slice) -> np.ndarray:

@@ -36,6 +36,7 @@ class LinkTask:
         self.spelled = [table[end].to_numpy() for end in ("source", "target")]
         self.sources, self.targets = map(self.candidates._index.lookup.find, self.spelled)
         self.known = _known_neighbours(self.candidates, graph)
+        self._fitted_on = ranker.graph if is_recommender and ranker.graph is not graph else None
 
     def known_pairs(self, unknown: str) -> tuple[np.ndarray, np.ndarray]:
         """Those that the model has both ends of, ordered by source."""
@@ -58,6 +59,13 @@ class LinkTask:
             first = examples(self.candidates.ids[[sources[seen][0], targets[seen][0]]])
             share = f"{np.count_nonzero(seen):,} of the {len(seen):,} pairs"
             warn(f"{share} are edges of the training graph, such as ({first}). {effect}")
+        if self._fitted_on is not None:
+            leaked = _known_neighbours(self.candidates, self._fitted_on)[sources, targets] & ~seen
+            if count := np.count_nonzero(leaked):
+                warn(
+                    f"The recommender was fitted on {count:,} of the {len(seen):,} pairs, so its scores are too high. "
+                    "Fit it on train_graph."
+                )
         return seen
 
 

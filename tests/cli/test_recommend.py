@@ -122,3 +122,12 @@ def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
     Path("bare.csv").write_text("7,2,900\n8,3,901\n9,4,902\n")
     for flag in ("", "--no-header"):
         assert "needs a header" in run(f"evaluate split bare.csv --time 2 {flag} {files}", 2).stderr
+
+
+def test_a_saved_recommender_of_other_edges_is_noted():
+    run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
+    for name, reading in (("train", ""), ("clicks", "--bipartite")):
+        run(f"recommend {name}.csv {reading} {QUICK} --popularity 1 --blend 0 --save {name}")
+        noted = run(f"evaluate ranking {name} train.csv held.csv").stderr
+        assert ("trained on other edges" in noted) == (name == "clicks")
+    assert "recommend --load" in run("similar train user:7", 2).stderr

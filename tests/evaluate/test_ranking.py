@@ -131,3 +131,12 @@ def test_time_is_a_name_and_not_a_column():
     edges = pd.DataFrame({"t": [1, 2]})
     with pytest.raises(ne.InputError, match="must name one column .* a Series"):
         split_by_time(edges, edges["t"])
+
+
+@pytest.mark.parametrize("score", [ranking, link_prediction])
+def test_a_recommender_that_saw_the_answers_is_warned_of(score):
+    graph = ne.Graph.from_edges(clicks(), bipartite=True)
+    train, held = split_edges(graph)
+    model = ne.Recommender(dim=8, num_walks=1, popularity=1, blend=0).fit(graph)
+    with pytest.warns(UserWarning, match=f"fitted on {len(held)} of the {len(held)} pairs"):
+        score(model, train, held)
