@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
 from neembed.embedding.rows import as_float32, require_room
 from neembed.table import Table
@@ -109,7 +109,14 @@ def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targe
                 f"The graph has ids such as {graph.ids[:2].tolist()}, but none of the embedding's, such as "
                 f"{ids[:2].tolist()}, so it would exclude nothing. To search one side, pass its name as among."
             )
-    return links_of(graph, nodes[asked], positions, len(targets))
+    excluded = links_of(graph, nodes[asked], positions, len(targets))
+    if graph.num_edges and not excluded.nnz and not links_of(graph, nodes, positions, len(targets)).nnz:
+        ends = graph.ids[[graph.adjacency.sources()[0], graph.adjacency.targets[0]]].tolist()
+        warn(
+            f"No edge of exclude, such as {tuple(ends)}, leads from a query's id to one of the embedding's, such as "
+            f"{targets[:2].tolist()}, so it excludes nothing. Check its columns' names and order."
+        )
+    return excluded
 
 
 def require_room_for_hits(queries: int, k: int) -> None:

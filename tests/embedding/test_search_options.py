@@ -2,6 +2,8 @@
 
 import sys
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +119,11 @@ def test_approximate_search_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(Exception, match="faiss-cpu"):
         E.neighbors(queries=QUERIES, approximate=True)
+
+
+def test_a_graph_that_excludes_nothing_is_warned_of():
+    e = ne.Embedding(["user:1", "user:2", "item:1"], np.eye(3))
+    with pytest.warns(UserWarning, match="'movie:1'.*excludes nothing"):
+        e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:1", "movie:1")]))
+    with warnings.catch_warnings(action="error"):
+        e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:2", "item:1")]))
