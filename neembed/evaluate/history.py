@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_MARKED = 30
+_AUC = "Validation AUC"
 
 
 def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -25,29 +26,34 @@ def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     check_axes(ax)
     ax = new_axes(6.5, 4) if ax is None else ax
     (_draw_episodes if "pairs" in columns else _draw_epochs)(ax, name, history)
-    lines = [
-        *ax.get_legend_handles_labels()[0],
-        *(_draw_validation(ax, history) if "validation_auc" in columns else []),
-    ]
-    ax.legend(handles=lines, frameon=False, loc="center right" if "validation_auc" in columns else "best")
+    right = _auc_axes(ax)
+    lines = [line for axes in (ax, right) if axes for line in axes.get_legend_handles_labels()[0]]
+    ax.legend(handles=lines, frameon=False, loc="center right" if right else "best")
     return ax
 
 
-def _draw_validation(ax: "Axes", history: pd.DataFrame) -> list[Any]:
-    right, lines = ax.twinx(), []
-    for _, stage in history.groupby("order") if "order" in history else [(None, history)]:
-        lines += right.plot(stage["pairs"].cumsum(), stage["validation_auc"], "k--", label="Validation AUC")
-    right.set_ylabel("Validation AUC")
-    return lines[:1]
+def _auc_axes(ax: "Axes") -> "Axes | None":
+    """Those of an earlier call, since fits can be compared only on one scale."""
+    twins = ax.get_shared_x_axes().get_siblings(ax)
+    return next((it for it in twins if it.get_ylabel() == _AUC and it.bbox.bounds == ax.bbox.bounds), None)
+
+
+def _draw_validation(ax: "Axes", stage: pd.DataFrame) -> None:
+    right, loss = _auc_axes(ax) or ax.twinx(), ax.lines[-1]
+    style = {"color": loss.get_color(), "label": f"{loss.get_label()}, validation AUC"}
+    right.plot(stage["pairs"].cumsum(), stage["validation_auc"], "--", **style)
+    right.set_ylabel(_AUC)
 
 
 def _draw_episodes(ax: "Axes", name: str, history: pd.DataFrame) -> None:
     from matplotlib.ticker import EngFormatter
 
-    history = history[history["pairs"] > 0]  # an episode without pairs has no loss
     stages = history.groupby("order") if "order" in history else [(None, history)]
     for order, stage in stages:
-        _draw_line(ax, stage["pairs"].cumsum(), stage["loss"], name if order is None else f"{name}, order {order}")
+        busy = stage[stage["pairs"] > 0]  # an episode without pairs has no loss
+        _draw_line(ax, busy["pairs"].cumsum(), busy["loss"], name if order is None else f"{name}, order {order}")
+        if "validation_auc" in stage:
+            _draw_validation(ax, stage)
     ax.set(xlabel="Pairs trained", ylabel="Mean loss per pair")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, to_numpy
+from neembed.embedding.queries import links_of
 from neembed.graph import Graph
 from neembed.graph.pairs import pairs_table, type_numbers, types_of
 from neembed.table import Table
@@ -17,17 +18,18 @@ PairScorer = Callable[[list[Table], np.ndarray, np.ndarray], np.ndarray]  # of t
 
 _MAX_PAIRS = 4096  # so that it costs little beside an episode
 _MIN_RIVALS = 4096
+_DRAWS = 8
 
 
 class Validation:
     def __init__(self, pairs: Any, data: Any) -> None:
-        graph = data if isinstance(data, Graph) else None
+        self._graph = graph = data if isinstance(data, Graph) else None
         self._types, self._pairs = types_of(graph) if graph else [], pairs_table(pairs, graph, "validation")
         if self._pairs.empty:
             raise InputError("validation is empty. Hold out some edges with evaluate.split_edges.")
 
     def scorer(self, ids: pa.Array) -> Callable[[PairScorer, list[Table]], float]:
-        """The same sample each time. A pair's rival has its source, and a random target of the same type."""
+        """The same sample each time. A pair's rival has its source, and a random new target of the same type."""
         known, random = to_numpy(ids), np.random.default_rng(0)
         pairs = np.column_stack([IdIndex(known).find(self._pairs[end]) for end in ("source", "target")])
         if not len(pairs := pairs[pairs.min(axis=1) >= 0]):
@@ -37,12 +39,21 @@ class Validation:
             warn(
                 f"{lost:,} of validation's {len(self._pairs):,} pairs have an id that the data lacks, and are left out."
             )
+        is_edge = self._edge_test(known)
+        if count := np.count_nonzero(is_edge(*pairs.T)):
+            warn(
+                f"{count:,} of validation's {len(self._pairs):,} pairs are edges of the training graph, which makes "
+                "their AUC too high. Fit the graph that evaluate.split_edges leaves."
+            )
         sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_RIVALS // len(pairs)), 1)).T
-        numbers, rivals = type_numbers(known, self._types), np.empty_like(targets)
+        numbers, rivals = type_numbers(known, self._types), targets.copy()
         for number in np.unique(numbers[targets]):
-            alike = numbers[targets] == number
-            rivals[alike] = random.choice(np.flatnonzero(numbers == number), np.count_nonzero(alike))
-        rivals = np.where(rivals == sources, targets, rivals)
+            alike = np.flatnonzero(numbers == number)
+            for _ in range(_DRAWS):  # training edges score higher as it goes on, and would pull the curve down
+                lacking = np.flatnonzero((numbers[targets] == number) & (rivals == targets))
+                drawn = random.choice(alike, len(lacking))
+                is_new = (drawn != sources[lacking]) & ~is_edge(sources[lacking], drawn)
+                rivals[lacking[is_new]] = drawn[is_new]
         is_fair = (rivals != targets) | np.all(rivals == targets)
         both = np.tile(sources[is_fair], 2), np.concatenate([targets[is_fair], rivals[is_fair]])
 
@@ -51,6 +62,21 @@ class Validation:
             return float(np.mean((real > rival) + (real == rival) / 2))
 
         return auc
+
+    def _edge_test(self, ids: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """Whether pairs of positions in `ids` are edges of the training graph."""
+        graph = self._graph
+        nodes = np.full(len(ids), -1) if graph is None else IdIndex(graph.ids).find(ids)
+
+        def is_edge(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+            found = np.zeros(len(sources), np.bool_)
+            if graph is not None and len(both := np.flatnonzero((nodes[sources] >= 0) & (nodes[targets] >= 0))):
+                distinct, owners = np.unique(nodes[sources[both]], return_inverse=True)
+                links = links_of(graph, distinct, np.arange(graph.num_nodes), graph.num_nodes)
+                found[both] = links[owners, nodes[targets[both]]] != 0
+            return found
+
+        return is_edge
 
 
 def cosines(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:

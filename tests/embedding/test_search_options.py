@@ -1,7 +1,6 @@
 """Dot products, other queries, excluded edges, sides, output folders and approximate search."""
 
 import sys
-
 import warnings
 
 import numpy as np

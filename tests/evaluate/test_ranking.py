@@ -98,7 +98,11 @@ def test_rows_of_one_time_stay_together():
 
 @pytest.mark.parametrize(
     ("times", "message"),
-    [(["03/04/2024", "04/03/2024"], "Row 1 .* '03/04/2024'"), ([1, None], "Row 2 .* no time"), ([5, 5], "no two different")],
+    [
+        (["03/04/2024", "04/03/2024"], "Row 1 .* '03/04/2024'"),
+        ([1, None], "Row 2 .* no time"),
+        ([5, 5], "no two different"),
+    ],
 )
 def test_times_that_give_no_order(times, message):
     with pytest.raises(ne.InputError, match=message):
@@ -129,7 +133,7 @@ def test_a_graph_of_pairs_that_lost_its_sides_is_refused():
 
 def test_time_is_a_name_and_not_a_column():
     edges = pd.DataFrame({"t": [1, 2]})
-    with pytest.raises(ne.InputError, match="must name one column .* a Series"):
+    with pytest.raises(ne.InputError, match=r"must name one column .* a Series"):
         split_by_time(edges, edges["t"])
 
 

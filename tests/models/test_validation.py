@@ -18,7 +18,20 @@ def test_it_changes_no_bit_and_ends_at_the_results_own_auc(name):
     e = plain.embedding_
     cosines = np.array([e.similarity([source] * len(e), e.ids) for source in HELD["source"]])
     real = cosines[np.arange(len(HELD)), HELD["target"]]
-    assert auc.iloc[-1] == pytest.approx((real[:, None] > cosines).mean(), abs=0.03)
+    is_rival = (TRAIN.to_scipy().toarray() + np.eye(len(e)))[HELD["source"]] == 0
+    assert auc.iloc[-1] == pytest.approx((real[:, None] > cosines).mean(axis=1, where=is_rival).mean(), abs=0.03)
+
+
+def test_in_a_dense_graph_training_edges_are_no_rivals():
+    edges = [(user, item) for user in range(40) for item in range(30) if user % 2 == item % 2]
+    train, held = ne.evaluate.split_edges(ne.Graph.from_edges(edges, bipartite=True))
+    model = ne.Recommender(dim=8, num_walks=10, popularity=0.5, blend=0.5).fit(train, validation=held)
+    assert model.history_["validation_auc"].iloc[-1] > 0.9  # against all items, it could not pass 0.8
+
+
+def test_training_edges_among_the_pairs_are_warned_of():
+    with pytest.warns(UserWarning, match="5 of validation's 5 pairs are edges"):
+        model_and_data("deepwalk")[0].fit(TRAIN, validation=TRAIN.to_pandas()[:5])
 
 
 def test_a_recommenders_score_rises_and_is_plotted():
@@ -29,6 +42,10 @@ def test_a_recommenders_score_rises_and_is_plotted():
     figure = pytest.importorskip("matplotlib.figure").Figure()
     ne.plot_history(model, ax=figure.subplots())
     assert figure.axes[1].lines[0].get_ydata().tolist() == auc.tolist()
+
+    ne.plot_history(model, ax=figure.axes[0])
+    left, right = figure.axes  # so both fits are on one scale
+    assert [line.get_color() for line in right.lines] == [line.get_color() for line in left.lines]
 
 
 def test_workers_give_the_same_scores(client):
@@ -41,7 +58,7 @@ def test_pairs_of_other_ids_are_named():
     with pytest.raises(ne.InputError, match=r"No pair of validation, such as \('a', 'b'\)"):
         model.fit(TRAIN, validation=[("a", "b")])
     with pytest.warns(UserWarning, match="1 of validation's 2 pairs"):
-        model.fit(TRAIN, validation=[(1, 2), (1, 9999)])
+        model.fit(TRAIN, validation=[tuple(HELD.iloc[0]), (1, 9999)])
 
 
 def test_context_vectors_score_edges_above_other_pairs():
