@@ -40,8 +40,8 @@ def _auc_axes(ax: "Axes") -> "Axes | None":
 
 def _draw_validation(ax: "Axes", stage: pd.DataFrame) -> None:
     right, loss = _auc_axes(ax) or ax.twinx(), ax.lines[-1]
-    style = {"color": loss.get_color(), "label": f"{loss.get_label()}, validation AUC"}
-    right.plot(stage["pairs"].cumsum(), stage["validation_auc"], "--", **style)
+    label = f"{loss.get_label()}, validation AUC"
+    right.plot(stage["pairs"].cumsum(), stage["validation_auc"], "--", color=loss.get_color(), label=label)
     right.set_ylabel(_AUC)
 
 
