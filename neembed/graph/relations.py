@@ -19,13 +19,14 @@ from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
 from neembed.graph.spellings import slips
 from neembed.graph.tables import add_table
-from neembed.graph.types import Pair, prefixes, type_key
+from neembed.graph.types import Pair, as_integers, prefixed, prefixes, type_key
 
 # The command line has its own words for these.
 HOW_TO_NAME = "Name them in a mapping, as in {('paper', 'author'): relation}."
 HOW_TO_PASS = "A relation takes options as a pair, as in (relation, {'weight': None})."
 
 _OPTIONS = [*(field.name for field in fields(Options) if field.name not in ("is_relation", "types")), "storage_options"]
+_NULLS = ["null", "\\n", "none", "nan", "n/a", "#n/a", "<na>"]  # in lower case. `NA` may be Namibia.
 
 
 class Relation(NamedTuple):
@@ -89,7 +90,7 @@ def join(relations: Sequence[Relation]) -> Parts:
 
     numbering = Numbering()
     for relation in read:
-        numbering.add(pa.concat_arrays([_prefixed(name, ids) for name, ids in relation.ids.items()]))
+        numbering.add(pa.concat_arrays([prefixed(name, ids) for name, ids in relation.ids.items()]))
     for nodes in (relation.options["nodes"] for relation in relations if relation.options.get("nodes") is not None):
         numbering.add(require_prefixes(as_ids(nodes, what="nodes"), types))
     ids, positions = numbering.finish("the graph")
@@ -153,9 +154,26 @@ def _read(relation: Relation) -> _Read:
     ids = {}
     for name, at in sorted(((name, of_type(parts.ids, name)) for name in parts.types), key=lambda item: item[1].start):
         ids[name] = pc.utf8_slice_codeunits(pa.array(parts.ids[at.start : at.stop], pa.large_string()), len(name) + 1)
-        for slip in slips(to_numpy(ids[name])) if options.id_type is None else ():
-            builder.warn(f"{builder.name}, in its type {name!r}, {slip}")
+        if options.id_type is None:
+            ids[name] = as_integers(ids[name])  # or they would not join those of the other relations
+            for slip in _slips(ids[name]):
+                builder.warn(f"{builder.name}, in its type {name!r}, {slip}")
     return _Read(builder.name, parts, ids, relation.types is not None or not is_named)
+
+
+def _slips(ids: pa.Array) -> Iterator[str]:
+    """Signs that a column holds something else than one id in each cell."""
+    way_out = "If it is meant, pass id_type='string'."
+    if len(nulls := ids.filter(pc.is_in(pc.utf8_lower(ids), pa.array(_NULLS, ids.type)))):
+        yield (
+            f"has the id {nulls[0].as_py()!r}, which may stand for an empty cell, and links all the rows that have it. "
+            f"Remove those rows. {way_out}"
+        )
+    packed = ids.filter(pc.match_substring_regex(ids, "[|;,]"))
+    lists = packed.filter(pc.is_in(pc.replace_substring_regex(packed, r"^.*[|;,] *", ""), ids))
+    if 4 * len(lists) > len(ids):
+        yield f"has the id {lists[0].as_py()!r}, which looks like a list of its ids. Give each its own row. {way_out}"
+    yield from slips(to_numpy(ids.filter(pc.invert(pc.is_in(ids, nulls))).sort()))
 
 
 def _agree_on_names(read: list[_Read]) -> tuple[dict[str, str], list[str]]:
@@ -172,10 +190,6 @@ def _agree_on_names(read: list[_Read]) -> tuple[dict[str, str], list[str]]:
         elif name != best:
             warn(f"{name!r} in {place} and {best!r} in {places[best]} are two types. If they are one, spell it alike.")
     return names, remarks
-
-
-def _prefixed(name: str, ids: pa.Array) -> pa.Array:
-    return pc.utf8_replace_slice(ids, 0, 0, f"{name}:")
 
 
 def _union(parts: list[Adjacency], positions: list[np.ndarray], size: int) -> Adjacency:
@@ -254,6 +268,11 @@ def _misnamed(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
         for label, name in zip((layout.source, layout.target), layout.sides or (), strict=False):
             if type_key(name) != type_key(label) in map(type_key, types):
                 yield f"{relation.name} has the column {label}, but was given as {name!r}. Check its types."
+            elif unused := [other for other in layout.left if type_key(other) == type_key(name) != type_key(label)]:
+                yield (
+                    f"{relation.name} has the column {unused[0]}, but its ids of {name!r} were taken from {label}. "
+                    f"Keep only the two columns of the ends, or name those with source= and target=. {HOW_TO_PASS}"
+                )
 
 
 def _copies(read: list[_Read]) -> Iterator[str]:

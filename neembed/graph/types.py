@@ -1,9 +1,11 @@
 """Types of node: what the names of columns, and the prefixes of ids, say of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from neembed.base.ids import of_type
 from neembed.graph import names
@@ -20,6 +22,7 @@ _RELATIVES = frozenset(
     "other parent related similar".split()
 )
 _ROLES = _RELATIVES | names.END_WORDS | {"start", "end", "left", "right"}
+_WHOLE_FLOAT = r"^(0|-?[1-9][0-9]{0,14})[.,]0$"
 _TAG = re.compile(r"[\dabijxy]")
 
 
@@ -69,6 +72,39 @@ def prefixes(ids: np.ndarray) -> dict[str, range]:
         found[match[1]] = of_type(ids, match[1])
         at = found[match[1]].stop
     return found
+
+
+def type_named(column: object, types: Collection[str]) -> str | None:
+    """The one of `types` that a column is named for."""
+    if not isinstance(column, str) or column in types:
+        return column if isinstance(column, str) else None
+    alike = [name for name in types if _is_type(column) and type_key(name) == type_key(column)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def as_integers(ids: pa.Array) -> pa.Array:
+    """`7` for `7.0` if all are so, which is how pandas writes a column of integers that had a gap."""
+    if pa.types.is_integer(ids.type) or not len(ids) or not re.match(_WHOLE_FLOAT, ids[0].as_py()):
+        return ids
+    is_float = pc.and_(pc.match_substring_regex(ids, _WHOLE_FLOAT), pc.ends_with(ids, ids[0].as_py()[-2:]))
+    return pc.utf8_slice_codeunits(ids, 0, -2) if pc.all(is_float).as_py() else ids
+
+
+def spelled_like(known: np.ndarray, ids: pa.Array, column: object) -> pa.Array:
+    """A table's ids as the `known` ones are spelled: without `.0`, and with the type that the column is named for."""
+    types = prefixes(known)
+    name = type_named(column, types)
+    if len(known) and not re.search(r"[.,]0$", str(known[types[name].start if name else 0])):
+        ids = as_integers(ids)
+    if name is None:
+        return ids
+    ids = ids.cast(pa.large_string())
+    starts = {other: pc.sum(pc.starts_with(ids, f"{other}:"), min_count=0).as_py() for other in types}
+    return ids if starts[name] or sum(starts.values()) == len(ids) else prefixed(name, ids)
+
+
+def prefixed(name: str, ids: pa.Array) -> pa.Array:
+    return pc.utf8_replace_slice(ids, 0, 0, f"{name}:")
 
 
 def _stem(name: str) -> list[str]:

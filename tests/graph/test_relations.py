@@ -69,6 +69,7 @@ def test_one_relation_is_a_bipartite_graph(directed, edges):
     [
         "paper_id,venue\n1,KDD\n2,WWW\n",
         "PaperID;venue\n1;KDD\n2;WWW\n",
+        "paper,venue\n1.0,KDD\n2.0,WWW\n",
         "venue\tPapers\nKDD\t1\nWWW\t2\n",
         "id,paper_id,venue_id,created_at\n1,1,KDD,2020-01-01\n2,2,WWW,2020-01-02\n",
         "paper_id,title,year,venue_id\n1,On graphs,2020,KDD\n2,On walks,2021,WWW\n",
@@ -171,6 +172,9 @@ def test_types_whose_names_start_alike_keep_their_own_edges(edges):
         ("paper,venue\np1,KDD\np2,KDD\n", r"second.csv shares no id of 'paper' with relations\[0\]: it has 'p1'"),
         ("paper,venue\n1,KDD\n02,KDD\n", "second.csv has ids of 'paper' such as '02', where another relation has '2'"),
         ("paper,venue\n1,KDD\n1.0,KDD\n", r"second.csv, in its type 'paper', has ids such as '1.0'.*as a pair"),
+        ("paper,venue\n1,KDD\n2,NULL\n", "'venue', has the id 'NULL', which may stand for an empty cell"),
+        ("paper,venue\n1,7\n2,\\N\n", "which may stand for an empty cell"),
+        ("paper,genre\n1,Drama\n2,War|Drama\n", r"'War\|Drama', which looks like a list"),
         ("author,paper,weight\n1,1,2\n1,2,2\n2,2,2\n", r"second.csv repeats the edges of relations\[0\]"),
         ("paper,author,freq\n1,1,2\n2,2,-2\n", "second.csv is read without the weights"),
     ],
@@ -179,6 +183,12 @@ def test_doubts_name_the_file(save, text, cause):
     with pytest.warns(UserWarning, match=cause) as doubts:
         Graph.from_relations([WRITES.assign(weight=2), save(text)])
     assert [doubt.filename for doubt in doubts] == [__file__]
+
+
+def test_a_column_that_is_named_for_a_type_but_not_used():
+    table = pd.DataFrame({"code": ["a", "b"], "zip": [1, 2], "city": [7, 8]})
+    with pytest.warns(UserWarning, match="has the column 'city', but its ids of 'city' were taken from 'zip'"):
+        Graph.from_relations({("airport", "city"): table})
 
 
 def test_two_types_that_may_be_one():
