@@ -1,5 +1,7 @@
 """Two embeddings: their rows in one table, or one turned into the other's space."""
 
+import math
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from typing import Any
@@ -8,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError, warn
+from neembed.base.ids import IdIndex
 from neembed.embedding.embedding import Embedding, check_embedding
 from neembed.embedding.parts import block_members
 from neembed.embedding.rows import id_order
@@ -16,6 +19,9 @@ from neembed.table import Table, TableShard
 
 MAX_ALIGNED_DIM = 2048  # the eigenproblem has twice this size, and takes its cube in time
 _RUN_FLOATS = 2**22
+_SPELLING_SAMPLE = 100
+_SHUFFLE_SEED = 1966_0301  # not a usual one, whose shuffle may undo the caller's own
+_MIN_LIKENESS = 0.1  # of the way from shuffled ids to a perfect fit
 
 
 def runs(count: int, width: int) -> Iterator[slice]:
@@ -26,6 +32,28 @@ def runs(count: int, width: int) -> Iterator[slice]:
 
 def first_ids(ids: Any) -> str:
     return ", ".join(map(repr, ids[:3].tolist())) or "nothing"
+
+
+def warn_of_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
+    """`absent` are ids that `index` lacks. Only a sample is respelled, so the cost does not follow the index."""
+    if pa.types.is_integer(absent.type) or not len(absent):
+        return
+    sample = absent[:: -(-len(absent) // _SPELLING_SAMPLE)].to_pylist()
+    guesses = [(id, guess) for id in sample for guess in _respellings(id) if guess and guess != id]
+    found = index.find([guess for _, guess in guesses]) >= 0
+    twins = dict(pair for pair, is_known in zip(guesses, found, strict=True) if is_known)
+    if 20 * len(twins) > len(sample):  # a few codes may differ only in case by chance
+        id, twin = min(twins.items())
+        warn(
+            f"{what} ids such as {id!r}, where the embedding has {twin!r}. They count as different nodes. If they "
+            "should be the same, spell them alike."
+        )
+
+
+def _respellings(id: str) -> list[str]:
+    kind, colon, bare = id.strip().rpartition(":")
+    bare = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", bare.strip())
+    return [kind + colon + it for it in (bare, bare.lower(), bare.upper(), bare.title())]
 
 
 def concatenated(e: Embedding, other: Embedding) -> Embedding:
@@ -79,15 +107,24 @@ def aligned(e: Embedding, reference: Embedding) -> Embedding:
             f"The embedding and the reference have no trained id in common: one starts with "
             f"{first_ids(e._index.ids)}, and the other with {first_ids(reference.ids)}."
         )
-    cross, threads = np.zeros((e.dim, e.dim)), e._table.group.runtime().threads
+    cross, by_chance = np.zeros((2, e.dim, e.dim))
+    squares, threads = np.zeros(2), e._table.group.runtime().threads
     for run in runs(len(ours), e.dim):
-        wanted = reference._table.take(theirs[ours[run]]).astype(np.float64)
-        cross += product(e._table.take(ours[run]).T, wanted, threads)
+        own, wanted = e._table.take(ours[run]), reference._table.take(theirs[ours[run]]).astype(np.float64)
+        cross += product(own.T, wanted, threads)
+        by_chance += product(own.T, np.random.default_rng(_SHUFFLE_SEED).permutation(wanted), threads)
+        squares += [np.square(rows, dtype=np.float64).sum() for rows in (own, wanted)]
     rotation, rank = nearest_rotation(cross)
+    chance, best = np.linalg.norm(by_chance, "nuc"), math.prod(np.sqrt(squares))  # these only decide on a warning
     if rank == 0 or (len(ours) < e.dim and len(ours) < np.count_nonzero(e.trained)):
         warn(
             f"The {len(ours):,} shared ids fix only {rank:,} of the {e.dim:,} directions, so the other ids' vectors "
             "can't be compared with the reference's. Align on many more ids than there are dimensions."
+        )
+    elif chance < 0.95 * best and np.sum(cross * rotation) - chance < _MIN_LIKENESS * (best - chance):
+        warn(
+            f"The {len(ours):,} shared ids align hardly better than shuffled ones would, so the result can't be "
+            "compared with the reference. Check that an id means the same node in both."
         )
     with ExitStack() as unless_done:
         result = unless_done.enter_context(closing(e._table.zeros_like()))

@@ -13,14 +13,16 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, as_ids, to_numpy
-from neembed.embedding.combining import first_ids
+from neembed.embedding.combining import first_ids, warn_of_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.graph.names import is_row_number
+from neembed.graph.types import prefixes, spelled_like
 from neembed.kernels.streams import permute, stream_key
 
 MAX_TOKENS = 2**18  # of a column; the rarest go
 _MIN_SAMPLE, _MAX_SAMPLE, _SAMPLE_FLOATS = 2**14, 2**18, 2**25
 _MAX_RIVALS = 10
+_MISREAD_SAMPLE = 200
 _MAX_DEVIATIONS = 1e6  # so that an outlier outside the sample stays finite
 
 
@@ -42,7 +44,8 @@ class Features:
     def __init__(self, data: Any) -> None:
         self.vectors: Embedding | None = None
         self.columns: dict[Any, Numbers | Bags] = {}
-        self._rivals: dict[Any, pd.Series] = {}  # columns that may hold the ids, if the index only numbers the rows
+        self.name: Any = None  # of the index
+        self.rivals: dict[Any, pd.Series] = {}  # columns that may hold the ids, if the index only numbers the rows
         if isinstance(data, Embedding):
             self.vectors, self.ids, self.given, self.width = data, data._index.ids, data.trained, data.dim
             return
@@ -52,23 +55,28 @@ class Features:
                 f"{type(data).__name__}. For an array, use Embedding(ids, array)."
             )
         frame = data.to_frame() if isinstance(data, pd.Series) else data
-        self.ids = _checked_index(frame)
+        self.ids, self.name = _checked_index(frame), frame.index.name
         for name, column in frame.items():
             self.columns[name] = _cells(column, f"The features' column {name!r}", self.ids)
         if is_row_number(str(frame.index.name or "")) and np.array_equal(self.ids, np.arange(len(frame))):
-            self._rivals = dict(frame.iloc[:, :_MAX_RIVALS].items())
+            self.rivals = dict(frame.iloc[:, :_MAX_RIVALS].items())
         self.given = _given(self.columns.values(), len(frame))
         self.width = sum(len(cells[1]) for cells in self.columns.values()) // max(len(frame), 1)
 
     def rows_of(self, index: IdIndex, trained: np.ndarray) -> np.ndarray:
         """For each position of an embedding, its row here. It is -1 if the node is untrained or has no features."""
-        positions, rows = index.find(self.ids), np.full(len(trained), -1)
+        ids = spelled_like(index._sorted, self.ids, self.name)
+        positions, rows = index.find(ids), np.full(len(trained), -1)
         if not np.any(positions >= 0):
+            way_out = "The ids must be the index, as after set_index (--id-column), and be spelled alike."
+            if types := prefixes(index._sorted):
+                way_out += f" For bare ids, name the index or column after their type: {' or '.join(types)}."
             raise InputError(
                 f"The features have no id in common with the graph's vectors: theirs start with {first_ids(self.ids)}, "
-                f"and the vectors' with {first_ids(index._sorted)}. The ids must be the index, as after set_index."
+                f"and the vectors' with {first_ids(index._sorted)}. {way_out}"
             )
-        for name, column in self._rivals.items():
+        warn_of_near_misses(index, ids.filter(positions < 0), "The features have")
+        for name, column in self.rivals.items():
             with suppress(InputError):  # it holds no ids
                 found = index.find(column)
                 if len(np.unique(found[found >= 0])) > 0.9 * len(found) and not np.array_equal(found, positions):
@@ -182,7 +190,8 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
         if sparse.sp_values.dtype.kind in "biuf" and (pd.isna(sparse.fill_value) or not sparse.fill_value):
             return _finite(Numbers(sparse.sp_index.indices, sparse.sp_values.astype(np.float64)), what, ids)
         column = column.sparse.to_dense()
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "O":
+    is_plain = not isinstance(column.dtype, pd.CategoricalDtype)
+    if not is_plain and column.cat.categories.dtype.kind == "O":
         column = column.astype(object).map(str, na_action="ignore")  # such as the intervals of `cut`
     try:
         values = pa.array(column, from_pandas=True)
@@ -204,8 +213,21 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
         tokens = values.cast(pa.large_string())
     except pa.ArrowException:
         raise InputError(f"{what} holds {kind}. Make it numbers, strings, or lists of tokens.") from None
+    if is_plain and not pa.types.is_nested(kind):
+        _warn_if_misread(tokens, what)
     is_token = to_numpy(pc.not_equal(tokens, "").fill_null(False))
     return Bags(rows[is_token], tokens.filter(is_token))
+
+
+def _warn_if_misread(cells: pa.Array, what: str) -> None:
+    """Fractions and lists often come back from a CSV file as strings, and say little as categories."""
+    distinct = cells.drop_null()[:_MISREAD_SAMPLE].unique()
+    for pattern, meant in ((r"^ *[-+]?\d+[.,]\d+ *$", "numbers"), (r"^\[.*\]$", "lists")):
+        if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))) > max(10, len(distinct) / 2):
+            warn(
+                f"{what} has strings such as {found[0].as_py()!r:.40}, so each is a category. Convert them to {meant}, "
+                "or to a Categorical if that is meant."
+            )
 
 
 def _from_mixed(column: pd.Series, what: str, ids: pa.Array) -> pa.Array:
@@ -233,10 +255,20 @@ def _matching(features: Features, name: Any, learnt: Scale | TokenWeights) -> Nu
     cells, count = features.columns[name], len(features.ids)
     if isinstance(learnt, Scale) and isinstance(cells, Bags):
         if len(cells.rows):
-            raise InputError(f"The features' column {name!r} held numbers in fit, but now has {cells.tokens[0]}.")
+            raise InputError(
+                f"The features' column {name!r} held numbers in fit, but has the string {cells.tokens[0].as_py()!r} "
+                f"for the id {features.ids[cells.rows[0]].as_py()!r}. Convert it to numbers."
+            )
         return Numbers(slice(None), np.full(count, np.nan))
-    if isinstance(learnt, TokenWeights) and isinstance(cells, Numbers) and not np.isnan(cells.values).all():
-        raise InputError(f"The features' column {name!r} held categories or tokens in fit, but now holds numbers.")
+    if isinstance(learnt, TokenWeights) and isinstance(cells, Numbers):
+        is_given = ~np.isnan(cells.values)  # codes, which a new table seldom has as a Categorical
+        codes = pa.array([f"{code:.16g}" for code in cells.values[is_given]], pa.large_string())
+        if len(codes) and not pc.any(pc.match_substring_regex(learnt.tokens, r"^-?[0-9.]+$")).as_py():
+            raise InputError(
+                f"The features' column {name!r} held categories or tokens in fit, but now holds numbers. Give it "
+                f"values such as {learnt.tokens[0].as_py()!r}."
+            )
+        return Bags(np.arange(count)[cells.rows][is_given], codes)
     return cells
 
 

@@ -5,20 +5,23 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
-from neembed.base.ids import as_ids, of_type
-from neembed.embedding.combining import first_ids
+from neembed.base.ids import as_ids, of_type, to_numpy
+from neembed.embedding.combining import first_ids, warn_of_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.types import prefixes
+from neembed.graph.types import named_types, prefixes, spelled_like, type_named
 
 
 def inferred(e: Embedding, edges: Any) -> Embedding:
-    if not isinstance(edges, Graph):
+    if isinstance(edges, Graph):
+        edges = _with_types(e, edges) or edges
+    else:
         edges = list(edges) if isinstance(edges, Iterator) else edges  # they may be read twice
         edges = read_like(e, partial(Graph.from_edges, edges))
     ids, positions = edges.ids, e._index.lookup.find(edges.ids)
@@ -38,6 +41,8 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
             f"a trained node of the embedding, so they are untrained.{hint}"
         )
     new_ids = as_ids(ids[is_new], what="the new ids", id_type="string" if e._index.kind == "string" else None)
+    if not is_new.all():
+        warn_of_near_misses(e._index.lookup, new_ids, "The edges have")
     result = Embedding(new_ids, rows[is_new], trained=reached[is_new])
     result._parameters = dict(e._parameters)
     return result
@@ -45,11 +50,28 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
 
 def read_like(e: Embedding, read: Callable[..., Graph]) -> Graph:
     """read(), or read(bipartite=True) if the two columns are named after types of `e`'s ids, and hold bare ids."""
-    if prefixes(e.ids):
-        graph = read(bipartite=True)
-        if all(of_type(e.ids, side) and not of_type(graph.ids, f"{side}:{side}") for side in graph.node_types):
-            return graph
-    return read()
+    return (_with_types(e, read(bipartite=True)) if prefixes(e.ids) else None) or read()
+
+
+def _with_types(e: Embedding, graph: Graph) -> Graph | None:
+    """The graph with its ids spelled as those of `e`, if each of its sides is named for one of their types."""
+    types, sides = prefixes(e.ids), list(graph.node_types)
+    names = [type_named(side, types) for side in sides]
+    if len(sides) == 2 and None in names:  # as `citing_paper` and `cited_paper` are
+        names = [type_named(name, types) for name in named_types(*sides) or sides]
+    if not names or None in names:
+        return None
+    ids = graph.ids.copy()
+    for side, name in zip(sides, names, strict=True):
+        at = slice((own := of_type(graph.ids, side)).start, own.stop)
+        bare = pa.array([id[len(side) + 1 :] for id in graph.ids[at]], pa.large_string())
+        ids[at] = to_numpy(spelled_like(e.ids, bare, name))
+    if np.array_equal(ids, graph.ids):
+        return graph
+    edges = graph.to_pandas()
+    for end in ("source", "target"):
+        edges[end] = ids[np.searchsorted(graph.ids, edges[end].to_numpy(object))]
+    return Graph.from_edges(edges, source="source", target="target", directed=graph.directed, nodes=ids)
 
 
 def _check_types(e: Embedding, new_ids: np.ndarray, none_known: bool) -> None:

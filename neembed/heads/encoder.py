@@ -8,12 +8,14 @@ import numpy as np
 
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
+from neembed.base.ids import as_ids
 from neembed.embedding import Embedding
 from neembed.embedding.combining import first_ids, runs
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.features import Encoding, Features
 from neembed.embedding.parts import block_members
 from neembed.embedding.rows import id_order
+from neembed.graph.types import spelled_like
 from neembed.runtime import Footprint
 from neembed.table import Table
 from neembed.table.linear import product
@@ -55,6 +57,7 @@ class FeatureEncoder(Estimator):
             )
         self._encoding, self._coefficients = encoding, coefficients * factors[:, None]
         self._intercept, self._unit, self.r2_ = intercept, unit, r2
+        self._index_name = features.name
         return self
 
     def transform(self, features: Any) -> Embedding:
@@ -65,6 +68,14 @@ class FeatureEncoder(Estimator):
         if not hasattr(self, "r2_"):
             raise InputError("This FeatureEncoder has not been fitted. Call fit first.")
         features, dim = Features(features), len(self._intercept)
+        if self._index_name in features.rivals:
+            warn(
+                f"The new nodes get their ids from the index, which only numbers the rows. If the ids are in "
+                f"{self._index_name!r}, use set_index({self._index_name!r})."
+            )
+        if features.vectors is None:
+            ids = spelled_like(self.e.ids, features.ids, features.name)
+            features.ids = as_ids(ids, what="The features' index")
         matrix_of, known = self._encoding.of(features)
         if len(blank := features.ids.filter(~known)):
             warn(

@@ -11,11 +11,13 @@ from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
 from neembed.base.extras import import_extra
+from neembed.base.ids import BadValue, as_ids
 from neembed.embedding import Embedding
-from neembed.embedding.combining import first_ids
+from neembed.embedding.combining import first_ids, warn_of_near_misses
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.index import is_collection
 from neembed.embedding.rows import empty_vectors
+from neembed.graph.types import spelled_like
 
 
 @dataclass(eq=False, repr=False)
@@ -102,12 +104,23 @@ class NodeVectors(Estimator):
         if names is not None and list(names) != list(fitted := getattr(self, "feature_names_in_", names)):
             raise InputError(f"NodeVectors was fitted on the columns {list(fitted)}, but got {list(names)}.")
 
-    def _positions(self, ids: pd.Series) -> np.ndarray:
+    def _positions(self, cells: pd.Series) -> np.ndarray:
         check_embedding(self.e)
-        if checks.choice("unknown", self.unknown, ("error", "zeros")) == "error":
-            return self.e._index.positions(ids)
-        positions, given = np.full(len(ids), -1), ids.notna().to_numpy() & ~ids.isin([""]).to_numpy()
-        positions[given] = self.e._index.lookup.find(ids[given])
+        is_strict = checks.choice("unknown", self.unknown, ("error", "zeros")) == "error"
+        what, way_out = f"The column {cells.name!r}", "To give such rows zeros, pass unknown='zeros'."
+        positions, given = np.full(len(cells), -1), cells.notna().to_numpy() & ~cells.isin([""]).to_numpy()
+        if is_strict and not given.all():
+            raise InputError(f"{what}, row {np.argmin(given)}: an id is missing. {way_out}")
+        try:
+            ids = spelled_like(self.e.ids, as_ids(cells[given], what=what), cells.name)
+        except BadValue as error:
+            raise InputError(f"{what}, row {np.flatnonzero(given)[error.position]}: {error.problem}") from None
+        try:
+            positions[given] = self.e._index.positions(ids) if is_strict else self.e._index.lookup.find(ids)
+        except KeyError as error:
+            raise KeyError(f"{what}: {error.args[0]} Its ids start with {first_ids(self.e.ids)}. {way_out}") from None
+        if positions.max(initial=-1) >= 0:  # or `fit` says more
+            warn_of_near_misses(self.e._index.lookup, ids.filter(positions[given] < 0).unique(), f"{what} has")
         return positions
 
 

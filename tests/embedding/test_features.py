@@ -187,8 +187,10 @@ def test_transform_needs_the_columns_of_fit(planted):
     encoder.fit(features("categories", 1).assign(size=LABELS))
     for table, cause in [
         (pd.DataFrame({"kind": ["1"]}), "lack the column 'size'"),
-        (pd.DataFrame({"kind": [1], "size": [1]}), "'kind' held categories or tokens in fit"),
-        (pd.DataFrame({"kind": ["1"], "size": ["big"]}), "'size' held numbers in fit, but now has big"),
+        (
+            pd.DataFrame({"kind": ["1"], "size": ["big"]}),
+            "'size' held numbers in fit, but has the string 'big' for the id 0",
+        ),
         (planted[1], "fitted on a table"),
     ]:
         with pytest.raises(ne.InputError, match=cause):
@@ -210,3 +212,33 @@ def test_the_same_bits_in_actors_and_on_any_threads(planted, client, tmp_path, m
     monkeypatch.setattr("neembed.table.linear._MIN_THREADED", 10_000)
     for threads in (1, 3):
         assert results(e._derived(e._index.ids, Table.of(e.vectors, e.trained, threads), None)) == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_index_that_is_named_for_a_type_holds_bare_ids():
+    e = ne.Embedding(["author:1", "paper:1", "paper:2"], [[9], [1], [-1]])
+    table = pd.DataFrame({"x": [1, -1]}, pd.Index([1, 2], name="paper_id"))
+    new = ne.FeatureEncoder(e).fit(table).transform(table.rename({1: 10, 2: 9}))
+    assert 1 >= new["paper:10"][0] > 0 > new["paper:9"][0] >= -1
+    with pytest.raises(ne.InputError, match="after their type: author or paper"):
+        ne.FeatureEncoder(e).fit(table.rename_axis("id"))
+
+
+def test_codes_may_come_back_as_numbers():
+    e = ne.Embedding(IDS, np.eye(CLASSES)[LABELS])
+    encoder = ne.FeatureEncoder(e).fit(pd.DataFrame({"code": pd.Categorical(LABELS)}))
+    new = encoder.transform(pd.DataFrame({"code": [3.0, 1.0]}, ["a", "b"]))
+    np.testing.assert_allclose(new.vectors, np.eye(CLASSES)[[3, 1]], atol=0.05)
+    with pytest.raises(ne.InputError, match="'code' held categories or tokens in fit"):
+        encoder.fit(pd.DataFrame({"code": np.array([*"abcd"])[LABELS]})).transform(pd.DataFrame({"code": [1]}))
+
+
+def test_slips_in_a_table_get_a_warning():
+    table = pd.DataFrame({"x": IDS / 7}, pd.Index([f"n{id}" for id in IDS], name="id"))
+    encoder = ne.FeatureEncoder(ne.Embedding(table.index, table))
+    with pytest.warns(UserWarning, match="such as 'N1', where the embedding has 'n1'"):
+        encoder.fit(table.rename({"n1": "N1"}))
+    with pytest.warns(UserWarning, match=r"only numbers the rows.*set_index\('id'\)"):
+        encoder.transform(table.reset_index())
+    with pytest.warns(UserWarning, match="column 'y' has strings such as '0.0'.*Convert them to numbers"):
+        encoder.fit(table.assign(y=(IDS % 50 / 2).astype(str)))

@@ -52,6 +52,9 @@ def test_infer_reads_only_the_neighbours(monkeypatch):
         pd.DataFrame({"user": [2, 2, 1], "item": [1, 2, 3]}),
         pa.table({"item": ["1", "2", "3"], "user": [2, 2, 1]}),
         pd.DataFrame({"user": ["user:2", "user:2", "user:1"], "item": ["item:1", "item:2", "item:3"]}),
+        pd.DataFrame({"UserID": [2, 2, 1], "items": ["1.0", "2.0", "3.0"]}),
+        pd.DataFrame({"user": [2, 2, 1], "item": ["item:1", "item:2", "item:3"]}),
+        ne.Graph.from_relations([pd.DataFrame({"user_id": [2, 2, 1], "item_id": [1, 2, 3]})]),
         [("user:2", "item:1"), ("user:2", "item:2"), ("user:1", "item:3")],
     ],
 )
@@ -64,7 +67,7 @@ def test_infer_with_types(edges):
     [
         [(2, 1)],
         ne.Graph.from_edges([(2, 1)]),
-        pd.DataFrame({"user_id": [7], "item_id": [1]}),
+        pd.DataFrame({"buyer": [7], "thing": [1]}),
         ne.Graph.from_edges([(2, 1)], bipartite=True),
     ],
 )
@@ -75,7 +78,29 @@ def test_ids_without_their_type_are_refused(edges):
 
 def test_one_id_without_a_type_gets_a_warning():
     with pytest.warns(UserWarning, match="the edges have the id '7'"):
-        assert rows(TYPED.infer(pd.DataFrame({"user": [7], "item": ["item:1"]}))) == {"7": [2, 0]}
+        assert rows(TYPED.infer([("7", "item:1")])) == {"7": [2, 0]}
+
+
+def test_infer_within_one_type():
+    edges = pd.DataFrame({"from_item": [7, 2], "to_item": [1, 7], "weight": [3, 1]})
+    assert rows(TYPED.infer(edges)) == {"item:7": [1.5, 0.5]}
+
+
+@pytest.mark.parametrize("id", ["A", "a "])
+def test_a_new_id_that_looks_like_an_old_one(id):
+    with pytest.warns(UserWarning, match=f"such as '{id}', where the embedding has 'a'"):
+        E.infer([(id, "b")])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("mean", [0, 1])
+def test_align_warns_if_the_ids_were_numbered_anew(mean):
+    random = np.random.default_rng(0)
+    vectors = random.normal(mean, size=(500, 8))
+    e = ne.Embedding(range(500), vectors)
+    e.align(ne.Embedding(range(500), vectors[:, ::-1] + random.normal(size=vectors.shape)))
+    with pytest.warns(UserWarning, match="hardly better than shuffled"):
+        e.align(ne.Embedding(random.permutation(500), vectors))
 
 
 def test_concat():

@@ -78,3 +78,14 @@ print(ne.NodeVectors(e).set_output(transform="pandas").fit_transform([2]).to_dic
 print(len(ne.FeatureEncoder(e).fit_transform(e)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{'x0_0': [3.0]}\n2\n"
+
+
+def test_columns_that_are_named_for_types_hold_bare_ids():
+    step = ne.NodeVectors(ne.Embedding(["item:1", "user:1", "user:ann"], [[1], [2], [3]]))
+    assert step.fit_transform(pd.DataFrame({"UserID": [1], "item": ["1.0"]})).tolist() == [[2, 1]]
+    with pytest.raises(KeyError, match=r"The column 'item'.*'item:2'.*zeros"):
+        step.fit(pd.DataFrame({"item": [2]}))
+    with pytest.raises(ne.InputError, match=r"The column 'item', row 1: an id is missing.*zeros"):
+        step.fit(pd.DataFrame({"item": [1, None]}))
+    with pytest.warns(UserWarning, match="'user:Ann', where the embedding has 'user:ann'"):
+        step.set_params(unknown="zeros").fit(pd.DataFrame({"user": ["1", "Ann"]}))
