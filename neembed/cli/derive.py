@@ -19,10 +19,12 @@ text_options = stacked(
     click.option("--table-columns", metavar="NAME,NAME", help="The columns of a table that has no header."),
 )
 _feature_options = stacked(
-    click.option("--id-column", metavar="NAME", help="The features' column of ids. [id, node, node_id, or the first]"),
+    click.option("--id-column", metavar="NAME", help="The features' column of ids. By default, as the table shows."),
     click.option("--tokens", multiple=True, metavar="NAME", help="A column of text to split into tokens."),
     click.option("--category", multiple=True, metavar="NAME", help="A column of categories that look like numbers."),
-    click.option("--table-decimal", type=click.Choice([".", ","]), help="The table's decimal mark. [.]"),
+    click.option(
+        "--table-decimal", type=click.Choice([".", ","]), help="The table's decimal mark. By default, as it shows."
+    ),
     text_options,
 )
 _output_options = stacked(
@@ -37,13 +39,13 @@ _concat_option = click.option("--concat", "joined", is_flag=True, help="Write EM
 
 @click.command(short_help="Mix each node's hops, and its features, in a new space.")
 @click.argument("path", metavar="EMBEDDING")
-@click.argument("graph", metavar="GRAPH")
+@click.argument("graph", metavar="[GRAPH]", required=False)
 @_output_options
 @click.option("--iterations", type=int, default=0, show_default=True, help="Hops first, to make up for short training.")
 @click.option("--features", metavar="FILE", help="A table with a row for each node, or another embedding.")
 @_feature_options
 @reading_options
-def refine(path: str, graph: str, iterations: int, features: str | None, **options: Any) -> None:
+def refine(path: str, graph: str | None, iterations: int, features: str | None, **options: Any) -> None:
     """Refine EMBEDDING over GRAPH, which is the graph that it was trained on."""
     if features is None and (given := _table_flags(options).keys() - {"storage_options"}):
         raise InputError(f"--{min(given).replace('_', '-')} needs --features.")
@@ -55,11 +57,11 @@ def refine(path: str, graph: str, iterations: int, features: str | None, **optio
 
 @click.command(short_help="Give new nodes vectors from their edges.")
 @click.argument("path", metavar="EMBEDDING")
-@click.argument("edges", metavar="EDGES")
+@click.argument("edges", metavar="[EDGES]", required=False)
 @_output_options
 @_concat_option
 @reading_options
-def infer(path: str, edges: str, joined: bool, **options: Any) -> None:
+def infer(path: str, edges: str | None, joined: bool, **options: Any) -> None:
     """Write a vector in the space of EMBEDDING for each id in EDGES that it lacks, with no training."""
     with _job(options) as job:
         e = job.read(path)
@@ -80,6 +82,8 @@ def encode(path: str, features: str, new_features: str | None, joined: bool, **o
 
     Without NEW_FEATURES, write one for each id of FEATURES that EMBEDDING lacks.
     """
+    from neembed.base.ids import as_ids
+    from neembed.graph.types import spelled_like
     from neembed.heads import FeatureEncoder
 
     with _job(options) as job:
@@ -87,10 +91,13 @@ def encode(path: str, features: str, new_features: str | None, joined: bool, **o
         old = _features(features, e, options)
         if new_features is not None:
             new = _features(new_features, e, options, like=old)
-        elif not (is_new := e._index.lookup.find(old.index if hasattr(old, "index") else old.ids) < 0).any():
-            raise InputError("The embedding has all the ids of FEATURES already. Give NEW_FEATURES too.")
         else:
-            new = old[is_new] if hasattr(old, "index") else old.select(old.ids[is_new])
+            is_table = hasattr(old, "index")
+            ids = as_ids(old.index if is_table else old.ids, what="The features' ids")
+            is_new = e._index.lookup.find(spelled_like(e.ids, ids, old.index.name if is_table else None)) < 0
+            if not is_new.any():
+                raise InputError("The embedding has all the ids of FEATURES already. Give NEW_FEATURES too.")
+            new = old[is_new] if is_table else old.select(old.ids[is_new])
         encoder = FeatureEncoder(e).fit(old)
         click.echo(f"R² on held-out nodes: {encoder.r2_:.3f}", err=True)
         encoded = job.hold(encoder.transform(new))
@@ -156,7 +163,7 @@ def _job(options: dict[str, Any]) -> Iterator[_Derivation]:
         yield _Derivation(stack, options["scheduler"] and stack.enter_context(connect(options["scheduler"])), options)
 
 
-def _graph_like(e: "Embedding", path: str, options: dict[str, Any]) -> Any:
+def _graph_like(e: "Embedding", path: str | None, options: dict[str, Any]) -> Any:
     from neembed.embedding.inferring import read_like
 
     return read_like(e, lambda **more: load_graph(path, options | more))

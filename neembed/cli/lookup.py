@@ -41,8 +41,9 @@ def lookup(path: str, table_path: str, columns: list[str], output: str, overwrit
         step = NodeVectors(read_embedding(path, storage_options=how.storage_options), unknown=unknown)
         try:
             vectors = step.fit_transform(table.select(list(columns)))
-        except KeyError as error:
-            raise InputError(f"{error.args[0]} To give such ids zeros, pass --unknown zeros.") from None
+        except (KeyError, InputError) as error:
+            problem = error.args[0].replace("unknown='zeros'", "--unknown zeros")
+            raise InputError(f"{public_name(table_path)}: {problem}") from None
         names = [*table.column_names, *step.get_feature_names_out()]
         if len(set(names)) < len(names):
             raise InputError(f"{public_name(table_path)} has columns with the vectors' names already. Rename those.")

@@ -2,7 +2,9 @@
 
 import io
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,16 +14,24 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from neembed.base.errors import InputError, warn
+from neembed.base.ids import as_ids
 from neembed.embedding import Embedding, read_embedding
-from neembed.graph.options import Options
+from neembed.evaluate.label_files import ID_NAMES, doubtful_spellings
+from neembed.graph.heading import SAMPLE_ROWS
+from neembed.graph.names import normal
+from neembed.graph.options import SPACES, Options
+from neembed.graph.records import commonest
+from neembed.graph.types import prefixes, spelled_like, type_named
+from neembed.graph.weights import looks_numeric
 from neembed.io.credentials import public_name
-from neembed.io.graphs.lines import TextBlock
-from neembed.io.graphs.separator import find_separator
+from neembed.io.graphs.lines import BLOCK_SIZE, TextBlock
+from neembed.io.graphs.separator import HEADER_DEPTH, find_separator, sample_records
 from neembed.io.sources import Source, decode, find_sources, open_bytes
 
-_ID_NAMES = ("id", "node", "node_id")
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"]  # among numbers
 _LIKE_A_NUMBER = r"(?i)^[-+−(]?[$€£]? ?(inf|[.,]?[0-9][0-9.,'’ \x{a0}\x{202f}]*(e[-+]?[0-9]+)?) ?[%$€£)-]?$"  # noqa: RUF001
+_LIKE_A_DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\pL{3,9}[- ]\d{4}|\pL{3,9} \d\d?, \d{4})([ T]\d\d?:.*)?$"
+_MAY_BE_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _BETWEEN_TOKENS = r"""[\s,;|]+"""
 
 
@@ -32,14 +42,14 @@ class TableFile(NamedTuple):
     tokens: Sequence[str] = ()
     category: Sequence[str] = ()
     table_sep: str | None = None
-    table_decimal: str = "."
+    table_decimal: str | None = None
     table_encoding: str = "utf-8-sig"
     table_columns: str | None = None
     storage_options: dict[str, Any] | None = None
 
 
-def read_table(path: str, how: TableFile) -> tuple[pa.Table, bool]:
-    """The table, and whether it was text, whose cells all stay strings."""
+def read_table(path: str, how: TableFile) -> tuple[pa.Table, str | None]:
+    """The table, and its separator if it was text, whose cells all stay strings."""
     parts = [_read_part(source, how) for source in find_sources(path, how.storage_options)]
     try:
         return pa.concat_tables([table for table, _ in parts]), parts[0][1]
@@ -47,27 +57,31 @@ def read_table(path: str, how: TableFile) -> tuple[pa.Table, bool]:
         raise InputError(f"The files of {public_name(path)} have different columns. Give all the same.") from None
 
 
-def read_features(path: str, how: TableFile, nodes: Container[str], like: Any = None) -> Any:
+def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None) -> Any:
     """A DataFrame, or an embedding's export. Text is read as the columns of `like` were, if that is a DataFrame."""
-    (table, is_text), name = read_table(path, how), public_name(path)
+    (table, sep), name = read_table(path, how), public_name(path)
     if b"neembed" in (table.schema.metadata or {}) and "vector" in table.column_names:
         return read_embedding(path, storage_options=how.storage_options)
     names = table.column_names
-    id_column = how.id_column or _id_column(table, name)
+    id_column = how.id_column or _id_column(table, name, nodes, like)
     require_columns(table, [id_column, *how.tokens, *how.category], name)
-    if is_text and not how.table_columns and id_column.lower() not in _ID_NAMES and id_column in nodes:
+    if sep and not how.table_columns and normal(id_column) not in ID_NAMES and id_column in nodes:
         raise InputError(
             f"{name} starts with the node {id_column!r}, not a header. Name the columns with --table-columns."
         )
     ids = pd.Index(table[id_column].to_pandas(), name=id_column)
+    if (is_blank := ids.isna() | (ids == "")).any():
+        cells = list(table.slice(is_blank.argmax(), 1).to_pylist()[0].values())
+        raise InputError(f"{name}: the row {cells!r:.80} has no id in {id_column!r}. Fill it in, or remove that row.")
     columns = {}
     for column in (it for it in names if it not in (id_column, "", "__index_level_0__")):
         cells = table[column].combine_chunks()
         was_read = isinstance(like, pd.DataFrame) and column in like
-        if column in how.category or (was_read and pd.api.types.is_string_dtype(like[column].dtype)):
-            cells = cells if pa.types.is_nested(cells.type) else cells.cast(pa.large_string())
-        elif is_text and column not in how.tokens:
-            cells = _typed(cells, how.table_decimal, f"{name}, column {column!r}", column, ids)
+        if column in how.category or (was_read and like[column].dtype.kind == "O"):
+            if column not in how.tokens and not pa.types.is_nested(cells.type):
+                cells = cells.cast(pa.large_string()).dictionary_encode()
+        elif sep and column not in how.tokens:
+            cells = _typed(cells, how.table_decimal, sep, f"{name}, column {column!r}", column, ids)
         if column in how.tokens and not pa.types.is_nested(cells.type):
             bare = pc.replace_substring_regex(cells.cast(pa.large_string()), r"""^\[|\]$|['"]""", "")
             cells = pc.split_pattern_regex(bare, _BETWEEN_TOKENS)
@@ -97,41 +111,65 @@ def require_columns(table: pa.Table, wanted: Sequence[str], name: str) -> None:
             raise InputError(f"{name} has no column {column!r}. Its columns are {table.column_names[:20]}.")
 
 
-def _read_part(source: Source, how: TableFile) -> tuple[pa.Table, bool]:
+def _read_part(source: Source, how: TableFile) -> tuple[pa.Table, str | None]:
     with open_bytes(source) as opened:
         if opened.stream.peek(4).startswith(b"PAR1"):
             try:
-                return _with_index(pq.ParquetFile(pa.BufferReader(opened.stream.read())).read()), False
+                return _with_index(pq.ParquetFile(pa.BufferReader(opened.stream.read())).read()), None
             except pa.ArrowException as error:
                 raise InputError(f"{source.name} can't be read as Parquet ({error}). Write it again.") from None
         try:
             with decode(opened.stream, source.name, how.table_encoding) as file:
-                text = re.sub(r"\A\s*\n", "", file.read()).rstrip("\n\x1a") + "\n"
+                text = file.read().replace("\ufeff", "").rstrip("\n\x1a") + "\n"
         except InputError as error:
             raise InputError(str(error).replace("encoding=", "--table-encoding ")) from None
-    header = text[: text.index("\n") + 1]
-    try:  # from the first line, since lists of tokens below it are full of separators
-        sep = Options(sep=how.table_sep).sep or find_separator(TextBlock(header.lstrip("#"), 1), source.name)
+    try:
+        start, sep = _find_header(text, source.name, how)
     except InputError as error:
         raise InputError(str(error).replace("sep=", "--table-sep ")) from None
-    sep = "," if sep == " " and not how.table_sep else sep  # or a title would pass for a header
+    header = text[start : text.index("\n", start) + 1]
     try:
-        parsing = csv.ParseOptions(delimiter=sep, newlines_in_values=True)
+        parsing = csv.ParseOptions(delimiter=sep, newlines_in_values=True, invalid_row_handler=_skip_if_empty)
         names = csv.read_csv(io.BytesIO(header.encode()), parse_options=parsing).column_names
         names = [name.strip() for name in (how.table_columns.split(",") if how.table_columns else names)]
-        reading = csv.ReadOptions(column_names=names, skip_rows=int(not how.table_columns), block_size=2**24)
+        # Files that were joined repeat their header.
+        body = text[start:] if how.table_columns else text[start + len(header) - 1 :].replace(f"\n{header}", "\n")
         strings = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
-        table = csv.read_csv(io.BytesIO(text.encode()), reading, parsing, strings)
+        reading = csv.ReadOptions(column_names=names, block_size=2**24)
+        table = csv.read_csv(io.BytesIO(body.encode()), reading, parsing, strings)
     except pa.ArrowInvalid as error:
         raise InputError(
-            f"{source.name} is not a table with a header on its first line ({str(error)[:200]}). Mend it, or give "
-            "--table-sep or --table-columns."
+            f"{source.name} is not a table with a header on line {text.count(chr(10), 0, start) + 1} "
+            f"({str(error)[:200]}). Mend it, or give --table-sep or --table-columns."
         ) from None
     cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
     kept = [(name, column) for name, column in zip(names, cells, strict=True) if name or _filled(column).any()]
     if len(dict(kept)) < len(kept):
         raise InputError(f"{source.name} has two columns of one name among {names[:20]}. Is its header missing?")
-    return pa.table(dict(kept)).filter(sum(map(_filled, cells)) > 0), True  # spreadsheets leave empty rows
+    return pa.table(dict(kept)).filter(sum(map(_filled, cells)) > 0), sep  # spreadsheets leave empty rows
+
+
+def _find_header(text: str, name: str, how: TableFile) -> tuple[int, str]:
+    """Where the first line that is as wide as the rows below it starts, and its separator. Those above are titles."""
+    head, first = text[: text.find("\n", BLOCK_SIZE // 16) + 1 or None], None
+    for line in islice(re.finditer(r"(?m)^.*\S.*\n", text), HEADER_DEPTH):
+        # From this line alone, since lists of tokens below it are full of separators.
+        sep = Options(sep=how.table_sep).sep or find_separator(TextBlock(line[0].lstrip("#%"), 1), name)
+        sep = "," if sep == SPACES and not how.table_sep else sep  # or a title would pass for a header
+        first = first or (line.start(), sep)
+        rows = sample_records(TextBlock(head[line.start() :], 1), sep)
+        if how.table_columns or not rows:
+            break
+        top, below = rows[0], rows[1:]
+        is_note = top.line > 1 or top.width < 2 or top.fields[0].startswith("# ") or top.fields[0].endswith(":")
+        is_split = 2 * sum(len(row.fields) > 1 for row in below) >= len(below) and len(rows[:2][-1].fields) > 1
+        if not is_note and is_split and top.width >= commonest(row.width for row in below):
+            return first if any(map(looks_numeric, top.fields[:2])) else (line.start(), sep)
+    return first or (0, ",")
+
+
+def _skip_if_empty(row: csv.InvalidRow) -> str:
+    return "error" if row.text.strip(" \t,;|") else "skip"
 
 
 def _with_index(table: pa.Table) -> pa.Table:
@@ -146,32 +184,71 @@ def _filled(column: pa.ChunkedArray) -> Any:
     return pc.not_equal(column, "").to_numpy()
 
 
-def _id_column(table: pa.Table, name: str) -> str:
-    """The index that pandas stored, or else a column with a usual name, or else the first."""
+def _id_column(table: pa.Table, name: str, nodes: Embedding, like: Any) -> str:
+    """One that is named for ids, or else the index that pandas stored, or else the first that holds nodes."""
+    names, types = table.column_names, prefixes(nodes.ids)
+    if len(names) < 2:
+        raise InputError(
+            f"{name} needs a column of ids and one of features, but has only {names}. If those are several, give "
+            "--table-sep."
+        )
+    as_before = [it for it in names if isinstance(like, pd.DataFrame) and it == like.index.name]
+    usual = [it for it in names if normal(it) in ID_NAMES]
     stored = [it for it in (table.schema.pandas_metadata or {}).get("index_columns", []) if isinstance(it, str)]
-    usual = [it for it in table.column_names if it.lower() in _ID_NAMES]
-    if table.num_columns < 2:
-        raise InputError(f"{name} needs a column of ids and one of features, but has only {table.column_names}.")
-    return [*usual, *stored, *table.column_names][0]
+    first = [it for it in names[:1] if type_named(it, types) or _count_nodes(table[it], it, nodes)]
+    holders = (it for it in names if 2 * _count_nodes(table[it], it, nodes) > min(len(table), SAMPLE_ROWS))
+    return next(chain(as_before, usual, stored, first, holders, names))
 
 
-def _typed(cells: pa.Array, decimal: str, what: str, column: str, ids: pd.Index) -> pa.Array:
-    """Numbers if all cells are. A few slips must not turn numbers into categories, nor lists pass for those."""
+def _count_nodes(cells: pa.ChunkedArray, column: str, nodes: Embedding) -> int:
+    with suppress(InputError):  # it holds no ids
+        ids = spelled_like(nodes.ids, as_ids(cells[:SAMPLE_ROWS], what=column), column)
+        return int((nodes._index.lookup.find(ids.unique()) >= 0).sum())
+    return 0
+
+
+def _typed(cells: pa.Array, decimal: str | None, sep: str, what: str, column: str, ids: pd.Index) -> pa.Array:
+    """Numbers or times if all cells are. A few slips must not turn those into categories, nor lists pass for them."""
     given = pc.if_else(pc.is_in(cells, pa.array(_MISSING, cells.type)), None, cells)
-    try:
+    decimal = decimal or _decimal_mark(given, sep, what)
+    with suppress(pa.ArrowInvalid):
         if decimal == "." or not pc.any(pc.match_substring(given, ".")).as_py():
             return pc.replace_substring(given, decimal, ".").cast(pa.float64())
-    except pa.ArrowInvalid:
-        pass
-    if pc.mean(pc.match_substring_regex(given, _LIKE_A_NUMBER)).as_py() > 0.5:
-        is_plain = pc.match_substring_regex(given, rf"^[-+]?[0-9]*[{decimal}]?[0-9]+([eE][-+]?[0-9]+)?$")
-        row = pc.index(is_plain, False).as_py()
-        raise InputError(
-            f"{what} looks like numbers, but has {cells[row].as_py()!r} for the id {ids[row]!r}. Mend it, or pass "
-            f"--table-decimal, --category {column} or --tokens {column}."
-        )
+    for kind in (pa.bool_(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            return given.cast(kind)
+    for pattern, plain, kind, way_out in (
+        (_LIKE_A_DATE, r"^\d{4}-\d\d-\d\d", "dates", "Write all as 2024-01-31, or pass"),
+        (
+            _LIKE_A_NUMBER,
+            rf"^[-+]?[0-9]*[{decimal}]?[0-9]+([eE][-+]?[0-9]+)?$",
+            "numbers",
+            "Mend it, or pass --table-decimal,",
+        ),
+    ):
+        if pc.mean(pc.match_substring_regex(given, pattern)).as_py() > 0.5:
+            row = max(pc.index(pc.match_substring_regex(given, plain), False).as_py(), 0)
+            raise InputError(
+                f"{what} looks like {kind}, but has {cells[row].as_py()!r} for the id {ids[row]!r}. {way_out} "
+                f"--category {column} or --tokens {column}."
+            )
     if pc.mean(pc.match_substring_regex(given, r"^\[.*\]$|[|;]")).as_py() > 0.25:
         raise InputError(f"{what} looks like lists. Pass --tokens {column}, or else --category {column}.")
     if len(given.unique()) > max(20, 0.5 * len(given)):
         warn(f"{what} is read as categories, but few of them recur. If it is text, pass --tokens {column}.")
+    else:
+        for doubt in doubtful_spellings(cells.unique().to_pylist(), "value"):
+            warn(f"{what}: {doubt}")
     return cells
+
+
+def _decimal_mark(cells: pa.Array, sep: str, what: str) -> str:
+    """Semicolons go with decimal commas, and so with points between thousands."""
+    marked = cells.filter(pc.match_substring_regex(cells, r"^[-+]?[0-9]*[.,][0-9]+$"))
+    if sep != ";" or not len(marked):
+        return "."
+    if not len(telling := marked.filter(pc.invert(pc.match_substring_regex(marked, _MAY_BE_THOUSANDS)))):
+        raise InputError(
+            f"{what} has {marked[0].as_py()!r}, which may be a fraction or thousands. Pass --table-decimal."
+        )
+    return "," if "," in telling[0].as_py() else "."

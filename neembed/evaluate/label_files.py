@@ -20,9 +20,9 @@ from neembed.io.graphs.separator import HEADER_DEPTH, find_separator
 from neembed.io.sources import Source, find_sources, open_text
 
 # In order of preference, as `normal` spells them.
-_ID_NAMES = ("id", "nodeid", "node")
+ID_NAMES = ("id", "nodeid", "node")
 _LABEL_NAMES = ("label", "labels", "class", "category", "group", "community", "target")
-_MAY_MEAN_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_MAY_MEAN_MISSING = {"na", "n/a", "#n/a", "\\n", "nan", "null", "none", "-", "?"}
 
 
 class LabelFile(NamedTuple):
@@ -48,7 +48,7 @@ def read_labels(path: str, nodes: Container[str], how: LabelFile) -> tuple[pd.Se
         notes += _read_file(source, nodes, how, ids, labels)
     if not labels:
         raise InputError(f"{path} holds no labels. Each row needs an id and a label. Check the file, or sep=.")
-    return pd.Series(labels, index=ids), [*dict.fromkeys(notes), *_doubts(labels)]
+    return pd.Series(labels, index=ids), [*dict.fromkeys(notes), *doubtful_spellings(labels, "label")]
 
 
 def _read_file(source: Source, nodes: Container[str], how: LabelFile, ids: list[str], labels: list[str]) -> list[str]:
@@ -114,7 +114,7 @@ def _find_header(top: list[Record], nodes: Container[str], how: LabelFile, name:
         if how.column_names and how.column_names <= set(map(normal, row.fields)):
             return row
         if row.width > 1 and (how.header or _may_be_header(row, top[index + 1 :])):
-            is_named = any(normal(cell) in _ID_NAMES + _LABEL_NAMES for cell in row.fields)
+            is_named = any(normal(cell) in ID_NAMES + _LABEL_NAMES for cell in row.fields)
             if how.header or not names_node or is_named or not row.fields[0]:
                 candidates.append((is_named, row.width >= width, any(map(sounds_like_header, row.fields)), -row.line))
             elif not candidates and all(map(sounds_like_header, row.fields[:2])):
@@ -165,7 +165,7 @@ def _choose_columns(heading: Heading, how: LabelFile) -> tuple[int, int, list[in
         return next(chain((at for name in usual for at in free if names[at] == name), free), None)
 
     if id_at is None:
-        id_at = first_named(_ID_NAMES, named_label if label_at is None else label_at)
+        id_at = first_named(ID_NAMES, named_label if label_at is None else label_at)
     label_at = first_named(_LABEL_NAMES, id_at) if label_at is None else label_at
     if id_at is None or label_at is None or id_at == label_at:
         raise InputError(f"{heading.place} needs a column of ids and another of labels. {heading.listing}")
@@ -175,17 +175,17 @@ def _choose_columns(heading: Heading, how: LabelFile) -> tuple[int, int, list[in
 def _numbers_the_rows(heading: Heading, position: int) -> bool:
     """An index that pandas or R saved holds either row numbers or the ids. Only another column of ids tells."""
     names = heading.names or []
-    has_ids = any(normal(name) in _ID_NAMES or sounds_like_header(name) for name in names[position + 1 : position + 2])
+    has_ids = any(normal(name) in ID_NAMES or sounds_like_header(name) for name in names[position + 1 : position + 2])
     return is_row_number(names[position]) and has_ids and all(map(looks_numeric, heading.values(position)))
 
 
-def _doubts(labels: list[str]) -> list[str]:
+def doubtful_spellings(labels: list[str], noun: str) -> list[str]:
     """Labels are kept as written, so point out spellings that are probably not meant as labels of their own."""
     doubts, seen = [], dict[str, str]()
     for label in dict.fromkeys(labels):
         plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
         if plain in _MAY_MEAN_MISSING:
-            doubts.append(f"Took {label!r} for a label. If it means that there is none, leave the cell empty.")
+            doubts.append(f"Took {label!r} for a {noun}. If it means that there is none, leave the cell empty.")
         elif (twin := seen.setdefault(plain, label)) != label:
-            doubts.append(f"{twin!r} and {label!r} look alike, but count as different labels.")
+            doubts.append(f"{twin!r} and {label!r} look alike, but count as different {noun}s.")
     return doubts[:3]

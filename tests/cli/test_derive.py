@@ -70,6 +70,35 @@ def test_files_of_features(write, flags):
     assert same(run(f"encode e.parquet features {flags}"), ne.FeatureEncoder(E).fit(TABLE).transform(TABLE[200:]))
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table: "Papers, by zone\n\n" + table.to_csv(sep=";", decimal=","),
+        lambda table: "sep=;\n" + table.to_csv(sep=";"),
+        lambda table: "Papers,,,,,\nExported,2024,,,,\n,,,,,\n" + table.to_csv(),
+        lambda table: "# one, two, three, four, five, six\n" + table.to_csv(),
+        lambda table: table[:99].to_csv() + "  \n" + table[99:].to_csv(),
+        lambda table: table.rename(float).to_csv(),
+        lambda table: table.reset_index()[[*table, "paper"]].to_csv(index=False),
+    ],
+)
+def test_tables_as_people_save_them(save):
+    more = {"day": pd.date_range("2024-01-01", periods=210), "open": IDS < 100}
+    Path("features.csv").write_text(save(TEXT.assign(**more)))
+    table = TABLE.assign(**more)
+    expected = ne.FeatureEncoder(E).fit(table).transform(table[200:])
+    assert same(run("encode e.parquet features.csv --tokens tags --category zone"), expected)
+
+
+def test_a_table_of_one_type_has_bare_ids():
+    typed = ne.Embedding([f"paper:{id}" for id in E.ids], E.vectors)
+    typed.to_parquet("typed")
+    TABLE[["size"]].fillna(0).rename_axis("PaperID").to_csv("papers.csv")
+    table = TABLE[["size"]].fillna(0).rename("paper:{}".format)
+    found = run("encode typed papers.csv")
+    assert same(found, ne.FeatureEncoder(typed).fit(table).transform(table[200:]))
+
+
 def test_a_row_for_each_token_and_an_embedding_as_features():
     TABLE["tags"].explode().to_csv("tags.csv")
     assert same(
@@ -92,14 +121,17 @@ def test_new_features_are_read_as_the_old_ones_were():
     ("text", "cause"),
     [
         ("id,a\n1,2\n2,3\n3,?\n", "column 'a' looks like numbers, but has '?' for the id '3'"),
-        ("id;a\n1;2,5\n2;3,5\n", "--table-decimal"),
+        ("id;a\n1;2.500\n2;350\n", "'2.500', which may be a fraction or thousands. Pass --table-decimal"),
+        ("id,a\n1,31/01/2024\n2,01/02/2024\n", "looks like dates, but has '31/01/2024' for the id '1'"),
+        ("id,a\n1,2\n,3\n", "the row ['', '3'] has no id in 'id'"),
+        ("a,b\n1,2,3\n2,3,4\n", "header on line 1"),
         ("id,a\n1,x|y\n2,y|z\n", "--tokens a"),
         ("id,a\n1,2\n2,inf\n", "infinite for the id 2"),
         ("id,a\n1,2\n1,3\n", "repeated ids"),
         ("1,2\n2,3\n", "--table-columns"),
-        ("Features\nid,a\n1,2\n", "header on its first line"),
+        ("Features\nid,a\n1,2\n2,3,4\n3,4\n", "header on line 2"),
         ("id,a,a\n1,2,3\n", "two columns of one name"),
-        ("", "header on its first line"),
+        ("", "header on line 1"),
     ],
 )
 def test_doubtful_files_are_refused(text, cause):
@@ -112,6 +144,16 @@ def test_infer_with_types_in_another_process():
     Path("clicks.csv").write_text("user,item\n2,1\n2,2\n")
     subprocess.run([sys.executable, "-m", "neembed", "infer", "typed", "clicks.csv", "-o", "new.parquet"], check=True)
     assert ne.read_embedding("new.parquet").to_pandas()[0].to_dict() == {"user:2": 3}
+
+
+def test_relations_stand_in_for_the_graph():
+    typed = ne.Embedding(["item:1", "item:2", "user:1"], [[2], [4], [9]])
+    typed.to_parquet("typed")
+    Path("clicks.csv").write_text("user_id,item_id\n2,1\n2,2\n1,1\n")
+    assert run("infer typed --relation clicks.csv").to_pandas()[0].to_dict() == {"user:2": 3}
+    graph = ne.Graph.from_relations({("user", "item"): [(2, 1), (2, 2), (1, 1)]})
+    assert same(run("refine typed --relation clicks.csv"), typed.refine(graph))
+    assert "Missing argument" in run("infer typed", 2)
 
 
 def test_concat_and_align(client):
