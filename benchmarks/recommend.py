@@ -95,7 +95,9 @@ def links():
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     print(cpu_name())
-    ne.Recommender(dim=16).fit(ne.Graph.from_edges([(a, a * b % 97) for a in range(1, 97) for b in range(2, 20)]))  # warm
+    ne.Recommender(dim=16).fit(
+        ne.Graph.from_edges([(a, a * b % 97) for a in range(1, 97) for b in range(2, 20)])
+    )  # warm
     for name in sys.argv[1:] or ["gowalla", "movielens", "links"]:
         print(name)
         links() if name == "links" else interactions(*{"gowalla": gowalla, "movielens": movielens}[name]())

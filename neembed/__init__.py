@@ -52,9 +52,8 @@ _HOMES = {
     "embedding": ["Embedding", "read_embedding"],
     "evaluate.history": ["plot_history"],
     "evaluate.scatter": ["plot"],
-    "graph": ["Graph"],
     "heads": ["FeatureEncoder", "NodeClassifier", "NodeClusterer", "NodeRegressor", "NodeVectors"],
-    "io.graphs.read": ["read_graph"],
+    "io.graphs.read": ["Graph", "read_graph"],  # it lets Graph.from_relations take paths
     "models": ["LINE", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
 }
 

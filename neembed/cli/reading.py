@@ -13,8 +13,6 @@ from neembed.base.errors import InputError
 from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from neembed.graph import Graph
     from neembed.graph.relations import Relation
 
@@ -118,12 +116,6 @@ def load_graph(path: str | None, options: dict[str, Any]) -> "Graph":
     for doubt in doubts:
         warnings.warn(as_flags(str(doubt.message)), doubt.category, stacklevel=1)
     return graph
-
-
-def load_pairs(path: str, options: dict[str, Any]) -> "pd.DataFrame":
-    """More edges for the graph that these flags read, each with its ends as written."""
-    alone = {"directed": True, "nodes": None, "relation": options["relation"] and ()}
-    return load_graph(path, options | alone).to_pandas()
 
 
 def input_paths(path: str | None, options: dict[str, Any]) -> list[str]:

@@ -64,6 +64,7 @@ class Parts(NamedTuple):
     num_edges: int
     report: Report | None = None
     types: tuple[str, ...] = ()  # the prefixes of the ids, in the order given: a bipartite graph's first column first
+    relations: tuple[tuple[str, str], ...] = ()  # the source's and the target's type of each, where those were named
 
 
 class _Batch(NamedTuple):
@@ -189,7 +190,8 @@ class Builder:
             adjacency = adjacency if directed else add_reverse_arcs(adjacency)
         merged = tally.rows - tally.as_written, tally.as_written - tally.edges
         report = Report(layout, *merged, tuple(self._remarks), tuple(self._evidence.items()))
-        return Parts(ids, adjacency, directed, num_edges, report, tuple(dict.fromkeys(layout.sides or ())))
+        relations = (layout.sides,) if layout.sides else ()
+        return Parts(ids, adjacency, directed, num_edges, report, tuple(dict.fromkeys(layout.sides or ())), relations)
 
     def _no_edges(self) -> InputError:
         causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])

@@ -177,7 +177,7 @@ def with_nodes(graph: Graph, nodes: list[int | str]) -> Graph:
     id_type = "string" if graph.ids.dtype == object else None
     nodes = [*graph.ids.tolist(), *nodes]
     larger = Graph.from_edges(graph.to_pandas(), directed=graph.directed, nodes=nodes, id_type=id_type)
-    return Graph(larger._parts._replace(types=graph._parts.types))
+    return Graph(larger._parts._replace(types=graph._parts.types, relations=graph._parts.relations))
 
 
 def require_graph(data: Any, taker: str) -> Graph:

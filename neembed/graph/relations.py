@@ -108,7 +108,9 @@ def join(relations: Sequence[Relation]) -> Parts:
         )
         for name, own, *_ in read
     )
-    return Parts(ids, arcs, directed, edges, Report(ColumnRoles(), 0, 0, tuple(remarks), relations=reports), types)
+    report = Report(ColumnRoles(), 0, 0, tuple(remarks), relations=reports)
+    ends = ((names[source], names[target]) for relation in read for source, target in relation.parts.relations)
+    return Parts(ids, arcs, directed, edges, report, types, tuple(dict.fromkeys(ends)))
 
 
 class _RelationBuilder(Builder):
