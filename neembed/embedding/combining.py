@@ -2,15 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
+from neembed.base.pieces import first_ids, runs
 from neembed.embedding.embedding import Embedding, check_embedding
 from neembed.embedding.parts import block_members
 from neembed.embedding.rows import id_order
@@ -18,20 +17,9 @@ from neembed.runtime import Footprint
 from neembed.table import Table, TableShard
 
 MAX_ALIGNED_DIM = 2048  # the eigenproblem has twice this size, and takes its cube in time
-_RUN_FLOATS = 2**22
 _SPELLING_SAMPLE = 100
 _SHUFFLE_SEED = 1966_0301  # not a usual one, whose shuffle may undo the caller's own
 _MIN_LIKENESS = 0.1  # of the way from shuffled ids to a perfect fit
-
-
-def runs(count: int, width: int) -> Iterator[slice]:
-    """Of rows that pass through the caller."""
-    step = max(1, _RUN_FLOATS // max(width, 1))
-    return (slice(start, start + step) for start in range(0, count, step))
-
-
-def first_ids(ids: Any) -> str:
-    return ", ".join(map(repr, ids[:3].tolist())) or "nothing"
 
 
 def warn_of_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:

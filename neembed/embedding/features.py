@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, as_ids, to_numpy
-from neembed.embedding.combining import first_ids, warn_of_near_misses
+from neembed.base.pieces import first_ids
+from neembed.embedding.combining import warn_of_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.graph.names import is_row_number
 from neembed.graph.types import prefixes, spelled_like

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, of_type, to_numpy
-from neembed.embedding.combining import first_ids, warn_of_near_misses
+from neembed.base.pieces import first_ids
+from neembed.embedding.combining import warn_of_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph

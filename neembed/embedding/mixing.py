@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.base.errors import warn
-from neembed.embedding.combining import runs
+from neembed.base.pieces import runs
 from neembed.embedding.features import Encoding, Features
 from neembed.kernels.products import to_directions
 from neembed.table import Table

@@ -10,9 +10,10 @@ from scipy.sparse import csr_array
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.base.extras import import_extra
+from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
-from neembed.evaluate.inputs import checked_fraction, examples, unit_vectors
+from neembed.evaluate.inputs import checked_fraction, unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 
 _SPLITS = 5
@@ -58,7 +59,7 @@ def _check_labels(e: Embedding, labelled: Labelled) -> None:
     lone = np.count_nonzero(table.sum(axis=0) == 1)
     if lone == len(names):
         raise InputError(
-            f"No two nodes share a label (such as {examples(names)}), so there is nothing to learn. "
+            f"No two nodes share a label (such as {first_ids(names)}), so there is nothing to learn. "
             "Use labels that name classes of nodes."
         )
     if 2 * lone > len(rows):
@@ -67,7 +68,7 @@ def _check_labels(e: Embedding, labelled: Labelled) -> None:
     if len(untrained := rows[~e.trained[rows]]):
         warnings.warn(
             f"{len(untrained):,} of the {len(rows):,} labelled nodes are untrained, such as "
-            f"{examples(e.ids[untrained])}. They are scored like the rest.",
+            f"{first_ids(e.ids[untrained])}. They are scored like the rest.",
             stacklevel=3,
         )
 

@@ -1,6 +1,5 @@
 """What every score and picture does with its arguments."""
 
-from itertools import islice
 from numbers import Real
 from typing import Any, cast
 
@@ -27,7 +26,3 @@ def unit_vectors(e: Embedding, rows: np.ndarray) -> np.ndarray:
         vectors[start : start + step] = e[e.ids[rows[start : start + step]]]
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
-
-
-def examples(ids: Any) -> str:
-    return ", ".join(repr(id.item() if isinstance(id, np.generic) else id) for id in islice(ids, 3))

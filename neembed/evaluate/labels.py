@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
-from neembed.evaluate.inputs import examples
 
 
 class Labelled(NamedTuple):
@@ -32,12 +32,12 @@ def match_labels(e: Embedding, labels: Any) -> Labelled:
         strangers = pd.unique(ids[~found])
         if not found.any():
             raise InputError(
-                f"No labelled id is in the embedding. The labels have ids such as {examples(strangers)}, and the "
-                f"embedding has {examples(e.ids) or 'none'}. Key the labels by node id, spelled the same way."
+                f"No labelled id is in the embedding. The labels have ids such as {first_ids(strangers)}, and the "
+                f"embedding has {first_ids(e.ids)}. Key the labels by node id, spelled the same way."
             )
         warnings.warn(
             f"Left out {len(strangers):,} of {len(pd.unique(ids)):,} labelled ids that match no node of the "
-            f"embedding, such as {examples(strangers)}.",
+            f"embedding, such as {first_ids(strangers)}.",
             stacklevel=3,
         )
     nodes, node_ids = pd.factorize(ids[found], sort=True)

@@ -8,10 +8,11 @@ from scipy.sparse import csr_array, eye_array
 from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, of_type
+from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.queries import links_of
-from neembed.evaluate.inputs import examples, unit_vectors
+from neembed.evaluate.inputs import unit_vectors
 from neembed.graph import Graph, require_graph
 from neembed.graph.pairs import pairs_table, type_numbers, types_of
 
@@ -45,18 +46,18 @@ class LinkTask:
             lacking = list(dict.fromkeys([*self.spelled[0][self.sources < 0], *self.spelled[1][self.targets < 0]]))
             way_out = "" if unknown == "count" else ", or leave such pairs out with unknown='count'"
             raise KeyError(
-                f"The embedding lacks {len(lacking):,} of the pairs' ids, such as {examples(lacking)}. Its own ids are "
-                f"such as {examples(ids)}. Spell them alike{way_out}."
+                f"The embedding lacks {len(lacking):,} of the pairs' ids, such as {first_ids(lacking)}. Its own ids are "
+                f"such as {first_ids(ids)}. Spell them alike{way_out}."
             )
         sources, targets = self.sources[is_known], self.targets[is_known]
         if len(loops := sources[sources == targets]):
-            raise InputError(f"The pairs include self loops, at {examples(ids[loops])}. Drop them: they have no rank.")
+            raise InputError(f"The pairs include self loops, at {first_ids(ids[loops])}. Drop them: they have no rank.")
         order = np.lexsort((targets, sources))
         return sources[order], targets[order]
 
     def warn_of_seen(self, sources: np.ndarray, targets: np.ndarray, effect: str) -> np.ndarray:
         if (seen := self.known[sources, targets]).any():
-            first = examples(self.candidates.ids[[sources[seen][0], targets[seen][0]]])
+            first = first_ids(self.candidates.ids[[sources[seen][0], targets[seen][0]]])
             share = f"{np.count_nonzero(seen):,} of the {len(seen):,} pairs"
             warn(f"{share} are edges of the training graph, such as ({first}). {effect}")
         if self._fitted_on is not None:
@@ -142,12 +143,12 @@ def _known_neighbours(e: Embedding, graph: Graph) -> csr_array:
     rows = e._index.lookup.find(graph.ids)
     if np.all(rows < 0):
         raise InputError(
-            f"No node of the training graph is in the embedding. The graph has ids such as {examples(graph.ids)}, and "
-            f"the embedding has {examples(e.ids)}. Give the graph that the embedding was trained on."
+            f"No node of the training graph is in the embedding. The graph has ids such as {first_ids(graph.ids)}, and "
+            f"the embedding has {first_ids(e.ids)}. Give the graph that the embedding was trained on."
         )
     if len(lacking := graph.ids[rows < 0]):
         warn(
             f"{len(lacking):,} of the training graph's {len(rows):,} nodes have no vector, such as "
-            f"{examples(lacking)}. Targets are not ranked against them."
+            f"{first_ids(lacking)}. Targets are not ranked against them."
         )
     return links_of(graph, IdIndex(graph.ids).find(e.ids), rows, len(e)).astype(np.bool_)

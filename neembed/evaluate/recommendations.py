@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from neembed.base import checks
+from neembed.embedding.held_out import HeldOut
 from neembed.embedding.queries import MAX_K
-from neembed.embedding.ranking import HeldOut
 from neembed.evaluate.links import LinkTask
 from neembed.graph import Graph
 

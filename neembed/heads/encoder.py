@@ -9,8 +9,8 @@ import numpy as np
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
 from neembed.base.ids import as_ids
+from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Embedding
-from neembed.embedding.combining import first_ids, runs
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.features import Encoding, Features
 from neembed.embedding.parts import block_members

@@ -12,8 +12,9 @@ from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
 from neembed.base.extras import import_extra
 from neembed.base.ids import BadValue, as_ids
+from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
-from neembed.embedding.combining import first_ids, warn_of_near_misses
+from neembed.embedding.combining import warn_of_near_misses
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.index import is_collection
 from neembed.embedding.rows import empty_vectors

@@ -13,11 +13,11 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
 from neembed.embedding import Embedding
+from neembed.embedding.held_out import HeldOut
 from neembed.embedding.index import Id
 from neembed.embedding.link_tables import Links, link_tables
 from neembed.embedding.queries import links_of, scores_of_pairs
 from neembed.embedding.ranker import Ranker
-from neembed.embedding.ranking import HeldOut
 from neembed.graph import Graph, require_graph
 from neembed.graph.holding_out import hold_out
 from neembed.graph.pairs import type_numbers, types_of
