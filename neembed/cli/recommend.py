@@ -101,9 +101,12 @@ def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any]) -> "G
     from neembed.graph import Graph
     from neembed.graph.pairs import type_numbers, types_of
 
-    if graph.node_types or not (sides := types_of(graph)) or path in (None, "-") or Path(str(path)).is_fifo():
+    types = types_of(graph)
+    is_bipartite = len(sides := list(types)) == 2 and types[sides[0]] == sides[1:] and types[sides[1]] == sides[:1]
+    if graph.node_types or not is_bipartite or path in (None, "-") or Path(str(path)).is_fifo():
         return graph
     # An undirected graph forgets which column came first, so the file is read again.
     arcs = graph if graph.directed else load_more_edges(str(path), graph, options)
     firsts = set(type_numbers(arcs.ids, sides)[arcs.adjacency.offsets[1:] > arcs.adjacency.offsets[:-1]].tolist())
-    return Graph(graph._parts._replace(types=tuple(sides[:: 1 if 0 in firsts else -1]))) if len(firsts) == 1 else graph
+    ends = (sides[0], sides[1]) if 0 in firsts else (sides[1], sides[0])
+    return Graph(graph._parts._replace(types=ends, relations=(ends,))) if len(firsts) == 1 else graph

@@ -1,14 +1,14 @@
 """How well a search ranks held-out links."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.embedding.queries import Search
-from neembed.embedding.requests import positions_of_types
-from neembed.graph.pairs import type_numbers
+from neembed.embedding.requests import Group, candidate_groups
+from neembed.graph.pairs import Types
 from neembed.table import Table
 
 
@@ -19,19 +19,19 @@ class HeldOut(NamedTuple):
     wanted: csr_array
     known: csr_array
     counts: np.ndarray  # of each one's pairs, with those that no table can find
-    groups: list[tuple[np.ndarray, np.ndarray | range | None]]  # sources that are ranked among the same candidates
+    groups: list[Group]
 
     @classmethod
     def of(
         cls,
         ids: np.ndarray,
-        types: list[str],
+        types: Types,
         sources: np.ndarray,
         wanted: csr_array,
         known: csr_array,
         counts: np.ndarray,
     ) -> "HeldOut":
-        return cls(sources, wanted, known, counts, list(_groups(ids, types, sources, wanted)))
+        return cls(sources, wanted, known, counts, candidate_groups(ids, types, ids[sources]))
 
     def sums(self, table: Table, metric: str, vectors: Callable[[np.ndarray], np.ndarray], k: int) -> np.ndarray:
         """Recall and NDCG at `k`, summed over the sources. `vectors` gives those of the sources with these indices."""
@@ -50,14 +50,3 @@ class HeldOut(NamedTuple):
     def popularity_sums(self, degrees: np.ndarray, k: int) -> np.ndarray:
         table = Table.of(degrees.astype(np.float32)[:, None], np.ones(len(degrees), np.bool_))
         return self.sums(table, "dot", lambda some: np.ones((len(some), 1), np.float32), k)
-
-
-def _groups(
-    ids: np.ndarray, types: list[str], sources: np.ndarray, wanted: csr_array
-) -> Iterator[tuple[np.ndarray, np.ndarray | range | None]]:
-    """The sources of one type are ranked among the types that their targets have."""
-    numbers = type_numbers(ids, types)
-    for number in np.unique(numbers[sources]):
-        group = np.flatnonzero(numbers[sources] == number)
-        theirs = np.unique(numbers[wanted[group].indices])
-        yield group, None if -1 in theirs else positions_of_types(ids, [types[other] for other in theirs])

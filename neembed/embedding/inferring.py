@@ -16,7 +16,7 @@ from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.types import named_types, prefixes, spelled_like, type_named
+from neembed.graph.types import column_types, prefixes, spelled_like
 
 
 def inferred(e: Embedding, edges: Any) -> Embedding:
@@ -57,13 +57,10 @@ def read_like(e: Embedding, read: Callable[..., Graph]) -> Graph:
 def _with_types(e: Embedding, graph: Graph) -> Graph | None:
     """The graph with its ids spelled as those of `e`, if each of its sides is named for one of their types."""
     types, sides = prefixes(e.ids), list(graph.node_types)
-    names = [type_named(side, types) for side in sides]
-    if len(sides) == 2 and None in names:  # as `citing_paper` and `cited_paper` are
-        names = [type_named(name, types) for name in named_types(*sides) or sides]
-    if not names or None in names:
+    if not sides or len(names := column_types(sides, types)) < len(sides):
         return None
     ids = graph.ids.copy()
-    for side, name in zip(sides, names, strict=True):
+    for side, name in names.items():
         at = slice((own := of_type(graph.ids, side)).start, own.stop)
         bare = pa.array([id[len(side) + 1 :] for id in graph.ids[at]], pa.large_string())
         ids[at] = to_numpy(spelled_like(e.ids, bare, name))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +9,22 @@ import pyarrow as pa
 
 from neembed.base import checks
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids, of_type, to_numpy
-from neembed.embedding.index import RowIndex
+from neembed.base.ids import IdIndex, as_ids, of_type, to_numpy
+from neembed.embedding.index import RowIndex, listed
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
-from neembed.graph.pairs import pairs_table, type_numbers, types_of
+from neembed.graph.pairs import Types, only_relation, pairs_table, type_numbers, types_of
+from neembed.graph.types import positions_of_types
 from neembed.table.approximate import require_faiss
 from neembed.table.search import Among
+
+Group = tuple[np.ndarray, Among]  # indices of queries, and the candidates that they share
 
 
 class Request(NamedTuple):
     ids: pa.Array
     rows: np.ndarray  # -1 for an id that only `new` has
-    groups: list[tuple[np.ndarray, Among]]  # indices of ids, and the candidates that they share
+    groups: list[Group]
     k: int
     exclude_known: bool
     new: Graph | None
@@ -45,8 +47,9 @@ class Requests:
         with self._explained(f"To serve a new one, pass its new_edges.{reading}"):
             asked, rows = self._asked(ids, new)
         require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
-        by_type = among is None and self._types and len(asked)
-        groups = self._groups(asked) if by_type else [(np.arange(len(asked)), candidates)]
+        groups: list[Group] = [(np.arange(len(asked)), candidates)]
+        if among is None and self._types and len(asked):
+            groups = candidate_groups(self._graph.ids, self._types, to_numpy(asked))
         return Request(asked, rows, groups, k, exclude_known, new, approximate)
 
     @contextmanager
@@ -58,16 +61,6 @@ class Requests:
             problem = error.args[0].replace("the embedding", "the graph")
             spelling = f"Its ids are such as {self._graph.ids[[0, -1]].tolist()}"
             raise KeyError(f"{problem} {spelling}{', with their type' * bool(self._types)}. {way_out}") from None
-
-    @cached_property
-    def _are_linked(self) -> np.ndarray:
-        """For each two types, whether an edge joins them."""
-        numbers, arcs = type_numbers(self._graph.ids, self._types), self._graph.adjacency
-        linked = np.zeros((len(self._types),) * 2, np.bool_)
-        for number, name in enumerate(self._types):
-            run = of_type(self._graph.ids, name)
-            linked[number, numbers[arcs.targets[arcs.offsets[run.start] : arcs.offsets[run.stop]]]] = True
-        return linked | linked.T
 
     def _new_graph(self, edges: Any) -> tuple[Graph | None, tuple[Any, ...]]:
         """The graph, and its first edge as it was understood."""
@@ -86,29 +79,26 @@ class Requests:
         return graph, next(table.itertuples(index=False, name=None))[:2]
 
     def _asked(self, ids: Any, new: Graph | None) -> tuple[pa.Array, np.ndarray]:
-        index = self._index
+        """New ids are looked up apart, so that serving one costs nothing for each of the graph's."""
+        index, more = self._index, self._index.ids[:0]
         if new is not None:
-            own = as_ids(new.ids, what="new_edges")
-            more = own.filter(index.lookup.find(own) < 0)
-            kind = pa.int64() if more.type == index.ids.type == pa.int64() else pa.large_string()
-            index = RowIndex(pa.concat_arrays([index.ids.cast(kind), more.cast(kind)]))
+            more = (own := as_ids(new.ids, what="new_edges")).filter(index.lookup.find(own) < 0)
+        kind = pa.int64() if more.type == index.ids.type == pa.int64() else pa.large_string()
         if ids is not None:
-            positions = index.positions(ids)
-        elif len(self._graph.node_types) == 2 and not self._are_linked.diagonal().any():
-            positions = np.flatnonzero(type_numbers(index.array, self._types) == 0)
-        else:
-            positions = np.arange(len(index.ids))
-        return index.ids.take(positions), np.where(positions < self._graph.num_nodes, positions, -1)
-
-    def _groups(self, asked: pa.Array) -> list[tuple[np.ndarray, Among]]:
-        """The queries of each type, and the nodes of the types that it has edges to."""
-        numbers, names = type_numbers(to_numpy(asked), self._types), np.array(self._types)
-        return [
-            (np.flatnonzero(numbers == it), positions_of_types(self._graph.ids, names[self._are_linked[it]].tolist()))
-            for it in np.unique(numbers)
-        ]
+            rows = index.lookup.find(ids := listed(ids))
+            index.require(ids, (rows >= 0) | (IdIndex(to_numpy(more)).find(ids) >= 0))
+            return as_ids(ids, what="ids").cast(kind), rows
+        run = range(len(index.ids))
+        if relation := only_relation(self._graph):
+            run, more = of_type(index.array, relation[0]), more.filter(type_numbers(to_numpy(more), relation[:1]) == 0)
+        asked = pa.concat_arrays([index.ids[run.start : run.stop].cast(kind), more.cast(kind)])
+        return asked, np.concatenate([np.arange(run.start, run.stop), np.full(len(more), -1)])
 
 
-def positions_of_types(ids: np.ndarray, names: list[str]) -> np.ndarray | range:
-    runs = [of_type(ids, name) for name in names] or [range(0)]
-    return runs[0] if len(runs) == 1 else np.unique(np.concatenate([np.arange(it.start, it.stop) for it in runs]))
+def candidate_groups(ids: np.ndarray, types: Types, asked: np.ndarray) -> list[Group]:
+    """The `asked` of each type, in order of appearance, with those of `ids` whose types it has edges to."""
+    numbers, linked = type_numbers(asked, types), list(types.values())
+    return [
+        (np.flatnonzero(numbers == number), None if number < 0 else positions_of_types(ids, linked[number]))
+        for number in numbers[np.sort(np.unique(numbers, return_index=True)[1])]
+    ]

@@ -89,7 +89,7 @@ def link_prediction(
     if untrained := np.count_nonzero(~(e.trained[sources] & e.trained[targets])):
         warn(f"{untrained:,} of the {len(sources):,} pairs have an untrained end. They are scored like the rest.")
     seen = task.warn_of_seen(sources, targets, "Edges that training saw make the scores too high.")
-    known, types = task.known + eye_array(len(e), dtype=bool, format="csr"), task.types * (task.metric == "dot")
+    known, types = task.known + eye_array(len(e), dtype=bool, format="csr"), list(task.types) * (task.metric == "dot")
     numbers, counts = type_numbers(e.ids[targets], types), np.empty((3, len(sources)), np.int64)
     for number in np.unique(numbers):
         among, group = (

@@ -18,7 +18,7 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
 
     model: a fitted `Recommender`, or an embedding, which ranks by cosine.
     train_graph: the graph that it was trained on. Its edges are never recommended.
-    pairs: held-out edges, as for `link_prediction`. In a bipartite graph, a source's candidates are the other side.
+    pairs: held-out edges, as for `link_prediction`. A source's candidates are those that `recommend` would rank.
 
     A pair with an id that the model lacks is a miss, for the baseline too, and is counted in `unknown`.
     """

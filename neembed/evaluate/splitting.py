@@ -19,7 +19,7 @@ def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Gra
     """A graph to train on, and the random `fraction` of the edges that it lacks, as `source` and `target`.
 
     The training graph has all the nodes. None loses its last edge to another node, and self loops stay. In a
-    bipartite graph, the source is on the first column's side.
+    bipartite or typed graph, the source is of the type in its relation's first column.
     """
     require_graph(graph, "split_edges")
     wanted = max(1, round(checked_fraction("fraction", fraction) * graph.num_edges))

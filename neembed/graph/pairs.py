@@ -1,7 +1,9 @@
 """Pairs of ids that are asked about, in the forms in which users have them, and the types of their nodes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -9,21 +11,41 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids, to_numpy
+from neembed.base.ids import as_ids, of_type, to_numpy
 from neembed.graph.builder import ROLES
 from neembed.graph.graph import Graph
 from neembed.graph.names import normal
-from neembed.graph.types import prefixes
+from neembed.graph.types import Pair, column_types, prefixes
+
+Types = dict[str, list[str]]  # each type, and those that it has edges to or from
+
+_TYPES = WeakKeyDictionary[Graph, Types]()  # finding them reads every arc, and a graph never changes
 
 
-def types_of(graph: Graph) -> list[str]:
-    """`node_types`, or the sides of a bipartite graph that was written out with its prefixes, and read as plain."""
-    if graph.node_types or len(sides := prefixes(graph.ids)) != 2:
-        return list(graph.node_types)
-    offsets, targets, _ = graph.adjacency
-    middle = min(side.stop for side in sides.values())
-    cut = offsets[middle]
-    return list(sides) if np.all(targets[:cut] >= middle) and np.all(targets[cut:] < middle) else []
+def types_of(graph: Graph) -> Types:
+    """A graph has types if every id starts with one, even if it was written out and then read as plain."""
+    if graph not in _TYPES:
+        types = list(graph.node_types or prefixes(graph.ids))
+        linked = _are_linked(graph, types)
+        _TYPES[graph] = {name: list(compress(types, row)) for name, row in zip(types, linked, strict=True)}
+    return _TYPES[graph]
+
+
+def _are_linked(graph: Graph, types: list[str]) -> np.ndarray:
+    """For each two types, whether an edge joins them."""
+    linked = np.zeros((len(types),) * 2, np.bool_)
+    if types:
+        numbers, (offsets, targets, _) = type_numbers(graph.ids, types), graph.adjacency
+        for number, run in enumerate(of_type(graph.ids, name) for name in types):
+            linked[number, numbers[targets[offsets[run.start] : offsets[run.stop]]]] = True
+    return linked | linked.T
+
+
+def only_relation(graph: Graph) -> Pair | None:
+    """The source's and the target's type, if they were named and are those of every edge."""
+    relations = graph._parts.relations
+    kinds = {frozenset((name, other)) for name, others in types_of(graph).items() for other in others}
+    return relations[0] if len(relations) == 1 and kinds <= {frozenset(relations[0])} else None
 
 
 def type_numbers(ids: np.ndarray, types: Iterable[str]) -> np.ndarray:
@@ -34,20 +56,28 @@ def type_numbers(ids: np.ndarray, types: Iterable[str]) -> np.ndarray:
     return numbers
 
 
+def are_reversed(graph: Graph, sources: np.ndarray, targets: np.ndarray, relations: Sequence[Pair] = ()) -> np.ndarray:
+    """For undirected edges by their nodes' positions, which run against `relations`, or else the graph's own."""
+    flags, relations = np.zeros(len(sources), np.bool_), relations or graph._parts.relations
+    for ends in () if graph.directed else relations:
+        if ends[::-1] not in relations:
+            first, last = (of_type(graph.ids, name) for name in ends)
+            flags |= (last.start <= sources) & (sources < last.stop) & (first.start <= targets) & (targets < first.stop)
+    return flags
+
+
 def first_side_first(
-    graph: Graph, sources: np.ndarray, targets: np.ndarray, order: Collection[str] = ()
+    graph: Graph, sources: np.ndarray, targets: np.ndarray, relations: Sequence[Pair] = ()
 ) -> pd.DataFrame:
-    """Edges by their nodes' positions. An undirected one starts at the type that comes first in `order`, or `graph`."""
-    if (order := order or graph.node_types) and not graph.directed:
-        numbers = type_numbers(graph.ids, order)
-        turn = numbers[sources] > numbers[targets]
-        sources, targets = np.where(turn, targets, sources), np.where(turn, sources, targets)
+    """Edges by their nodes' positions, with those that `are_reversed` turned round."""
+    turn = are_reversed(graph, sources, targets, relations)
+    sources, targets = np.where(turn, targets, sources), np.where(turn, sources, targets)
     return pd.DataFrame({"source": graph.ids[sources], "target": graph.ids[targets]})
 
 
 def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Collection[int] = (2,)) -> pd.DataFrame:
     """A frame that starts with `source` and `target`, with ids as `graph` spells them. Other columns follow."""
-    types = types_of(graph) if graph else []
+    types = list(types_of(graph)) if graph else []
     frame = _edges_of(pairs, graph, types, what) if isinstance(pairs, Graph) else _as_frame(pairs, what, widths)
     if report := graph and graph._parts.report:  # the columns that the graph was read from keep their roles
         roles = dict(zip(report.layout[:3], (*ROLES, "weight"), strict=True))
@@ -57,11 +87,12 @@ def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Co
                 renamed.setdefault("weight", "weight")
             frame = frame[list(renamed)].rename(columns=renamed)
     by_name = {normal(str(column)): column for column in frame.columns}
-    sides = [name for name in types if normal(name) in by_name]
-    if len(sides) == 2:
-        ends = [by_name[normal(name)] for name in sides]
+    if graph and len(typed := column_types(frame.columns, types)) == 2:
+        ends, sides = list(typed), tuple(typed.values())
+        if sides not in graph._parts.relations and sides[::-1] in graph._parts.relations:
+            ends, sides = ends[::-1], sides[::-1]
     elif set(ROLES) <= by_name.keys():
-        ends, sides = [by_name[name] for name in ROLES], types if graph and len(graph.node_types) == 2 else []
+        ends, sides = [by_name[name] for name in ROLES], (graph and only_relation(graph)) or ()
     else:
         named = f", or two of {types}," if types else ","
         raise InputError(
@@ -81,7 +112,7 @@ def _edges_of(pairs: Graph, graph: Graph | None, types: list[str], what: str) ->
     sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
     kept = slice(None) if pairs.directed else sources <= targets
     is_alike = not (types and pairs.num_edges) or bool(np.all(type_numbers(pairs.ids, types) >= 0))
-    frame = first_side_first(pairs, sources[kept], targets[kept], graph.node_types if graph and is_alike else ())
+    frame = first_side_first(pairs, sources[kept], targets[kept], graph._parts.relations if graph and is_alike else ())
     frame = frame if weights is None else frame.assign(weight=weights[kept])
     if is_alike:
         return frame

@@ -1,7 +1,9 @@
 """Types of node: what the names of columns, and the prefixes of ids, say of them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -78,8 +80,27 @@ def type_named(column: object, types: Collection[str]) -> str | None:
     """The one of `types` that a column is named for."""
     if not isinstance(column, str) or column in types:
         return column if isinstance(column, str) else None
-    alike = [name for name in types if _is_type(column) and type_key(name) == type_key(column)]
+    alike = [name for name in types if names.normal(name) == names.normal(column)]
+    alike = alike or [name for name in types if _is_type(column) and type_key(name) == type_key(column)]
     return alike[0] if len(alike) == 1 else None
+
+
+def column_types(columns: Collection[Any], types: Collection[str]) -> dict[Any, str]:
+    """The columns that are named for `types`, in order: each by itself, or two together as a relation's ends."""
+    found = {column: name for column in columns if (name := type_named(column, types))}
+    if types and len(found) < 2:
+        for ends in combinations([column for column in columns if isinstance(column, str)], 2):
+            source, target = (type_named(name, types) for name in named_types(*ends) or (None, None))
+            if source and target:
+                return {ends[0]: source, ends[1]: target}
+    exact = {column: name for column, name in found.items() if names.normal(column) == names.normal(name)}
+    return exact if len(exact) == 2 and set(exact.values()) == set(found.values()) else found
+
+
+def positions_of_types(ids: np.ndarray, types: Iterable[str]) -> np.ndarray | range:
+    """Ascending, among ids in order."""
+    runs = sorted((of_type(ids, name) for name in set(types)), key=lambda run: run.start) or [range(0)]
+    return runs[0] if len(runs) == 1 else np.concatenate([np.arange(run.start, run.stop) for run in runs])
 
 
 def as_integers(ids: pa.Array) -> pa.Array:
