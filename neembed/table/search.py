@@ -21,6 +21,7 @@ _FEW_QUERIES = 8
 _TILE_FLOATS, _TILE_ROWS = 2**16, 2**14
 _PIECE_QUERIES = 1024  # that a thread takes
 _SCAN_ROWS = 2**16  # in one call of the kernel, so that Ctrl-C is heard
+_LANES = 16  # as in kernels/tiles.py, which would load Numba
 _RUN = 16  # rows that are visited together
 
 Among = np.ndarray | range | None  # ascending, distinct positions
@@ -62,13 +63,12 @@ def best_of(found: list[Found], k: int) -> Found:
 def pair_scores(left: np.ndarray, right: np.ndarray, by_cosine: bool) -> np.ndarray:
     """Of the rows in the same place, or of one row with all. A zero vector's cosines are zero.
 
-    In float64 no float32 overflows or vanishes when squared. einsum, unlike BLAS, sums every row in the same order,
-    so equal vectors tie wherever they stand.
+    In float64 no float32 overflows or vanishes when squared.
     """
     left, right = np.asarray(left, np.float64), np.asarray(right, np.float64)
-    scores = _row_products(left, right)
+    scores = _dots(left, right)
     if by_cosine:
-        np.divide(scores, np.sqrt(_row_products(left, left) * _row_products(right, right)), scores, where=scores != 0)
+        np.divide(scores, np.sqrt(_dots(left, left) * _dots(right, right)), scores, where=scores != 0)
     with np.errstate(over="ignore"):
         return scores.astype(np.float32)
 
@@ -120,7 +120,7 @@ def heaps_of(queries: Queries, found: Found, by_cosine: bool, threads: int) -> I
     step = STRIP_LANES * -(-len(own) // (pieces * STRIP_LANES))
     for start in range(0, len(own), step):
         piece = slice(start, start + step)
-        squares, bounds = _row_products(*[vectors[piece].astype(np.float64)] * 2), offsets[start : start + step + 1]
+        squares, bounds = _dots(*[vectors[piece].astype(np.float64)] * 2), offsets[start : start + step + 1]
         best = found.positions[piece], found.scores[piece]
         yield Heaps(vectors[piece], squares, own[piece], bounds, excluded, *best, by_cosine)
 
@@ -133,20 +133,41 @@ def read_only(rows: np.ndarray) -> np.ndarray:
 
 
 def _nearest_to_few(shard: TableShard, queries: Queries, k: int, by_cosine: bool, among: Among) -> Found:
-    count = len(queries.vectors)
-    best, waiting = Found.empty(count, k), []
+    vectors, slack = queries.vectors.astype(np.float64), 4 * (shard.dim + 4) * np.finfo(np.float64).eps
+    best, waiting, squares = Found.empty(len(vectors), k), [], _row_products(vectors, vectors)
     for positions in shard.trained_positions(among, max(1, min(_TILE_FLOATS // shard.dim, _TILE_ROWS))):
         tile = shard.take(positions).astype(np.float64)
-        scores = np.stack([pair_scores(tile, vector, by_cosine) for vector in queries.vectors])
-        # Positions ascend, so a row that only equals the last of the best loses to it.
-        may_win = (scores > best.scores[:, -1:]) & (positions != queries.own[:, None])
+        # A quick sum rules rows out, with room for its rounding. Positions ascend, so a row that only ties loses.
+        lengths = np.sqrt(squares[:, None] * _row_products(tile, tile))
+        at_most = _row_products(vectors[:, None], tile) + slack * lengths
+        if by_cosine:
+            np.divide(at_most, lengths, at_most, where=lengths > 0)
+        may_win = (at_most > best.scores[:, -1:]) & (positions != queries.own[:, None])
+        scores = np.full(may_win.shape, -np.inf, np.float32)
         for query in np.flatnonzero(may_win.any(axis=1)):
             may_win[query] &= ~np.isin(positions, queries.excluded[slice(*queries.offsets[query : query + 2])])
-        wins, kept = may_win[:, (any_wins := may_win.any(axis=0))], (positions[any_wins], scores[:, any_wins])
-        waiting.append(Found(np.where(wins, kept[0], NOTHING), np.where(wins, kept[1], -np.inf)))
+            scores[query, may_win[query]] = pair_scores(tile[may_win[query]], vectors[query], by_cosine)
+        wins = scores > best.scores[:, -1:]
+        any_wins = wins.any(axis=0)
+        waiting.append(
+            Found(np.where(wins, positions, NOTHING)[:, any_wins], np.where(wins, scores, -np.inf)[:, any_wins])
+        )
         if sum(1 + more.scores.shape[1] for more in waiting) >= k:  # so sorting takes time in proportion to scoring
             best, waiting = best_of([best, *waiting], k), []
     return best_of([best, *waiting], k)
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Summed in the order of `_dot` in kernels/nearest.py, so that a score has the same bits on either path."""
+    terms = np.multiply(left, right, order="C")
+    tiles = terms.shape[-1] // _LANES
+    sums = terms[..., : tiles * _LANES].reshape(*terms.shape[:-1], tiles, _LANES).sum(axis=-2)
+    while half := sums.shape[-1] // 2:
+        sums = sums[..., :half] + sums[..., half:]
+    total = sums[..., 0]
+    for column in range(tiles * _LANES, terms.shape[-1]):
+        total += terms[..., column]
+    return total
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
