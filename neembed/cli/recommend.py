@@ -1,7 +1,7 @@
 """`neembed recommend`: the likeliest links of some nodes, or of all."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,7 +75,7 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         new_edges = load_more_edges(options["new_edges"], graph, options) if options["new_edges"] else None
         wanted = ids or None, k, options["among"], not options["include_known"], new_edges, options["approximate"]
         try:
-            request = Requests(graph).checked(*wanted)
+            request = Requests(graph).checked(*wanted, are_kept=False)
         except KeyError as error:
             raise InputError(error.args[0].replace("its new_edges", "its edges with --new-edges")) from None
         client = options["scheduler"] and stack.enter_context(connect(options["scheduler"]))
@@ -92,8 +92,8 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
             if not quiet:
                 click.echo(f"Saved the recommender in {public_name(options['save'])}.", err=True)
         if ids or output or not options["save"]:
-            found = ranker.recommend(request)
-            write(found.slice(start, _ROWS_AT_ONCE) for start in range(0, max(len(found), 1), _ROWS_AT_ONCE))
+            batches = stack.enter_context(closing(ranker.batches(request)))
+            write(it.slice(at, _ROWS_AT_ONCE) for it in batches for at in range(0, max(len(it), 1), _ROWS_AT_ONCE))
 
 
 def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any]) -> "Graph":

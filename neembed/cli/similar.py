@@ -1,7 +1,7 @@
 """`neembed similar`: the nearest neighbours of one node, or of all."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import click
 
@@ -68,8 +68,9 @@ def similar(
         batches = embedding._neighbor_batches(
             asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate
         )
-        if write:
-            write(batches)
-        else:
-            rows = (row for batch in batches for row in batch.to_pylist())
-            write_lines(sys.stdout.buffer, ((row["neighbor"], f"{row[metric]:.6f}") for row in rows), "\t")
+        with closing(batches):
+            if write:
+                write(batches)
+            else:
+                rows = (row for batch in batches for row in batch.to_pylist())
+                write_lines(sys.stdout.buffer, ((row["neighbor"], f"{row[metric]:.6f}") for row in rows), "\t")

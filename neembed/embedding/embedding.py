@@ -1,7 +1,8 @@
 """Vectors with their ids."""
 
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, Never
 
@@ -165,7 +166,7 @@ class Embedding:
         exclude: a graph whose edges are never returned.
         approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
             result may differ from run to run.
-        output: a folder or URL that the workers write Parquet parts to. Then nothing is returned.
+        output: a folder or URL for Parquet parts, one for each batch of queries. Then nothing is returned.
         """
         if output is None:
             batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate, are_kept=True)
@@ -173,8 +174,8 @@ class Embedding:
         from neembed.embedding.neighbor_files import write_neighbors
         from neembed.io.folders import Folder
 
-        batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate)
-        return write_neighbors(batches, self._table.group, Folder(output, storage_options), overwrite)
+        with closing(self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate)) as batches:
+            return write_neighbors(batches, self._table.group, Folder(output, storage_options), overwrite)
 
     def _neighbor_batches(
         self,
@@ -186,8 +187,8 @@ class Embedding:
         exclude: Any,
         approximate: bool,
         are_kept: bool = False,
-    ) -> Iterator[pa.RecordBatch]:
-        """It checks at once, and searches as it is read."""
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """It checks at once, and searches as it is read. Close it, as `Search.hits`."""
         search, source, excluded = self._search(k, metric, among, approximate), self if source is None else source, None
         check_embedding(source)
         if source.dim != self.dim:
@@ -204,8 +205,12 @@ class Embedding:
         source._warn_of_untrained(positions)
         asked = source._index.ids.take(positions)
         own = positions if source is self else self._index.lookup.find(asked)
-        hits = search.hits(lambda batch: source._table.take(positions[batch]), own, excluded)
-        return (some.as_batch(asked, self._index.ids, ("neighbor", metric)) for some in hits)
+
+        def batches() -> Generator[pa.RecordBatch, None, None]:
+            with closing(search.hits(lambda batch: source._table.take(positions[batch]), own, excluded)) as hits:
+                yield from (some.as_batch(asked, self._index.ids, ("neighbor", metric)) for some in hits)
+
+        return batches()
 
     def similarity(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The cosine of each source with the target in the same place, as a float32 array."""

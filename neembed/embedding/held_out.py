@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.embedding.queries import Search
-from neembed.embedding.requests import Group, candidate_groups
+from neembed.embedding.requests import Group, candidate_groups, of_group
 from neembed.graph.pairs import Types
 from neembed.table import Table
 
@@ -38,8 +38,8 @@ class HeldOut(NamedTuple):
         gains = 1 / np.log2(np.arange(2, 2 + min(k, max(len(table), self.counts.max(initial=0)))))
         totals = np.zeros(2)
         for group, among in self.groups:
-            search = Search(table, k, metric, among)
-            for hits in search.hits(lambda batch: vectors(group[batch]), self.sources[group], self.known[group]):  # noqa: B023
+            search, known = Search(table, k, metric, among), of_group(self.known.__getitem__, group)
+            for hits in search.hits(of_group(vectors, group), self.sources[group], known):
                 if len(owners := group[hits.queries]):
                     is_hit = self.wanted[owners, hits.positions]
                     counts = self.counts[owners[is_hit]]

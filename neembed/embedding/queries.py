@@ -1,6 +1,6 @@
 """Questions put to a whole table, a batch at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,13 +12,15 @@ from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
 from neembed.embedding.rows import as_float32, require_room
 from neembed.table import Table
-from neembed.table.approximate import ShardIndex, require_faiss
+from neembed.table.approximate import ShardIndex, start_index
 from neembed.table.search import NOTHING, Among, Queries, best_of, nearest, pair_scores
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
     from neembed.graph import Graph
+
+Excluded = Callable[[slice], "csr_array"]  # a row for each query of a batch, so that only its edges are held
 
 METRICS = ("cosine", "dot")
 MAX_K = 10**6
@@ -50,25 +52,26 @@ class Search(NamedTuple):
     approximate: bool = False
 
     def hits(
-        self, vectors: Callable[[slice], np.ndarray], own: np.ndarray, excluded: "csr_array | None" = None
-    ) -> Iterator[Hits]:
-        """At least one batch. Query i finds neither position `own[i]` nor the columns of row i of `excluded`."""
+        self, vectors: Callable[[slice], np.ndarray], own: np.ndarray, excluded: Excluded | None = None
+    ) -> Generator[Hits, None, None]:
+        """At least one batch. Query i finds neither position `own[i]` nor the columns of its row of `excluded(batch)`.
+
+        An approximate search holds actors until it ends or is closed.
+        """
         table, by_cosine = self.table, self.metric == "cosine"
         k = max(1, min(self.k, len(table if self.among is None else self.among)))
         batches = -(-len(own) // max(1, min(_BATCH_QUERIES, _BATCH_FLOATS // max(4 * k, table.dim))))
         if not batches:
             yield Hits(own, own, own, np.empty(0, np.float32))
         with ExitStack() as stack:
-            if self.approximate:
-                require_faiss()
-                workers, beside = table.group.workers, (table.group.colocated(), by_cosine, self.among)
-                group = table.group.runtime().start(ShardIndex, workers, [beside] * len(workers))
-                stack.enter_context(closing(group))
+            index = start_index(table, by_cosine, self.among, len(own) // max(batches, 1)) if self.approximate else None
+            if index is not None:
+                stack.enter_context(closing(index))
             for number in range(batches):
                 batch = slice(len(own) * number // batches, len(own) * (number + 1) // batches)
                 queries = Queries(vectors(batch), own[batch], *_lists(excluded, batch))
-                if self.approximate:
-                    found = group.map(ShardIndex.nearest, queries, k)
+                if index is not None:
+                    found = index.map(ShardIndex.nearest, queries, k)
                 else:
                     found = table.group.map(nearest, queries, k, by_cosine, self.among)
                 positions, scores = best_of(found, k)
@@ -76,10 +79,10 @@ class Search(NamedTuple):
                 yield Hits(batch.start + query, positions[kept], place + 1, _finite(scores[kept]))
 
 
-def _lists(excluded: "csr_array | None", batch: slice) -> tuple[np.ndarray, np.ndarray]:
+def _lists(excluded: Excluded | None, batch: slice) -> tuple[np.ndarray, np.ndarray]:
     if excluded is None:
         return np.zeros(batch.stop - batch.start + 1, np.int64), np.empty(0, np.int64)
-    rows = excluded[batch].sorted_indices()
+    rows = excluded(batch).sorted_indices()
     return rows.indptr, rows.indices
 
 
@@ -89,18 +92,22 @@ def _finite(scores: np.ndarray) -> np.ndarray:
     return scores
 
 
-def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray, count: int) -> "csr_array":
-    """For each of `nodes`, its arcs' weights in `count` columns. `positions` has each node's column. -1 is none."""
+def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = None, count: int = 0) -> "csr_array":
+    """For each of `nodes`, its arcs' weights. A node's column is its own position, or its entry of `positions`.
+
+    Those are below `count`. In either array, -1 is none.
+    """
     from scipy.sparse import csr_array
 
     (_, targets, weights), known = graph.adjacency, np.flatnonzero(nodes >= 0)
     owners, arcs = graph.adjacency.arcs_from(nodes[known])
-    kept = (columns := positions[targets[arcs]]) >= 0
+    columns, count = (targets[arcs], graph.num_nodes) if positions is None else (positions[targets[arcs]], count)
+    kept = columns >= 0
     values = np.ones(np.count_nonzero(kept), np.bool_) if weights is None else weights[arcs[kept]]
     return csr_array((values, (known[owners[kept]], columns[kept])), shape=(len(nodes), count))
 
 
-def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targets: np.ndarray) -> "csr_array":
+def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targets: np.ndarray) -> Excluded:
     """For the `asked` among the ids `sources`, the `targets` that they have an edge to."""
     nodes, positions = IdIndex(graph.ids).find(sources), IdIndex(targets).find(graph.ids)
     for ids, found in ((sources, nodes), (targets, positions)):
@@ -109,14 +116,21 @@ def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targe
                 f"The graph has ids such as {graph.ids[:2].tolist()}, but none of the embedding's, such as "
                 f"{ids[:2].tolist()}, so it would exclude nothing. To search one side, pass its name as among."
             )
-    excluded = links_of(graph, nodes[asked], positions, len(targets))
-    if graph.num_edges and not excluded.nnz and not links_of(graph, nodes, positions, len(targets)).nnz:
-        ends = graph.ids[[graph.adjacency.sources()[0], graph.adjacency.targets[0]]].tolist()
+    if graph.num_edges and not _first_link(graph, nodes[nodes >= 0], positions, len(targets)):
+        ends = graph.ids[_first_link(graph, np.arange(graph.num_nodes))].tolist()
         warn(
             f"No edge of exclude, such as {tuple(ends)}, leads from a query's id to one of the embedding's, such as "
             f"{targets[:2].tolist()}, so it excludes nothing. Check its columns' names and order."
         )
-    return excluded
+    return lambda batch: links_of(graph, nodes[asked[batch]], positions, len(targets))
+
+
+def _first_link(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = None, count: int = 0) -> list[int]:
+    """The node and the column of the first entry of `links_of`, if it has any."""
+    for start in range(0, len(nodes), _BATCH_QUERIES):
+        if (links := links_of(graph, nodes[start : start + _BATCH_QUERIES], positions, count).tocoo()).nnz:
+            return [nodes[start + links.row[0]], links.col[0]]
+    return []
 
 
 def require_room_for_hits(queries: int, k: int) -> None:

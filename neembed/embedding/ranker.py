@@ -1,6 +1,8 @@
 """Recommendations from a recommender's two embeddings and its graph."""
 
-from functools import cached_property, partial
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ from neembed.base.ids import IdIndex
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.link_tables import Links, damped
 from neembed.embedding.queries import Hits, Search, links_of
-from neembed.embedding.requests import Request, Requests
+from neembed.embedding.requests import Request, Requests, of_group
 from neembed.graph import Graph
 
 _ROWS_CHECKED = 4096
@@ -33,14 +35,21 @@ class Ranker:
         rows = np.arange(0, self.graph.num_nodes, max(1, self.graph.num_nodes // _ROWS_CHECKED))
         return np.allclose(self.candidates_._table.take(rows)[:, -1], self._links.log_degrees[rows], 0, 1e-4)
 
-    def recommend(self, request: Request) -> pa.RecordBatch:
+    def recommend(self, request: Request) -> pa.Table:
+        return pa.Table.from_batches(list(self.batches(request)))
+
+    def batches(self, request: Request) -> Generator[pa.RecordBatch, None, None]:
+        """At least one, in the order of the ids. Close it, as `Search.hits`."""
+        with closing(self._hits(request)) as found:
+            for hits in found if request.is_in_order() else [_merged(found)]:
+                yield hits.as_batch(request.ids, self.candidates_._index.ids, ("candidate", "score"))
+
+    def _hits(self, request: Request) -> Generator[Hits, None, None]:
         (asked, rows, groups, k, exclude_known, new, approximate), count = request, self.graph.num_nodes
-        known = links_of(self.graph, rows, np.arange(count), count).astype(np.bool_) if exclude_known else None
         added = csr_array((len(asked), count))
         if new is not None:
             nodes, positions = IdIndex(new.ids).find(asked), self.queries_._index.lookup.find(new.ids)
             added = links_of(new, nodes, np.where(self.queries_.trained[positions], positions, -1), count)
-            known = None if known is None else known + added.astype(np.bool_)
             if len(cold := np.flatnonzero((rows < 0) & (np.diff(added.indptr) == 0))):
                 first = asked[int(cold[0])].as_py()
                 warn(
@@ -48,18 +57,17 @@ class Ranker:
                     f"popular. Known ids are such as {self.graph.ids[[0, -1]].tolist()}."
                 )
 
-        def vectors(group: np.ndarray, batch: slice) -> np.ndarray:
-            return self._query_vectors(rows[group[batch]], added[group[batch]])
+        def vectors(some: np.ndarray) -> np.ndarray:
+            return self._query_vectors(rows[some], added[some])
 
-        found = []
+        def known(some: np.ndarray) -> csr_array:
+            return links_of(self.graph, rows[some]).astype(np.bool_) + added[some].astype(np.bool_)
+
         for group, among in groups:
             search = Search(self.candidates_._table, k, "dot", among, approximate)
-            for hits in search.hits(partial(vectors, group), rows[group], None if known is None else known[group]):
-                found.append(hits._replace(queries=group[hits.queries]))
-        hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
-        order = np.argsort(hits.queries, kind="stable")
-        hits = Hits(*(column[order] for column in hits))
-        return hits.as_batch(asked, self.candidates_._index.ids, ("candidate", "score"))
+            excluded = of_group(known, group) if exclude_known else None
+            with closing(search.hits(of_group(vectors, group), rows[group], excluded)) as found:
+                yield from (hits._replace(queries=group[hits.queries]) for hits in found)
 
     def _query_vectors(self, rows: np.ndarray, added: csr_array) -> np.ndarray:
         """New edges move a vector towards their ends' mean, by their share of its node's edges."""
@@ -76,3 +84,9 @@ class Ranker:
         new, old = np.bincount(owners, weights, len(rows)), np.where(rows >= 0, links.strengths[rows], 0)
         moved = np.divide(new, old + new, out=np.zeros(len(rows)), where=new > 0)[:, None]
         return ((1 - moved) * vectors + moved * means).astype(np.float32)
+
+
+def _merged(found: Iterable[Hits]) -> Hits:
+    hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
+    order = np.argsort(hits.queries, kind="stable")
+    return Hits(*(column[order] for column in hits))

@@ -1,6 +1,6 @@
 """What a recommender is asked, checked against its graph alone, so that a slip costs no training."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -30,13 +30,27 @@ class Request(NamedTuple):
     new: Graph | None
     approximate: bool
 
+    def is_in_order(self) -> bool:
+        """Whether one group after another gives the ids as they were asked for."""
+        return all(np.all(np.diff(group) == 1) for group, _ in self.groups)
+
 
 class Requests:
     def __init__(self, graph: Graph, index: RowIndex | None = None) -> None:
         self._graph, self._types = graph, types_of(graph)
         self._index = index or RowIndex(as_ids(graph.ids, what="the graph's ids"))
 
-    def checked(self, ids: Any, k: int, among: Any, exclude_known: bool, new_edges: Any, approximate: bool) -> Request:
+    def checked(
+        self,
+        ids: Any,
+        k: int,
+        among: Any,
+        exclude_known: bool,
+        new_edges: Any,
+        approximate: bool,
+        are_kept: bool = True,
+    ) -> Request:
+        """Unless the results `are_kept`, they need no room if they can be passed on in batches."""
         exclude_known, approximate = checks.flags(exclude_known=exclude_known, approximate=approximate)
         if approximate:
             require_faiss()
@@ -46,11 +60,13 @@ class Requests:
         reading = "" if new is None else f" The first of those given was read as {first_new}."
         with self._explained(f"To serve a new one, pass its new_edges.{reading}"):
             asked, rows = self._asked(ids, new)
-        require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
         groups: list[Group] = [(np.arange(len(asked)), candidates)]
         if among is None and self._types and len(asked):
             groups = candidate_groups(self._graph.ids, self._types, to_numpy(asked))
-        return Request(asked, rows, groups, k, exclude_known, new, approximate)
+        request = Request(asked, rows, groups, k, exclude_known, new, approximate)
+        if are_kept or not request.is_in_order():
+            require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
+        return request
 
     @contextmanager
     def _explained(self, way_out: str) -> Iterator[None]:
@@ -102,3 +118,8 @@ def candidate_groups(ids: np.ndarray, types: Types, asked: np.ndarray) -> list[G
         (np.flatnonzero(numbers == number), None if number < 0 else positions_of_types(ids, linked[number]))
         for number in numbers[np.sort(np.unique(numbers, return_index=True)[1])]
     ]
+
+
+def of_group(function: Callable[[np.ndarray], Any], group: np.ndarray) -> Callable[[slice], Any]:
+    """A function of queries' indices, as one of a batch of the group."""
+    return lambda batch: function(group[batch])

@@ -72,7 +72,7 @@ class Validation:
             found = np.zeros(len(sources), np.bool_)
             if graph is not None and len(both := np.flatnonzero((nodes[sources] >= 0) & (nodes[targets] >= 0))):
                 distinct, owners = np.unique(nodes[sources[both]], return_inverse=True)
-                links = links_of(graph, distinct, np.arange(graph.num_nodes), graph.num_nodes)
+                links = links_of(graph, distinct)
                 found[both] = links[owners, nodes[targets[both]]] != 0
             return found
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from neembed.base.extras import import_extra
 from neembed.base.threads import Pool
-from neembed.runtime import Peers
+from neembed.runtime import ActorGroup, Footprint, Peers
 from neembed.table.search import (
     NOTHING,
     Among,
@@ -21,6 +21,7 @@ from neembed.table.search import (
     unit_rows,
 )
 from neembed.table.shard import TableShard
+from neembed.table.table import Table
 
 _RECALL = 0.975  # that the sample of queries must reach
 _SAMPLE = 256
@@ -30,6 +31,20 @@ _ROWS_PER_LIST = 32  # to find the lists' centres on
 _ADD_FLOATS = 2**22
 
 require_faiss = partial(import_extra, "faiss", "faiss-cpu", "Approximate search")
+
+
+def start_index(table: Table, by_cosine: bool, among: Among, queries: int) -> "ActorGroup[ShardIndex] | None":
+    """An index beside each shard, which the caller closes. None if there is too little to search for one to pay."""
+    require_faiss()
+    runtime, workers = table.group.runtime(), table.group.workers
+    rows = int(np.bincount(table.owners if among is None else table.owners[among], minlength=1).max())
+    if queries < _MIN_QUERIES or rows < _MIN_ROWS:
+        return None
+    size = rows * (4 * table.dim + 32)  # a copy of each row, and four numbers that place it
+    footprint = Footprint(len(workers), size * len(workers))
+    runtime.place(footprint, "The index for approximate search", "Search exactly, which needs none.", len(workers))
+    calls = [(table.group.colocated(), by_cosine, among)] * len(workers)
+    return runtime.start(ShardIndex, workers, calls, [size] * len(workers))
 
 
 class ShardIndex:
