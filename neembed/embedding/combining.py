@@ -77,7 +77,10 @@ def concatenated(e: Embedding, other: Embedding) -> Embedding:
         for run in runs(len(other), e.dim):
             result.select(new[run]).put(other._table.reader()(*run.indices(len(other))[:2]), other.trained[run])
         unless_done.pop_all()
-    return e._derived(ids.take(order), result, blocks)
+    joined = e._derived(ids.take(order), result, blocks)
+    if e._is_other_side(other):
+        del joined._parameters["side"]
+    return joined
 
 
 def aligned(e: Embedding, reference: Embedding) -> Embedding:

@@ -142,6 +142,7 @@ class Embedding:
             own = np.array([self._index.position(id)])
             query = self._table.take(own)
             self._warn_of_untrained(own)
+        self._warn_of_roles(self, "cosine")
         (hits,) = search.hits(query.__getitem__, own)
         return list(zip(self._index.ids.take(hits.positions).to_pylist(), hits.scores.tolist(), strict=True))
 
@@ -161,8 +162,9 @@ class Embedding:
     ) -> Any:
         """`most_similar` for each of `ids`, or for all: a frame of `id`, `neighbor`, `rank` (from 1) and the metric.
 
-        among: the only ids to find, or the name of a side or a node type.
-        queries: another embedding, which `ids` and their vectors are taken from. None finds its own id.
+        among: the only ids to find, or the name of a side or a node type, or a list of such names.
+        queries: another embedding, which `ids` and their vectors are taken from. None finds its own id, unless
+            the two come from `select` with different sides.
         exclude: a graph whose edges are never returned.
         approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
             result may differ from run to run.
@@ -203,8 +205,11 @@ class Embedding:
 
             excluded = queries.excluded_links(require_graph(exclude, "exclude"), source.ids, positions, self.ids)
         source._warn_of_untrained(positions)
+        self._warn_of_roles(source, metric)
         asked = source._index.ids.take(positions)
         own = positions if source is self else self._index.lookup.find(asked)
+        if self._is_other_side(source):  # user 1 is not item 1
+            own = np.full(len(own), -1)
 
         def batches() -> Generator[pa.RecordBatch, None, None]:
             with closing(search.hits(lambda batch: source._table.take(positions[batch]), own, excluded)) as hits:
@@ -227,7 +232,10 @@ class Embedding:
             kept = self._index.ids.take(positions)
         else:
             kept, positions = self._index.on_side(side, positions)
-        return self._derived(kept, Table.of(self._take(positions), self.trained[positions]), None)
+        result = self._derived(kept, Table.of(self._take(positions), self.trained[positions]), None)
+        if side is not None:
+            result._parameters["side"] = side
+        return result
 
     def smooth(self, graph: "Graph", steps: int = 2) -> "Embedding":
         """A new embedding: the vectors are centred, then `steps` times each moves halfway to its neighbours' mean.
@@ -364,6 +372,19 @@ class Embedding:
         k = queries.checked_k(k, len(self if candidates is None else candidates))
         metric = checks.choice("metric", metric, queries.METRICS)
         return queries.Search(self._table, k, metric, candidates, *checks.flags(approximate=approximate))
+
+    def _is_other_side(self, other: "Embedding") -> bool:
+        return len({it._parameters.get("side") for it in (self, other)} - {None}) == 2
+
+    def _warn_of_roles(self, source: "Embedding", metric: str) -> None:
+        """A recommender's two tables give plausible lists however they are searched."""
+        found, asked = (it._parameters.get("role") for it in (self, source))
+        if (found or asked) and (metric != "dot" or found == "queries" or asked == "candidates"):
+            warn(
+                f"These are a recommender's {found or asked}, and this does not rank by its scores. For those, use the "
+                "recommender, or candidates.neighbors(queries=queries, metric='dot'). For nodes that are alike, use "
+                "its embedding_."
+            )
 
     def _warn_of_untrained(self, positions: np.ndarray) -> None:
         if len(untrained := positions[~self.trained[positions]]):

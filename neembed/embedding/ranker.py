@@ -24,6 +24,8 @@ class Ranker:
 
     def __init__(self, queries: Embedding, candidates: Embedding, graph: Graph) -> None:
         self.queries_, self.candidates_, self.graph = queries, candidates, graph
+        for role, table in (("queries", queries), ("candidates", candidates)):
+            table._parameters.setdefault("role", role)  # which exports keep, so that a search can tell their misuse
         self.requests = Requests(graph, queries._index)
 
     @cached_property

@@ -30,6 +30,7 @@ class LinkTask:
         ranker = getattr(model, "_ranker", model)
         self.queries, self.candidates = (ranker.queries_, ranker.candidates_) if is_recommender else (model, model)
         check_embedding(self.candidates)
+        self.candidates._warn_of_roles(self.queries, self.metric)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
         if (table := pairs_table(pairs, graph)).empty:
             raise InputError("pairs is empty. Hold out some edges with split_edges.")
