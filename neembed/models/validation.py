@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, to_numpy
+from neembed.base.pieces import first_ids
 from neembed.embedding.queries import links_of
 from neembed.graph import Graph
 from neembed.graph.pairs import pairs_table, type_numbers, types_of
@@ -24,22 +25,27 @@ _DRAWS = 8
 class Validation:
     def __init__(self, pairs: Any, data: Any) -> None:
         self._graph = graph = data if isinstance(data, Graph) else None
-        self._types, self._pairs = types_of(graph) if graph else [], pairs_table(pairs, graph, "validation")
+        self._types, self._pairs = types_of(graph) if graph else {}, pairs_table(pairs, graph, "validation")
         if self._pairs.empty:
             raise InputError("validation is empty. Hold out some edges with evaluate.split_edges.")
+        if graph is not None:  # before any training
+            self._find_pairs(graph.ids)
+
+    def _find_pairs(self, ids: np.ndarray) -> np.ndarray:
+        """Their positions. Those with an unknown id are dropped for good, so that the warning comes once."""
+        pairs = np.column_stack([IdIndex(ids).find(self._pairs[end]) for end in ("source", "target")])
+        if not (is_known := pairs.min(axis=1) >= 0).any():
+            first = tuple(self._pairs.iloc[0, :2].tolist())
+            raise InputError(f"No pair of validation, such as {first}, has ids of the data, such as {first_ids(ids)}.")
+        if lost := np.count_nonzero(~is_known):
+            warn(f"{lost:,} of validation's {len(pairs):,} pairs have an id that the data lacks, and are left out.")
+        self._pairs = self._pairs[is_known]
+        return pairs[is_known]
 
     def scorer(self, ids: pa.Array) -> Callable[[PairScorer, list[Table]], float]:
         """The same sample each time. A pair's rival has its source, and a random new target of the same type."""
         known, random = to_numpy(ids), np.random.default_rng(0)
-        pairs = np.column_stack([IdIndex(known).find(self._pairs[end]) for end in ("source", "target")])
-        if not len(pairs := pairs[pairs.min(axis=1) >= 0]):
-            first = tuple(self._pairs.iloc[0, :2].tolist())
-            raise InputError(f"No pair of validation, such as {first}, has ids of the data, such as {known[0]!r}.")
-        if lost := len(self._pairs) - len(pairs):
-            warn(
-                f"{lost:,} of validation's {len(self._pairs):,} pairs have an id that the data lacks, and are left out."
-            )
-        is_edge = self._edge_test(known)
+        pairs, is_edge = self._find_pairs(known), self._edge_test(known)
         if count := np.count_nonzero(is_edge(*pairs.T)):
             warn(
                 f"{count:,} of validation's {len(self._pairs):,} pairs are edges of the training graph, which makes "
