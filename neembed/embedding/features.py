@@ -28,8 +28,9 @@ _MAX_DEVIATIONS = 1e6  # so that an outlier outside the sample stays finite
 
 
 class Numbers(NamedTuple):
-    rows: Any  # those that have `values`: a slice of all, or else the others are zero
+    rows: Any  # those that have `values`: a slice of all, or else the others have `gap`
     values: np.ndarray  # NaN where a cell is missing
+    gap: float = 0.0  # or NaN
 
 
 class Bags(NamedTuple):
@@ -164,8 +165,8 @@ def _given(columns: Iterable[Numbers | Bags], count: int) -> np.ndarray:
     for cells in columns:
         if isinstance(cells, Bags):
             flags[cells.rows] = True
-        elif isinstance(cells.rows, slice):
-            flags |= ~np.isnan(cells.values)
+        elif isinstance(cells.rows, slice) or cells.gap:
+            flags[cells.rows] |= ~np.isnan(cells.values)
         else:
             return np.ones(count, np.bool_)  # a sparse column's gaps are zeros
     return flags
@@ -189,7 +190,8 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
     if isinstance(column.dtype, pd.SparseDtype):
         sparse: Any = column.array
         if sparse.sp_values.dtype.kind in "biuf" and (pd.isna(sparse.fill_value) or not sparse.fill_value):
-            return _finite(Numbers(sparse.sp_index.indices, sparse.sp_values.astype(np.float64)), what, ids)
+            gap = np.nan if pd.isna(sparse.fill_value) else 0.0
+            return _finite(Numbers(sparse.sp_index.indices, sparse.sp_values.astype(np.float64), gap), what, ids)
         column = column.sparse.to_dense()
     is_plain = not isinstance(column.dtype, pd.CategoricalDtype)
     if not is_plain and column.cat.categories.dtype.kind == "O":
@@ -280,7 +282,7 @@ def _unit(values: np.ndarray) -> np.float64:
 def _scale(cells: Numbers, is_used: np.ndarray, count: int) -> Scale | None:
     """None for a column that does not vary. The sums are exact, so the order of the rows cannot matter."""
     values = cells.values[is_used[cells.rows]]
-    zeros, values = count - len(values), values[~np.isnan(values)]
+    zeros, values = 0 if cells.gap else count - len(values), values[~np.isnan(values)]
     if not len(values) or (values.min() == values.max() and not (zeros and values[0])):
         return None
     unit, count = _unit(values), len(values) + zeros
@@ -296,9 +298,9 @@ def _standardised(values: np.ndarray, scale: Scale) -> np.ndarray:
 
 
 def _nonzero(cells: Numbers, scale: Scale, count: int) -> tuple[np.ndarray, np.ndarray]:
-    rows, values = cells
-    if scale.centre or isinstance(rows, slice):
-        rows, values = np.arange(count), np.zeros(count)
+    rows, values, gap = cells
+    if isinstance(rows, slice) or (scale.mean if gap else 0) != scale.centre:  # a gap does not become zero
+        rows, values = np.arange(count), np.full(count, gap)
         values[cells.rows] = cells.values
     values = _standardised(values, scale)
     return rows[values != 0], values[values != 0]

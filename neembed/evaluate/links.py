@@ -47,8 +47,8 @@ class LinkTask:
             lacking = list(dict.fromkeys([*self.spelled[0][self.sources < 0], *self.spelled[1][self.targets < 0]]))
             way_out = "" if unknown == "count" else ", or leave such pairs out with unknown='count'"
             raise KeyError(
-                f"The embedding lacks {len(lacking):,} of the pairs' ids, such as {first_ids(lacking)}. Its own ids are "
-                f"such as {first_ids(ids)}. Spell them alike{way_out}."
+                f"The embedding lacks {len(lacking):,} of the pairs' ids, such as {first_ids(lacking)}. Its own ids "
+                f"are such as {first_ids(ids)}. Spell them alike{way_out}."
             )
         sources, targets = self.sources[is_known], self.targets[is_known]
         if len(loops := sources[sources == targets]):
