@@ -56,7 +56,9 @@ def type_numbers(ids: np.ndarray, types: Iterable[str]) -> np.ndarray:
     return numbers
 
 
-def are_reversed(graph: Graph, sources: np.ndarray, targets: np.ndarray, relations: Sequence[Pair] = ()) -> np.ndarray:
+def are_reversed(
+    graph: Graph, sources: np.ndarray, targets: np.ndarray, *, relations: Sequence[Pair] = ()
+) -> np.ndarray:
     """For undirected edges by their nodes' positions, which run against `relations`, or else the graph's own."""
     flags, relations = np.zeros(len(sources), np.bool_), relations or graph._parts.relations
     for ends in () if graph.directed else relations:
@@ -67,10 +69,10 @@ def are_reversed(graph: Graph, sources: np.ndarray, targets: np.ndarray, relatio
 
 
 def first_side_first(
-    graph: Graph, sources: np.ndarray, targets: np.ndarray, relations: Sequence[Pair] = ()
+    graph: Graph, sources: np.ndarray, targets: np.ndarray, *, relations: Sequence[Pair] = ()
 ) -> pd.DataFrame:
     """Edges by their nodes' positions, with those that `are_reversed` turned round."""
-    turn = are_reversed(graph, sources, targets, relations)
+    turn = are_reversed(graph, sources, targets, relations=relations)
     sources, targets = np.where(turn, targets, sources), np.where(turn, sources, targets)
     return pd.DataFrame({"source": graph.ids[sources], "target": graph.ids[targets]})
 
@@ -112,7 +114,8 @@ def _edges_of(pairs: Graph, graph: Graph | None, types: list[str], what: str) ->
     sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
     kept = slice(None) if pairs.directed else sources <= targets
     is_alike = not (types and pairs.num_edges) or bool(np.all(type_numbers(pairs.ids, types) >= 0))
-    frame = first_side_first(pairs, sources[kept], targets[kept], graph._parts.relations if graph and is_alike else ())
+    relations = graph._parts.relations if graph and is_alike else ()
+    frame = first_side_first(pairs, sources[kept], targets[kept], relations=relations)
     frame = frame if weights is None else frame.assign(weight=weights[kept])
     if is_alike:
         return frame

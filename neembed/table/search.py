@@ -161,7 +161,9 @@ def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Summed in the order of `_dot` in kernels/nearest.py, so that a score has the same bits on either path."""
     terms = np.multiply(left, right, order="C")
     tiles = terms.shape[-1] // _LANES
-    sums = terms[..., : tiles * _LANES].reshape(*terms.shape[:-1], tiles, _LANES).sum(axis=-2)
+    sums = np.zeros((*terms.shape[:-1], _LANES if tiles else 1))
+    if tiles:
+        terms[..., : tiles * _LANES].reshape(*terms.shape[:-1], tiles, _LANES).sum(axis=-2, out=sums)
     while half := sums.shape[-1] // 2:
         sums = sums[..., :half] + sums[..., half:]
     total = sums[..., 0]

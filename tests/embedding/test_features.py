@@ -249,7 +249,7 @@ def test_a_sparse_columns_gaps_of_nan_are_missing(planted, zeros):
     random = np.random.default_rng(0)
     years = (2000.0 + LABELS) * (random.random(COUNT) >= zeros)
     dense = pd.DataFrame({"year": years, "size": LABELS % 2.0}).mask(random.random((COUNT, 2)) < 0.3)
-    with pytest.warns(UserWarning):
+    with pytest.warns(UserWarning, match="untrained"):
         one, other = (ne.FeatureEncoder(planted[1]).fit_transform(it) for it in (dense.astype("Sparse[float]"), dense))
     assert one.trained.tolist() == dense.notna().any(axis=1).tolist()
     np.testing.assert_array_equal(one.vectors, other.vectors)
