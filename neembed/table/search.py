@@ -65,7 +65,7 @@ def pair_scores(left: np.ndarray, right: np.ndarray, by_cosine: bool) -> np.ndar
 
     In float64 no float32 overflows or vanishes when squared.
     """
-    left, right = np.asarray(left, np.float64), np.asarray(right, np.float64)
+    left, right = np.asarray(left, np.float64, "C"), np.asarray(right, np.float64, "C")
     scores = _dots(left, right)
     if by_cosine:
         np.divide(scores, np.sqrt(_dots(left, left) * _dots(right, right)), scores, where=scores != 0)
@@ -159,16 +159,16 @@ def _nearest_to_few(shard: TableShard, queries: Queries, k: int, by_cosine: bool
 
 def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Summed in the order of `_dot` in kernels/nearest.py, so that a score has the same bits on either path."""
-    terms = np.multiply(left, right, order="C")
-    tiles = terms.shape[-1] // _LANES
-    sums = np.zeros((*terms.shape[:-1], _LANES if tiles else 1))
-    if tiles:
-        terms[..., : tiles * _LANES].reshape(*terms.shape[:-1], tiles, _LANES).sum(axis=-2, out=sums)
+    tiles = left.shape[-1] // _LANES
+    sums = np.zeros((*np.broadcast_shapes(left.shape, right.shape)[:-1], _LANES if tiles else 1))
+    if tiles:  # in C order, each lane adds its tiles in turn
+        whole = (it[..., : tiles * _LANES].reshape(*it.shape[:-1], tiles, _LANES) for it in (left, right))
+        np.einsum("...tl,...tl->...l", *whole, out=sums)
     while half := sums.shape[-1] // 2:
         sums = sums[..., :half] + sums[..., half:]
     total = sums[..., 0]
-    for column in range(tiles * _LANES, terms.shape[-1]):
-        total += terms[..., column]
+    for column in range(tiles * _LANES, left.shape[-1]):
+        total += left[..., column] * right[..., column]
     return total
 
 
