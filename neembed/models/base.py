@@ -122,7 +122,7 @@ class Model(Estimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         for kind, embedding in fitted.embeddings.items():
-            embedding._parameters = described
+            embedding._parameters = described | embedding._parameters
             setattr(self, _ATTRIBUTES.get(kind, f"{kind}_"), embedding)
         vars(self).update(fitted.attributes)
         self.history_ = pd.DataFrame(fitted.history)

@@ -20,7 +20,7 @@ from neembed.embedding.queries import links_of, scores_of_pairs
 from neembed.embedding.ranker import Ranker
 from neembed.graph import Graph, require_graph
 from neembed.graph.holding_out import hold_out
-from neembed.graph.pairs import type_numbers, types_of
+from neembed.graph.pairs import are_reversed, types_of
 from neembed.models.fitting import Finish, Fit, Fitted, TrainingData
 from neembed.models.parameters import Parameters
 from neembed.models.walks import DeepWalk
@@ -192,9 +192,9 @@ def _held_out(rest: Graph, sources: np.ndarray, targets: np.ndarray) -> HeldOut:
     """An undirected edge is asked for from both ends or, between two types, from the one that was given first."""
     count, types = rest.num_nodes, types_of(rest)
     if not rest.directed:
-        numbers = type_numbers(rest.ids, rest.node_types)
         sources, targets = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-        sources, targets = (ends[numbers[sources] <= numbers[targets]] for ends in (sources, targets))
+        kept = ~are_reversed(rest, sources, targets)
+        sources, targets = sources[kept], targets[kept]
     asked = np.sort(np.random.default_rng(0).permutation(np.unique(sources))[:_MAX_SOURCES])
     wanted = csr_array((np.ones(len(sources), np.bool_), (sources, targets)), shape=(count, count))[asked]
     known = links_of(rest, asked, np.arange(count), count)
