@@ -1,9 +1,11 @@
 """Refuse a job that cannot fit, before the system kills the process for it."""
 
+import ctypes
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
 
 from neembed.base.errors import InputError
 
@@ -27,3 +29,10 @@ def require_memory(needed: int, what: str, way_out: str) -> None:
         raise InputError(
             f"{what} needs about {format_bytes(needed)} of memory, but {format_bytes(available)} is free. {way_out}"
         )
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system. Dask would count it against a worker."""
+    pa.default_memory_pool().release_unused()
+    with suppress(OSError, AttributeError):  # only glibc has it, or needs it
+        ctypes.CDLL("libc.so.6").malloc_trim(0)

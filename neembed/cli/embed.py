@@ -91,7 +91,9 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
             client = stack.enter_context(connect(options["scheduler"]))
             if not gather:
                 require_shared_place(client, output, storage_options)
-        data = _read(path, options, quiet)
+        data = _read(path, options, quiet, client)
+        if options["model"] != "word2vec":
+            stack.callback(data.close)
         own = given(options, ("init", "freeze", "keep_missing", "keep_context"))
         fit(model, data, options, quiet, client=client, gather=gather, **own)
 
@@ -113,7 +115,7 @@ def _beside(output: str, suffix: str) -> str:
     return re.sub(r"(?i)(\.parquet)?/*$", rf"-{suffix}\1", output, count=1)
 
 
-def _read(path: str | None, options: dict[str, Any], quiet: bool) -> Any:
+def _read(path: str | None, options: dict[str, Any], quiet: bool, client: Any) -> Any:
     is_graph = options["model"] != "word2vec"
     for name in given(options, (*READING_OPTIONS, "column")):
         if name not in (READING_OPTIONS if is_graph else _SEQUENCE_OPTIONS):
@@ -126,7 +128,7 @@ def _read(path: str | None, options: dict[str, Any], quiet: bool) -> Any:
             return read_sequences(path, **given(options, _SEQUENCE_OPTIONS))
         except InputError as error:
             raise InputError(as_flags(str(error))) from error
-    graph = load_graph(path, options)
+    graph = load_graph(path, options, client)
     if not quiet:
         click.echo("\n".join(graph_notes(graph)), err=True)
     return graph

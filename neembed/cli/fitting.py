@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 fit_options = stacked(
     click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster."),
+    click.option("--no-gather", is_flag=True, help="With --scheduler, have the workers read the graph, and keep it."),
     click.option("--checkpoint", metavar="DIR", help="Save progress here, and go on from it."),
     click.option("--checkpoint-every", type=float, metavar="SECONDS", help="Least time between saves. [300]"),
     click.option("--validation", metavar="FILE", help="Held-out edges, to print their AUC for each tenth of the fit."),
@@ -26,6 +27,8 @@ fit_options = stacked(
 
 
 def check_fit_options(output: str | None, options: dict[str, Any]) -> None:
+    if options["no_gather"] and not options["scheduler"]:
+        raise InputError("--no-gather needs --scheduler: the cluster to keep the graph on.")
     if options["checkpoint"] is None:
         if options["checkpoint_every"] is not None:
             raise InputError("--checkpoint-every needs --checkpoint: the folder to save in.")

@@ -17,6 +17,6 @@ def info(path: str | None, as_json: bool, **options: Any) -> None:
     from neembed.graph.summary import measure
 
     graph = load_graph(path, options)
-    facts = measure(graph._parts)
+    facts = measure(graph._parts, graph.adjacency)
     lines = graph_notes(graph, facts, explain=True)
     click.echo(json.dumps({**facts, "notes": lines}, indent=2) if as_json else "\n".join(lines))

@@ -5,6 +5,7 @@ import re
 import shlex
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -99,9 +100,13 @@ def format_option(flag: str, of: str = "EMBEDDING") -> Callable[[Command], Comma
     return click.option(flag, type=formats, help=f"The format of {of}, if it is not neembed's Parquet.")
 
 
-def load_graph(path: str | None, options: dict[str, Any]) -> "Graph":
-    """Read a graph with the values of the flags. Keys that are not in `READING_OPTIONS` are passed over."""
+def load_graph(path: str | None, options: dict[str, Any], client: Any = None) -> "Graph":
+    """Read a graph with the values of the flags. Keys that are not in `READING_OPTIONS` are passed over.
+
+    With a client and --no-gather, it stays on the cluster.
+    """
     from neembed.graph import Graph
+    from neembed.graph.partitioned import build_parts
     from neembed.graph.relations import join
     from neembed.io.graphs.read import read_graph
 
@@ -110,7 +115,12 @@ def load_graph(path: str | None, options: dict[str, Any]) -> "Graph":
         raise click.UsageError("Missing argument 'INPUT'. For a typed graph, give each table with --relation.")
     try:
         with warnings.catch_warnings(record=True) as doubts:
-            graph = Graph(join(relations)) if relations else read_graph(path or "", **given)
+            where: dict[str, Any] = {"gather": not (client and options.get("no_gather")), "client": client}
+            graph = (
+                Graph(*build_parts(partial(join, relations), **where))
+                if relations
+                else read_graph(path or "", **given, **where)
+            )
     except InputError as error:
         raise InputError(as_flags(str(error))) from error
     for doubt in doubts:
@@ -157,9 +167,11 @@ def _relations(path: str | None, options: dict[str, Any]) -> list["Relation"]:
 
 def graph_notes(graph: "Graph", facts: dict[str, Any] | None = None, *, explain: bool = False) -> list[str]:
     """What was read, a sentence or two a line. Pass the `facts` from `measure` if they are at hand."""
-    from neembed.graph.summary import measure, notes
+    from neembed.graph.summary import location_of, measure, notes
 
-    return [as_flags(line) for line in notes(graph._parts, facts or measure(graph._parts), explain=explain)]
+    if facts is None and not location_of(graph._parts):  # components would need all the edges here
+        facts = measure(graph._parts, graph.adjacency)
+    return [as_flags(line) for line in notes(graph._parts, facts, explain=explain)]
 
 
 def as_flags(message: str) -> str:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from dask.bag import Bag
 
+from neembed.corpus.packing import PackedCells
+from neembed.kernels.windows import mark_rows
 from neembed.runtime.broadcast import Broadcast
 
 
@@ -63,6 +65,7 @@ class Grid:
     rounds: int  # in each episode
     noise_shares: np.ndarray | None  # each context block's share of the noise; None without negative sampling
     seed: int
+    packed: bool = False  # whether pairs from windows are held packed
 
     @property
     def units(self) -> int:
@@ -88,6 +91,17 @@ class Cells(NamedTuple):
     pairs: np.ndarray
     # [round, cell] gives (start, split, end). Rows from split on only take negatives, if those are spread.
     bounds: np.ndarray
+
+    def count_pairs(self) -> int:
+        return int(np.sum(self.bounds[..., 1] - self.bounds[..., 0]))
+
+    def mark_centres(self, flags: np.ndarray) -> None:
+        mark_rows(self.pairs, 0, flags)
+
+    def cell(self, turn: int, slot: int) -> tuple[np.ndarray, int]:
+        """A cell's rows in a round, and how many of them are pairs."""
+        start, split, end = self.bounds[turn, slot].tolist()
+        return self.pairs[start:end], split - start
 
 
 class PairBuffer:
@@ -115,7 +129,7 @@ class Pairing(Protocol):
 
     def expand(
         self, parts: Sequence[Any], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
-    ) -> list[Cells]:
+    ) -> Sequence[Cells | PackedCells]:
         """Turn the elements of an episode's bag into each partition's pairs."""
 
 

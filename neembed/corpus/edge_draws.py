@@ -7,21 +7,25 @@ A node with few edges has pairs in few cells, and would only ever meet those blo
 spread: each cell also draws centres that only take negatives, in proportion to its context block's share of the noise.
 """
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from typing import Any
 
 import dask.bag
 import numpy as np
-import scipy.sparse
 
-from neembed.corpus.base import Cells, Feed, Grid, PairBuffer
+from neembed.corpus.base import Cells, Feed, Grid, Layout, PairBuffer
 from neembed.corpus.threaded_bag import bag_of_calls
 from neembed.graph.adjacency import Adjacency
-from neembed.kernels.draws import count_draws, sort_arcs_by_cell, write_draws
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
+from neembed.kernels.draws import copy_runs, count_draws, shuffle_runs, sort_arcs_by_cell, write_draws
 from neembed.kernels.streams import stream_key, substream_keys
 from neembed.runtime.broadcast import Broadcast
 from neembed.table import slice_of
+from neembed.table.shard import plain
 
 MAX_EDGE_SAMPLES = 10**15
 _DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
@@ -37,28 +41,49 @@ def _shares_before(weights: np.ndarray) -> np.ndarray:
     return shares
 
 
+def _sorted_by_cell(shard: Adjacency, layout: Layout, scale: float, *room: Any) -> None:
+    weights = np.empty(0) if shard.weights is None else shard.weights
+    sort_arcs_by_cell(shard.offsets, shard.targets, weights, scale, layout.codes, layout.bits, layout.blocks, *room)
+
+
+def _cell_sums(shard: Adjacency, layout: Layout, scale: float) -> np.ndarray:
+    """Each cell's arcs, and their weight."""
+    sums = np.zeros((2, layout.blocks**2), np.int64)
+    _sorted_by_cell(shard, layout, scale, *sums, 1, np.empty((0, 2), np.int32), np.empty(0))
+    return sums
+
+
+class _CellArcs:
+    """A shard's arcs by cell. Among all arcs, a cell's follow those of the cell before, shard after shard."""
+
+    def __init__(self, shard: Adjacency, layout: Layout, scale: float, total: int, own: np.ndarray) -> None:
+        sizes, before = own[0], own[1].copy()
+        self._ends = np.cumsum(sizes + 1) - 1  # each cell has one more share, for its end
+        self._starts, cursors = self._ends - sizes, self._ends - sizes
+        self._pairs, self._shares = np.empty((self._ends[-1] + 1, 2), np.int32), np.empty(self._ends[-1] + 1)
+        _sorted_by_cell(shard, layout, scale, cursors, before, total, self._pairs, self._shares)
+        self._shares[self._ends] = before / np.float64(total)
+
+    def draw(self, cells: np.ndarray, draws: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many of each cell's draws fall on the arcs here, and those draws end to end."""
+        spans = self._shares, np.column_stack([self._starts[cells], self._ends[cells]]), plain(draws), plain(keys)
+        count_draws(*spans, sizes := np.empty(len(cells), np.int64))
+        write_draws(*spans, self._pairs, np.cumsum(sizes) - sizes, pairs := np.empty((sizes.sum(), 2), np.int32))
+        return sizes, pairs
+
+
 class _Sampler:
     """The arcs by cell and the nodes by block, each with its share of the weight."""
 
-    def __init__(self, arcs: scipy.sparse.csr_array, draws: int, one_matrix: bool, grid: Grid) -> None:
+    def __init__(self, arcs: ArcShards, strengths: np.ndarray, draws: int, one_matrix: bool, grid: Grid) -> None:
         self._draws, self._one_matrix, self._grid = draws, one_matrix, grid
-        layout = grid.layout
-        self._cell_starts = np.zeros(layout.blocks**2 + 2, np.int64)
-        self._arcs, weights = np.empty((arcs.nnz, 2), np.int32), np.empty(arcs.nnz)
-        offsets, targets = arcs.indptr.astype(np.int64, copy=False), arcs.indices.astype(np.int32, copy=False)
-        sort_arcs_by_cell(
-            offsets,
-            targets,
-            arcs.data,
-            layout.codes,
-            layout.bits,
-            layout.blocks,
-            self._cell_starts,
-            self._arcs,
-            weights,
-        )
-        self._arc_shares = _shares_before(weights)
-        self._node_shares = _shares_before(arcs.sum(axis=1)[layout.by_block])
+        layout, scale = grid.layout, 2.0 ** (61 - math.frexp(math.fsum(strengths))[1])
+        sizes, weights = np.transpose(arcs.group.map(_cell_sums, layout, scale), (1, 2, 0))  # by cell and shard
+        before = np.cumsum(weights).reshape(weights.shape) - weights
+        own = list(np.transpose([sizes, before], (2, 0, 1)))
+        self._shards = arcs.derive(_CellArcs, layout, scale, int(weights.sum()), each=own, bytes_per_arc=16).group
+        self._first_arcs = np.cumsum(sizes.sum(axis=1)) - sizes.sum(axis=1)
+        self._node_shares = _shares_before(strengths[layout.by_block])
         self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(np.int32).reshape(-1, 2)
 
     def draw(self, episode: int, partition: int) -> Cells:
@@ -72,8 +97,9 @@ class _Sampler:
         draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[partition]))
         keys = np.empty(grid.rounds, np.uint64)
         substream_keys(stream_key(grid.seed, "edges", episode), keys)
-        spans = np.column_stack([self._cell_starts[cells], self._cell_starts[cells + 1]])
-        edges = (self._arc_shares, spans, draws, np.repeat(keys, len(grid.cells[partition])))
+        edge_keys = np.repeat(keys, len(grid.cells[partition]))
+        everyone = dict.fromkeys(range(len(self._shards.workers)), (cells, draws, edge_keys))
+        edges = self._shards.ask(_CellArcs.draw, everyone)
 
         keys = np.empty(len(cells), np.uint64)
         substream_keys(stream_key(grid.seed, "spread", episode, partition), keys)
@@ -81,15 +107,17 @@ class _Sampler:
         shares = 0 if grid.noise_shares is None else grid.noise_shares[contexts]
         spread = (self._node_shares, spans, draws * shares, keys)
 
-        sizes = np.empty((2, len(cells)), np.int64)
-        count_draws(*edges, sizes[0])
+        sizes = np.array([sum(own for own, _ in edges)] * 2)
         count_draws(*spread, sizes[1])
         ends = np.cumsum(sizes.sum(axis=0))
         splits = ends - sizes[1]
         starts = splits - sizes[0]
-        pairs = np.empty((ends[-1], 2), np.int32)
-        write_draws(*edges, self._arcs, starts, pairs)
+        pairs, cursors = np.empty((ends[-1], 2), np.int32), starts.copy()
+        for own, drawn in edges:
+            copy_runs(plain(drawn), plain(own), cursors, pairs)
         write_draws(*spread, self._nodes, splits, pairs)
+        shuffle_runs(pairs, starts, splits, edge_keys, self._first_arcs[cells])
+        shuffle_runs(pairs, splits, ends, keys, layout.offsets[centres])
         # A negative that equals the second column is skipped. That must be the centre's own row, or none.
         for cell in np.flatnonzero((centres != contexts) | (not self._one_matrix)):
             pairs[splits[cell] : ends[cell], 1] = -1
@@ -109,58 +137,65 @@ class _DrawnPairing:
         return list(parts)
 
 
-def flatten_weights(adjacency: Adjacency, both_ends: bool, slack: float) -> tuple[np.ndarray | None, int]:
-    """Take square roots of the weights until light nodes get their draws. Returns them, and how many roots.
+def flatten_weights(arcs: ArcShards, both_ends: bool, slack: float) -> tuple[ArcShards, int]:
+    """Take square roots of the weights until light nodes get their draws. Returns the arcs, and how many roots.
 
     No more than a share q of the nodes may have edges that weigh, on average, under q / slack of the mean edge.
-    An arc counts for its source, and with `both_ends` for its target too.
+    An arc counts for its source, and with `both_ends` for its target too. The largest weight becomes 1, so that no sum
+    overflows.
     """
-    if (weights := adjacency.weights) is None:
-        return None, 0
-    sources, targets, nodes, roots = adjacency.sources(), adjacency.targets, adjacency.num_nodes, 0
-    degrees = adjacency.degrees() + both_ends * np.bincount(targets, minlength=nodes)
-    while True:
-        scaled = weights / weights.max()  # so that no sum overflows
-        totals = np.bincount(sources, scaled, nodes) + both_ends * np.bincount(targets, scaled, nodes)
+    if not arcs.weighted:
+        return arcs, 0
+    degrees, largest = arcs.degrees() + (arcs.in_weights(unweighted=True) if both_ends else 0), arcs.max_weight()
+    for roots in itertools.count():
+        flat = arcs.changed(_flattened, roots, largest, bytes_per_arc=8)
+        totals = flat.out_weights() + (flat.in_weights() if both_ends else 0)
         means, mean = totals[degrees > 0] / degrees[degrees > 0], math.fsum(totals) / degrees.sum()
         if all(np.mean(means * slack < share * mean) <= share for share in _LIGHT_SHARES):
-            return weights, roots
-        weights, roots = np.sqrt(weights), roots + 1  # unlike other powers, it has the same bits on every CPU
+            break
+        flat.close()
+    return flat, roots
+
+
+def _flattened(shard: Adjacency, roots: int, largest: float) -> Adjacency:
+    weights = np.ones(len(shard.targets)) if shard.weights is None else shard.weights
+    for _ in range(roots):
+        weights, largest = np.sqrt(weights), math.sqrt(largest)  # unlike other powers, the same bits on every CPU
+    return shard._replace(weights=weights / largest)
 
 
 class EdgeCorpus:
     """`draws` arcs, drawn by weight. With `one_matrix`, direction is ignored and self loops are left out.
 
-    `weights` stand in for the graph's own.
+    `fingerprint` is that of the graph as it was given.
     """
 
     num_sequences = tokens = 0
     bytes_per_pair = 16
     spreads_negatives = True
 
-    def __init__(self, adjacency: Adjacency, draws: int, one_matrix: bool, weights: np.ndarray | None = None) -> None:
-        self._adjacency, self._one_matrix = adjacency, one_matrix
-        arcs = (adjacency if weights is None else adjacency._replace(weights=weights)).matrix()
-        self.counts = arcs.sum(axis=0) + arcs.sum(axis=1)  # the same for both orders, so their blocks line up
+    def __init__(
+        self, arcs: ArcShards, directed: bool, draws: int, one_matrix: bool, fingerprint: Callable[[], str]
+    ) -> None:
+        self._one_matrix, self.fingerprint = one_matrix, fingerprint
+        self._strengths, self.context_counts = arcs.out_weights(), arcs.in_weights()
+        self.counts = self.context_counts + self._strengths  # the same for both orders, so their blocks line up
         if one_matrix:
-            upper = scipy.sparse.triu(arcs + arcs.T, k=1, format="csr")
-            arcs = (upper + upper.T).tocsr()
-        self._arcs = arcs
-        self.context_counts = arcs.sum(axis=0)
-        self.broadcast_bytes = 16 * (arcs.nnz + adjacency.num_nodes)
-        self.pairs = self.max_episodes = draws if arcs.nnz else 0
+            if directed:  # two nodes that link each other are drawn twice as often
+                arcs = symmetrized(arcs if arcs.weighted else arcs.changed(_flattened, 0, 1, bytes_per_arc=8))
+            arcs = arcs.changed(Adjacency.without_loops)
+            self._strengths, self.context_counts = arcs.out_weights(), arcs.in_weights()
+        self._arcs, self.broadcast_bytes = arcs, arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
+        self.pairs = self.max_episodes = draws if arcs.num_arcs else 0
 
     def rounds(self, episodes: int) -> int:
-        draws = _DRAWS_PER_ARC * self._arcs.nnz
+        draws = _DRAWS_PER_ARC * self._arcs.num_arcs
         if self._one_matrix:
             draws = min(draws, _DRAWS_PER_NODE * len(self.counts))
         return max(1, round(min(self.pairs / draws, _MAX_ROUNDS) / episodes))
 
-    def fingerprint(self) -> str:
-        return self._adjacency.fingerprint()
-
     def feed(self, grid: Grid) -> Feed:
-        sampler = Broadcast(_Sampler(self._arcs, self.pairs, self._one_matrix, grid))
+        sampler = Broadcast(_Sampler(self._arcs, self._strengths, self.pairs, self._one_matrix, grid))
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
             return bag_of_calls(_drawn, ((sampler, episode, partition) for partition in range(len(grid.cells))))

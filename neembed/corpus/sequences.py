@@ -154,7 +154,7 @@ class SequenceCorpus:
             passes = (chunks[repeats > times] * size for times in range(repeats.max()))
             return threaded_bag(task for starts in passes for task in self._cuts(starts, starts + size))
 
-        return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed), stored=True)
+        return Feed(bag, WindowPairing(grid, self._window, self._keep_chances), stored=True)
 
     def _cuts(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[Delayed]:
         """A task for each piece that these ascending spans of the stream touch."""

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.base.ids import of_type
-from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
 from neembed.kernels.walks import Routes
 
 Metapaths = list[list[str]]
@@ -37,100 +36,115 @@ def _is_list(value: Any) -> bool:
 
 
 class TypedSteps:
-    """Which steps a walk may take. A type's ids lie together, so a node's arcs to each type are one run."""
+    """Which steps a walk may take. It holds no arcs, so shards can be sent it."""
 
-    def __init__(self, graph: Graph, metapaths: Metapaths | None) -> None:
-        if not graph.node_types:
+    def __init__(self, arcs: ArcShards, types: dict[str, range], metapaths: Metapaths | None) -> None:
+        if not types:
             raise InputError(
                 "Metapaths need types of node, and this graph has none. Make it with Graph.from_relations "
                 "(--relation), or use DeepWalk."
             )
-        self._arcs = offsets, targets, _ = graph.adjacency
-        self.types = {name: of_type(graph.ids, name) for name in sorted(graph.node_types, key="{}:".format)}
+        self.types = {name: types[name] for name in sorted(types, key="{}:".format)}
         for one, other in pairwise(self.types):
             if other.startswith(f"{one}:"):  # as two columns of a bipartite graph may be named
                 raise InputError(f"The ids of the type {other!r} also start as those of {one!r} do. Rename one.")
-        self._codes = np.full(graph.num_nodes, len(self.types), np.min_scalar_type(len(self.types)))
-        for code, nodes in enumerate(self.types.values()):
-            self._codes[nodes.start : nodes.stop] = code
-        leads_to, starts_run = self._codes[targets], np.ones(len(targets) + 1, np.bool_)
-        starts_run[1:-1] = leads_to[1:] != leads_to[:-1]
-        starts_run[offsets] = True
-        self.run_bounds = np.flatnonzero(starts_run)
-        self._node_runs = np.searchsorted(self.run_bounds, offsets)
-        self._run_nodes = np.arange(graph.num_nodes, dtype=np.int32).repeat(np.diff(self._node_runs))
-        self._run_steps = self._codes[self._run_nodes], leads_to[self.run_bounds[:-1]]  # from which type to which
-        self._given = np.zeros((len(self.types),) * 2, np.bool_)
-        self._given[self._run_steps] = True
-
-        names = list(self.types)
+        names, self._given = list(self.types), arcs.linked(list(self.types.values()))
         for path in metapaths or ():
             _require_steps(path, names, {(names[one], names[other]) for one, other in np.argwhere(self._given)})
         self._cycles = [[names.index(name) for name in path] for path in metapaths or ()]
-        self.starts = [self.types[path[0]] for path in metapaths] if metapaths else [range(graph.num_nodes)]
+        self.starts = [self.types[path[0]] for path in metapaths] if metapaths else [range(arcs.num_nodes)]
+        self.key = repr(metapaths)
 
-    def rows(self) -> tuple[np.ndarray, Routes | int]:
-        """The offsets of the rows of arcs that the kernels take, and how they find a node's.
+    def rows(self, shard: Adjacency) -> tuple[np.ndarray, np.ndarray, int]:
+        """The offsets of the rows of arcs that the kernels take, the runs' bounds, and the stride of `even_walks`.
 
-        Its rows lie at a multiple of its position, since a search or one more look-up would double a step's time.
+        A node's rows lie at a multiple of its position, since a search or one more look-up would double a step's time.
         """
-        return self._metapath_rows() if self._cycles else self._even_rows()
-
-    def _even_rows(self) -> tuple[np.ndarray, int]:
-        counts = np.diff(self._node_runs)
+        runs = _TypeRuns(shard, self.types)
+        if self._cycles:
+            strides, shifts, count = self._row_numbers()
+            sizes = np.zeros(count + 1, np.int64)
+            sizes[1 + runs.nodes * strides[runs.steps[0]] + shifts[runs.steps]] = np.diff(runs.bounds)
+            return sizes.cumsum(), runs.bounds, 0
+        counts = np.diff(runs.of_nodes)
         table = np.empty((len(counts), counts.max() + 2), np.int64)
         table[:, 0] = counts
         for place in range(table.shape[1] - 1):
-            table[:, place + 1] = self.run_bounds[self._node_runs[:-1] + np.minimum(place, counts)]
-        return table.reshape(-1), table.shape[1]
+            table[:, place + 1] = runs.bounds[runs.of_nodes[:-1] + np.minimum(place, counts)]
+        return table.reshape(-1), runs.bounds, table.shape[1]
 
-    def _metapath_rows(self) -> tuple[np.ndarray, Routes]:
-        """A node has a row, even if empty, for each type that its own leads to."""
+    def _row_numbers(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """For metapaths, a node has a row, even if empty, for each type that its own leads to."""
         strides, shifts, count = self._given.sum(axis=1), self._given.cumsum(axis=1) - 1, 0
         for code, nodes in enumerate(self.types.values()):
             shifts[code] += count - nodes.start * strides[code]
             count += len(nodes) * strides[code]
-        sizes = np.zeros(count + 1, np.int64)
-        sizes[1 + self._run_nodes * strides[self._run_steps[0]] + shifts[self._run_steps]] = np.diff(self.run_bounds)
-        firsts = np.cumsum([0, *(len(cycle) - 1 for cycle in self._cycles)])
+        return strides, shifts, count
+
+    def routes(self) -> Routes | None:
+        if not self._cycles:
+            return None
+        (strides, shifts, _), firsts = self._row_numbers(), np.cumsum([0, *(len(it) - 1 for it in self._cycles)])
         steps = [
             (strides[source], shifts[source, target], first + (place + 1) % (len(cycle) - 1))
             for cycle, first in zip(self._cycles, firsts, strict=False)
             for place, (source, target) in enumerate(pairwise(cycle))
         ]
         start_offsets, first_nodes = np.cumsum([0, *map(len, self.starts)]), [nodes.start for nodes in self.starts]
-        return sizes.cumsum(), Routes(start_offsets, np.array(first_nodes), firsts, np.array(steps))
+        return Routes(start_offsets, np.array(first_nodes), firsts, np.array(steps))
 
-    def links(self) -> Adjacency:
-        """The graph as walks see it: only the arcs that they may take, and the same weight for each run."""
-        weights, firsts, sizes = self._arcs.weights, self.run_bounds[:-1], np.diff(self.run_bounds)
+    def links(self, shard: Adjacency) -> Adjacency:
+        """The arcs as walks see them: only those that they may take, and the same weight for each run."""
+        runs = _TypeRuns(shard, self.types)
+        weights, firsts, sizes = shard.weights, runs.bounds[:-1], np.diff(runs.bounds)
         shares = (
             np.ones(sizes.sum()) if weights is None else weights / np.maximum.reduceat(weights, firsts).repeat(sizes)
         )
         shares /= np.add.reduceat(shares, firsts).repeat(sizes)
-        links = self._arcs._replace(weights=shares)
+        links = shard._replace(weights=shares)
         unused = np.ones_like(self._given)
         for cycle in self._cycles:
             unused[cycle[:-1], cycle[1:]] = False
-        return links.without(unused[self._run_steps].repeat(sizes)) if self._cycles else links
+        return links.without(unused[runs.steps].repeat(sizes)) if self._cycles else links
 
-    def reach(self, length: int) -> tuple[int, dict[str, int]]:
+    def reach(self, arcs: ArcShards, length: int) -> tuple[int, dict[str, int]]:
         """How many nodes a metapath's walk of two to `length` can hold, and how many others of each type have edges."""
-        missed = self._arcs.degrees() > 0
-        missed[self._arcs.targets] = True
+        everyone, kinds = np.ones(arcs.num_nodes, np.bool_), list(self.types.values())
+        missed = np.logical_or(*arcs.ends_between(everyone, everyone))
         linked = int(np.count_nonzero(missed))
-        matrix = self._arcs.matrix(np.ones(len(self._arcs.targets), np.bool_))
         for cycle, starts in zip(self._cycles, self.starts, strict=True):
-            seen, nodes = np.zeros((len(cycle) - 1, len(missed)), np.bool_), np.arange(starts.start, starts.stop)
+            seen, nodes = np.zeros((len(cycle) - 1, len(missed)), np.bool_), _flags(starts, len(missed))
             for step in range(length - 1):
-                arcs, place = matrix[nodes].tocoo(), step % len(seen)
-                fits = self._codes[arcs.col] == cycle[place + 1]
-                missed[nodes[arcs.row[fits]]] = missed[arcs.col[fits]] = False
-                if not len(nodes := np.unique(arcs.col[fits & ~seen[place, arcs.col]])):
+                place = step % len(seen)
+                sources, targets = arcs.ends_between(nodes, _flags(kinds[cycle[place + 1]], len(missed)))
+                missed &= ~(sources | targets)
+                if not (nodes := targets & ~seen[place]).any():
                     break
-                seen[place, nodes] = True
-        counts = np.bincount(self._codes[missed], minlength=len(self.types)).tolist()
-        return linked - sum(counts), {name: count for name, count in zip(self.types, counts, strict=False) if count}
+                seen[place] |= nodes
+        counts = {name: int(np.count_nonzero(missed[it.start : it.stop])) for name, it in self.types.items()}
+        return linked - sum(counts.values()), {name: count for name, count in counts.items() if count}
+
+
+class _TypeRuns:
+    """A type's ids lie together, so a node's arcs to each type are one run."""
+
+    def __init__(self, shard: Adjacency, types: dict[str, range]) -> None:
+        codes = np.full(shard.num_nodes, len(types), np.min_scalar_type(len(types)))
+        for code, nodes in enumerate(types.values()):
+            codes[nodes.start : nodes.stop] = code
+        leads_to, starts_run = codes[shard.targets], np.ones(len(shard.targets) + 1, np.bool_)
+        starts_run[1:-1] = leads_to[1:] != leads_to[:-1]
+        starts_run[shard.offsets] = True
+        self.bounds = np.flatnonzero(starts_run)
+        self.of_nodes = np.searchsorted(self.bounds, shard.offsets)
+        self.nodes = np.arange(shard.num_nodes, dtype=np.int32).repeat(np.diff(self.of_nodes))
+        self.steps = codes[self.nodes], leads_to[self.bounds[:-1]]  # from which type to which
+
+
+def _flags(nodes: range, count: int) -> np.ndarray:
+    flags = np.zeros(count, np.bool_)
+    flags[nodes.start : nodes.stop] = True
+    return flags
 
 
 def _require_steps(path: list[str], types: list[str], given: set[tuple[str, str]]) -> None:

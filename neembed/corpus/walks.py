@@ -14,34 +14,27 @@ import numpy as np
 
 from neembed.base import checks
 from neembed.base.errors import InputError
+from neembed.base.ids import of_type
 from neembed.base.threads import Pool
 from neembed.corpus.base import Feed, Grid
+from neembed.corpus.stepping import Stepper, Turn, walk_in_steps
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.walk_types import TypedSteps, checked_metapaths
 from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph import Graph, require_graph
-from neembed.graph.adjacency import Adjacency
-from neembed.kernels.alias import alias_tables
+from neembed.graph.shards import ArcShards
 from neembed.kernels.streams import permute, stream_key
-from neembed.kernels.walks import (
-    Arcs,
-    Routes,
-    even_walks,
-    first_order_walks,
-    metapath_walks,
-    node2vec_walks,
-    pack_walks,
-    running_weights,
-)
+from neembed.kernels.walks import pack_walks
 from neembed.kernels.windows import count_tokens
 from neembed.runtime.broadcast import Broadcast
 from neembed.table import slice_of
+from neembed.table.shard import plain
 
 MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
 MAX_STEPS = 10**9  # of all the walks from one node
-_PART_TOKENS = 2**19
-_MIN_PART_TOKENS = 2**14
+_PART_TOKENS = 2**14, 2**19  # the least and the most
+_STEPPED_TOKENS = 2**20, 2**22  # every step of a run costs a message to each shard
 
 
 def checked_bias(name: str, value: Any) -> float:
@@ -58,50 +51,43 @@ def check_steps(num_walks: int, walk_length: int) -> None:
 
 
 class Walker:
-    """Makes any run of a graph's walks. Each pass of `num_starts` walks takes every start once, in a new order."""
+    """Makes any run of a graph's walks. Each pass of `num_starts` walks takes every start once, in a new order.
+
+    It pickles with a whole graph's tables, or with the address of a partitioned one's.
+    """
 
     def __init__(
-        self, adjacency: Adjacency, length: int, p: float, q: float, seed: int, steps: TypedSteps | None = None
+        self, arcs: ArcShards, length: int, p: float, q: float, seed: int, steps: TypedSteps | None = None
     ) -> None:
-        self.num_nodes, self.length = adjacency.num_nodes, length
+        self.num_nodes, self.length, self._seed = arcs.num_nodes, length, seed
         self.num_starts = sum(map(len, steps.starts)) if steps else self.num_nodes
-        self._seed = seed
-        self._factors = None if p == q == 1 else (1 / p, 1.0, 1 / q)
-        self._largest_degree = int(adjacency.degrees().max(initial=0))
-        self._rows: Routes | int | None
-        offsets, self._rows = steps.rows() if steps else (adjacency.offsets, None)
-        aliases, running = np.empty((0, 2), np.uint32), np.empty(0)
-        if adjacency.weights is not None:
-            aliases = alias_tables(adjacency.weights, steps.run_bounds if steps else offsets)
-            if self._factors:
-                running = np.empty(len(adjacency.weights))
-                running_weights(adjacency.weights, offsets, running)
-        self._arcs = Arcs(offsets, adjacency.targets, aliases, running)
+        factors = None if p == q == 1 else (1 / p, 1.0, 1 / q)
+        self._is_biased, self._routes = bool(factors), steps.routes() if steps else None
+        table_bytes = arcs.weighted * (16 if factors else 8)
+        key = factors, steps and steps.key
+        self._shards = arcs.derive_once(key, Stepper, factors, steps, bytes_per_arc=table_bytes)
+        self._bytes = arcs.bytes_copied(4 + table_bytes, 8 * (len(steps.types) + 2 if steps else 1))
+        self._is_in_steps = len(arcs.group.workers) > 1
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self._arcs)
+        return self._bytes
 
     def walk(self, numbers: range) -> Packed:
-        starts = np.arange(numbers.start, numbers.stop)
+        starts, turn = np.arange(numbers.start, numbers.stop), Turn(stream_key(self._seed, "walks"), numbers.start, 0)
         permute(starts, self.num_starts, stream_key(self._seed, "starts"))
-        walks, key = np.empty((len(numbers), self.length), np.int32), stream_key(self._seed, "walks")
-        if self._rows is not None:
-            typed_walks = metapath_walks if isinstance(self._rows, Routes) else even_walks
-            typed_walks(self._arcs, starts, numbers.start, key, walks, self._rows)
-        elif self._factors:
-            scratch = np.empty(self._largest_degree, np.int32)
-            node2vec_walks(self._arcs, starts, numbers.start, key, walks, self._factors, scratch)
+        if self._is_in_steps and len(starts):
+            walks = walk_in_steps(self._shards, starts, turn, self.length, self._is_biased, self._routes)
         else:
-            first_order_walks(self._arcs, starts, numbers.start, key, walks)
+            walks = plain(*self._shards.group.ask(Stepper.walk, {0: (starts, turn, self.length)}))
         tokens, offsets = walks.reshape(-1), np.empty(len(numbers) + 1, np.int64)
         pack_walks(walks, tokens, offsets)
         return Packed(tokens if offsets[-1] == len(tokens) else tokens[: offsets[-1]].copy(), offsets)
 
     def split(self, numbers: range, wanted: int = 1) -> list[range]:
         """Runs of a handy size: a multiple of `wanted` of them, unless they would be tiny."""
-        tokens = len(numbers) * self.length
-        count = -(-tokens // (_PART_TOKENS * wanted)) * wanted
-        count = max(1, min(count, tokens // _MIN_PART_TOKENS, len(numbers)))
+        tokens, (least, most) = len(numbers) * self.length, _STEPPED_TOKENS if self._is_in_steps else _PART_TOKENS
+        count = -(-tokens // (most * wanted)) * wanted
+        count = max(1, min(count, tokens // least, len(numbers)))
         runs = (slice_of(len(numbers), index, count) for index in range(count))
         return [numbers[run.start : run.stop] for run in runs]
 
@@ -121,12 +107,13 @@ def checked_walker(
     length = checks.whole_number("walk_length", walk_length, 1, MAX_WALK_LENGTH)
     check_steps(num_walks, length)
     p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
-    steps = None
+    arcs, steps = graph.shards, None
     if metapaths is not False and (metapaths is not None or graph.node_types):
         if not p == q == 1:
             raise InputError("Walks with metapaths take no p or q. Leave out one or the other.")
-        steps = TypedSteps(graph, None if metapaths is None else checked_metapaths("metapaths", metapaths))
-    walker = Walker(graph.adjacency, length, p, q, seed, steps)
+        metapaths = None if metapaths is None else checked_metapaths("metapaths", metapaths)
+        steps = TypedSteps(arcs, {name: of_type(graph.ids, name) for name in graph.node_types}, metapaths)
+    walker = Walker(arcs, length, p, q, seed, steps)
     return walker, range(walker.num_starts * num_walks)
 
 
@@ -166,6 +153,25 @@ def _packed(walker: Broadcast[Walker], numbers: range) -> list[Packed]:
     return [walker.value.walk(numbers)]
 
 
+def _count_walks(
+    _shard: Any, walker: Walker, window: int, threads: int | None, walks: range
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each node's visits, whether one of them is in a pair, and the pairs."""
+    (counts, alone), lock = np.zeros((2, walker.num_nodes), np.int64), threading.Lock()
+
+    def count(numbers: range) -> int:
+        packed = walker.walk(numbers)
+        lengths = np.diff(packed.offsets)
+        with lock:
+            count_tokens(packed.tokens, counts)
+            count_tokens(packed.tokens[packed.offsets[:-1][lengths == 1]], alone)
+        return expected_pairs(lengths, window)
+
+    with closing(Pool(threads)) as pool:
+        pairs = sum(pool.map(count, walker.split(walks, wanted=4)))
+    return counts.astype(np.min_scalar_type(counts.max())), counts > alone, pairs
+
+
 class WalkCorpus:
     """`num_walks` walks from each start, the same ones in every epoch. They are made anew, never stored."""
 
@@ -174,7 +180,7 @@ class WalkCorpus:
 
     def __init__(
         self,
-        adjacency: Adjacency,
+        arcs: ArcShards,
         walker: Walker,
         num_walks: int,
         epochs: int,
@@ -182,12 +188,12 @@ class WalkCorpus:
         sample: float,
         threads: int | None,
     ) -> None:
-        self._adjacency, self._walker, self._window = adjacency, walker, window
+        self._arcs, self._walker, self._window = arcs, walker, window
         self._walks_per_epoch = walker.num_starts * num_walks
         self.max_episodes = self._walks_per_epoch * epochs
 
         passes = min(num_walks, -(-walker.num_nodes // walker.num_starts))  # a metapath may have few starts
-        counts, pairs = self._count(range(passes * walker.num_starts), threads)
+        counts, pairs = self._count(passes * walker.num_starts, threads)
         chances = keep_chances(counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
         self.counts = self.context_counts = counts * chances
@@ -196,28 +202,22 @@ class WalkCorpus:
         self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
         self.broadcast_bytes = sys.getsizeof(walker)
 
-    def _count(self, walks: range, threads: int | None) -> tuple[np.ndarray, int]:
-        """How often these walks visit each node, and the pairs that they hold."""
-        (counts, alone), lock = np.zeros((2, self._walker.num_nodes), np.int64), threading.Lock()
-
-        def count(numbers: range) -> int:
-            packed = self._walker.walk(numbers)
-            lengths = np.diff(packed.offsets)
-            with lock:
-                count_tokens(packed.tokens, counts)
-                count_tokens(packed.tokens[packed.offsets[:-1][lengths == 1]], alone)
-            return expected_pairs(lengths, self._window)
-
-        with closing(Pool(threads)) as pool:
-            pairs = sum(pool.map(count, self._walker.split(walks, wanted=4)))
+    def _count(self, walks: int, threads: int | None) -> tuple[np.ndarray, int]:
+        """How often the first walks visit each node, and the pairs that they hold."""
+        counts, is_paired = np.zeros(self._arcs.num_nodes, np.int64), np.zeros(self._arcs.num_nodes, np.bool_)
+        pairs, shards = 0, len(self._arcs.group.workers)
+        shares = [slice_of(walks, shard, shards) for shard in range(shards)]
+        for own in self._arcs.results(_count_walks, self._walker, self._window, threads, each=shares):
+            np.add(counts, own[0], out=counts, casting="unsafe")
+            is_paired, pairs = is_paired | own[1], pairs + own[2]
         # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
-        return np.where(counts == alone, 0, counts), pairs
+        return counts * is_paired, pairs
 
     def rounds(self, episodes: int) -> int:
         return 1
 
     def fingerprint(self) -> str:
-        return self._adjacency.fingerprint()
+        return self._arcs.fingerprint()
 
     def feed(self, grid: Grid) -> Feed:
         walker, per_epoch = Broadcast(self._walker), self._walks_per_epoch
@@ -229,4 +229,4 @@ class WalkCorpus:
                 runs += self._walker.split(in_epoch, threads)
             return bag_of_calls(_packed, ((walker, run) for run in runs))
 
-        return Feed(bag, WindowPairing(grid.layout, self._window, self._keep_chances, grid.seed), walker)
+        return Feed(bag, WindowPairing(grid, self._window, self._keep_chances), walker)

@@ -5,37 +5,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
 from neembed.table import Table, TableShard
 from neembed.table.propagation import Propagator
 
 _MIN_WEIGHT = 2.0**-20
+_WEIGHTS_SAMPLED = 2**16
 
 
 class Links(NamedTuple):
-    """A graph as the recommender sees it: with damped weights, and no self loops."""
+    """A graph's nodes as the recommender sees them: with damped weights, and no self loops."""
 
-    arcs: Adjacency  # with no direction
-    strengths: np.ndarray  # the sum of each node's weights in `arcs`
+    strengths: np.ndarray  # the sum of the weights at each node, whatever their direction
     log_degrees: np.ndarray  # of the weights that lead to each node
     usual_weight: float
 
-    @classmethod
-    def of(cls, graph: Graph) -> "Links":
-        arcs = graph.adjacency.without(graph.adjacency.sources() == graph.adjacency.targets)
-        usual = 1.0
-        if arcs.weights is not None and len(arcs.weights):
-            usual = float(np.quantile(arcs.weights, 0.5, method="lower"))
-            arcs = arcs._replace(weights=damped(arcs.weights, usual))
-        degrees = np.bincount(arcs.targets, arcs.weights, arcs.num_nodes)
-        strengths = degrees + np.bincount(arcs.sources(), arcs.weights, arcs.num_nodes) if graph.directed else degrees
-        log_degrees = np.log(np.maximum(degrees, 0.5)).astype(np.float32)
-        return cls(arcs.symmetrized() if graph.directed else arcs, strengths, log_degrees, usual)
 
-    def shares(self, weights: np.ndarray | None, targets: np.ndarray) -> np.ndarray:
-        """What neighbours count for in a mean. One that everybody has says less."""
-        return (1 if weights is None else weights) / np.sqrt(self.strengths[targets])
+def links_between(arcs: ArcShards, directed: bool) -> tuple[Links, ArcShards]:
+    """With the arcs to walk on, which have no direction."""
+    arcs, usual = arcs.changed(Adjacency.without_loops), 1.0
+    if arcs.weighted and arcs.num_arcs:
+        usual = float(np.quantile(arcs.at(arcs.sample(_WEIGHTS_SAMPLED, 0))[2], 0.5, method="lower"))
+        arcs = arcs.changed(_damp, usual, bytes_per_arc=8)
+    degrees = arcs.in_weights()
+    strengths, log_degrees = degrees + arcs.out_weights() if directed else degrees, np.log(np.maximum(degrees, 0.5))
+    return Links(strengths, log_degrees.astype(np.float32), usual), symmetrized(arcs) if directed else arcs
+
+
+def shares_in_mean(weights: np.ndarray | None, targets: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """What neighbours count for. One that everybody has says less."""
+    return (1 if weights is None else weights) / np.sqrt(strengths[targets])
+
+
+def _damp(shard: Adjacency, usual: float) -> Adjacency:
+    return shard if shard.weights is None else shard._replace(weights=damped(shard.weights, usual))
+
+
+def _as_shares(shard: Adjacency, strengths: np.ndarray) -> Adjacency:
+    return shard._replace(weights=shares_in_mean(shard.weights, shard.targets, strengths))
 
 
 def damped(weights: np.ndarray, usual: float) -> np.ndarray:
@@ -44,13 +53,15 @@ def damped(weights: np.ndarray, usual: float) -> np.ndarray:
     return np.maximum(damped, _MIN_WEIGHT).astype(np.float64)
 
 
-def link_tables(inputs: Table, contexts: Table, links: Links, popularity: float, blend: float) -> tuple[Table, Table]:
+def link_tables(
+    inputs: Table, contexts: Table, links: Links, arcs: ArcShards, popularity: float, blend: float
+) -> tuple[Table, Table]:
     """The queries, (input, context, popularity), and the candidates, (context / 2, input / 2, log degree)."""
-    dim, arcs = inputs.dim, links.arcs._replace(weights=links.shares(links.arcs.weights, links.arcs.targets))
-    positions = np.where(inputs.trained, np.arange(len(inputs)), -1).astype(np.int32)
+    dim, positions = inputs.dim, np.where(inputs.trained, np.arange(len(inputs)), -1).astype(np.int32)
     with ExitStack() as unless_done, ExitStack() as working:
+        with closing(arcs.changed(_as_shares, links.strengths, bytes_per_arc=8)) as shares:
+            propagator = working.enter_context(closing(Propagator(inputs, shares.by_node, arcs.degrees(), positions)))
         queries, candidates = (unless_done.enter_context(closing(inputs.zeros_like(2 * dim + 1))) for _ in range(2))
-        propagator = working.enter_context(closing(Propagator(inputs, arcs, positions)))
         means = working.enter_context(closing(inputs.zeros_like()))
         for half, source in enumerate([inputs, contexts]):
             propagator.mean_of_neighbours(source, means)

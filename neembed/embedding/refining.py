@@ -8,19 +8,21 @@ import numpy as np
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
-from neembed.embedding.smoothing import neighbours_of
+from neembed.embedding.smoothing import propagator_of, undirected
 from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
 from neembed.kernels.products import to_directions
-from neembed.kernels.propagation import count_crossing_arcs
+from neembed.kernels.propagation import move_to_other_side, spread_roots
 from neembed.kernels.streams import permute, stream_key
 from neembed.table import Table, TableShard
 from neembed.table.components import Projection, apply_projection, mean_row, principal_components, softening
-from neembed.table.propagation import Propagator
 
 MAX_DIM = 1024  # the eigenproblem has four times this size, and takes its cube in time
 MAX_ITERATIONS = 1000
 _HOPS = 4
 _BIPARTITE_SHARE = 0.9  # of the arcs, that join two sides
+_SEARCH_SWEEPS, _MOVING_SWEEPS = 8, 4
 _MIN_SAMPLE = 2**14
 _SAMPLES_PER_COLUMN = 8
 
@@ -33,17 +35,18 @@ def require_refinable(dim: int) -> None:
 def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
-    arcs, positions = neighbours_of(table, index, graph)
     if features is not None:
         from neembed.embedding.features import Features  # these import pandas
         from neembed.embedding.mixing import mix_features
 
         features = Features(features)
         feature_rows = features.rows_of(index, table.trained)
-    # Many plain hops on a bipartite graph would swing between its sides, and part linked nodes.
-    lazy = bool(iterations) and count_crossing_arcs(arcs.offsets, arcs.targets) >= _BIPARTITE_SHARE * len(arcs.targets)
+    with undirected(graph) as arcs:
+        # Many plain hops on a bipartite graph would swing between its sides, and part linked nodes.
+        lazy = bool(iterations) and _crossing_share(arcs) >= _BIPARTITE_SHARE
+        propagator = propagator_of(table, index, graph, arcs)
     with ExitStack() as unless_done, ExitStack() as working:
-        propagator = working.enter_context(closing(Propagator(table, arcs, positions)))
+        working.enter_context(closing(propagator))
         result = unless_done.enter_context(closing(table.zeros_like()))
         one, other = (working.enter_context(closing(table.zeros_like())) for _ in range(2))
 
@@ -84,6 +87,29 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, feature
         result.group.map(_keep_untrained, table.group.colocated())
         unless_done.pop_all()
     return result
+
+
+def _crossing_share(arcs: ArcShards) -> float:
+    """Put the nodes on two sides, and give the share of the arcs that go across or are self loops.
+
+    The sides start as the parity of a breadth-first search, where one stray edge misplaces a whole branch. So nodes
+    then move away from most of their neighbours.
+    """
+    marks = np.arange(arcs.num_nodes) << 32
+    for _ in range(_SEARCH_SWEEPS):
+        if np.array_equal(before := marks, marks := arcs.fold(_spread_roots, before)):
+            break
+    for _ in range(_MOVING_SWEEPS):
+        marks = arcs.fold(_move_sides, np.append(marks[: arcs.num_nodes], 0))
+    return 1 - marks[-1] / max(arcs.num_arcs, 1)
+
+
+def _spread_roots(shard: Adjacency, marks: np.ndarray) -> None:
+    spread_roots(shard.offsets, shard.targets, marks)
+
+
+def _move_sides(shard: Adjacency, sides: np.ndarray) -> None:
+    move_to_other_side(shard.offsets, shard.targets, sides)
 
 
 def _sample(table: Table) -> np.ndarray:

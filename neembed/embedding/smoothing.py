@@ -1,32 +1,42 @@
 """Blend each vector with its neighbours'."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex
 from neembed.graph import Graph
-from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
 from neembed.table import Table, TableShard
 from neembed.table.propagation import Propagator, column_means
 
 
-def neighbours_of(table: Table, index: IdIndex, graph: Graph) -> tuple[Adjacency, np.ndarray]:
-    """What a `Propagator` takes: the arcs with no direction, and each node's row unless it is absent or untrained."""
+@contextmanager
+def undirected(graph: Graph) -> Iterator[ArcShards]:
+    with graph.shards.scope() as arcs:
+        yield symmetrized(arcs) if graph.directed else arcs
+
+
+def propagator_of(table: Table, index: IdIndex, graph: Graph, arcs: ArcShards) -> Propagator:
+    """Over the graph's `undirected` arcs. Nodes that are absent or untrained are left out."""
     positions = index.find(graph.ids)
     absent = np.count_nonzero(positions < 0)
     if absent == len(positions):
         raise InputError("The graph and the embedding have no id in common. Give the graph that the vectors are of.")
     if absent:
         warn(f"{absent:,} of the graph's {len(positions):,} nodes have no vector, and are left out.")
-    arcs = graph.adjacency.symmetrized() if graph.directed else graph.adjacency
-    return arcs, np.where(table.trained[positions], positions, -1).astype(np.int32)
+    positions = np.where(table.trained[positions], positions, -1).astype(np.int32)
+    return Propagator(table, arcs.by_node, arcs.degrees(), positions)
 
 
 def smoothed(table: Table, index: IdIndex, graph: Graph, steps: int) -> Table:
     """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`."""
-    with closing(Propagator(table, *neighbours_of(table, index, graph))) as propagator, ExitStack() as unless_done:
+    with undirected(graph) as arcs:
+        propagator = propagator_of(table, index, graph, arcs)
+    with closing(propagator), ExitStack() as unless_done:
         tables = [unless_done.enter_context(closing(table.zeros_like())) for _ in range(1 + bool(steps))]
         tables[0].group.map(_set_centred, table.group.colocated(), column_means(table))
         for _ in range(steps):

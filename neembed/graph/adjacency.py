@@ -1,13 +1,14 @@
 """A graph's arcs, without its ids. A node is its position among the ids."""
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from neembed.base.digest import digest
-
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_ARCS_AT_ONCE = 2**20
 
 
 class Adjacency(NamedTuple):
@@ -21,9 +22,23 @@ class Adjacency(NamedTuple):
     def num_nodes(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Adjacency"]) -> "Adjacency":
+        """The rows of each in turn."""
+        offsets = np.concatenate([[0], *(part.degrees() for part in parts)]).cumsum()
+        weights = np.concatenate([part.weights for part in parts]) if parts[0].weighted else None
+        return cls(offsets, np.concatenate([part.targets for part in parts]), weights)
+
     def degrees(self) -> np.ndarray:
         """The number of arcs out of each node."""
         return np.diff(self.offsets)
+
+    def degrees_of(self, nodes: np.ndarray) -> np.ndarray:
+        return self.offsets[nodes + 1] - self.offsets[nodes]
 
     def sources(self) -> np.ndarray:
         """The node that each arc starts from."""
@@ -31,9 +46,31 @@ class Adjacency(NamedTuple):
 
     def arcs_from(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each arc out of some nodes: its node's place among them, and its own number."""
-        degrees = self.offsets[nodes + 1] - self.offsets[nodes]
+        degrees = self.degrees_of(nodes)
         owners = np.repeat(np.arange(len(nodes)), degrees)
         return owners, np.arange(len(owners)) + (self.offsets[nodes + 1] - np.cumsum(degrees))[owners]
+
+    def rows_of(self, nodes: np.ndarray) -> "Adjacency":
+        """Row i has the arcs out of nodes[i]."""
+        offsets = np.concatenate([[0], self.degrees_of(nodes).cumsum()])
+        is_run = len(nodes) and np.all(np.diff(nodes) == 1)
+        arcs = slice(self.offsets[nodes[0]], self.offsets[nodes[-1] + 1]) if is_run else self.arcs_from(nodes)[1]
+        return Adjacency(offsets, self.targets[arcs], None if self.weights is None else self.weights[arcs])
+
+    def pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+        """The sources, targets and weights of the arcs, in order and so few at a time that they take little memory."""
+        for start in range(0, len(self.targets), _ARCS_AT_ONCE):
+            stop = min(start + _ARCS_AT_ONCE, len(self.targets))
+            first, last = self.offsets.searchsorted([start, stop - 1], "right") - 1
+            degrees = np.diff(self.offsets[first : last + 2].clip(start, stop))
+            sources = np.repeat(np.arange(first, last + 1, dtype=np.int32), degrees)
+            yield sources, self.targets[start:stop], None if self.weights is None else self.weights[start:stop]
+
+    def count_loops(self) -> int:
+        return sum(int(np.count_nonzero(sources == targets)) for sources, targets, _ in self.pieces())
+
+    def without_loops(self) -> "Adjacency":
+        return self.without(self.sources() == self.targets) if self.count_loops() else self
 
     def matrix(self, values: np.ndarray | None = None) -> "csr_array":
         """A value for each arc. By default that is its weight, scaled so that no sum overflows."""
@@ -60,6 +97,3 @@ class Adjacency(NamedTuple):
         lost = np.concatenate([[0], np.bincount(self.sources()[dropped], minlength=self.num_nodes).cumsum()])
         weights = None if self.weights is None else self.weights[~dropped]
         return Adjacency(self.offsets - lost, self.targets[~dropped], weights)
-
-    def fingerprint(self) -> str:
-        return digest(*self)

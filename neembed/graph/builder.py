@@ -1,7 +1,9 @@
 """Every reader hands its edges to a `Builder`, which applies the rules for ids, weights and direction."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base.errors import InputError, warn
-from neembed.base.ids import BadValue, as_ids
+from neembed.base.ids import BadValue, as_ids, to_numpy
+from neembed.base.memory import release_memory
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.evidence.census import OF_ALL_FILES, Census
-from neembed.graph.evidence.clue import Clue, Finding, first_finding
-from neembed.graph.merge import Ends, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats, unpack
+from neembed.graph.evidence.census import OF_ALL_FILES, Census, Counts
+from neembed.graph.evidence.clue import Clue, Doubt, Finding, first_finding
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
+from neembed.graph.rows import HeldRows, RowStore, Rules
+from neembed.graph.shards import ArcShards
 from neembed.graph.spellings import slips
 from neembed.graph.weights import WeightReader
+from neembed.runtime import Runtime
 
 ROLES = ("source", "target")
 
@@ -59,7 +64,7 @@ class Parts(NamedTuple):
     """All that a `Graph` is made of."""
 
     ids: np.ndarray
-    adjacency: Adjacency
+    adjacency: Adjacency | ArcShards  # whole, or on a cluster
     directed: bool
     num_edges: int
     report: Report | None = None
@@ -67,29 +72,54 @@ class Parts(NamedTuple):
     relations: tuple[tuple[str, str], ...] = ()  # the source's and the target's type of each, where those were named
 
 
-class _Batch(NamedTuple):
-    sources: int  # columns of the numbering
-    targets: int
-    weights: np.ndarray | None
-    two_way: bool | np.ndarray
+@dataclass
+class Reading:
+    """What a builder has learnt beside the rows themselves."""
+
+    layout: ColumnRoles | None = None
+    layout_place: str = ""
+    saw_arcs: bool = False
+    remarks: dict[str, None] = field(default_factory=dict)
+    evidence: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    doubts: list[tuple[Doubt, int, str | None]] = field(
+        default_factory=list
+    )  # with the file's first batch, and question
+    file_starts: list[int] = field(default_factory=list)
+    unfit_weight: str = ""
+    only_timestamps: bool = True  # among weights that are a guess
 
 
 class Builder:
-    def __init__(self, options: Options, name: str) -> None:
-        self.options = options
-        self.name = name
-        self.saw_arcs = False  # set by a reader whose format says that the graph is directed
-        self._layout: ColumnRoles | None = None
-        self._layout_place = name
-        self._numbering = Numbering()
-        self._batches: list[_Batch] = []
-        self._remarks: dict[str, None] = {}
-        self._evidence: dict[str, str] = {}
-        self._findings: list[
-            tuple[Finding, int, str | None]
-        ] = []  # that may warn: its file's first batch, its question
-        self._file_starts: list[int] = []
-        self._unfit_weight = ""
+    def __init__(self, options: Options, name: str, rows: RowStore | None = None) -> None:
+        self.options, self.name, self.reading, self._rows = options, name, Reading(), rows or HeldRows()
+
+    @classmethod
+    def build(cls, options: Options, name: str, read: Callable[[Any], None], runtime: Runtime | None) -> Parts:
+        """What read(builder) gives, in shards on a runtime's workers if there is one."""
+        from neembed.graph.spooled_rows import SpooledRows
+
+        with closing(SpooledRows(runtime) if runtime else HeldRows()) as rows:
+            read(builder := cls(options, name, rows))
+            return builder.finish()
+
+    def read_each(self, read: Callable[["Builder", Any], None], items: list[Any]) -> None:
+        """read(builder, item) for each file or table, or what a Dask task gives, wherever the rows are to be kept."""
+        self._rows.read_each(self, read, items)
+
+    def take_in(self, other: Reading, first_batch: int) -> None:
+        """What another builder has read, as if this one had."""
+        own = self.reading
+        if other.layout:
+            self._agree(other.layout, other.layout_place)
+        own.doubts += [(doubt, first_batch + at, None if it in own.evidence else it) for doubt, at, it in other.doubts]
+        own.file_starts += [first_batch + at for at in other.file_starts]
+        own.remarks |= other.remarks
+        own.evidence |= {question: it for question, it in other.evidence.items() if question not in own.evidence}
+        own.warnings += other.warnings
+        own.saw_arcs |= other.saw_arcs
+        own.only_timestamps &= other.only_timestamps
+        own.unfit_weight = own.unfit_weight or other.unfit_weight
 
     def decide(self, question: str | None, clues: Iterable[Clue], seen: Any) -> Finding:
         finding = first_finding(clues, seen).accepted()
@@ -98,122 +128,133 @@ class Builder:
 
     def note(self, question: str | None, finding: Finding, answer: str = "") -> None:
         if finding.clue.warn:
-            self._findings.append((finding, len(self._batches), None if question in self._evidence else question))
+            is_first = question not in self.reading.evidence
+            self.reading.doubts.append((finding.as_doubt(), self._rows.count, question if is_first else None))
         if question is not None:
             self.explain(question, f"{answer}, by {finding.clue.sign}" if answer else finding.clue.sign)
 
     def explain(self, question: str, answer: str) -> None:
-        self._evidence.setdefault(question, answer)
+        self.reading.evidence.setdefault(question, answer)
 
     def read_weights(self, reader: WeightReader, values: Any) -> np.ndarray | None:
         """A weight that is only likely never costs an edge, or the file."""
-        if self._layout is None or self._layout.certainty != "likely":
+        reading = self.reading
+        if reading.layout is None or reading.layout.certainty != "likely":
             return reader.read(values)
-        if self._unfit_weight:
+        if reading.unfit_weight:
             return None
         try:
             weights = reader.read(values)
         except InputError as error:
-            self._unfit_weight = error.problem if isinstance(error, BadValue) else str(error)
+            reading.unfit_weight = error.problem if isinstance(error, BadValue) else str(error)
             return None
         if not weights.all():
-            self._unfit_weight = (
-                f"some are zero. To use them and leave out those edges, pass weight={self._layout.weight}. "
+            reading.unfit_weight = (
+                f"some are zero. To use them and leave out those edges, pass weight={reading.layout.weight}. "
                 "To keep every edge, pass weight=None."
             )
         return weights
 
     def begin(self, layout: ColumnRoles, place: str) -> None:
         """Start a file or partition, which must agree with those before it."""
-        self._file_starts.append(len(self._batches))
+        self.reading.file_starts.append(self._rows.count)
         if layout.sides is None:
             layout = layout._replace(sides=ROLES if self.options.bipartite else self.options.types)
-        if self._layout is None:
-            self._layout, self._layout_place = layout, place
-        elif _signature(layout) != _signature(self._layout):
-            raise InputError(
-                f"{place} has its edges in {_describe(layout)}, but {self._layout_place} has them in "
-                f"{_describe(self._layout)}. Give all the files the same columns and header."
-            )
-        elif str(layout.weight).casefold() != str(self._layout.weight).casefold():
-            self._layout = layout if layout.weight else self._layout
-            self._unfit_weight = "only some of the files have them. Add them to the others, or pass weight=None."
+        self._agree(layout, place)
 
-    @property
-    def ends(self) -> str:
-        layout = self._layout or ColumnRoles()
-        return f"{layout.source} and {layout.target}"
+    def _agree(self, layout: ColumnRoles, place: str) -> None:
+        reading = self.reading
+        if reading.layout is None:
+            reading.layout, reading.layout_place = layout, place
+        elif _signature(layout) != _signature(reading.layout):
+            raise InputError(
+                f"{place} has its edges in {_describe(layout)}, but {reading.layout_place} has them in "
+                f"{_describe(reading.layout)}. Give all the files the same columns and header."
+            )
+        elif str(layout.weight).casefold() != str(reading.layout.weight).casefold():
+            reading.layout = layout if layout.weight else reading.layout
+            reading.unfit_weight = "only some of the files have them. Add them to the others, or pass weight=None."
 
     def warn(self, message: str) -> None:
-        warn(message)
+        """It is given at the end, in the caller."""
+        self.reading.warnings.append(message)
 
     def remark(self, text: str) -> None:
-        self._remarks[text] = None
+        self.reading.remarks[text] = None
 
     def add_edges(
         self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: bool | np.ndarray = False
     ) -> None:
         """Take checked ids and weights. If the graph is directed, edges marked `two_way` become two arcs."""
         if len(sources):
-            self._batches.append(_Batch(self.add_nodes(sources, 0), self.add_nodes(targets, 1), weights, two_way))
+            if (layout := self.reading.layout) and layout.certainty == "guess" and self.reading.only_timestamps:
+                self.reading.only_timestamps = _are_timestamps(weights)
+            self._rows.add(self._on_side(sources, 0), self._on_side(targets, 1), weights, two_way)
 
-    def add_nodes(self, ids: pa.Array, side: int | None = None) -> int:
-        if side is not None and self._layout and self._layout.sides:
-            prefix, joint = (pa.scalar(text, pa.large_string()) for text in (self._layout.sides[side], ":"))
-            ids = pc.binary_join_element_wise(prefix, ids.cast(pa.large_string()), joint)
-        return self._numbering.add(ids)
+    def add_nodes(self, ids: pa.Array, side: int | None = None) -> None:
+        self._rows.add_nodes(ids if side is None else self._on_side(ids, side))
+
+    def _on_side(self, ids: pa.Array, side: int) -> pa.Array:
+        if not ((layout := self.reading.layout) and layout.sides):
+            return ids
+        prefix, joint = (pa.scalar(text, pa.large_string()) for text in (layout.sides[side], ":"))
+        return pc.binary_join_element_wise(prefix, ids.cast(pa.large_string()), joint)
 
     def finish(self) -> Parts:
-        if not self._batches or self._layout is None:
+        options, reading = self.options, self.reading
+        if not self._rows.count or reading.layout is None:
             raise self._no_edges()
-        self._add_callers_nodes(self._layout)
-        layout = self._settle_weights(self._layout)
-        directed = self.saw_arcs if self.options.directed is None else self.options.directed
-        ids, columns = self._numbering.finish(self.name)
-        may_slip = self.options.id_type is None and not self.options.is_relation  # whose types are judged one by one
-        doubts = [f"{self.name} {slip}" for slip in slips(ids)] if may_slip else []  # before a prefix hides them
-        if layout.spaces and not layout.sides and Census(ids, self._ends(columns), 0, 0).shared_ids():
-            layout, (ids, columns) = self._keep_apart(layout, ids, columns)
-        pa.default_memory_pool().release_unused()
-        for doubt in (*doubts, *self._doubts(ids, self._ends(columns))):
+        for nodes in self._callers_nodes(reading.layout):
+            self.add_nodes(nodes)
+        layout = self._settle_weights(reading.layout)
+        directed = reading.saw_arcs if options.directed is None else options.directed
+        counts = Counts(to_numpy(self._rows.number(self.name)), self._rows)
+        may_slip = options.id_type is None and not options.is_relation  # whose types are judged one by one
+        slipped = (
+            [f"{self.name} {slip}" for slip in slips(counts.ids)] if may_slip else []
+        )  # before a prefix hides them
+        if layout.spaces and not layout.sides and Census(counts).shared_ids():
+            reading.layout = layout = layout._replace(sides=layout.spaces)
+            counts = Counts(self._keep_apart(layout, counts), self._rows)
+        release_memory()
+        for doubt in (*slipped, *self._doubts(counts)):
             self.warn(doubt)
-        ends, weights = self._collect(columns, directed)
-        pa.default_memory_pool().release_unused()  # the batches' weights were Arrow's
-        if weights is None and not self.options.count_repeats:
-            adjacency, tally = link_unweighted(ends, len(ids), directed=directed)
-            num_edges = tally.edges
-        else:
-            keys, weights, tally = sum_repeats(ends, weights, directed=directed)
-            keys, weights = self._check_sums(ids, keys, weights)
-            adjacency, num_edges = link_weighted(keys, weights, len(ids)), len(keys)
-            del keys  # the peak of memory comes next
-            adjacency = adjacency if directed else add_reverse_arcs(adjacency)
+        for message in dict.fromkeys(reading.warnings):
+            warn(message)
+
+        # Rows are judged as written, or a file that lists both directions would pass at half the limit.
+        ids, limit = counts.ids, None if options.count_repeats else options.min_weight
+        rules = Rules(directed, layout.weight is not None, options.count_repeats, limit)
+        del counts
+        arcs, tally, dropped = self._rows.link(len(ids), rules)
+        self._remark_on_dropped(dropped, limit)
+        if arcs is None:
+            raise self._no_edges()
         merged = tally.rows - tally.as_written, tally.as_written - tally.edges
-        report = Report(layout, *merged, tuple(self._remarks), tuple(self._evidence.items()))
+        arcs, num_edges = self._checked_sums(ids, arcs, directed, tally.edges) if arcs.weighted else (arcs, tally.edges)
+        report = Report(layout, *merged, tuple(reading.remarks), tuple(reading.evidence.items()))
         relations = (layout.sides,) if layout.sides else ()
-        return Parts(ids, adjacency, directed, num_edges, report, tuple(dict.fromkeys(layout.sides or ())), relations)
+        return Parts(ids, arcs, directed, num_edges, report, tuple(dict.fromkeys(layout.sides or ())), relations)
 
     def _no_edges(self) -> InputError:
-        causes = "".join(f" {remark}" for remark in list(self._remarks)[:3])
+        causes = "".join(f" {remark}" for remark in list(self.reading.remarks)[:3])
         return InputError(f"Found no edges in {self.name}.{causes} A graph needs at least one edge.")
 
-    def _add_callers_nodes(self, layout: ColumnRoles) -> None:
-        if self.options.nodes is None:
-            return
-        nodes = as_ids(self.options.nodes, what="nodes", id_type=self.options.id_type)
-        self.add_nodes(require_prefixes(nodes, layout.sides) if layout.sides else nodes)
+    def _callers_nodes(self, layout: ColumnRoles) -> Iterator[pa.Array]:
+        if self.options.nodes is not None:
+            nodes = as_ids(self.options.nodes, what="nodes", id_type=self.options.id_type)
+            yield require_prefixes(nodes, layout.sides) if layout.sides else nodes
 
     def _settle_weights(self, layout: ColumnRoles) -> ColumnRoles:
-        is_time = layout.certainty == "guess" and all(_are_timestamps(batch.weights) for batch in self._batches)
-        if layout.weight and (is_time or self._unfit_weight):
-            self._batches = [batch._replace(weights=None) for batch in self._batches]
+        is_time, unfit = layout.certainty == "guess" and self.reading.only_timestamps, self.reading.unfit_weight
+        if layout.weight and (is_time or unfit):
             if is_time:
                 self.remark(
                     f"{layout.weight.capitalize()} holds timestamps, so it is no weight. weight=2 makes it one."
                 )
             else:
-                self.warn(f"{self.name} is read without the weights in {layout.weight}: {self._unfit_weight}")
-            self._evidence["weight"] = "timestamps" if is_time else "a value that is unfit"
+                self.warn(f"{self.name} is read without the weights in {layout.weight}: {unfit}")
+            self.reading.evidence["weight"] = "timestamps" if is_time else "a value that is unfit"
             layout = layout._replace(weight=None, left=(*layout.left, layout.weight))
         if self.options.min_weight is not None and layout.weight is None and not self.options.count_repeats:
             raise InputError(
@@ -222,79 +263,72 @@ class Builder:
             )
         return layout
 
-    def _ends(self, columns: list[np.ndarray]) -> list[Ends]:
-        return [(columns[batch.sources], columns[batch.targets]) for batch in self._batches]
-
-    def _keep_apart(
-        self, layout: ColumnRoles, ids: np.ndarray, columns: list[np.ndarray]
-    ) -> tuple[ColumnRoles, tuple[np.ndarray, list[np.ndarray]]]:
+    def _keep_apart(self, layout: ColumnRoles, counts: Counts) -> np.ndarray:
         """Number the nodes again, each with the prefix of its kind."""
-        self._layout = layout = layout._replace(sides=layout.spaces)
-        known, batches, self._batches, self._numbering = pa.array(ids), self._batches, [], Numbering()
-        for batch in batches:
-            self.add_edges(known.take(columns[batch.sources]), known.take(columns[batch.targets]), *batch[2:])
-        self._add_callers_nodes(layout)
+        numbering, positions = Numbering(), np.zeros(counts.sides.shape, np.int32)
+        sides = [self._on_side(pa.array(counts.ids[flags]), side) for side, flags in enumerate(counts.sides)]
+        for column in (*sides, *self._callers_nodes(layout)):
+            numbering.add(column)
+        ids, columns = numbering.finish(self.name)
+        positions[counts.sides] = np.concatenate(columns[:2])
+        self._rows.renumber(positions)
         self.remark(f"The two kinds of node share ids, so each id starts with {' or '.join(layout.sides or ())}.")
-        return layout, self._numbering.finish(self.name)
+        return to_numpy(ids)
 
-    def _collect(self, columns: list[np.ndarray], directed: bool) -> tuple[list[Ends], np.ndarray | None]:
-        """Move the batches' ends out of `columns`, less the rows that are too light."""
-        # Rows are judged as written, or a file that lists both directions would pass at half the limit.
-        limit = None if self.options.count_repeats else self.options.min_weight
-        ends, all_weights, dropped = [], [], 0
-        for batch in self._batches:
-            sources, targets, weights = columns[batch.sources], columns[batch.targets], batch.weights
-            if directed and np.any(batch.two_way):
-                back = batch.two_way & (sources != targets)
-                sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
-                weights = None if weights is None else np.append(weights, weights[back])
-            if weights is not None:
-                if not (keep := weights >= limit if limit else weights > 0).all():
-                    sources, targets, weights = sources[keep], targets[keep], weights[keep]
-                    dropped += len(keep) - len(weights)
-                all_weights.append(weights)
-            ends.append((sources, targets))
-        self._remark_on_dropped(dropped, limit)
-        self._batches = []
-        columns.clear()
-        return ends, np.concatenate(all_weights) if all_weights else None
-
-    def _doubts(self, ids: np.ndarray, ends: list[Ends]) -> Iterator[str]:
+    def _doubts(self, counts: Counts) -> Iterator[str]:
         """The warnings of the evidence, once for each clue."""
-        starts, settled = sorted({*self._file_starts, len(ends)}), dict[Clue, Any]()
-        for finding, first, question in self._findings:
-            while first < len(ends) and (clue := finding.clue).warn:
-                if not (found := settled.get(clue)) and clue not in settled:
-                    census = Census(ids, ends, first, starts[bisect_right(starts, first)], finding.found)
-                    if found := clue.only_if is None or clue.only_if(census):
-                        yield finding.message(found)
-                    if found or clue.only_if in OF_ALL_FILES:
+        evidence, batches = self.reading.evidence, self._rows.count
+        starts, settled = sorted({*self.reading.file_starts, batches}), dict[tuple[str, str], Any]()
+        for doubt, first, question in self.reading.doubts:
+            while first < batches and doubt.advice:
+                if not (found := settled.get(clue := (doubt.sign, doubt.advice))) and clue not in settled:
+                    census = Census(counts, slice(first, starts[bisect_right(starts, first)]), doubt.found)
+                    if found := doubt.only_if is None or doubt.only_if(census):
+                        yield doubt.worded(found)
+                    if found or doubt.only_if in OF_ALL_FILES:
                         settled[clue] = found
-                if found or finding.otherwise is None:
+                if found or doubt.otherwise is None:
                     break
-                finding = finding.otherwise
                 if question is not None:
-                    self._evidence[question] = self._evidence[question].replace(clue.sign, finding.clue.sign)
+                    evidence[question] = evidence[question].replace(doubt.sign, doubt.otherwise.sign)
+                doubt = doubt.otherwise
 
-    def _check_sums(self, ids: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        limit = self.options.min_weight
-        if limit and not (keep := weights >= limit).all():
-            keys, weights = keys[keep], weights[keep]
-            self._remark_on_dropped(len(keep) - len(keys), limit)
-        if len(keys) == 0:
-            raise self._no_edges()
-        if np.isinf(weights.max()):
-            source, target = (ids[end].tolist()[0] for end in unpack(keys[[np.argmax(weights)]]))
-            raise InputError(
-                f"{self.name}: the weights of the repeated edge from {source!r} to {target!r} add up to infinity. "
-                "Scale the weights down."
-            )
-        return keys, weights
+    def _checked_sums(
+        self, ids: np.ndarray, arcs: Adjacency | ArcShards, directed: bool, edges: int
+    ) -> tuple[Adjacency | ArcShards, int]:
+        shards, limit = ArcShards.of(arcs), self.options.min_weight
+        try:
+            for infinite in filter(None, shards.group.map(_first_infinite)):
+                source, target = ids[infinite].tolist()
+                raise InputError(
+                    f"{self.name}: the weights of the repeated edge from {source!r} to {target!r} add up to infinity. "
+                    "Scale the weights down."
+                )
+            if limit and self.options.count_repeats:
+                shards = shards.replaced(_heavy_arcs, limit)
+                self._remark_on_dropped(edges - (edges := shards.count_edges(directed)), limit)
+            if not edges:
+                raise self._no_edges()
+        except InputError:
+            shards.close()
+            raise
+        return shards.settled(), edges
 
     def _remark_on_dropped(self, count: int, limit: float | None) -> None:
         if count:
             reason = f"a weight under min_weight={limit:g}" if limit else "a weight of zero"
             self.remark(f"Left out {counted(count, 'edge')} with {reason}.")
+
+
+def _first_infinite(arcs: Adjacency) -> list[int]:
+    if arcs.weights is None or np.isfinite(arcs.weights.max(initial=0)):
+        return []
+    arc = np.argmax(arcs.weights)
+    return [int(arcs.offsets.searchsorted(arc, "right")) - 1, int(arcs.targets[arc])]
+
+
+def _heavy_arcs(arcs: Adjacency, limit: float) -> Adjacency:
+    return arcs if arcs.weights is None else arcs.without(arcs.weights < limit)
 
 
 def require_prefixes(nodes: pa.Array, types: Sequence[str]) -> pa.Array:

@@ -1,19 +1,27 @@
 """The graph that models are fitted to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neembed.base.errors import InputError
+from neembed.base.ids import as_ids, to_numpy
+from neembed.base.memory import require_memory
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Builder, Parts
 from neembed.graph.matrices import add_scipy
+from neembed.graph.numbering import Numbering
 from neembed.graph.objects import add_networkx
 from neembed.graph.options import Options
+from neembed.graph.partitioned import Lineage, build_parts
 from neembed.graph.relations import join, listed
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import union
 from neembed.graph.summary import count_types, describe_reading, describe_size
-from neembed.graph.tables import add_table
+from neembed.graph.tables import read_table
 from neembed.graph.views import as_html
 
 if TYPE_CHECKING:
@@ -25,14 +33,14 @@ class Graph:
     """Nodes in id order, and the distinct edges between them. A graph never changes.
 
     Make one with `read_graph`, `Graph.from_edges`, `Graph.from_relations`, `Graph.from_networkx` or
-    `Graph.from_scipy`.
+    `Graph.from_scipy`. With `gather=False`, the first three keep its edges on a Dask cluster until `close`.
     """
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, lineage: Lineage | None = None) -> None:
         if not isinstance(parts, Parts):
             raise TypeError("Make a Graph with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy.")
         parts.ids.flags.writeable = False
-        self._parts = parts
+        self._parts, self._lineage, self._is_closed = parts, lineage, False
 
     @classmethod
     def from_edges(
@@ -48,6 +56,8 @@ class Graph:
         count_repeats: bool = False,
         min_weight: float | None = None,
         id_type: str | None = None,
+        gather: bool = True,
+        client: Any = "auto",
     ) -> "Graph":
         """Make a graph from a pandas or Dask DataFrame, an Arrow table, or a list of `(a, b)` or `(a, b, weight)`.
 
@@ -62,14 +72,17 @@ class Graph:
             count_repeats: Weigh an unweighted edge by the number of its rows.
             min_weight: Leave out lighter rows or, with `count_repeats`, lighter totals. Their nodes stay.
             id_type: `"int"` or `"string"`. By default ids are int64 if all are plain integers that fit.
+            gather: With False, the graph is built and kept on the workers of `client`, or of the current client if
+                that is "auto". With no client it comes to this process.
         """
         options = Options(source, target, weight, directed, nodes, bipartite, count_repeats, min_weight, id_type)
-        builder = Builder(options, "edges")
-        add_table(builder, edges)
-        return cls(builder.finish())
+        read = partial(read_table, edges=list(edges) if isinstance(edges, Iterator) else edges)
+        return cls(*build_parts(partial(Builder.build, options, "edges", read), gather, client))
 
     @classmethod
-    def from_relations(cls, relations: Any, *, directed: bool = False) -> "Graph":
+    def from_relations(
+        cls, relations: Any, *, directed: bool = False, gather: bool = True, client: Any = "auto"
+    ) -> "Graph":
         """Make a graph with several types of node. Each id starts with its type, as in `paper:7`.
 
         Args:
@@ -77,8 +90,9 @@ class Graph:
                 `(source_type, target_type)` to each, which also allows `("paper", "paper")`. One that needs options
                 of `read_graph` is a pair, such as `("ratings.csv", {"weight": "stars"})`.
             directed: Whether an edge leads only from its source to its target.
+            gather, client: As in `from_edges`.
         """
-        return cls(join(listed(relations, directed)))
+        return cls(*build_parts(partial(join, listed(relations, directed)), gather, client))
 
     @classmethod
     def from_networkx(cls, g: Any, *, weight: str | None = "auto") -> "Graph":
@@ -128,7 +142,7 @@ class Graph:
     @property
     def weighted(self) -> bool:
         """Whether the edges have weights."""
-        return self.adjacency.weights is not None
+        return self._parts.adjacency.weighted
 
     @property
     def node_types(self) -> dict[str, int]:
@@ -138,7 +152,41 @@ class Graph:
     @property
     def adjacency(self) -> Adjacency:
         """The arcs, for neembed's own packages. It may change in any release: programs should use `to_scipy`."""
+        if isinstance(arcs := self._open_arcs(), ArcShards):
+            raise InputError(
+                f"This needs all the graph's edges in this process, but they are {arcs.group.location}. If they fit "
+                "here, use the copy that graph.gather() returns."
+            )
+        return arcs
+
+    @property
+    def shards(self) -> ArcShards:
+        """The arcs wherever they are, also for neembed's own packages. If a worker was lost, they are built again."""
+        arcs = ArcShards.of(self._open_arcs())
+        if self._lineage:
+            self._parts = self._parts._replace(adjacency=(arcs := self._lineage.sound(arcs)))
+        return arcs
+
+    def _open_arcs(self) -> Adjacency | ArcShards:
+        if self._is_closed:
+            raise InputError(
+                "This graph is closed, and its edges are gone. Read it again, or gather it before close()."
+            )
         return self._parts.adjacency
+
+    def gather(self) -> "Graph":
+        """The graph in this process. One on a cluster stays open."""
+        if isinstance(arcs := self._open_arcs(), ArcShards):
+            needed = arcs.num_arcs * (4 + 8 * arcs.weighted)
+            require_memory(needed, "The whole graph", "Leave it on the cluster: every model can fit it there.")
+            arcs = self.shards.gather()
+        return Graph(self._parts._replace(adjacency=arcs))
+
+    def close(self) -> None:
+        """Free the edges on a cluster, and their actors. The ids stay. A graph in this process stays whole."""
+        if isinstance(arcs := self._parts.adjacency, ArcShards):
+            self._is_closed, self._lineage = True, None
+            arcs.close()
 
     def to_scipy(self) -> "csr_array":
         """A copy of the adjacency matrix, whose row and column i are `ids[i]`.
@@ -164,20 +212,23 @@ class Graph:
         return as_html(self._parts)
 
     def __reduce__(self) -> tuple[type, tuple[Parts]]:
-        return type(self), (self._parts,)
+        return type(self), (self._parts._replace(adjacency=self.adjacency),)
 
 
-def with_arcs(graph: Graph, adjacency: Adjacency, num_edges: int) -> Graph:
+def with_arcs(graph: Graph, adjacency: Adjacency | ArcShards, num_edges: int) -> Graph:
     """The same nodes, types and direction, with other edges."""
     return Graph(graph._parts._replace(adjacency=adjacency, num_edges=num_edges, report=None))
 
 
-def with_nodes(graph: Graph, nodes: list[int | str]) -> Graph:
+@contextmanager
+def with_nodes(graph: Graph, nodes: np.ndarray) -> Iterator[Graph]:
     """The same edges, types and direction, with more ids."""
-    id_type = "string" if graph.ids.dtype == object else None
-    nodes = [*graph.ids.tolist(), *nodes]
-    larger = Graph.from_edges(graph.to_pandas(), directed=graph.directed, nodes=nodes, id_type=id_type)
-    return Graph(larger._parts._replace(types=graph._parts.types, relations=graph._parts.relations))
+    numbering, id_type = Numbering(), "string" if graph.ids.dtype == object else None
+    for column in (graph.ids, nodes):
+        numbering.add(as_ids(column, what="the ids", id_type=id_type))
+    ids, (positions, _) = numbering.finish("the graph")
+    with closing(union([(graph.shards, positions)], len(ids))) as arcs:
+        yield Graph(graph._parts._replace(ids=to_numpy(ids), adjacency=arcs.settled(), report=None))
 
 
 def require_graph(data: Any, taker: str) -> Graph:

@@ -1,7 +1,6 @@
 """Edges from matrices."""
 
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,7 @@ def add_matrix(
     symmetric = not two_sided and _is_symmetric(matrix if weighted else matrix.astype(np.bool_))
     if symmetric:
         keep &= rows <= columns
-    builder.saw_arcs |= not (symmetric or two_sided)
+    builder.reading.saw_arcs |= not (symmetric or two_sided)
     for side in (0, 1) if two_sided else (0,):
         builder.add_nodes(ids(side, np.arange(matrix.shape[side])), side)
     builder.add_edges(ids(0, rows[keep]), ids(1, columns[keep]), None if weights is None else weights[keep], symmetric)
@@ -82,7 +81,7 @@ def add_labelled_matrix(builder: Builder, matrix: Any, place: str, rows: Any, co
         )
         labels = one, other
         if total := next((name for side in labels for name in side[-1:].to_pylist() if is_total(str(name))), None):
-            warnings.warn(f"{place}: {total!r} became a node. If it holds totals, remove it.", stacklevel=4)
+            builder.warn(f"{place}: {total!r} became a node. If it holds totals, remove it.")
         # Two kinds of node may well be numbered alike, but a name is one node.
         is_shared = _share_ids(one, other) and (one.type != pa.int64() or (is_one_mode and _are_same(one, other)))
         if is_shared and not builder.options.bipartite:

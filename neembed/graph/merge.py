@@ -30,9 +30,9 @@ def link_unweighted(batches: list[Ends], num_nodes: int, *, directed: bool) -> t
 
     def fill(index: int) -> None:
         sources, targets = batches[index]
-        _pack(sources, targets, False, keys[bounds[index] :][: len(sources)])
+        pack(sources, targets, False, keys[bounds[index] :][: len(sources)])
         if not directed:
-            _pack(targets, sources, True, keys[bounds[index] + len(sources) : bounds[index + 1]])
+            pack(targets, sources, True, keys[bounds[index] + len(sources) : bounds[index + 1]])
 
     list(map_ahead(fill, range(len(batches))))
     batches.clear()
@@ -47,26 +47,26 @@ def sum_repeats(
 ) -> tuple[np.ndarray, np.ndarray, Tally]:
     """Each edge's key, in order, and the sum of its weights or else of its rows. Empties `batches`."""
 
-    def pack(ends: Ends) -> np.ndarray:
+    def keys_of(ends: Ends) -> np.ndarray:
         keys = np.empty(len(ends[0]), np.int64)
         if directed:
-            _pack(*ends, False, keys)
+            pack(*ends, False, keys)
         else:
-            _pack(np.minimum(*ends), np.maximum(*ends), ends[0] > ends[1], keys)
+            pack(np.minimum(*ends), np.maximum(*ends), ends[0] > ends[1], keys)
         return keys
 
-    keys = np.concatenate(list(map_ahead(pack, batches)))
+    keys = np.concatenate(list(map_ahead(keys_of, batches)))
     batches.clear()
     if weights is not None:
         weights[:] = weights[np.argsort(keys)]
     _sort(keys)
-    as_written = int(np.count_nonzero(_run_starts(keys)))
+    as_written = int(np.count_nonzero(run_starts(keys)))
     keys &= ~1
-    starts = _run_starts(keys)
+    starts = run_starts(keys)
     if weights is None:
         weights = np.diff(np.flatnonzero(starts), append=len(keys)).astype(np.float64)
     elif not starts.all():
-        weights = _sum_runs(weights, starts)
+        weights = sum_runs(weights, starts)
     return keys[starts], weights, Tally(len(keys), as_written, len(weights))
 
 
@@ -90,7 +90,7 @@ def unpack(keys: np.ndarray) -> Ends:
     return (keys >> 32).astype(np.int32), (keys.astype(np.uint32) >> 1).view(np.int32)
 
 
-def _pack(sources: np.ndarray, targets: np.ndarray, swapped: bool | np.ndarray, keys: np.ndarray) -> None:
+def pack(sources: np.ndarray, targets: np.ndarray, swapped: bool | np.ndarray, keys: np.ndarray) -> None:
     keys[:] = sources
     keys <<= 32
     keys |= targets.view(np.uint32) << 1 | swapped
@@ -126,13 +126,13 @@ def _compress(keys: np.ndarray, num_nodes: int) -> tuple[Adjacency, int, int]:
     return Adjacency(offsets, all_targets[:arcs], None), distinct_keys, loops  # pages past the end take no memory
 
 
-def _run_starts(keys: np.ndarray) -> np.ndarray:
+def run_starts(keys: np.ndarray) -> np.ndarray:
     starts = np.ones(len(keys), np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])
     return starts
 
 
-def _sum_runs(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def sum_runs(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Add each run from its least weight up: a sum of three or more floats depends on their order."""
     runs = np.cumsum(starts)
     runs -= 1

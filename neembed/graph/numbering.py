@@ -52,16 +52,16 @@ class Numbering:
         self._columns += 1
         return self._columns - 1
 
-    def finish(self, place: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    def finish(self, place: str) -> tuple[pa.Array, list[np.ndarray]]:
         """The distinct ids in order, and each column as int32 positions among them."""
         if self._hashed is not None:
             hashed, self._hashed = self._hashed, None
             return hashed.finish(place)
-        span = self._high - self._low + 1
+        span = max(self._high - self._low + 1, 0)
         if span > min(2 * sum(map(len, self._integers)), MAX_NODES):
             return self._hash_integers(pa.int64()).finish(place)
         columns, self._integers = self._integers, []
-        return _rank_by_table(columns, self._low, span)
+        return _rank_by_table(columns, self._low if span else 0, span)
 
     def _narrow(self, ids: np.ndarray) -> np.ndarray:
         """A copy, in half the memory where the ids allow."""
@@ -113,7 +113,7 @@ class _Hashed:
         if self._pending > max(_PENDING_IDS, 3 * self._known):
             self._encode()
 
-    def finish(self, place: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    def finish(self, place: str) -> tuple[pa.Array, list[np.ndarray]]:
         self._encode()
         check_node_count(self._known, place)
         distinct = pa.concat_arrays([bucket.distinct for bucket in self._buckets])
@@ -127,7 +127,7 @@ class _Hashed:
             start += len(bucket.distinct)
         columns = list(map_ahead(self._collect, range(len(self._deals))))
         self._buckets, self._deals = [], []
-        return to_numpy(distinct.take(order)), columns
+        return distinct.take(order), columns
 
     def _encode(self) -> None:
         list(map_ahead(_Bucket.encode, self._buckets))
@@ -152,7 +152,7 @@ def _deal(ids: pa.Array) -> np.ndarray:
     return sums % np.uint8(_BUCKETS)
 
 
-def _rank_by_table(columns: list[np.ndarray], low: int, span: int) -> tuple[np.ndarray, list[np.ndarray]]:
+def _rank_by_table(columns: list[np.ndarray], low: int, span: int) -> tuple[pa.Array, list[np.ndarray]]:
     """Integers that lie close together need no hashing."""
     present = np.zeros(span, np.bool_)
 
@@ -166,4 +166,4 @@ def _rank_by_table(columns: list[np.ndarray], low: int, span: int) -> tuple[np.n
     if not present.all():
         ranks = np.cumsum(present, dtype=np.int32) - 1
         list(map_ahead(lambda column: ranks.take(column, out=column), columns))
-    return np.flatnonzero(present) + low, columns
+    return pa.array(np.flatnonzero(present) + low), columns

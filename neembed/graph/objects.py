@@ -49,7 +49,7 @@ def add_attributed(
         except BadValue as error:
             source, target = (nodes[ends[error.position]] for ends in (sources, targets))
             raise InputError(f"{place}, {key!r} of the edge from {source!r} to {target!r}: {error.problem}") from None
-    builder.saw_arcs |= not np.all(two_way)
+    builder.reading.saw_arcs |= not np.all(two_way)
     builder.add_nodes(ids)
     builder.add_edges(ids.take(sources), ids.take(targets), weights, np.asarray(two_way, np.bool_))
 

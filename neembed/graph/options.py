@@ -1,6 +1,7 @@
 """The options of `read_graph` and `Graph.from_edges`, checked once."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -75,6 +76,8 @@ class Options:
                 "':' for fields between double colons" if self.sep == "::" else "one ASCII character, such as ','"
             )
             self._require("sep", is_character and self.sep not in '"\r\n\0', expected)
+        if isinstance(self.nodes, Iterator):  # a graph may be built twice
+            self.nodes = list(self.nodes)
         if isinstance(self.nodes, range):  # takes no memory yet, and may be too long for len()
             require_room(max(-((self.nodes.start - self.nodes.stop) // self.nodes.step), 0), 0, "nodes")
         if self.bipartite and self.id_type == "int":

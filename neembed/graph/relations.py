@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import fields
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ import pyarrow.compute as pc
 
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, of_type, to_numpy
-from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Builder, ColumnRoles, Parts, RelationReport, Report, counted, require_prefixes
-from neembed.graph.merge import link_unweighted, link_weighted, sum_repeats
 from neembed.graph.numbering import Numbering
 from neembed.graph.options import Options
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import union
 from neembed.graph.spellings import slips
-from neembed.graph.tables import add_table
+from neembed.graph.tables import read_table
 from neembed.graph.types import Pair, as_integers, prefixed, prefixes, type_key
+from neembed.runtime import Runtime
 
 # The command line has its own words for these.
 HOW_TO_NAME = "Name them in a mapping, as in {('paper', 'author'): relation}."
@@ -41,14 +43,13 @@ class _Read(NamedTuple):
     parts: Parts
     ids: dict[str, pa.Array]  # of each type, without the prefix, in the order of `parts.ids`
     are_given: bool  # the types' names are the caller's, not the columns'
+    arcs: ArcShards
 
 
 @singledispatch
-def read_relation(data: Any, start: Callable[[str | None], Builder], _storage_options: Any) -> Builder:
-    """Hand a table's rows to a new builder. `neembed.io`, which lies above this package, registers paths."""
-    builder = start(None)
-    add_table(builder, data, builder.name)
-    return builder
+def reader_of(data: Any, _storage_options: Any) -> tuple[str | None, Callable[[Builder], None]]:
+    """Its name, and what hands its rows to a builder. `neembed.io`, which lies above this package, registers paths."""
+    return None, partial(read_table, edges=data)
 
 
 def listed(relations: Any, directed: bool) -> list[Relation]:
@@ -71,11 +72,15 @@ def _relation(data: Any, types: Pair | None, key: int | Pair, directed: bool) ->
     options: dict[str, Any] = {"directed": directed}
     if has_options and not isinstance(data[0], Mapping):  # two mappings are two rows
         data, options = data[0], {**options, **data[1]}
-    return Relation(data, types, options, f"relations[{key!r}]")
+    return Relation(list(data) if isinstance(data, Iterator) else data, types, options, f"relations[{key!r}]")
 
 
-def join(relations: Sequence[Relation]) -> Parts:
-    read = list(map(_read, relations))
+def join(relations: Sequence[Relation], runtime: Runtime | None) -> Parts:
+    with ExitStack() as stack:
+        return _joined([_read(relation, runtime, stack) for relation in relations], relations)
+
+
+def _joined(read: list[_Read], relations: Sequence[Relation]) -> Parts:
     names, remarks = _agree_on_names(read)
     types = tuple(dict.fromkeys(names[name] for relation in read for name in relation.parts.types))
     read = [one._replace(ids={names[name]: ids for name, ids in one.ids.items()}) for one in read]
@@ -94,23 +99,23 @@ def join(relations: Sequence[Relation]) -> Parts:
     for nodes in (relation.options["nodes"] for relation in relations if relation.options.get("nodes") is not None):
         numbering.add(require_prefixes(as_ids(nodes, what="nodes"), types))
     ids, positions = numbering.finish("the graph")
-    arcs = _union([relation.parts.adjacency for relation in read], positions, len(ids))
-
-    directed = any(relation.parts.directed for relation in read)
-    edges = len(arcs.targets) if directed else int(np.count_nonzero(arcs.sources() <= arcs.targets))
-    if shared := sum(len(relation.parts.adjacency.targets) for relation in read) - len(arcs.targets):
+    parts, directed = [relation.arcs for relation in read], any(relation.parts.directed for relation in read)
+    arcs = union(list(zip(parts, positions, strict=False)), len(ids))
+    if np.isinf(arcs.max_weight()):
+        arcs.close()
+        raise InputError("The weights of an edge that several relations give add up to infinity. Scale them down.")
+    if shared := sum(part.num_arcs for part in parts) - arcs.num_arcs:
         remarks.append(f"Merged {counted(shared if directed else (shared + 1) // 2, 'edge')} of several relations.")
-    if arcs.weights is not None and any(relation.parts.adjacency.weights is None for relation in read):
+    if arcs.weighted and not all(part.weighted for part in parts):
         remarks.append("An edge of a relation without weights weighs 1.")
     reports = tuple(
-        RelationReport(
-            name, tuple(names[old] for old in own.types), own.num_edges, own.adjacency.weights is not None, own.report
-        )
+        RelationReport(name, tuple(names[old] for old in own.types), own.num_edges, own.adjacency.weighted, own.report)
         for name, own, *_ in read
     )
     report = Report(ColumnRoles(), 0, 0, tuple(remarks), relations=reports)
     ends = ((names[source], names[target]) for relation in read for source, target in relation.parts.relations)
-    return Parts(ids, arcs, directed, edges, report, types, tuple(dict.fromkeys(ends)))
+    edges = arcs.count_edges(directed)
+    return Parts(to_numpy(ids), arcs.settled(), directed, edges, report, types, tuple(dict.fromkeys(ends)))
 
 
 class _RelationBuilder(Builder):
@@ -124,7 +129,7 @@ class _RelationBuilder(Builder):
         super().begin(layout, place)
 
     def warn(self, message: str) -> None:
-        warn(_advised(message))
+        super().warn(_advised(message))
 
 
 def _advised(message: str) -> str:
@@ -132,25 +137,25 @@ def _advised(message: str) -> str:
     return "\n".join([f"{first} {HOW_TO_PASS}", *rows]) if re.search(rf" ({'|'.join(_OPTIONS)})=", first) else message
 
 
-def _read(relation: Relation) -> _Read:
+def _read(relation: Relation, runtime: Runtime | None, stack: ExitStack) -> _Read:
     if unknown := [name for name in relation.options if name not in _OPTIONS]:
         raise InputError(f"{relation.name} has the option {unknown[0]!r}. A relation takes {', '.join(_OPTIONS)}.")
     given: dict[str, Any] = {**relation.options, "nodes": None, "bipartite": False}
     storage_options = given.pop("storage_options", None)
     options = Options(**given, is_relation=True, types=relation.types)
+    path, read = reader_of(relation.data, storage_options)
+    place = path or relation.name
     try:
-        builder = read_relation(
-            relation.data, lambda name: _RelationBuilder(options, name or relation.name), storage_options
-        )
-        parts = builder.finish()
+        parts = _RelationBuilder.build(options, place, read, runtime)
     except InputError as error:
         raise InputError(_advised(str(error))) from None
-    is_named = bool(parts.types)
+    arcs, is_named = stack.enter_context(closing(ArcShards.of(parts.adjacency))), bool(parts.types)
     if not is_named:
         parts = parts._replace(types=tuple(prefixes(parts.ids)))
     if not parts.types:
+        ends = " and ".join(parts.report.layout[:2] if parts.report else ())
         raise InputError(
-            f"{builder.name}: its ends, {builder.ends}, do not say which types of node they hold. {HOW_TO_NAME} "
+            f"{place}: its ends, {ends}, do not say which types of node they hold. {HOW_TO_NAME} "
             "Both may be the same type."
         )
     ids = {}
@@ -159,8 +164,8 @@ def _read(relation: Relation) -> _Read:
         if options.id_type is None:
             ids[name] = as_integers(ids[name])  # or they would not join those of the other relations
             for slip in _slips(ids[name]):
-                builder.warn(f"{builder.name}, in its type {name!r}, {slip}")
-    return _Read(builder.name, parts, ids, relation.types is not None or not is_named)
+                warn(_advised(f"{place}, in its type {name!r}, {slip}"))
+    return _Read(place, parts, ids, relation.types is not None or not is_named, arcs)
 
 
 def _slips(ids: pa.Array) -> Iterator[str]:
@@ -192,24 +197,6 @@ def _agree_on_names(read: list[_Read]) -> tuple[dict[str, str], list[str]]:
         elif name != best:
             warn(f"{name!r} in {place} and {best!r} in {places[best]} are two types. If they are one, spell it alike.")
     return names, remarks
-
-
-def _union(parts: list[Adjacency], positions: list[np.ndarray], size: int) -> Adjacency:
-    """An arc that several relations give has the sum of their weights, where all those without count as one."""
-    ends = [(at[arcs.sources()], at[arcs.targets]) for arcs, at in zip(parts, positions, strict=False)]
-    plain = [own for own, arcs in zip(ends, parts, strict=True) if arcs.weights is None]
-    ends = [own for own, arcs in zip(ends, parts, strict=True) if arcs.weights is not None]
-    weights = [arcs.weights for arcs in parts if arcs.weights is not None]
-    if plain:
-        arcs, _ = link_unweighted(plain, size, directed=True)
-        if not weights:
-            return arcs
-        ends.append((arcs.sources(), arcs.targets))
-        weights.append(np.ones(len(arcs.targets)))
-    keys, sums, _ = sum_repeats(ends, np.concatenate(weights), directed=True)
-    if np.isinf(sums.max()):
-        raise InputError("The weights of an edge that several relations give add up to infinity. Scale them down.")
-    return link_weighted(keys, sums, size)
 
 
 def _unshared_types(read: list[_Read]) -> Iterator[str]:
@@ -279,11 +266,8 @@ def _misnamed(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
 
 def _copies(read: list[_Read]) -> Iterator[str]:
     for at, relation in enumerate(read):
-        for other in read[:at] if relation.parts.adjacency.weights is not None else ():
-            if (
-                relation.ids == other.ids
-                and relation.parts.adjacency.fingerprint() == other.parts.adjacency.fingerprint()
-            ):
+        for other in read[:at] if relation.arcs.weighted else ():
+            if relation.ids == other.ids and relation.arcs.fingerprint() == other.arcs.fingerprint():
                 yield f"{relation.name} repeats the edges of {other.name}, which doubles their weights. Leave one out."
 
 

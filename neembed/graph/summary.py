@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base.ids import is_plain_integer, of_type
+from neembed.graph.adjacency import Adjacency
 from neembed.graph.builder import Parts, Report, counted
+from neembed.graph.shards import ArcShards
 from neembed.graph.weights import looks_numeric
 
 _MAX_COLUMNS_SHOWN = 12
@@ -17,15 +19,19 @@ _IDS_SAMPLED = 1000
 
 def describe_size(parts: Parts) -> str:
     direction = "directed" if parts.directed else "undirected"
-    weighting = "unweighted" if parts.adjacency.weights is None else "weighted"
+    weighting = "weighted" if parts.adjacency.weighted else "unweighted"
     sizes = f"{counted(len(parts.ids), 'node')}, {counted(parts.num_edges, 'edge')}"
-    return f"{sizes}, {direction}, {weighting}, {_id_type(parts)} ids."
+    return f"{sizes}, {direction}, {weighting}, {_id_type(parts)} ids{location_of(parts)}."
+
+
+def location_of(parts: Parts) -> str:
+    return f", {parts.adjacency.group.location}" if isinstance(parts.adjacency, ArcShards) else ""
 
 
 def describe_reading(parts: Parts) -> list[str]:
     """Sentences on the types, the columns used and left, and the rows merged or skipped."""
     sizes = ", ".join(f"{name} ({count:,})" for name, count in count_types(parts).items())
-    return [f"Types: {sizes}."] * bool(sizes) + _describe_report(parts.report, parts.adjacency.weights is not None)
+    return [f"Types: {sizes}."] * bool(sizes) + _describe_report(parts.report, parts.adjacency.weighted)
 
 
 def count_types(parts: Parts) -> dict[str, int]:
@@ -54,13 +60,13 @@ def _describe_report(report: Report | None, weighted: bool) -> list[str]:
     return [*lines, *remarks]
 
 
-def measure(parts: Parts) -> dict[str, Any]:
+def measure(parts: Parts, arcs: Adjacency) -> dict[str, Any]:
     """Facts about a graph, as JSON takes them. Components ignore direction."""
     from scipy.sparse.csgraph import connected_components
 
-    offsets, targets, weights = parts.adjacency
+    offsets, targets, weights = arcs
     size = len(parts.ids)
-    matrix = parts.adjacency.matrix(np.broadcast_to(1.0, len(targets)))
+    matrix = arcs.matrix(np.broadcast_to(1.0, len(targets)))
     # Where every arc has its reverse, strong components are the same and need no transposed copy.
     components, labels = connected_components(matrix, connection="weak" if parts.directed else "strong")
     sizes = np.bincount(labels)
@@ -72,7 +78,7 @@ def measure(parts: Parts) -> dict[str, Any]:
         "directed": parts.directed,
         "weighted": weights is not None,
         "id_type": _id_type(parts),
-        "self_loops": int(np.count_nonzero(parts.adjacency.sources() == targets)),
+        "self_loops": int(np.count_nonzero(arcs.sources() == targets)),
         "isolated_nodes": isolated,
         "dead_ends": int(np.count_nonzero(no_way_out)) - isolated,
         "components": int(components),
@@ -104,12 +110,15 @@ def _report_facts(report: Report | None) -> dict[str, Any]:
     }
 
 
-def notes(parts: Parts, facts: dict[str, Any], *, explain: bool = False) -> list[str]:
+def notes(parts: Parts, facts: dict[str, Any] | None, *, explain: bool = False) -> list[str]:
+    lines = [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.ids)]
+    if facts is None:
+        return lines
     counts = [counted(facts[key], key.replace("_", " ")[:-1]) for key in ("self_loops", "isolated_nodes", "dead_ends")]
     largest = f" (the largest has {counted(facts['largest_component'], 'node')})" if facts["components"] > 1 else ""
     shape = f"{', '.join(counts)}, {counted(facts['components'], 'component')}{largest}."
     decided = [f"{question.capitalize()}: {answer}." for question, answer in facts.get("evidence", {}).items()]
-    return [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.ids), shape, *decided * explain]
+    return [*lines, shape, *decided * explain]
 
 
 def _doubts_about_ids(ids: np.ndarray) -> list[str]:

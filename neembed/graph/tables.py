@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,14 +23,15 @@ BATCH_ROWS = 1 << 20
 class TableReader:
     """Chooses a table's columns, then takes its rows in batches."""
 
-    def __init__(self, builder: Builder, heading: Heading) -> None:
+    def __init__(self, builder: Builder, heading: Heading, place: str | None = None) -> None:
+        """`place` is that of the rows, if the heading is from another partition."""
         sample = Sample(heading, builder.options, is_text=False)
         if is_matrix(builder, sample):
             raise _matrix_refused(heading.place)
         self._columns = choose_columns(builder, sample)
         self.wanted = self._columns.positions
         self._builder = builder
-        self._place = heading.place
+        self._place = place or heading.place
         self._rows_read = 0
         self._weights = WeightReader(self._what(self._columns.layout.weight), builder.options.decimal)
         builder.begin(self._columns.layout, heading.place)
@@ -51,13 +53,29 @@ class TableReader:
         return f"{self._place}, {'' if str(label).startswith('column') else 'column '}{label}"
 
 
+def read_table(builder: Builder, edges: Any) -> None:
+    """Any table, wherever the builder keeps its rows."""
+    dask_frames = sys.modules.get("dask.dataframe")
+    if dask_frames and isinstance(edges, dask_frames.DataFrame):
+        _add_dask_frame(builder, edges)
+    else:
+        builder.read_each(_add_whole_table, [_Table(edges)])
+
+
+class _Table(NamedTuple):
+    """Dask would take a list for tasks."""
+
+    edges: Any
+
+
+def _add_whole_table(builder: Builder, table: _Table) -> None:
+    add_table(builder, table.edges, builder.name)
+
+
 def add_table(builder: Builder, edges: Any, place: str = "edges") -> None:
     """`place` names a list of rows that came from a file."""
     # A caller who has a DataFrame has imported its library, and nobody else should wait for that.
-    pandas, dask_frames = sys.modules.get("pandas"), sys.modules.get("dask.dataframe")
-    if dask_frames and isinstance(edges, dask_frames.DataFrame):
-        _add_dask_frame(builder, edges)
-    elif pandas and isinstance(edges, pandas.DataFrame):
+    if (pandas := sys.modules.get("pandas")) and isinstance(edges, pandas.DataFrame):
         if len(edges) > 1 and builder.options.source is None and _has_twin_axes(edges):
             raise _matrix_refused(builder.name)
         if not edges.empty:
@@ -115,9 +133,10 @@ def _flat(frame: Any) -> Any:
     return frame.reset_index(allow_duplicates=True) if frame.index.nlevels > 1 and all(frame.index.names) else frame
 
 
-def _frame_reader(builder: Builder, frame: Any) -> TableReader:
+def _frame_reader(builder: Builder, frame: Any, place: str | None = None) -> TableReader:
     names, width = header_of(frame.columns), frame.shape[1]
-    return TableReader(builder, Heading(builder.name, names, width, lambda at: list(frame.iloc[:SAMPLE_ROWS, at])))
+    heading = Heading(builder.name, names, width, lambda at: list(frame.iloc[:SAMPLE_ROWS, at]))
+    return TableReader(builder, heading, place)
 
 
 def _add_frame(reader: TableReader, frame: Any, positions: Sequence[int]) -> None:
@@ -133,22 +152,25 @@ def _add_dask_frame(builder: Builder, frame: Any) -> None:
     def head(partition: Any) -> Any:
         return _flat(partition.iloc[:SAMPLE_ROWS]).copy()
 
-    def narrow(partition: Any, wanted: list[int]) -> Any:
-        return _flat(partition).iloc[:, wanted].reset_index(drop=True).copy()
+    def narrow(partition: Any, number: int, wanted: list[int]) -> tuple[int, Any]:
+        return number, _flat(partition).iloc[:, wanted].reset_index(drop=True).copy()
 
     partitions = frame.to_delayed()
     heads = (dask.compute(*map(dask.delayed(head), some)) for some in (partitions[:1], partitions[1:]))
     first = next((rows for some in heads for rows in some if not rows.empty), None)
     if first is None:
         return
-    reader = _frame_reader(builder, first)
-    wanted = reader.wanted
+    wanted = _frame_reader(builder, first).wanted
     if first.shape[1] == frame.shape[1] and frame.columns.is_unique:  # Dask can then leave the others unread
         partitions, wanted = frame[list(frame.columns[wanted])].to_delayed(), list(range(len(wanted)))
-    # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
-    narrowed = list(dask.compute(*(dask.delayed(narrow)(partition, wanted) for partition in partitions)))[::-1]
-    while narrowed:
-        _add_frame(reader, narrowed.pop(), reader.wanted)
+    narrowed = [dask.delayed(narrow)(partition, number, wanted) for number, partition in enumerate(partitions)]
+    builder.read_each(partial(_add_partition, first), narrowed)
+
+
+def _add_partition(first_rows: Any, builder: Builder, partition: tuple[int, Any]) -> None:
+    number, frame = partition
+    reader = _frame_reader(builder, first_rows, f"{builder.name}, partition {number}")
+    _add_frame(reader, frame, reader.wanted)
 
 
 def _transpose(rows: list[Any], place: str) -> tuple[list[str] | None, list[list[Any]]]:

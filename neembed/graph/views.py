@@ -2,16 +2,16 @@
 
 from neembed.base import html
 from neembed.graph.builder import Parts
-from neembed.graph.summary import describe_reading
+from neembed.graph.summary import describe_reading, location_of
 
 
 def as_html(parts: Parts) -> str:
     ids = parts.ids
     direction = "directed" if parts.directed else "undirected"
-    weighting = "unweighted" if parts.adjacency.weights is None else "weighted"
+    weighting = "weighted" if parts.adjacency.weighted else "unweighted"
     rows = {
         "Nodes": f"{len(ids):,}",
-        "Edges": f"{parts.num_edges:,}, {direction}, {weighting}",
+        "Edges": f"{parts.num_edges:,}, {direction}, {weighting}{location_of(parts)}",
         **html.ids_row(ids[: html.SHOWN_IDS].tolist(), len(ids), "string" if ids.dtype == object else "integer"),
     }
     if sentences := describe_reading(parts):

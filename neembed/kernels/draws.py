@@ -13,27 +13,31 @@ def sort_arcs_by_cell(
     offsets: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
+    scale: float,
     codes: np.ndarray,
     bits: int,
     blocks: int,
-    bounds: np.ndarray,
+    cursors: np.ndarray,
+    sums: np.ndarray,
+    total: int,
     pairs: np.ndarray,
-    sorted_weights: np.ndarray,
+    shares: np.ndarray,
 ) -> None:
-    """Write the arcs as pairs of places. Cell (i, j) starts at bounds[i * blocks + j], which arrives as zeros."""
+    """Write each arc at its cell's cursor: as a pair of places, and with the share of the `total` weight before it.
+
+    Weights, which are 1 if there are none, are scaled to integers, so that `sums` are the same in any order. With no
+    room in `pairs`, it only moves the cursors and the sums.
+    """
     mask = (1 << bits) - 1
-    for writing in (False, True):
-        for node in range(len(offsets) - 1):
-            for arc in range(offsets[node], offsets[node + 1]):
-                code = codes[targets[arc]]
-                cell = (codes[node] & mask) * blocks + (code & mask)
-                if writing:
-                    at = bounds[cell + 1]
-                    pairs[at, 0], pairs[at, 1], sorted_weights[at] = codes[node] >> bits, code >> bits, weights[arc]
-                bounds[cell + 2 - writing] += 1
-        if not writing:
-            for cell in range(blocks * blocks):
-                bounds[cell + 2] += bounds[cell + 1]
+    for node in range(len(offsets) - 1):
+        for arc in range(offsets[node], offsets[node + 1]):
+            code = codes[targets[arc]]
+            cell = (codes[node] & mask) * blocks + (code & mask)
+            if len(pairs):
+                at = cursors[cell]
+                pairs[at, 0], pairs[at, 1], shares[at] = codes[node] >> bits, code >> bits, sums[cell] / total
+            cursors[cell] += 1
+            sums[cell] += np.int64(weights[arc] * scale if len(weights) else scale)
 
 
 @inlined
@@ -73,7 +77,7 @@ def write_draws(
     starts: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
-    """Write what `count_draws` counted, each span's shuffled, from its start in `pairs`."""
+    """Write what `count_draws` counted, each span's from its start in `pairs`."""
     for span in range(len(spans)):
         at, phase = starts[span], _phase(keys[span])
         before = _drawn_before(shares, spans[span, 0], draws[span], phase)
@@ -88,4 +92,20 @@ def write_draws(
                 pairs[u64(at), 0], pairs[u64(at), 1] = items[u64(item), 0], items[u64(item), 1]
                 at += 1
             before, item = after, item + 1
-        shuffle_pairs(pairs, starts[span], at, random_bits(keys[span], spans[span, 0]))
+
+
+@kernel
+def copy_runs(source: np.ndarray, sizes: np.ndarray, cursors: np.ndarray, pairs: np.ndarray) -> None:
+    """Write runs of pairs, which lie end to end in `source`, each at its cursor, and move that on."""
+    at = 0
+    for run in range(len(sizes)):
+        for to in range(cursors[run], cursors[run] + sizes[run]):
+            pairs[u64(to), 0], pairs[u64(to), 1] = source[u64(at), 0], source[u64(at), 1]
+            at += 1
+        cursors[run] += sizes[run]
+
+
+@kernel
+def shuffle_runs(pairs: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray, labels: np.ndarray) -> None:
+    for run in range(len(starts)):
+        shuffle_pairs(pairs, starts[run], ends[run], random_bits(keys[run], labels[run]))

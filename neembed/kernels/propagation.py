@@ -7,7 +7,6 @@ from neembed.kernels.streams import u64
 from neembed.kernels.tiles import LANES, load, prefetch, splat, store
 
 _AHEAD = 8  # arcs
-_SWEEPS = 4
 
 
 @kernel
@@ -17,18 +16,20 @@ def list_neighbours(
     weights: np.ndarray | None,
     position_of_node: np.ndarray,
     positions: np.ndarray,
-    nodes: np.ndarray,
-    ends: np.ndarray,
+    has_node: np.ndarray,
+    bounds: np.ndarray,
     neighbours: np.ndarray,
     shares: np.ndarray,
 ) -> None:
     """For the row at each of `positions`, list its node's neighbours' positions, with shares that add up to 1.
 
-    A node or a position of -1 is left out. A row that is left with no neighbour is its own.
+    The rows that have a node take the lists of arcs in turn. A position of -1 is left out, and a row that is left with
+    no neighbour is its own. The first row starts at bounds[0], and the others' bounds are written.
     """
-    count = 0
-    for row in range(len(nodes)):
-        arcs = range(offsets[nodes[row]], offsets[nodes[row] + 1]) if nodes[row] >= 0 else range(0)
+    count, node = bounds[0], 0
+    for row in range(len(positions)):
+        arcs = range(offsets[node], offsets[node + 1]) if has_node[row] else range(0)
+        node += has_node[row]
         first, largest, total = count, 0.0, 0.0
         for arc in arcs:
             if position_of_node[targets[arc]] >= 0:
@@ -44,7 +45,7 @@ def list_neighbours(
         if count == first:
             neighbours[count], shares[count] = positions[row], 1
             count += 1
-        ends[row] = count
+        bounds[row + 1] = count
 
 
 @kernel
@@ -77,29 +78,24 @@ def add_neighbours(
 
 
 @kernel
-def count_crossing_arcs(offsets: np.ndarray, targets: np.ndarray) -> int:
-    """Put the nodes on two sides, and count the arcs across and the self loops.
+def spread_roots(offsets: np.ndarray, targets: np.ndarray, marks: np.ndarray) -> None:
+    """One sweep towards a breadth-first search. A mark is a root times 2**32, plus the distance from it."""
+    for node in range(len(marks)):
+        for arc in range(offsets[node], offsets[node + 1]):
+            marks[node] = min(marks[node], marks[u64(targets[arc])] + 1)
 
-    The sides start as the parity of a breadth-first search, where one stray edge misplaces a whole branch. So nodes
-    then move away from most of their neighbours.
+
+@kernel
+def move_to_other_side(offsets: np.ndarray, targets: np.ndarray, sides: np.ndarray) -> None:
+    """One sweep, in which each node moves away from most of its neighbours. Sides are the last bits of `sides`.
+
+    Its last entry is no node's. It adds up the arcs that stay within a side, self loops apart.
     """
-    sides, queue = np.zeros(len(offsets) - 1, np.int8), np.empty(len(offsets) - 1, np.int32)
-    same_side = done = queued = 0
-    for root in range(len(sides)):
-        if not sides[root]:
-            sides[root], queue[queued], queued = 1, root, queued + 1
-        while done < queued:
-            node, done = queue[done], done + 1
-            for target in targets[offsets[node] : offsets[node + 1]]:
-                if not sides[target]:
-                    sides[target], queue[queued], queued = -sides[node], target, queued + 1
-    for _ in range(_SWEEPS):
-        same_side = 0
-        for node in range(len(sides)):
-            alike = others = 0
-            for target in targets[offsets[node] : offsets[node + 1]]:
-                alike += sides[u64(target)] == sides[node] and target != node
-                others += sides[u64(target)] != sides[node]
-            sides[node] *= -1 if alike > others else 1
-            same_side += min(alike, others)
-    return len(targets) - same_side
+    for node in range(len(sides) - 1):
+        alike = others = 0
+        for target in targets[offsets[node] : offsets[node + 1]]:
+            differs = (sides[u64(target)] ^ sides[node]) & 1
+            alike += 1 - differs if target != node else 0
+            others += differs
+        sides[node] ^= alike > others
+        sides[-1] += min(alike, others)

@@ -10,6 +10,8 @@ from neembed.kernels.streams import below, fraction, random_bits, u64
 from neembed.kernels.tiles import prefetch
 
 _TOGETHER = 32  # walks that step in turn, so that their cache misses overlap
+MIN_TRIALS = 4  # of a node2vec step, which gets one more for each arc of the smaller of its two nodes
+IF_NEAR, IF_FAR, ACCEPT = 1, 2, 3  # verdicts on a proposed step. 0 rejects it.
 
 
 class Arcs(NamedTuple):
@@ -56,10 +58,10 @@ def first_order_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64
         for step in range(1, walks.shape[1]):
             for lane in range(size):
                 node = walks[u64(group + lane), u64(step - 1)]
-                chosen[lane] = _choose_arc(arcs, node, random_bits(keys[lane], step))
+                chosen[lane] = choose_arc(arcs, node, random_bits(keys[lane], step))
                 prefetch(arcs.targets, chosen[lane])
             for lane in range(size):
-                walks[u64(group + lane), u64(step)] = node = _target(arcs, chosen[lane])
+                walks[u64(group + lane), u64(step)] = node = target_of(arcs, chosen[lane])
                 prefetch(arcs.offsets, node)
 
 
@@ -73,13 +75,11 @@ def even_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks
             walks[group + lane, 0], keys[lane] = starts[group + lane], random_bits(key, first + group + lane)
         for step in range(1, walks.shape[1]):
             for lane in range(size):
-                at, bits = walks[u64(group + lane), u64(step - 1)] * stride, random_bits(keys[lane], step)
-                count = arcs.offsets[u64(at)] if at >= 0 else 0
-                # The arc is drawn with the bits that the row leaves over: all of them, if there is one row.
-                chosen[lane] = _choose_arc(arcs, at + 1 + below(bits, count) if count else -1, bits * u64(count))
+                node = walks[u64(group + lane), u64(step - 1)]
+                chosen[lane] = choose_evenly(arcs, node, stride, random_bits(keys[lane], step))
                 prefetch(arcs.targets, chosen[lane])
             for lane in range(size):
-                walks[u64(group + lane), u64(step)] = node = _target(arcs, chosen[lane])
+                walks[u64(group + lane), u64(step)] = node = target_of(arcs, chosen[lane])
                 prefetch(arcs.offsets, node * stride)
                 prefetch(arcs.offsets, node * stride + stride - 1)
 
@@ -98,13 +98,13 @@ def metapath_walks(
             keys[lane], places[lane] = random_bits(key, first + group + lane), routes.first_steps[route]
         for step in range(walks.shape[1]):
             for lane in range(size):
-                node, place = _target(arcs, chosen[lane]) if step else chosen[lane], places[lane]
+                node, place = target_of(arcs, chosen[lane]) if step else chosen[lane], places[lane]
                 walks[u64(group + lane), u64(step)] = node
                 chosen[lane] = node * routes.steps[place, 0] + routes.steps[place, 1] if node >= 0 else -1
                 places[lane] = routes.steps[place, 2]
                 prefetch(arcs.offsets, chosen[lane])
             for lane in range(size):
-                chosen[lane] = _choose_arc(arcs, chosen[lane], random_bits(keys[lane], step + 1))
+                chosen[lane] = choose_arc(arcs, chosen[lane], random_bits(keys[lane], step + 1))
                 prefetch(arcs.targets, chosen[lane])
 
 
@@ -152,16 +152,16 @@ def _degree(arcs: Arcs, node: int) -> int:
 
 @inlined
 def _first_order_step(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
-    return _target(arcs, _choose_arc(arcs, node, bits))
+    return target_of(arcs, choose_arc(arcs, node, bits))
 
 
 @inlined
-def _target(arcs: Arcs, arc: int) -> np.int64:
+def target_of(arcs: Arcs, arc: int) -> np.int64:
     return np.int64(arcs.targets[u64(arc)] if arc >= 0 else -1)
 
 
 @inlined
-def _choose_arc(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
+def choose_arc(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
     """One of the node's arcs, by weight, or -1 at a dead end and after it."""
     if node < 0 or _degree(arcs, node) == 0:
         return np.int64(-1)
@@ -171,7 +171,14 @@ def _choose_arc(arcs: Arcs, node: int, bits: np.uint64) -> np.int64:
 
 
 @inlined
-def _find_arc(arcs: Arcs, node: int, target: int) -> int:
+def choose_evenly(arcs: Arcs, node: int, stride: int, bits: np.uint64) -> np.int64:
+    """The arc is drawn with the bits that the row leaves over: all of them, if there is one row."""
+    count = arcs.offsets[u64(node * stride)] if node >= 0 else 0
+    return choose_arc(arcs, node * stride + 1 + below(bits, count) if count else -1, bits * u64(count))
+
+
+@inlined
+def find_arc(arcs: Arcs, node: int, target: int) -> int:
     """The arc's place among those of a node that has some, or -1. The search has no branch to mispredict."""
     start = low = arcs.offsets[u64(node)]
     size = _degree(arcs, node)
@@ -199,45 +206,60 @@ def _rejection_step(
     arcs: Arcs, previous: int, node: int, factors: tuple[float, float, float], key: np.uint64, scratch: np.ndarray
 ) -> int:
     """Propose first-order steps and accept each by its factor, until the exact way would be no dearer."""
-    back, near, far = factors
-    ceiling, floor = max(near, far), min(near, far)
-    regular = ceiling * _weight_before(arcs, node, _degree(arcs, node))
-    # What the one arc back has above the ceiling is drawn apart, or a small p would reject nearly everything.
-    excess = 0.0
-    if back > ceiling:
-        place = _find_arc(arcs, node, previous)
-        if place >= 0:
-            excess = (back - ceiling) * _weight_between(arcs, node, place, place + 1)
-
-    for trial in range(4 + min(_degree(arcs, previous), _degree(arcs, node))):
-        level = fraction(random_bits(key, 2 * trial + 1)) * (regular + excess)
-        if level >= regular:
-            return previous
-        level *= ceiling / regular
-        target = _first_order_step(arcs, node, random_bits(key, 2 * trial + 2))
-        if target == previous:
-            if level < back:
-                return target
-        elif level < floor or level < (near if _find_arc(arcs, previous, target) >= 0 else far):
+    masses = envelope(arcs, previous, node, factors)
+    for trial in range(MIN_TRIALS + min(_degree(arcs, previous), _degree(arcs, node))):
+        target, verdict = propose(arcs, previous, node, factors, masses, key, trial)
+        if verdict == ACCEPT or (verdict and (verdict == IF_NEAR) == (find_arc(arcs, previous, target) >= 0)):
             return target
-    place = _exact_place(arcs, previous, node, factors, fraction(random_bits(key, 0)), scratch)
-    return arcs.targets[arcs.offsets[node] + place]
+    return exact_step(arcs, arcs, previous, previous, node, factors, fraction(random_bits(key, 0)), scratch)
 
 
 @inlined
-def _list_close_arcs(arcs: Arcs, previous: int, node: int, places: np.ndarray) -> int:
+def envelope(arcs: Arcs, previous: int, node: int, factors: tuple[float, float, float]) -> tuple[float, float]:
+    """The mass of all the node's arcs at the higher of the factors near and far, and what the arc back has above it.
+
+    That excess is drawn apart, or a small p would reject nearly everything.
+    """
+    back, ceiling = factors[0], max(factors[1], factors[2])
+    place = find_arc(arcs, node, previous) if back > ceiling else -1
+    excess = (back - ceiling) * _weight_between(arcs, node, place, place + 1) if place >= 0 else 0.0
+    return ceiling * _weight_before(arcs, node, _degree(arcs, node)), excess
+
+
+@inlined
+def propose(
+    arcs: Arcs,
+    previous: int,
+    node: int,
+    factors: tuple[float, float, float],
+    masses: tuple[float, float],
+    key: np.uint64,
+    trial: int,
+) -> tuple[np.int64, int]:
+    """A target and its verdict. It reads only the node's own arcs."""
+    (back, near, far), (regular, excess) = factors, masses
+    level = fraction(random_bits(key, 2 * trial + 1)) * (regular + excess)
+    if level >= regular:
+        return np.int64(previous), ACCEPT
+    level *= max(near, far) / regular
+    target = _first_order_step(arcs, node, random_bits(key, 2 * trial + 2))
+    return target, ACCEPT * (level < back) if target == previous else IF_NEAR * (level < near) + IF_FAR * (level < far)
+
+
+@inlined
+def _list_close_arcs(arcs: Arcs, near: Arcs, row: int, previous: int, node: int, places: np.ndarray) -> int:
     """List in order the places of the node's arcs that go back or near, by reading the shorter neighbour list."""
     count = 0
-    if _degree(arcs, node) <= _degree(arcs, previous):
+    if _degree(arcs, node) <= _degree(near, row):
         for place in range(_degree(arcs, node)):
             target = arcs.targets[arcs.offsets[node] + place]
-            if target == previous or _find_arc(arcs, previous, target) >= 0:
+            if target == previous or find_arc(near, row, target) >= 0:
                 places[count] = place
                 count += 1
         return count
-    back = _find_arc(arcs, node, previous)
-    for arc in range(arcs.offsets[previous], arcs.offsets[previous + 1]):
-        place = _find_arc(arcs, node, arcs.targets[arc])
+    back = find_arc(arcs, node, previous)
+    for arc in range(near.offsets[row], near.offsets[row + 1]):
+        place = find_arc(arcs, node, near.targets[arc])
         if 0 <= back <= place:
             if back < place:
                 places[count] = back
@@ -253,12 +275,28 @@ def _list_close_arcs(arcs: Arcs, previous: int, node: int, places: np.ndarray) -
 
 
 @inlined
+def exact_step(
+    arcs: Arcs,
+    near: Arcs,
+    row: int,
+    previous: int,
+    node: int,
+    factors: tuple[float, float, float],
+    chance: float,
+    places: np.ndarray,
+) -> int:
+    """A row of `near` has the previous node's neighbours, or at least those that the node has too."""
+    count = _list_close_arcs(arcs, near, row, previous, node, places)
+    return arcs.targets[arcs.offsets[node] + _exact_place(arcs, previous, node, factors, chance, places[:count])]
+
+
+@inlined
 def _exact_place(
     arcs: Arcs, previous: int, node: int, factors: tuple[float, float, float], chance: float, places: np.ndarray
 ) -> int:
-    """Lay the node's arcs end to end, as close arcs and the runs of far ones between, and pick by `chance`."""
+    """Lay the node's arcs end to end, as the close ones at `places` and the runs between, and pick by `chance`."""
     back, near, far = factors
-    count, degree = _list_close_arcs(arcs, previous, node, places), _degree(arcs, node)
+    count, degree = len(places), _degree(arcs, node)
     level = np.inf  # the first pass only adds up
     for _ in range(2):
         total, start = 0.0, 0

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from neembed.corpus.walks import Walker
 from neembed.corpus.windows import expected_pairs
-from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
 from neembed.models.parameters import Parameters
 from neembed.table import Table
 
@@ -52,14 +52,15 @@ def dead_ends(walker: Walker, parameters: Parameters) -> str | None:
     )
 
 
-def heavy_self_loops(arcs: Adjacency) -> str | None:
+def heavy_self_loops(arcs: ArcShards) -> str | None:
     """A warning, if a typical node's step seldom leaves it."""
-    if arcs.weights is None:
+    if not arcs.weighted:
         return None
-    shares = []
-    for node in np.unique(np.linspace(0, arcs.num_nodes - 1, _DRAWS).astype(np.int64)):
-        if len(targets := arcs.targets[(own := slice(*arcs.offsets[node : node + 2]))]) > 1:
-            weights = arcs.weights[own] / arcs.weights[own].max()
+    nodes, shares = np.unique(np.linspace(0, arcs.num_nodes - 1, _DRAWS).astype(np.int64)), []
+    bounds, all_targets, all_weights = arcs.by_node.rows_of(nodes)
+    for node, own in zip(nodes, map(slice, bounds[:-1], bounds[1:]), strict=True):
+        if all_weights is not None and len(targets := all_targets[own]) > 1:
+            weights = all_weights[own] / all_weights[own].max()
             shares.append(weights[targets == node].sum() / weights.sum())
     if not shares or (share := np.median(shares)) < _MAX_LOOP_SHARE:
         return None
@@ -70,7 +71,7 @@ def heavy_self_loops(arcs: Adjacency) -> str | None:
 
 
 def check_vectors(
-    table: Table, links: Adjacency, pairs: int, rate: float, first_order: bool, refined: bool, train_longer: str
+    table: Table, links: ArcShards, pairs: int, rate: float, first_order: bool, refined: bool, train_longer: str
 ) -> str | None:
     """A warning, if the vectors are useless. `pairs` were trained, and `train_longer` says how to get more."""
     nodes = _sample(links, table.trained)
@@ -108,13 +109,13 @@ def _symptom(cosines: np.ndarray, likeness: np.ndarray, standard: _Standard) -> 
     return None
 
 
-def _sample(links: Adjacency, trained: np.ndarray) -> np.ndarray:
+def _sample(links: ArcShards, trained: np.ndarray) -> np.ndarray:
     """Nodes and two neighbours of each, so that some are related. Hubs and untrained nodes are left out."""
     offsets, random = links.offsets, np.random.default_rng(0)
 
     def step(nodes: np.ndarray) -> np.ndarray:
         nodes = nodes[offsets[nodes + 1] > offsets[nodes]]
-        return links.targets[random.integers(offsets[nodes], offsets[nodes + 1])]
+        return links.at(random.integers(offsets[nodes], offsets[nodes + 1]))[1]
 
     middles = step(random.integers(links.num_nodes, size=16 * _DRAWS))[:_DRAWS]
     nodes = np.concatenate([step(np.repeat(middles, 2)), middles])
@@ -124,11 +125,9 @@ def _sample(links: Adjacency, trained: np.ndarray) -> np.ndarray:
     return nodes[usable & (np.cumsum(degrees * usable) <= _MAX_ARCS)]
 
 
-def _root_chances(links: Adjacency, nodes: np.ndarray) -> csr_array:
+def _root_chances(links: ArcShards, nodes: np.ndarray) -> csr_array:
     """The square root of each step's chance. Two rows' product is 1 for the same neighbours, and 0 for none shared."""
-    degrees = links.offsets[nodes + 1] - links.offsets[nodes]
-    bounds = np.concatenate([[0], np.cumsum(degrees)])
-    arcs = np.arange(bounds[-1]) + np.repeat(links.offsets[nodes] - bounds[:-1], degrees)
-    roots = np.ones(len(arcs)) if links.weights is None else np.sqrt(links.weights[arcs])
-    roots /= np.repeat(np.hypot.reduceat(roots, bounds[:-1]), degrees)
-    return csr_array((roots, links.targets[arcs], bounds), shape=(len(nodes), links.num_nodes))
+    bounds, targets, weights = links.by_node.rows_of(nodes)
+    roots = np.ones(len(targets)) if weights is None else np.sqrt(weights)
+    roots /= np.repeat(np.hypot.reduceat(roots, bounds[:-1]), np.diff(bounds))
+    return csr_array((roots, targets, bounds), shape=(len(nodes), links.num_nodes))

@@ -14,7 +14,7 @@ from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
 from neembed.corpus.base import Layout
 from neembed.embedding import Embedding
-from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
 from neembed.models.diagnostics import check_vectors, heavy_self_loops
 from neembed.models.refresh import Refresh
 from neembed.models.validation import PairScorer, Validation, cosines
@@ -38,6 +38,7 @@ class Finish(NamedTuple):
     apply: Callable[[Tables], Tables]  # gives the results; the tables that it leaves out are freed
     peak_tables: int  # the most that it holds at once, of the model's width
     score_pairs: Callable[[Tables, np.ndarray, np.ndarray], np.ndarray] | None = None  # if not by the tokens' cosine
+    results: int = 1  # the width of all that it gives, in the model's widths
 
 
 class TrainingData(NamedTuple):
@@ -48,7 +49,7 @@ class TrainingData(NamedTuple):
     stages: list[Stage]
     why_no_pairs: str
     why_untrained: str
-    links: Adjacency  # the graph, or which tokens follow each other in a sample of the corpus
+    links: ArcShards  # the graph, or which tokens follow each other in a sample of the corpus
     train_longer: str  # advice, as a sentence
     flaw: str | None = None  # a warning on the data, known before training
     note: str | None = None
@@ -180,7 +181,8 @@ class Fit:
         rows_bytes = max(peak_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
         workers = place(self.runtime, size, rows_bytes)
         if self.gather:
-            require_memory(result_bytes, "The result", "Lower dim or, on a cluster, pass gather=False.")
+            gathered = 4 * dim * len(data.ids) * data.finish.results if data.finish else result_bytes
+            require_memory(gathered, "The result", "Lower dim or, on a cluster, pass gather=False.")
 
         tables: Tables = {}
         history: list[Record] = []

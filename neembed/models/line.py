@@ -11,7 +11,7 @@ from neembed.corpus.edge_draws import EdgeCorpus, flatten_weights
 from neembed.graph import Graph
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData
-from neembed.models.graphs import graph_input
+from neembed.models.graphs import graph_input, require_edges
 from neembed.models.parameters import Parameters, settings_of
 from neembed.runtime import Runtime
 from neembed.training.trainer import Stage
@@ -45,31 +45,31 @@ class LINE(Model):
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
-        graph, ids, in_data = graph_input(data, type(self).__name__, more_ids)
+        graph = require_edges(data, type(self).__name__)
         orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
         settings = replace(settings_of(parameters), width=parameters["dim"] // len(orders))
         draws = parameters["edge_samples"] or default_edge_samples(data)
-        weights, roots = flatten_weights(graph.adjacency, 1 in orders, slack=max(1, draws / default_edge_samples(data)))
-        flattened = f"A few heavy edges would take most draws, so edges are drawn by weight to the power 1/{2**roots}."
+        slack = max(1, draws / default_edge_samples(data))
+        lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
 
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-            stages = []
-            for number, order in enumerate(orders):
-                corpus = EdgeCorpus(graph.adjacency, draws, one_matrix=order == 1, weights=weights)
-                stages.append(
-                    Stage(corpus, replace(settings, one_matrix=order == 1), number, len(orders), {"order": order})
+            with graph_input(graph, more_ids) as given:
+                (arcs, roots), stages = flatten_weights(given.arcs, 1 in orders, slack), []
+                for number, order in enumerate(orders):
+                    corpus = EdgeCorpus(arcs, graph.directed, draws, order == 1, given.arcs.fingerprint)
+                    own = replace(settings, one_matrix=order == 1)
+                    stages.append(Stage(corpus, own, number, len(orders), {"order": order}))
+                power = f"so edges are drawn by weight to the power 1/{2**roots}"
+                yield TrainingData(
+                    given.ids,
+                    given.in_data,
+                    stages,
+                    why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
+                    why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
+                    links=given.arcs,
+                    train_longer="Raise edge_samples, or leave it at None.",
+                    note=f"A few heavy edges would take most draws, {power}." if roots else None,
                 )
-            lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
-            yield TrainingData(
-                ids,
-                in_data,
-                stages,
-                why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
-                why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
-                links=graph.adjacency,
-                train_longer="Raise edge_samples, or leave it at None.",
-                note=flattened if roots else None,
-            )
 
         return nullcontext(prepare)

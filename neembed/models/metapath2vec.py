@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from neembed.base.errors import warn
+from neembed.base.ids import of_type
 from neembed.corpus.walk_types import TypedSteps
 from neembed.models.fitting import TrainingData
 from neembed.models.graphs import GraphInput
@@ -25,11 +26,12 @@ class MetaPath2Vec(DeepWalk):
     metapaths: Sequence[Sequence[str]] | None = None
 
     def _walks(self, given: GraphInput, parameters: Parameters, threads: int | None) -> TrainingData:
-        steps = TypedSteps(given.graph, parameters["metapaths"])
+        types = {name: of_type(given.graph.ids, name) for name in given.graph.node_types}
+        steps = TypedSteps(given.arcs, types, parameters["metapaths"])
         data = walk_data(given, parameters, threads, steps)
         if parameters["metapaths"] is None:
             return data
-        reached, missed = steps.reach(parameters["walk_length"])
+        reached, missed = steps.reach(given.arcs, parameters["walk_length"])
         if missed:
             shares = (f"{count:,} of the {len(steps.types[name]):,} of type {name!r}" for name, count in missed.items())
             cause = f"no metapath reaches {', or '.join(shares)}. Add one that does, or use metapaths=None."

@@ -10,6 +10,7 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined, require_refinable
+from neembed.graph.sorting import symmetrized
 from neembed.models.fitting import Finish, Prepare, Tables, TrainingData
 from neembed.models.parameters import Parameters
 from neembed.models.walks import DeepWalk
@@ -52,10 +53,9 @@ class QuickWalk(DeepWalk):
         require_refinable(parameters["dim"])
 
         def refine(tables: Tables) -> Tables:
-            table = tables["token"]
+            table, arcs = tables["token"], data.shards
             if data.directed:  # hops ignore direction, so they give a vector to a sink that no walk has reached
-                sinks = np.flatnonzero(data.adjacency.degrees() == 0)
-                sinks = sinks[np.isin(sinks, data.adjacency.targets, kind="table")]
+                sinks = np.flatnonzero(arcs.ends_between(arcs.degrees() > 0, arcs.degrees() == 0)[1])
                 table.select(sinks).put(table.take(sinks), np.ones(len(sinks), np.bool_))
             return {"token": refined(table, IdIndex(data.ids), data, parameters["iterations"])}
 
@@ -67,7 +67,7 @@ class QuickWalk(DeepWalk):
                     (stage,) = walks.stages
                     stage = stage._replace(settings=replace(stage.settings, short_episodes=False))
                     # Hops ignore direction, so dead ends do no harm, and the result is judged without it.
-                    links = data.adjacency.symmetrized() if data.directed else data.adjacency
+                    links = symmetrized(walks.links) if data.directed else walks.links
                     yield walks._replace(
                         stages=[stage], finish=Finish(refine, 4), is_refined=True, links=links, flaw=None
                     )

@@ -5,32 +5,46 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
+from neembed.corpus.walks import check_steps
 from neembed.embedding import Embedding
 from neembed.embedding.held_out import HeldOut
 from neembed.embedding.index import Id
-from neembed.embedding.link_tables import Links, link_tables
+from neembed.embedding.link_tables import Links, link_tables, links_between
 from neembed.embedding.queries import links_of, scores_of_pairs
 from neembed.embedding.ranker import Ranker
-from neembed.graph import Graph, require_graph
-from neembed.graph.holding_out import hold_out
+from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.graph import with_arcs
+from neembed.graph.holding_out import few_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
-from neembed.models.fitting import Finish, Fit, Fitted, TrainingData
-from neembed.models.parameters import Parameters
-from neembed.models.walks import DeepWalk
+from neembed.graph.shards import ArcShards
+from neembed.models.fitting import Finish, Fit, Fitted, Tables, TrainingData, place
+from neembed.models.graphs import graph_input, require_edges
+from neembed.models.parameters import Parameters, settings_of
+from neembed.models.walks import DeepWalk, walk_data
 from neembed.runtime import Runtime
 from neembed.table import Table
 from neembed.table.search import pair_scores
+from neembed.training.plan import min_size
 
 # The first of each is taken in a tie, and for a graph too small to choose on.
 _CHOICES = {"popularity": (0.75, 1.0, 0.5, 1.25, 0.25), "blend": (0.5, 0.25, 0.0, 0.75)}
 _MIN_PAIRS, _MAX_PAIRS, _MAX_SOURCES, _DEPTH = 50, 100_000, 3000, 50
+
+
+class _Seen(NamedTuple):
+    """What a fit was given of the graph."""
+
+    rest: ArcShards  # all but the held-out edges
+    links: Links
+    arcs: ArcShards  # that it walked on
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -98,18 +112,17 @@ class Recommender(DeepWalk):
             )
 
     def _run(self, fit: Fit, data: Any, parameters: Parameters, threads: int | None) -> Fitted:
-        graph = require_graph(data, "Recommender.fit")
+        check_steps(parameters["num_walks"], parameters["walk_length"])
+        graph = require_edges(data, "Recommender")
         grid = {name: own if parameters[name] == "auto" else (parameters[name],) for name, own in _CHOICES.items()}
         popularity, blend = self._choose(fit, graph, parameters, threads, grid)
-        links = Links.of(graph)
 
-        def finish(tables: dict[str, Table]) -> dict[str, Table]:
-            made = link_tables(tables["token"], tables["context"], links, popularity, blend)
-            return {**tables, **dict(zip(("queries", "candidates"), made, strict=True))}
+        def finish(tables: Tables, seen: _Seen) -> Tables:
+            made = link_tables(tables["token"], tables["context"], seen.links, seen.arcs, popularity, blend)
+            kept = {kind: table for kind, table in tables.items() if kind == "token" or fit.keep_context}
+            return {**kept, **dict(zip(("queries", "candidates"), made, strict=True))}
 
-        fitted = self._train(fit, graph, links, parameters, threads, finish, popularity)
-        if not fit.keep_context:
-            fitted.embeddings.pop("context").close()
+        fitted = self._train(fit, graph, None, parameters, threads, finish, popularity)
         self._ranker = Ranker(fitted.embeddings["queries"], fitted.embeddings["candidates"], graph)
         return fitted._replace(attributes={"popularity_": popularity, "blend_": blend})
 
@@ -117,31 +130,31 @@ class Recommender(DeepWalk):
         self,
         fit: Fit,
         graph: Graph,
-        links: Links,
+        held_out: tuple[np.ndarray, np.ndarray] | None,
         parameters: Parameters,
         threads: int | None,
-        finish: Callable[[dict[str, Table]], dict[str, Table]],
+        finish: Callable[..., Tables],
         popularity: float,
     ) -> Fitted:
-        plain = Graph(
-            graph._parts._replace(adjacency=links.arcs, directed=False, num_edges=len(links.arcs.targets) // 2)
-        )
-        if graph.num_edges and not plain.num_edges:
-            raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
+        @contextmanager
+        def prepare(runtime: Runtime) -> Iterator[TrainingData]:
+            with graph_input(graph) as given:
+                place(runtime, min_size(settings_of(parameters), graph.num_nodes))  # refuse before walking
+                rest = given.arcs.changed(without_edges, *held_out, graph.directed) if held_out else given.arcs
+                links, arcs = links_between(rest, graph.directed)
+                if not arcs.num_arcs:
+                    raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
 
-        def in_training(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-            left, right = (np.hstack([table.take(ends) for table in tables]) for ends in (sources, targets))
-            products = pair_scores(left, np.roll(right, tables[0].dim, axis=1), by_cosine=False)
-            return products / 2 + popularity * links.log_degrees[targets]
+                def in_training(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+                    left, right = (np.hstack([table.take(ends) for table in tables]) for ends in (sources, targets))
+                    products = pair_scores(left, np.roll(right, tables[0].dim, axis=1), by_cosine=False)
+                    return products / 2 + popularity * links.log_degrees[targets]
 
-        with self._open(plain, parameters, None, threads) as prepare_walks:
+                last = Finish(partial(finish, seen=_Seen(rest, links, arcs)), 7, _final_scores, results=5)
+                walks = walk_data(given._replace(arcs=arcs), parameters, threads)
+                yield walks._replace(finish=last, score_pairs=in_training, flaw=None)
 
-            @contextmanager
-            def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-                with prepare_walks(runtime) as walks:
-                    yield walks._replace(finish=Finish(finish, 7, _final_scores), score_pairs=in_training)
-
-            return replace(fit, keep_context=True).run(prepare)
+        return replace(fit, keep_context=True).run(prepare)
 
     def _choose(
         self, fit: Fit, graph: Graph, parameters: Parameters, threads: int | None, grid: dict[str, tuple[float, ...]]
@@ -150,30 +163,32 @@ class Recommender(DeepWalk):
         settings = list(product(grid["popularity"], grid["blend"]))
         if len(settings) == 1 or graph.num_edges < 10 * _MIN_PAIRS:
             return settings[0]
-        rest, *ends = hold_out(graph, min(graph.num_edges // 10, _MAX_PAIRS), parameters["seed"])
+        with graph.shards.scope() as arcs:
+            wanted, arcs = min(graph.num_edges // 10, _MAX_PAIRS), arcs.changed(Adjacency.without_loops)
+            ends = few_to_hold_out(arcs, graph.directed, wanted, parameters["seed"])
         if len(ends[0]) < _MIN_PAIRS:
             return settings[0]
-        held, links, gains = _held_out(rest, *ends), Links.of(rest), {}
+        gains: dict[Any, float] = {}
 
-        def try_all(tables: dict[str, Table]) -> dict[str, Table]:
+        def try_all(tables: Tables, seen: _Seen) -> Tables:
+            held = _held_out(with_arcs(graph, seen.rest, graph.num_edges - len(ends[0])), *ends)
+            gains["baseline"] = held.popularity_sums(seen.links.log_degrees, _DEPTH)[1] / len(held.sources)
             for blend in grid["blend"]:
                 with ExitStack() as stack:
-                    made = link_tables(tables["token"], tables["context"], links, 0, blend)
+                    made = link_tables(tables["token"], tables["context"], seen.links, seen.arcs, 0, blend)
                     queries, candidates = (stack.enter_context(closing(table)) for table in made)
                     vectors = queries.take(held.sources)
                     for popularity in grid["popularity"]:
                         vectors[:, -1] = popularity
                         gain = held.sums(candidates, "dot", partial(vectors.take, axis=0), _DEPTH)[1]
-                        gains[popularity, blend] = round(gain, 6)
+                        gains[popularity, blend] = round(gain, 6) / len(held.sources)
             return {}
 
         with closing(fit.monitor.aside("Choosing settings")) as monitor:
             trial = Fit(fit.runtime, monitor, fit.checkpoint and fit.checkpoint.aside("trial"))
-            self._train(trial, rest, links, parameters, threads, try_all, 0)
+            self._train(trial, graph, ends, parameters, threads, try_all, 0)
         popularity, blend = best = max(settings, key=gains.__getitem__)
-        ours, baseline = (
-            gain / len(held.sources) for gain in (gains[best], held.popularity_sums(links.log_degrees, _DEPTH)[1])
-        )
+        ours, baseline = gains[best], gains["baseline"]
         scores = f"NDCG@{_DEPTH} of held-out edges is {ours:.3f}, against {baseline:.3f} for the most popular nodes"
         fit.monitor.note(f"Chose popularity={popularity:g} and blend={blend:g}. The {scores}.")
         if ours <= baseline:

@@ -12,7 +12,7 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
 from neembed.embedding import Embedding, read_embedding
-from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
 from neembed.training.warm_start import WarmStart
 
 _FLOATS_AT_ONCE = 2**22
@@ -42,11 +42,9 @@ class Refresh(NamedTuple):
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
         return start, f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
 
-    def missing_edges(self, arcs: Adjacency, start: WarmStart) -> str | None:
+    def missing_edges(self, arcs: ArcShards, start: WarmStart) -> str | None:
         """A warning, if the graph seems to be only what is new. In a whole one, old nodes are linked to each other."""
-        linked, old = np.zeros(arcs.num_nodes, np.bool_), int(np.count_nonzero(self.old.trained))
-        among_old = np.repeat(start.trained, arcs.degrees()) & start.trained[arcs.targets]
-        linked[arcs.targets[among_old]] = linked[arcs.sources()[among_old]] = True
+        linked, old = arcs.ends_between(start.trained, start.trained).any(axis=0), np.count_nonzero(self.old.trained)
         count, mostly_new = np.count_nonzero(linked), np.count_nonzero(~start.known) > old
         if count >= _MIN_LINKED_SHARE * old or mostly_new:
             return None

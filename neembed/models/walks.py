@@ -12,7 +12,7 @@ from neembed.corpus.walks import WalkCorpus, Walker, check_steps
 from neembed.models.base import Model
 from neembed.models.diagnostics import dead_ends
 from neembed.models.fitting import Prepare, TrainingData, place
-from neembed.models.graphs import GraphInput, graph_input
+from neembed.models.graphs import GraphInput, graph_input, require_edges
 from neembed.models.parameters import Parameters, settings_of
 from neembed.runtime import Runtime
 from neembed.training.plan import min_size
@@ -42,12 +42,13 @@ class DeepWalk(Model):
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         check_steps(parameters["num_walks"], parameters["walk_length"])
-        given = graph_input(data, type(self).__name__, more_ids)
+        graph = require_edges(data, type(self).__name__)
 
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-            place(runtime, min_size(settings_of(parameters), given.graph.num_nodes))  # refuse before walking
-            yield self._walks(given, parameters, threads)
+            with graph_input(graph, more_ids) as given:
+                place(runtime, min_size(settings_of(parameters), given.arcs.num_nodes))  # refuse before walking
+                yield self._walks(given, parameters, threads)
 
         return nullcontext(prepare)
 
@@ -61,14 +62,14 @@ def walk_data(
     graph, settings, samples = given.graph, settings_of(parameters), bool(parameters["sample"])
     bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
     options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
-    walker = Walker(graph.adjacency, parameters["walk_length"], *bias, settings.seed, steps)
+    walker = Walker(given.arcs, parameters["walk_length"], *bias, settings.seed, steps)
     return TrainingData(
         given.ids,
         given.in_data,
-        [Stage(WalkCorpus(graph.adjacency, walker, threads=threads, **options), settings)],
+        [Stage(WalkCorpus(given.arcs, walker, threads=threads, **options), settings)],
         why_no_pairs="no walk has two nodes.",
         why_untrained=f"those nodes have no edge, or no walk reached them{', or sample dropped them' * samples}.",
-        links=steps.links() if steps else graph.adjacency,
+        links=given.arcs.changed(steps.links) if steps else given.arcs,
         train_longer=f"Raise num_walks or walk_length{', or set sample to 0' * samples}.",
         flaw=dead_ends(walker, parameters) if graph.directed else None,
     )

@@ -12,6 +12,7 @@ import numpy as np
 from neembed.base.errors import InputError, warn
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
 from neembed.graph import Graph
+from neembed.graph.shards import ArcShards
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData
 from neembed.models.parameters import Parameters, settings_of
@@ -107,7 +108,7 @@ def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -
         [Stage(corpus, settings_of(parameters))],
         why_no_pairs=f"no sequence has two tokens{after}. A line of text is split at white space only.",
         why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",
-        links=corpus.sample_links(),
+        links=ArcShards.of(corpus.sample_links()),
         train_longer="Raise epochs" + ", or set sample to 0" * bool(parameters["sample"]) + ".",
         corpus_summary=summary,
     )

@@ -87,6 +87,10 @@ class ActorGroup(Protocol[S]):
         A task or a mapped function that was given the group can use this too.
         """
 
+    def ask(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
+        """`call`, for a function that changes nothing. These may overlap, and a reply may be a view of the shard."""
+        return self.call(function, arguments)
+
     def colocated(self) -> Any:
         """An argument for a group on the same workers. On each, it turns into this group's shard there."""
 
@@ -140,11 +144,18 @@ class Runtime(Protocol):
         bag is cut from persisted pieces. If not, it is computed beside the shards.
         """
 
+    def deliver(self, group: ActorGroup[S], take: Callable[..., T], tasks: Sequence["Delayed"], *more: Any) -> list[T]:
+        """take(shard, a task's result, *more) for each task, on any one shard. It must do no harm if it runs twice."""
+
     def persist(self, make: MakePieces, calls: Calls) -> Pieces:
         """Call `make` with each of these arguments, and hold all the pieces that it yields, in order."""
 
     def adopt(self, pieces: list["Delayed"]) -> Pieces:
         """Hold pieces that the caller has on its disk."""
+
+    def widened(self) -> "Runtime":
+        """Itself, but free to take any of the cluster's workers after a loss."""
+        return self
 
     def go_on_without(self, lost: WorkerLost) -> bool:
         """Drop a worker, and say whether any are left."""

@@ -16,11 +16,16 @@ if TYPE_CHECKING:
 
 
 class ThreadGroup(ActorGroup[S]):
+    """A pickled one has a copy of the shard, and can only `ask`."""
+
     location, message_bytes = "", sys.maxsize
 
     def __init__(self, make: Callable[..., S], arguments: tuple, threads: int | None) -> None:
         self.workers, self._peers, self._lock = ["this process"], Peers(threads), threading.Lock()
         self._shard = make(self._peers, *arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"workers": self.workers, "_shard": self._shard}
 
     def map_each(self, function: Callable[..., T], calls: Iterable[tuple[int, tuple]]) -> list[T]:
         return [function(self._shard, *arguments) for _, arguments in calls]
@@ -32,6 +37,9 @@ class ThreadGroup(ActorGroup[S]):
     def call(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
         with self._lock:
             return self.map_each(function, arguments.items())
+
+    def ask(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
+        return self.map_each(function, arguments.items())
 
     def colocated(self) -> S:
         return self._shard
@@ -93,6 +101,11 @@ class ThreadRuntime(Runtime):
             group.map(take, [element for partition in partitions for element in partition])
 
         return compute
+
+    def deliver(self, group: ActorGroup[S], take: Callable[..., T], tasks: Sequence["Delayed"], *more: Any) -> list[T]:
+        import dask
+
+        return self.compute([dask.delayed(lambda value: take(group.colocated(), value, *more))(it) for it in tasks])
 
     def persist(self, make: MakePieces, calls: Calls) -> Pieces:
         import dask

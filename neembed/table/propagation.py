@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.base.threads import Pool
 from neembed.kernels.propagation import add_neighbours, list_neighbours
-from neembed.runtime import Peers
-from neembed.table.shard import TableShard, plain
+from neembed.runtime import Footprint, Peers
+from neembed.table.shard import TableShard, as_array, plain
 from neembed.table.table import Table
 
 Reader = Callable[[int, int], np.ndarray]
@@ -21,29 +21,28 @@ _RUN_BYTES = 2**26  # that a shard reads at least at once. Each run costs it a p
 _PIECE_FLOATS = 2**18
 
 
+class Neighbours(Protocol):
+    """A graph that shards can be sent. Its nodes are numbered, and need not be the table's rows."""
+
+    def each_row(self, nodes: np.ndarray) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray, Any]]]:
+        """Runs of the nodes, each with its arcs as (offsets, targets, weights or None)."""
+
+
 class Propagator:
     """Who each row's neighbours are, held beside the shards of a table and of all that are made `zeros_like` it.
 
-    `arcs` is a graph as (offsets, targets, weights or None), and `positions` has each node's row, or -1 to leave it
-    out. A row with no neighbour is its own.
+    `positions` has each node's row, or -1 to leave it out. A row with no neighbour is its own.
     """
 
-    def __init__(self, table: Table, arcs: tuple[np.ndarray, np.ndarray, Any], positions: np.ndarray) -> None:
-        nodes = np.full(len(table), -1, np.int32)
-        nodes[positions[positions >= 0]] = np.flatnonzero(positions >= 0)
-        workers, degrees = table.group.workers, np.diff(arcs[0])
-
-        def lists_of(shard: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            own = np.flatnonzero(table.owners == shard)
-            room, offsets = (
-                int(np.where(nodes[own] < 0, 1, np.maximum(degrees[nodes[own]], 1)).sum()),
-                np.zeros(len(own) + 1, np.int64),
-            )
-            neighbours, shares = np.empty(room, np.int32), np.empty(room, np.float32)
-            list_neighbours(*arcs, positions, own, nodes[own], offsets[1:], neighbours, shares)
-            return offsets, neighbours[: offsets[-1]], shares[: offsets[-1]]
-
-        self._group = table.group.runtime().start(_NeighbourLists, workers, map(lists_of, range(len(workers))))
+    def __init__(self, table: Table, graph: Neighbours, degrees: np.ndarray, positions: np.ndarray) -> None:
+        workers, kept = table.group.workers, positions >= 0
+        rooms = np.bincount(table.owners[positions[kept]], degrees[kept], len(workers)).astype(np.int64)
+        sizes = (8 * (rooms + 2 * np.bincount(table.owners, minlength=len(workers)))).tolist()
+        with closing(table.group.runtime()) as runtime:
+            footprint, what = Footprint(len(workers), max(sizes) * len(workers)), "The graph's lists of neighbours"
+            runtime.place(footprint, what, "Use a Dask cluster.", len(workers))
+            shared = table.group.colocated(), runtime.share(graph, workers), runtime.share(positions, workers)
+            self._group = runtime.start(_NeighbourLists, workers, [(*shared, room) for room in rooms], sizes)
 
     def mean_of_neighbours(self, source: Table, result: Table, lazy: bool = False) -> None:
         """Overwrite `result`, which must be another table. A `lazy` mean is halfway from the row to that mean."""
@@ -55,10 +54,25 @@ class Propagator:
 
 
 class _NeighbourLists:
-    def __init__(self, _peers: Peers, offsets: np.ndarray, neighbours: np.ndarray, shares: np.ndarray) -> None:
+    def __init__(self, _peers: Peers, table: TableShard, graph: Neighbours, positions: np.ndarray, room: int) -> None:
+        own, positions = as_array(table.positions), plain(positions)
+        nodes = np.full(max(own.max(initial=0), positions.max()) + 2, -1, np.int32)
+        nodes[positions] = np.arange(len(positions), dtype=np.int32)
+        nodes, offsets = nodes[own], np.zeros(len(own) + 1, np.int64)
+        neighbours, shares = np.empty(room + len(own), np.int32), np.empty(room + len(own), np.float32)
+
+        in_graph, done = np.flatnonzero(nodes >= 0), 0
+        for run, arcs in graph.each_row(nodes[in_graph]):
+            stop = in_graph[run.stop - 1] + 1
+            rows = own[done:stop], nodes[done:stop] >= 0, offsets[done : stop + 1]
+            list_neighbours(*(it if it is None else plain(it) for it in arcs), positions, *rows, neighbours, shares)
+            done = stop
+        neighbours[offsets[done] :][: len(own) - done], shares[offsets[done] :][: len(own) - done] = own[done:], 1
+        offsets[done:] = offsets[done] + np.arange(len(own) - done + 1)
+
         # Integer ids and their spellings have different orders, so a row's neighbours may need sorting.
-        starts = offsets.astype(np.int32) if len(shares) < 2**31 else offsets
-        lists = csr_array((plain(shares), plain(neighbours), starts), shape=(len(offsets) - 1, 2**31 - 1))
+        starts, count = offsets.astype(np.int32) if len(shares) < 2**31 else offsets, offsets[-1]
+        lists = csr_array((shares[:count], neighbours[:count], starts), shape=(len(own), 2**31 - 1))
         lists.sort_indices()
         self._offsets, self._neighbours, self._shares = plain(offsets), lists.indices, lists.data
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neembed.corpus.base import Cells
+from neembed.corpus.packing import PackedCells
 from neembed.kernels.negative_sampling import train_negative_sampling
 from neembed.kernels.softmax import mixed_share, train_softmax
 from neembed.kernels.streams import stream_key, substream_keys
@@ -17,7 +18,7 @@ from neembed.training.schedule import BlockName, Cell
 class Visit(NamedTuple):
     """A partition's turn at one step."""
 
-    cells: Cells
+    cells: Cells | PackedCells
     round: int
     step: int
     share_done: float  # of the run
@@ -42,12 +43,12 @@ class Losses:
 
     def train_cell(self, visit: Visit, cell: Cell, centres: Block, contexts: Block) -> None:
         plan, settings, block = self._plan, self._plan.settings, cell.contexts.number
-        start, split, end = visit.cells.bounds[visit.round, cell.slot].tolist()
+        rows, split = visit.cells.cell(visit.round, cell.slot)
         if visit.step == 0 and not self._spreads_negatives:  # for all the partition's cells, which spares each a call
-            mark_rows(visit.cells.pairs, 0, centres.trained)
-        if start == end:
+            visit.cells.mark_centres(centres.trained)
+        if not len(rows):
             return
-        pairs, rate = visit.cells.pairs[start:split], np.float32(plan.rate_at(visit.share_done))
+        pairs, rate = rows[:split], np.float32(plan.rate_at(visit.share_done))
         frozen = plan.frozen_rows(cell.centres, visit.share_done)
         if self._spreads_negatives:
             mark_rows(pairs, 0, centres.trained)
@@ -57,8 +58,8 @@ class Losses:
                 frozen = ~centres.trained if frozen is None else frozen | ~centres.trained
         if settings.negative:
             train_negative_sampling(
-                visit.cells.pairs[start:end],
-                split - start if self._spreads_negatives else -1,
+                rows,
+                split if self._spreads_negatives else -1,
                 centres.rows,
                 contexts.rows,
                 frozen,
@@ -77,6 +78,7 @@ class Losses:
     def train_top_tree(self, visit: Visit, name: BlockName, centres: Block, inner: np.ndarray) -> None:
         """Train the partition's own copy of the tree over blocks, on a share of all of the round's pairs."""
         assert self._plan.top_tree is not None
+        assert isinstance(visit.cells, Cells)
         pairs = mixed_share(visit.cells.pairs, visit.cells.bounds[visit.round], visit.step)
         rate, frozen = np.float32(self._plan.rate_at(visit.share_done)), self._plan.frozen_rows(name, visit.share_done)
         train_softmax(pairs, centres.rows, frozen, inner, *self._plan.top_tree, rate, visit.tally, self.stop)

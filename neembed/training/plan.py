@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from neembed.corpus.base import Corpus, Grid, Layout, units_before
+from neembed.corpus.packing import packed_bytes
 from neembed.kernels.alias import alias_tables
 from neembed.kernels.huffman import huffman_tree
 from neembed.kernels.tiles import padded
@@ -142,12 +144,14 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
     blocks, model = least.blocks, least.model_bytes
     if settings.negative and not corpus.spreads_negatives:  # a context alone in its block would have no negatives
         blocks = min(blocks, max(1, int(np.count_nonzero(corpus.counts)) // 2))
-    all_bytes, ramp = corpus.pairs * corpus.bytes_per_pair, 0
+    packs = bool(corpus.tokens) and _packs_pairs(settings, model)
+    bytes_per_pair = partial(packed_bytes, corpus.tokens / max(corpus.pairs, 1), tokens // blocks + 1)
+    all_bytes, ramp = math.ceil(corpus.pairs * (bytes_per_pair() if packs else corpus.bytes_per_pair)), 0
     if settings.episode_size:
         episodes = -(-corpus.pairs // settings.episode_size)
     elif model >= _SMALL_MODEL_BYTES:
         # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
-        # This is about 100 pairs a node at 128 dimensions.
+        # This is about 380 packed pairs a node at 128 dimensions.
         episodes = max(-(-all_bytes // (rows * 2 * settings.row_bytes)), 8)
     elif not settings.short_episodes:
         episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES), 8)
@@ -158,8 +162,15 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
         ramp = _RAMP if blocks > 1 and units_before(episodes, _RAMP) <= corpus.max_episodes else 0
     episodes = max(1, min(episodes, corpus.max_episodes))
     longest = episodes - ramp // 2  # the run holds this many of its longest episodes
-    shared = least.shared_bytes + corpus.broadcast_bytes + 12 * corpus.tokens // longest
+    if packs:
+        all_bytes = math.ceil(corpus.pairs * bytes_per_pair(corpus.pairs / (longest * blocks**2)))
+    shared = least.shared_bytes + corpus.broadcast_bytes + (9 if packs else 12) * corpus.tokens // longest
     return Size(blocks, episodes, model, all_bytes // longest, shared, ramp)
+
+
+def _packs_pairs(settings: Settings, model_bytes: int) -> bool:
+    """The tree over blocks trains on a mixture of all of a partition's cells, which it would have to unpack."""
+    return model_bytes >= _SMALL_MODEL_BYTES and not settings.softmax
 
 
 def choose_grid(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:
@@ -184,7 +195,8 @@ def make_plan(spec: GridSpec, settings: Settings, num_sequences: int, start: War
         top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if spec.blocks > 1 else None
 
     cells = _schedule(settings, spec.blocks).cells_by_partition()
-    grid = Grid(layout, cells, spec.episodes, spec.ramp, spec.rounds, noise_shares, settings.seed)
+    packed = _packs_pairs(settings, min_size(settings, len(spec.counts), num_sequences).model_bytes)
+    grid = Grid(layout, cells, spec.episodes, spec.ramp, spec.rounds, noise_shares, settings.seed, packed)
     frozen = FrozenRows(*(flags[layout.by_block] for flags in start.frozen(spec.counts))) if start else None
     return Plan(settings, grid, noise_tables, trees, top_tree, frozen)
 

@@ -147,8 +147,7 @@ class TrainingShard:
         if self._losses.stop[0]:
             raise Stopped
 
-        pairs = {number: int(np.sum(it.bounds[..., 1] - it.bounds[..., 0])) for number, it in cells.items()}
-        results = [PartitionResult(pairs[number], *read_tally(tallies[number]), tops.get(number)) for number in own]
+        results = [PartitionResult(cells[at].count_pairs(), *read_tally(tallies[at]), tops.get(at)) for at in own]
         return EpisodeResult(results, expanded_at - began, time.perf_counter() - expanded_at, idle, sent)
 
     def receive(self, matrix: str, number: int, rows: np.ndarray, trained: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -22,7 +23,12 @@ def pool():
         yield pool
 
 
-def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
+def edge_corpus(arcs, draws, one_matrix):
+    shards = ne.Graph.from_edges(arcs, directed=True).shards
+    return EdgeCorpus(shards, True, draws, one_matrix, shards.fingerprint)
+
+
+def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False, packed=False):
     """For each episode, its (centre, context) pairs and its (centre, block) takers of spread negatives."""
     settings = Settings(8, 5, 0.75, False, one_matrix, 0.025, 0, blocks, episode_size)
     grid = make_plan(
@@ -32,15 +38,15 @@ def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
         [*grid.layout.members(block)[0].tolist(), *(f"#{s}" for s in grid.layout.members(block, sequences=True)[0])]
         for block in range(blocks)
     ]
-    feed = corpus.feed(grid)
+    feed = corpus.feed(replace(grid, packed=packed))
     for episode in range(grid.episodes):
         pairs, takers = Counter(), Counter()
         by_partition = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool, PairBuffer())
         for cells, own in zip(grid.cells, by_partition, strict=True):
-            for in_round in own.bounds:
-                for (i, j), (start, split, end) in zip(cells, in_round, strict=True):
-                    pairs.update((names[i][centre], names[j][context]) for centre, context in own.pairs[start:split])
-                    takers.update((names[i][centre], j) for centre in own.pairs[split:end, 0])
+            for turn, slot in np.ndindex(grid.rounds, len(cells)):
+                (i, j), (rows, split) = cells[slot], own.cell(turn, slot)
+                pairs.update((names[i][centre], names[j][context]) for centre, context in rows[:split])
+                takers.update((names[i][centre], j) for centre in rows[split:, 0])
         yield pairs, takers, grid
 
 
@@ -59,6 +65,14 @@ def test_cutting_sequences_into_chunks_loses_and_invents_no_pair(pool, episode_s
         pair for s in sequences for at in range(1, len(s)) for pair in [(s[at - 1], s[at]), (s[at], s[at - 1])]
     )
     assert sum(found, Counter()) == expected + expected
+
+
+@pytest.mark.parametrize(("words", "blocks", "sample"), [(5, 2, 0), (3000, 1, 0), (3000, 40, 0.001), (1, 1, 0)])
+def test_packed_cells_hold_the_same_pairs(pool, words, blocks, sample):
+    random = np.random.default_rng(0)
+    sequences = [(words * random.random(size) ** 3).astype(int).tolist() for size in [0, 1, 900, *range(70), 0]]
+    options = {"window": 3, "sample": sample, "sequence_vectors": True, "blocks": blocks, "episode_size": 6000}
+    assert sequence_pairs(sequences, pool, packed=True, **options) == sequence_pairs(sequences, pool, **options)
 
 
 def test_the_radius_is_uniform(pool):
@@ -100,7 +114,7 @@ ARCS = [(0, 1, 1), (1, 0, 2), (1, 2, 3), (2, 2, 4), (3, 4, 5), (2, 4, 5)]
     ],
 )
 def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, blocks, one_matrix, weights):
-    corpus = EdgeCorpus(ne.Graph.from_edges(ARCS, directed=True).adjacency, 50_001, one_matrix)
+    corpus = edge_corpus(ARCS, 50_001, one_matrix)
     pairs, takers, grids = zip(*episodes_of(corpus, pool, blocks=blocks, one_matrix=one_matrix), strict=True)
     pairs, takers, total = sum(pairs, Counter()), sum(takers, Counter()), sum(weights.values())
     assert pairs.total() == 50_001
@@ -115,7 +129,7 @@ def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, block
 
 def test_few_draws_among_many_edges_still_go_by_weight(pool):
     arcs = [(node, node + 1, 300 if node == 77 else 1) for node in range(701)]
-    corpus = EdgeCorpus(ne.Graph.from_edges(arcs, directed=True).adjacency, 2000, one_matrix=False)
+    corpus = edge_corpus(arcs, 2000, one_matrix=False)
     pairs = sum((pairs for pairs, _, _ in episodes_of(corpus, pool, blocks=1, episode_size=10)), Counter())
     assert pairs.pop((77, 78)) == 600
     assert pairs.total() == 1400

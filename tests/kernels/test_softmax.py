@@ -47,7 +47,7 @@ def least_total_length(counts):
 def plan_with_blocks(blocks):
     graph = ne.Graph.from_edges([(node, (node * node + 1) % 37, 1 + node**2) for node in range(37)])
     settings = settings_of(ne.DeepWalk(loss="hs", blocks=blocks).get_params())
-    corpus = EdgeCorpus(graph.adjacency, 1000, one_matrix=False)
+    corpus = EdgeCorpus(graph.shards, False, 1000, False, graph.shards.fingerprint)
     return corpus, make_plan(choose_grid(corpus, settings, size_of(corpus, settings)), settings, 0, None)
 
 

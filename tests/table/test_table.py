@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.shards import ArcShards
 from neembed.runtime import choose_runtime
 from neembed.table import Table
 from neembed.table.propagation import Propagator, column_means
@@ -54,11 +56,11 @@ def test_a_mean_of_neighbours_adds_its_terms_by_position(runtime, count, dim):
             total = sum(weight for _, weight in terms)
             expected[positions[node]] = sum(np.float32(weight / total) * rows[at] for at, weight in terms)
 
-    graph = arcs.indptr.astype(np.int64), arcs.indices, arcs.data
+    graph = ArcShards.of(Adjacency(arcs.indptr.astype(np.int64), arcs.indices, arcs.data))
     with (
         scattered(runtime, rows, trained) as table,
         closing(table.zeros_like()) as means,
-        closing(Propagator(table, graph, positions)) as propagator,
+        closing(Propagator(table, graph.by_node, graph.degrees(), positions)) as propagator,
     ):
         for _ in range(2):
             propagator.mean_of_neighbours(table, means)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from neembed.base.errors import InputError
 
+_COUNTED = "\0"  # stands in a message for what `only_if` finds, which advice shows as {2}
+
 
 class Clue(NamedTuple):
     sign: str  # what was seen, in words for the user
@@ -13,6 +15,20 @@ class Clue(NamedTuple):
     refuse: str = ""  # advice, in place of a reading
     warn: str = ""  # advice, beside the reading
     only_if: Callable[[Any], Any] | None = None  # what the `Census` of all the rows must show, or the next clue decides
+
+
+class Doubt(NamedTuple):
+    """A finding that may warn once all the rows are read. It holds none of them, so a worker can send it back."""
+
+    sign: str
+    advice: str  # the clue's, which tells it from others
+    message: str
+    only_if: Callable[[Any], Any] | None
+    found: Any
+    otherwise: "Doubt | None"
+
+    def worded(self, counted: Any) -> str:
+        return self.message.replace(_COUNTED, str(counted))
 
 
 class Finding(NamedTuple):
@@ -25,10 +41,13 @@ class Finding(NamedTuple):
     def verdict(self) -> Any:
         return self.found if self.clue.verdict is None else self.clue.verdict
 
-    def message(self, counted: Any = None) -> str:
-        """`counted` is what `only_if` found, which advice shows as {2}."""
-        advice = (self.clue.refuse or self.clue.warn).format(self.seen, self.found, counted)
+    def message(self) -> str:
+        advice = (self.clue.refuse or self.clue.warn).format(self.seen, self.found, _COUNTED)
         return f"{self.seen.place}: found {self.clue.sign}. {advice}"
+
+    def as_doubt(self) -> Doubt:
+        clue, otherwise = self.clue, self.otherwise and self.otherwise.as_doubt()
+        return Doubt(clue.sign, clue.warn, clue.warn and self.message(), clue.only_if, self.found, otherwise)
 
     def accepted(self) -> "Finding":
         if self.clue.refuse:

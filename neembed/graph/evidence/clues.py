@@ -161,7 +161,7 @@ KINDS = (  # of a `Sample` whose ends are known
 )
 FOOTER = (  # of the `Sample` of delimited text
     Clue("a last row that may hold totals", lambda table: True, only_if=Census.last_id_is_a_total,
-         warn="{2!r} became a node. If it is none, remove that row. If it is one, pass id_type='string'."),
+         warn="{2} became a node. If it is none, remove that row. If it is one, pass id_type='string'."),
     Clue("no totals", lambda table: True),
 )
 # fmt: on

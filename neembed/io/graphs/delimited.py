@@ -216,12 +216,12 @@ class _Reader:
             problem = f"the type {column[position].as_py()!r} is not Directed or Undirected. Mend it, or set directed=."
             raise BadValue(self._name, position, problem)
         codes = to_numpy(kinds)
-        self._builder.saw_arcs |= bool(np.any(codes == 0))
+        self._builder.reading.saw_arcs |= bool(np.any(codes == 0))
         return (codes == 1) | (codes == 2)
 
 
 def _by_konect_rules(columns: Columns, kind: str, builder: Builder) -> Columns:
-    builder.saw_arcs |= kind == "asym"
+    builder.reading.saw_arcs |= kind == "asym"
     layout = columns.layout._replace(certainty="sure")
     if kind == "bip" and not builder.options.is_relation:  # each side is numbered from 1
         layout = layout._replace(sides=ROLES)

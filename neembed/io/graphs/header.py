@@ -1,7 +1,6 @@
 """Find the header of delimited text, if it has one, and the line where its edges start."""
 
 import re
-import warnings
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -62,7 +61,7 @@ def find_top(builder: Builder, records: list[Record], comment: str | None, sep: 
     if comment and re.match(r"[#%]\w", comment) and len(_fields(comment, sep)) == width:
         remarks += (f"Took {comment[:60]!r} for a comment. If it is an edge, put a header above it.",)
         if any(_fields(comment, sep)[1] in row.fields[:2] for row in rows):
-            warnings.warn(f"{name}: {remarks[-1]} If not, put a space after {comment[0]}.", stacklevel=6)
+            builder.warn(f"{name}: {remarks[-1]} If not, put a space after {comment[0]}.")
     return Top(None, width, rows, remarks=remarks)
 
 

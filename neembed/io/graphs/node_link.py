@@ -4,7 +4,6 @@ networkx's readers take ends only by id, and would make new nodes of D3's positi
 """
 
 import json
-import warnings
 from typing import Any
 
 from neembed.base.errors import InputError
@@ -113,10 +112,9 @@ def _find_ids(builder: Builder, nodes: list[dict[str, Any]], edges: list[Any], n
         return dict(zip(positions, ids, strict=True))
     named = named or next(iter(columns.values()), positions)
     if ends <= {*positions} and named != positions and _are_in_order(edges, positions) > _are_in_order(edges, named):
-        warnings.warn(
+        builder.warn(
             f"The ends in {name} were read as ids, but may be positions in its list of nodes, as networkx 1 wrote "
-            "them. If so, replace each by its node's id.",
-            stacklevel=5,
+            "them. If so, replace each by its node's id."
         )
     builder.explain("ends", "the nodes' ids")
     if all("SUID" in node for node in nodes):  # Cytoscape's own numbers, which change with each session

@@ -94,7 +94,7 @@ def read_dimacs(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], na
             graph = graph or _NumberedGraph(builder, name, size, has_weights=width == 4)
             lines, columns = [number for number, _ in rows], list(zip(*(fields for _, fields in rows), strict=True))
             is_edge = np.array(columns[0]) == "e"
-            builder.saw_arcs |= not is_edge.all()
+            builder.reading.saw_arcs |= not is_edge.all()
             ends = [graph.check(lines, list(column)) for column in columns[1:3]]
             graph.add(lines, ends, list(columns[-1]), slice(None), is_edge)
             count += len(rows)

@@ -87,7 +87,7 @@ class _Network:
         except BadValue as error:
             raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
         builder.begin(ColumnRoles(weight="values" if weighted else None), self._name)
-        builder.saw_arcs |= not all(two_way)
+        builder.reading.saw_arcs |= not all(two_way)
         builder.add_nodes(ids)
         ends = [ids.take(np.array(column) - 1) for column in (sources, targets)]
         builder.add_edges(ends[0], ends[1], weights, np.array(two_way))

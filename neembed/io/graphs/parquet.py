@@ -18,7 +18,7 @@ def read_parquet(builder: Builder, stream: IO[bytes], source: Source) -> None:
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(stream if stream.seekable() else pa.BufferReader(stream.read()))
+        file = pq.ParquetFile(stream if stream.seekable() else pa.BufferReader(stream.read()), buffer_size=2**20)
         if file.metadata.num_rows == 0:
             return
         stored = [name for name in file.schema_arrow.names if not name.startswith(("__index_level_", "__null_dask"))]

@@ -14,7 +14,8 @@ from neembed.graph.evidence.clue import first_finding
 from neembed.graph.evidence.start import Start
 from neembed.graph.graph import Graph
 from neembed.graph.options import Options
-from neembed.graph.relations import read_relation
+from neembed.graph.partitioned import build_parts
+from neembed.graph.relations import reader_of
 from neembed.io.graphs.adjacency_list import MAX_ADJACENCY_LINE, read_adjacency_list
 from neembed.io.graphs.delimited import read_delimited
 from neembed.io.graphs.gexf import read_gexf
@@ -58,11 +59,13 @@ def read_graph(
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     storage_options: dict[str, Any] | None = None,
+    gather: bool = True,
+    client: Any = "auto",
 ) -> Graph:
     """Read a graph from a file, a glob, a folder or an fsspec URL, compressed or not.
 
     `None` means "as the file shows". Where a file can be read in two ways, an `InputError` names the option that
-    settles it. The options from `source` to `id_type` are those of `Graph.from_edges`.
+    settles it. The options from `source` to `id_type`, `gather` and `client` are those of `Graph.from_edges`.
 
     Args:
         directed: By default, a graph is undirected unless its format's own syntax says otherwise.
@@ -90,18 +93,20 @@ def read_graph(
         decimal=decimal,
         encoding=encoding,
     )
-    return Graph(_read_files(path, partial(Builder, options), storage_options).finish())
+    name, read = _reader_of_files(path, storage_options)
+    return Graph(*build_parts(partial(Builder.build, options, name, read), gather, client))
 
 
-@read_relation.register(str)
-@read_relation.register(os.PathLike)
-def _read_files(path: Any, start: Callable[[str], Builder], storage_options: dict[str, Any] | None) -> Builder:
-    files = find_sources(path, storage_options)
-    builder = start(public_name(path))
-    for file in files:
-        with open_bytes(file) as opened:
-            _read_file(builder, opened, file)
-    return builder
+@reader_of.register(str)
+@reader_of.register(os.PathLike)
+def _reader_of_files(path: Any, storage_options: dict[str, Any] | None) -> tuple[str, Callable[[Builder], None]]:
+    name = public_name(path) if isinstance(path, str | os.PathLike) else ""
+    return name, lambda builder: builder.read_each(_read_source, find_sources(path, storage_options))
+
+
+def _read_source(builder: Builder, file: Source) -> None:
+    with open_bytes(file) as opened:
+        _read_file(builder, opened, file)
 
 
 def _read_file(builder: Builder, opened: Opened, file: Source) -> None:

@@ -116,5 +116,7 @@ def choose_workers(free: dict[str, float], footprint: Footprint, what: str, min_
     way_out = f"It needs {enough} workers of this size" if enough else "No number of workers of this size will do"
     raise InputError(
         f"{what} does not fit in the workers' memory: on {len(ranked)} it takes {format_bytes(each)} each, but one has "
-        f"only {format_bytes(int(free[ranked[-1]]))} free. {way_out}. Or raise their memory limit, or lower dim."
+        f"only {format_bytes(int(free[ranked[-1]]))} free. {way_out}. Or raise their memory limit."
+        + " Or lower dim."
+        * ("graph" not in what)
     )

@@ -12,10 +12,11 @@ from typing import Any, cast
 import dask
 from dask.bag import Bag
 from dask.delayed import Delayed
-from distributed import Client, Future
+from distributed import Client, Future, get_worker
 
 from neembed.base.errors import InputError, WorkerLost
 from neembed.runtime.cluster import placement
+from neembed.runtime.cluster.actor import GroupAddress
 from neembed.runtime.cluster.group import DaskGroup
 from neembed.runtime.cluster.watch import Watch
 from neembed.runtime.interface import ActorGroup, Calls, Footprint, MakePieces, Runtime, S, T
@@ -56,6 +57,10 @@ class DaskRuntime(Runtime):
         for address in set(self.workers) - set(self._holds):
             self._holds[address] = self._client.submit(int, key=_key("hold"), workers=[address])
         return bool(self.workers)
+
+    def widened(self) -> Runtime:
+        self._wanted = None
+        return self
 
     def go_on_without(self, lost: WorkerLost) -> bool:
         if lost.address is None:
@@ -134,6 +139,11 @@ class DaskRuntime(Runtime):
             takes.append(actors.submit(index, _take_all, (take, *futures[share])))
         return partial((self._watch if stored else actors.watch).gather, takes)
 
+    def deliver(self, group: ActorGroup[S], take: Callable[..., T], tasks: Sequence[Delayed], *more: Any) -> list[T]:
+        call, watch = dask.delayed(partial(_take_here, group.colocated(), take, more)), cast(DaskGroup[S], group).watch
+        with _held(self._submit([call(task, dask_key_name=_key("deliver")) for task in tasks], group.workers)) as calls:
+            return watch.gather(calls)
+
     @contextmanager
     def persist(self, make: MakePieces, calls: Calls) -> Iterator[list[Delayed]]:
         lists = self._submit([dask.delayed(_listed)(make, *call, dask_key_name=_key("pieces")) for call in calls])
@@ -156,9 +166,9 @@ class DaskRuntime(Runtime):
 
 
 @contextmanager
-def _held(futures: list[Future]) -> Iterator[None]:
+def _held(futures: list[Future]) -> Iterator[list[Future]]:
     try:
-        yield
+        yield futures
     finally:
         for future in futures:
             future.release()
@@ -170,6 +180,10 @@ def _key(kind: str) -> str:
 
 def _listed(make: MakePieces, *arguments: Any) -> list[Any]:
     return list(make(*arguments))
+
+
+def _take_here(group: GroupAddress, take: Callable[..., T], more: tuple, value: Any) -> T:
+    return group.actor(group.workers.index(get_worker().address)).apply(take, (value, *more))
 
 
 def _take_all(shard: T, take: Callable[[T, list], None], *partitions: list[Any]) -> None:

@@ -1,0 +1,73 @@
+"""A graph that stays on a cluster: built there, and built again from its source after a worker is lost."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from neembed.base import checks
+from neembed.base.errors import InputError, WorkerLost, warn
+from neembed.graph.builder import Parts
+from neembed.graph.shards import ArcShards
+from neembed.runtime import Runtime, choose_runtime
+
+Build = Callable[[Runtime | None], Parts]  # on a runtime's workers, or with None in this process's memory
+
+_MAX_LOSSES = 4  # something keeps killing the workers
+
+
+def build_parts(build: Build, gather: Any, client: Any) -> tuple[Parts, "Lineage | None"]:
+    """By the `gather` and `client` of a function that makes a graph."""
+    if checks.flags(gather=gather)[0]:
+        return build(None), None
+    with closing(choose_runtime(client)) as runtime:
+        parts = _built_despite_losses(build, runtime)
+    parts = parts._replace(adjacency=ArcShards.of(parts.adjacency).settled())
+    return parts, Lineage(build, parts) if isinstance(parts.adjacency, ArcShards) else None
+
+
+class Lineage:
+    """What it takes to make a graph's shards again, and to know that they are the same."""
+
+    def __init__(self, build: Build, parts: Parts) -> None:
+        self._build, self._ids, self._fingerprint = build, parts.ids, ArcShards.of(parts.adjacency).fingerprint()
+
+    def sound(self, arcs: ArcShards) -> ArcShards:
+        """These shards if all of them still answer, or else new ones."""
+        try:
+            arcs.group.ask(len, dict.fromkeys(range(len(arcs.group.workers)), ()))
+        except WorkerLost as lost:
+            with closing(arcs.group.runtime().widened()) as runtime:
+                arcs.close()
+                if not runtime.go_on_without(lost):
+                    raise
+                warn(f"{lost} Building the graph again from its source.")
+                return self._rebuilt(runtime)
+        return arcs
+
+    def _rebuilt(self, runtime: Runtime) -> ArcShards:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they were given the first time
+            parts = _built_despite_losses(self._build, runtime)
+        arcs = ArcShards.of(parts.adjacency)
+        if not np.array_equal(parts.ids, self._ids) or arcs.fingerprint() != self._fingerprint:
+            arcs.close()
+            raise InputError(
+                "A worker with a part of the graph was lost, and the graph's source has changed since it was read: "
+                "its ids, edges or weights differ. Restore the source, or read the graph again and start a new fit."
+            )
+        return arcs
+
+
+def _built_despite_losses(build: Build, runtime: Runtime) -> Parts:
+    for _ in range(_MAX_LOSSES):
+        try:
+            parts = build(runtime)
+            ArcShards.of(parts.adjacency).fingerprint()  # while every shard is there
+            return parts
+        except WorkerLost as lost:
+            if not runtime.go_on_without(lost):
+                raise
+            warn(f"{lost} Building the graph again without it.")
+    return build(runtime)
