@@ -70,7 +70,7 @@ class _Framed(NamedTuple):
     origins: np.ndarray  # of each part's codes
     bits: int
 
-    def count(self, index: int, blocks: int) -> np.ndarray:
+    def sizes(self, index: int, blocks: int) -> np.ndarray:
         """A partition's pairs in each cell."""
         sizes = np.zeros(blocks, np.int64)
         count_pairs(self.windows, self.bounds[index], self.codes, self.origins, self.bits, sizes)
@@ -108,7 +108,7 @@ class WindowPairing:
             framed.write(index, ends - sizes, pairs)
             return Cells(pairs, np.column_stack([ends - sizes, ends, ends])[np.newaxis])
 
-        sizes = list(pool.map(partial(framed.count, blocks=self.grid.layout.blocks), indices))
+        sizes = list(pool.map(partial(framed.sizes, blocks=self.grid.layout.blocks), indices))
         ends = np.cumsum(np.sum(sizes, axis=1))
         return list(pool.map(pair_up, indices, sizes, np.split(buffer.take(ends[-1]), ends[:-1])))
 
@@ -119,7 +119,7 @@ class WindowPairing:
         cells = [PackedCells(layout.input_rows(number), int(layout.sizes.max())) for number in partitions]
 
         def pack(framed: _Framed, index: int) -> None:
-            bounds = np.concatenate([[0], framed.count(index, layout.blocks).cumsum()])
+            bounds = np.concatenate([[0], framed.sizes(index, layout.blocks).cumsum()])
             pairs = np.empty((bounds[-1], 2), np.int32)
             framed.by_centre(index, layout.input_rows(partitions[index])).write(0, bounds[:-1].copy(), pairs)
             cells[index].add(pairs, bounds)

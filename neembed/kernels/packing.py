@@ -47,7 +47,7 @@ def unpack_pairs(
     first: int, cell: int, low: int, width: int, span: int, fields: np.ndarray, marks: np.ndarray, pairs: np.ndarray
 ) -> None:
     """Fill `pairs` with those of a cell, of which the first had the index `first`."""
-    start, done = first + cell * span, 0
+    start, done = first + cell * span, np.int64(0)
     bit = start
     while done < len(pairs):  # with no branch on the bits, which could not be predicted
         pairs[u64(done), 0] = bit - start - done

@@ -1,0 +1,207 @@
+"""A graph that stays on the workers is the whole graph, and every job on it gives the whole graph's bits."""
+
+import pickle
+import warnings
+from contextlib import closing
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from samples import bits, clicks, communities, model_and_data
+
+import neembed as ne
+from neembed.cli import main
+
+RANDOM = np.random.default_rng(0)
+ROWS = pd.DataFrame(communities(weighted=True) * 2 + communities(seed=1, weighted=True), columns=["a", "b", "weight"])
+ROWS = pd.concat([ROWS, pd.DataFrame({"a": 7, "b": range(200), "weight": 0.25})])  # a hub
+ROWS = ROWS.assign(weight=ROWS["weight"] * RANDOM.integers(0, 9, len(ROWS))).rename(columns={"a": "src", "b": "dst"})
+NAMED = ROWS.assign(src="n" + ROWS["src"].astype(str), dst="n" + ROWS["dst"].astype(str))
+SHELVES = pd.DataFrame({"item": range(120), "shelf": np.arange(120) % 6, "weight": np.arange(1, 121) / 7})
+
+
+def lazy(frame, partitions=5):
+    return dd.from_pandas(frame.sample(frac=1, random_state=partitions).reset_index(drop=True), partitions)
+
+
+def contents(graph):
+    with closing(graph):
+        whole = graph.gather()
+    arrays = [None if array is None else (array.dtype, array.tobytes()) for array in whole.adjacency]
+    return graph.ids.tolist(), graph.num_edges, graph.weighted, graph.node_types, repr(whole), arrays
+
+
+def outcome(read, **options):
+    """The graph or the error, and the warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            result = contents(read(**options))
+        except ne.InputError as error:
+            result = str(error)
+    return result, [str(it.message) for it in caught if it.category is UserWarning]
+
+
+@pytest.mark.parametrize(
+    ("frame", "options"),
+    [
+        (ROWS, {}),
+        (ROWS, {"directed": True, "min_weight": 2, "nodes": [-5, "far"]}),
+        (NAMED, {"weight": None}),
+        (NAMED, {"weight": None, "count_repeats": True, "min_weight": 3}),
+        (ROWS, {"bipartite": True, "directed": True, "weight": None}),
+        (ROWS.assign(dst=ROWS["dst"] * 10**15), {"id_type": "string"}),
+        (ROWS, {"min_weight": 99}),
+        (ROWS.assign(weight=1e308), {}),
+    ],
+)
+def test_a_dask_frame_means_what_it_does_here(client, frame, options):
+    expected = outcome(ne.Graph.from_edges, edges=frame, **options)
+    assert outcome(ne.Graph.from_edges, edges=lazy(frame), gather=False, client=client, **options) == expected
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("weight", ["auto", None])
+def test_many_pieces_and_buckets_give_the_same_graph(monkeypatch, directed, weight):
+    expected = outcome(ne.Graph.from_edges, edges=NAMED, directed=directed, weight=weight)
+    for name in ("tables.BATCH_ROWS", "spooled_rows._PIECE_ROWS", "sorting._BUCKET_KEYS"):
+        monkeypatch.setattr(f"neembed.graph.{name}", 70)
+    monkeypatch.setattr("neembed.graph.sorting._SAMPLE_BITS", 10)
+    found = outcome(ne.Graph.from_edges, edges=lazy(NAMED), directed=directed, weight=weight, gather=False, client=None)
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["source;target;weight\n1;2;0,5\n2;3;1,5\n", "source;target;weight\nx;2;3\n2;1;4\n"],
+        ["1 2 1700000000\n2 3 1700000001\n", "3 4 1700000002\n"],
+        ["Source,Target,Type\na,b,Directed\n", "Source,Target,Type\nb,c,Undirected\n"],
+        [":START_ID(Actor),:END_ID(Film)\n1,1\n2,1\n", ":START_ID(Actor),:END_ID(Film)\n2,3\n"],
+        ["user_id,item_id\n1,1\n2,1\n", "user_id,item_id\n2,3\n"],
+        ["1,1,5\n1,2,3\n2,1,4\n", "3,3,1\n2,2,2\n9,2,5\n"],
+        ["from,to\na,b\nb,c\n", "from,to,n\nc,d,1\nTotal,x,3\n"],
+        ["source,target,weight\na,b,1\n", "source,target,weight\na,c,2\nb,c,heavy\n"],
+        ["4 4\n1 2\n2 3\n3 1\n1 3\n"],
+        ["source,target\n", ""],
+    ],
+)
+def test_files_mean_what_they_do_here(client, tmp_path, texts):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    assert outcome(ne.read_graph, path=tmp_path, gather=False, client=client) == outcome(ne.read_graph, path=tmp_path)
+
+
+def test_parquet_on_an_object_store(client, s3_options):
+    lazy(NAMED).to_parquet("s3://bucket/edges", storage_options=s3_options, compute_kwargs={"scheduler": "sync"})
+    graph = ne.read_graph("s3://bucket/edges", storage_options=s3_options, gather=False, client=client)
+    assert contents(graph) == contents(ne.Graph.from_edges(NAMED))
+
+
+def test_a_bad_row_is_reported_with_its_partition(client):
+    frame = dd.from_pandas(pd.DataFrame({"source": [1, 2, 3, 4], "target": 5, "weight": [1, 1, 1, -1]}), 2)
+    with pytest.raises(ne.InputError, match="partition 1, column 'weight', row 1: the weight -1 is negative"):
+        ne.Graph.from_edges(frame, gather=False, client=client)
+
+
+def test_what_needs_all_the_edges_points_to_gather(client):
+    graph = ne.Graph.from_edges(ROWS, gather=False, client=client)
+    assert "on 3 Dask workers" in repr(graph)
+    assert "on 3 Dask workers" in graph._repr_html_()
+    for call in (ne.Graph.to_pandas, ne.Graph.to_scipy, pickle.dumps, ne.evaluate.split_edges):
+        with pytest.raises(ne.InputError, match=r"graph\.gather\(\)"):
+            call(graph)
+    graph.close()
+    with pytest.raises(ne.InputError, match="closed"):
+        ne.DeepWalk().fit(graph)
+
+
+@pytest.fixture
+def both(client):
+    """both(make, *tables, **options) gives a graph that is whole, and the same in shards."""
+    graphs = []
+
+    def build(frame, **options):
+        if isinstance(frame, list):
+            make, there = ne.Graph.from_relations, list(map(lazy, frame))
+        else:
+            make, there = ne.Graph.from_edges, lazy(frame)
+        graphs.append(make(there, gather=False, client=client, **options))
+        return make(frame, **options), graphs[-1]
+
+    yield build
+    for graph in graphs:
+        graph.close()
+
+
+@pytest.mark.parametrize("options", [{}, {"directed": True, "weight": None}], ids=["weighted", "directed"])
+def test_walks_are_those_of_the_whole_graph(both, options):
+    whole, sharded = both(ROWS, **options)
+    for p, q in [(1, 1), (0.25, 4), (3, 0.2), (1e3, 1e3)]:
+        walks = (ne.random_walks(graph, num_walks=2, walk_length=7, p=p, q=q).compute() for graph in (whole, sharded))
+        assert next(walks) == next(walks)
+
+
+@pytest.mark.parametrize("name", ["deepwalk", "node2vec-both", "quickwalk", "line-both", "line-2-hs"])
+def test_a_model_gives_the_whole_graphs_bits(both, client, name):
+    whole, sharded = both(NAMED, directed=name in ("quickwalk", "line-both"))
+    (model, _), workers = model_and_data(name), list(client.nthreads())[: 2 + (name == "deepwalk")]
+    expected = bits(model.set_params(episode_size=30_000).fit(whole))
+    assert bits(model.fit(sharded, client=client, worker_addresses=workers)) == expected
+
+
+@pytest.mark.parametrize("metapaths", [None, [["user", "item", "shelf", "item", "user"], ["shelf", "item", "shelf"]]])
+def test_a_typed_graph_and_its_walks(both, client, metapaths):
+    whole, sharded = both([clicks()[["user", "item"]], SHELVES])
+    model = ne.MetaPath2Vec(dim=8, num_walks=2, walk_length=8, episode_size=20_000, metapaths=metapaths)
+    expected = bits(model.fit(whole))
+    assert bits(model.fit(sharded, client=client)) == expected
+    assert contents(sharded) == contents(whole)
+
+
+def test_a_recommender(both, client):
+    whole, sharded = both(clicks().rename(columns={"time": "weight"}), bipartite=True)
+    model = ne.Recommender(dim=16, num_walks=5, walk_length=10, negative=5, blocks=3, episode_size=10**5)
+    asked = {"k": 3, "new_edges": [("ann", 2, 5.0)]}
+    expected = model.fit(whole).recommend(**asked)
+    assert model.fit(sharded, client=client).recommend(**asked).equals(expected)
+
+
+def test_smoothing_refining_and_refreshing(both, client, tmp_path):
+    whole, sharded = both(ROWS, directed=True)
+    e = ne.Embedding(range(20, 230), RANDOM.normal(size=(210, 20)), trained=RANDOM.random(210) < 0.9)
+    e.to_parquet(tmp_path / "e")
+    with closing(ne.read_embedding(tmp_path / "e", client=client, gather=False)) as there:
+        for derive in (ne.Embedding.smooth, lambda e, graph: e.refine(graph, iterations=2)):
+            with pytest.warns(UserWarning, match="have no vector"), closing(derive(there, sharded)) as result:
+                assert np.array_equal(result.gather().vectors, derive(e, whole).vectors)
+    model = model_and_data("deepwalk")[0].set_params(episode_size=30_000)
+    with warnings.catch_warnings(action="ignore"):
+        expected = bits(model.fit(whole, init=e, keep_missing=True))
+        assert bits(model.fit(sharded, init=e, keep_missing=True, client=None)) == expected
+
+
+def test_a_checkpoint_of_the_whole_graph_goes_on_in_shards(both, client, tmp_path):
+    (whole, sharded), (model, _) = both(ROWS), model_and_data("deepwalk")
+    expected = bits(model.fit(whole))
+    model.fit(whole, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 2])
+    assert bits(model.fit(sharded, client=client, checkpoint=tmp_path)) == expected
+
+
+def test_packed_pairs_give_the_same_bits_anywhere(both, client):
+    whole, sharded = both(pd.DataFrame(communities(count=84, size=100), columns=["source", "target"]))
+    model = ne.DeepWalk(dim=1024, num_walks=1, walk_length=6, window=2, negative=1, episode_size=60_000)
+    expected = bits(model.set_params(threads=1).fit(whole))
+    assert bits(model.set_params(threads=2).fit(sharded, client=client)) == expected
+
+
+def test_the_command_line(client, tmp_path):
+    ROWS.to_csv(tmp_path / "edges.csv", index=False)
+    common = f"embed {tmp_path}/edges.csv --model quickwalk --dim 8 --smooth -o {tmp_path}"
+    result = CliRunner().invoke(main, f"{common}/there --no-gather --scheduler {client.scheduler.address}".split())
+    assert "on 3 Dask workers" in result.stderr
+    CliRunner().invoke(main, f"{common}/here".split())
+    assert np.array_equal(*(ne.read_embedding(tmp_path / name).vectors for name in ("here", "there")))
+    assert "needs --scheduler" in CliRunner().invoke(main, f"{common}/more --no-gather".split()).stderr
