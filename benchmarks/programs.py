@@ -17,7 +17,7 @@ class Programs:
     def __init__(self, folder, memory_limit):
         self._folder, self._memory_limit = Path(folder), memory_limit
         self.workers, self._started = [], []
-        self.address = None
+        self.address = self.scheduler = None
 
     def _start(self, *arguments):
         with open(self._folder / "log.txt", "a") as log:
@@ -26,7 +26,7 @@ class Programs:
 
     def start_scheduler(self):
         file = self._folder / "scheduler.json"
-        scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(file))
+        self.scheduler = scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(file))
         while not (file.exists() and file.read_text().endswith("}")):
             if scheduler.poll() is not None:
                 raise RuntimeError((self._folder / "log.txt").read_text())

@@ -36,7 +36,7 @@ def check_fit_options(output: str | None, options: dict[str, Any]) -> None:
         raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
 
 
-def load_more_edges(path: str, like: Any, options: dict[str, Any]) -> "Graph":
+def load_more_edges(path: str, like: Any, options: dict[str, Any], client: Any = None) -> "Graph":
     """Edges for the graph `like`, which these flags read. Read as directed, they keep their ends and their header."""
     from neembed.graph import Graph
     from neembed.graph.pairs import types_of
@@ -44,7 +44,8 @@ def load_more_edges(path: str, like: Any, options: dict[str, Any]) -> "Graph":
     with warnings.catch_warnings():
         if isinstance(like, Graph) and types_of(like):  # which will keep the two kinds apart
             warnings.filterwarnings("ignore", ".*found two kinds of node")
-        return load_graph(path, options | {"directed": True, "nodes": None, "relation": options["relation"] and ()})
+        alone = {"directed": True, "nodes": None, "relation": options["relation"] and ()}
+        return load_graph(path, options | alone, client)
 
 
 def fit(model: "Model", data: Any, options: dict[str, Any], quiet: bool, **more: Any) -> None:

@@ -1,7 +1,7 @@
 """`neembed recommend`: the likeliest links of some nodes, or of all."""
 
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,7 +68,8 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         write: Any = partial(write_text, sys.stdout.buffer, "\t")
         if output:
             write = stack.enter_context(writing_results(output, options["overwrite"]))
-        graph = _with_sides(load_graph(path, options), path, options)
+        client = options["scheduler"] and stack.enter_context(connect(options["scheduler"]))
+        graph = stack.enter_context(closing(_with_sides(load_graph(path, options, client), path, options, client)))
         if not quiet:
             click.echo("\n".join(graph_notes(graph)), err=True)
             stack.enter_context(notes_shown())
@@ -78,7 +79,6 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
             request = Requests(graph).checked(*wanted, are_kept=False)
         except KeyError as error:
             raise InputError(error.args[0].replace("its new_edges", "its edges with --new-edges")) from None
-        client = options["scheduler"] and stack.enter_context(connect(options["scheduler"]))
         if options["load"]:
             ranker: Ranker = read_ranker(options["load"], graph, options["storage_options"], client)
         else:
@@ -96,7 +96,7 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
             write(it.slice(at, _ROWS_AT_ONCE) for it in batches for at in range(0, max(len(it), 1), _ROWS_AT_ONCE))
 
 
-def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any]) -> "Graph":
+def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any], client: Any) -> "Graph":
     """Ids such as user:42, as `evaluate split` writes them, make a graph bipartite with no flag."""
     from neembed.graph import Graph
     from neembed.graph.pairs import type_numbers, types_of
@@ -106,7 +106,7 @@ def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any]) -> "G
     if graph.node_types or not is_bipartite or path in (None, "-") or Path(str(path)).is_fifo():
         return graph
     # An undirected graph forgets which column came first, so the file is read again.
-    arcs = graph if graph.directed else load_more_edges(str(path), graph, options)
-    firsts = set(type_numbers(arcs.ids, sides)[arcs.adjacency.offsets[1:] > arcs.adjacency.offsets[:-1]].tolist())
+    with nullcontext(graph) if graph.directed else closing(load_more_edges(str(path), graph, options, client)) as arcs:
+        firsts = set(type_numbers(arcs.ids, sides)[arcs.shards.degrees() > 0].tolist())
     ends = (sides[0], sides[1]) if 0 in firsts else (sides[1], sides[0])
-    return Graph(graph._parts._replace(types=ends, relations=(ends,))) if len(firsts) == 1 else graph
+    return Graph(graph._parts._replace(types=ends, relations=(ends,)), graph._lineage) if len(firsts) == 1 else graph

@@ -7,7 +7,6 @@ import numpy as np
 
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import symmetrized
 from neembed.table import Table, TableShard
 from neembed.table.propagation import Propagator
 
@@ -24,14 +23,14 @@ class Links(NamedTuple):
 
 
 def links_between(arcs: ArcShards, directed: bool) -> tuple[Links, ArcShards]:
-    """With the arcs to walk on, which have no direction."""
+    """With the arcs that it sees."""
     arcs, usual = arcs.changed(Adjacency.without_loops), 1.0
     if arcs.weighted and arcs.num_arcs:
         usual = float(np.quantile(arcs.at(arcs.sample(_WEIGHTS_SAMPLED, 0))[2], 0.5, method="lower"))
         arcs = arcs.changed(_damp, usual, bytes_per_arc=8)
     degrees = arcs.in_weights()
     strengths, log_degrees = degrees + arcs.out_weights() if directed else degrees, np.log(np.maximum(degrees, 0.5))
-    return Links(strengths, log_degrees.astype(np.float32), usual), symmetrized(arcs) if directed else arcs
+    return Links(strengths, log_degrees.astype(np.float32), usual), arcs
 
 
 def shares_in_mean(weights: np.ndarray | None, targets: np.ndarray, strengths: np.ndarray) -> np.ndarray:

@@ -99,12 +99,11 @@ def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = N
     """
     from scipy.sparse import csr_array
 
-    (_, targets, weights), known = graph.adjacency, np.flatnonzero(nodes >= 0)
-    owners, arcs = graph.adjacency.arcs_from(nodes[known])
-    columns, count = (targets[arcs], graph.num_nodes) if positions is None else (positions[targets[arcs]], count)
+    arcs = graph.shards.by_node.rows_of(nodes[known := np.flatnonzero(nodes >= 0)])
+    columns, count = (arcs.targets, graph.num_nodes) if positions is None else (positions[arcs.targets], count)
     kept = columns >= 0
-    values = np.ones(np.count_nonzero(kept), np.bool_) if weights is None else weights[arcs[kept]]
-    return csr_array((values, (known[owners[kept]], columns[kept])), shape=(len(nodes), count))
+    values = np.ones(np.count_nonzero(kept), np.bool_) if arcs.weights is None else arcs.weights[kept]
+    return csr_array((values, (known[arcs.sources()[kept]], columns[kept])), shape=(len(nodes), count))
 
 
 def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targets: np.ndarray) -> Excluded:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from neembed.base.errors import warn
 from neembed.base.ids import IdIndex
 from neembed.embedding.embedding import Embedding
-from neembed.embedding.link_tables import Links, damped
+from neembed.embedding.link_tables import Links, damped, links_between, shares_in_mean
 from neembed.embedding.queries import Hits, Search, links_of
 from neembed.embedding.requests import Request, Requests, of_group
 from neembed.graph import Graph
@@ -30,7 +30,8 @@ class Ranker:
 
     @cached_property
     def _links(self) -> Links:
-        return Links.of(self.graph)
+        with self.graph.shards.scope() as arcs:
+            return links_between(arcs, self.graph.directed)[0]
 
     def fits_its_graph(self) -> bool:
         """Whether the candidates' last column holds this graph's log degrees, in a sample of the rows."""
@@ -80,7 +81,8 @@ class Ranker:
             return vectors
         links, owners = self._links, added.tocoo().row
         weights = np.ones(added.nnz) if added.dtype == np.bool_ else damped(added.data, links.usual_weight)
-        shares, (ends, columns) = links.shares(weights, added.indices), np.unique(added.indices, return_inverse=True)
+        shares = shares_in_mean(weights, added.indices, links.strengths)
+        ends, columns = np.unique(added.indices, return_inverse=True)
         shares /= np.bincount(owners, shares)[owners]
         means = csr_array((shares, columns, added.indptr), (len(rows), len(ends))) @ table.take(ends)
         new, old = np.bincount(owners, weights, len(rows)), np.where(rows >= 0, links.strengths[rows], 0)

@@ -26,19 +26,9 @@ def types_of(graph: Graph) -> Types:
     """A graph has types if every id starts with one, even if it was written out and then read as plain."""
     if graph not in _TYPES:
         types = list(graph.node_types or prefixes(graph.ids))
-        linked = _are_linked(graph, types)
-        _TYPES[graph] = {name: list(compress(types, row)) for name, row in zip(types, linked, strict=True)}
+        linked = graph.shards.linked([of_type(graph.ids, name) for name in types]) if types else np.empty((0, 0), bool)
+        _TYPES[graph] = {name: list(compress(types, row)) for name, row in zip(types, linked | linked.T, strict=True)}
     return _TYPES[graph]
-
-
-def _are_linked(graph: Graph, types: list[str]) -> np.ndarray:
-    """For each two types, whether an edge joins them."""
-    linked = np.zeros((len(types),) * 2, np.bool_)
-    if types:
-        numbers, (offsets, targets, _) = type_numbers(graph.ids, types), graph.adjacency
-        for number, run in enumerate(of_type(graph.ids, name) for name in types):
-            linked[number, numbers[targets[offsets[run.start] : offsets[run.stop]]]] = True
-    return linked | linked.T
 
 
 def only_relation(graph: Graph) -> Pair | None:

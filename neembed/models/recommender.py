@@ -25,6 +25,7 @@ from neembed.graph.graph import with_arcs
 from neembed.graph.holding_out import few_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
 from neembed.models.fitting import Finish, Fit, Fitted, Tables, TrainingData, place
 from neembed.models.graphs import graph_input, require_edges
 from neembed.models.parameters import Parameters, settings_of
@@ -144,6 +145,7 @@ class Recommender(DeepWalk):
                 links, arcs = links_between(rest, graph.directed)
                 if not arcs.num_arcs:
                     raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
+                arcs = symmetrized(arcs) if graph.directed else arcs
 
                 def in_training(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
                     left, right = (np.hstack([table.take(ends) for table in tables]) for ends in (sources, targets))

@@ -6,13 +6,15 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import dask
 import dask.bag
+import dask.dataframe as dd
+import pandas as pd
 import pytest
 from clusters import assert_clean, cluster_client, dask_scheduler, leftovers, wait_until
-from samples import bits, model_and_data
+from samples import bits, communities, model_and_data
 
 import neembed as ne
 
@@ -187,3 +189,50 @@ def test_adaptive_scaling_spares_the_workers_of_a_fit(fragile):
     assert {len(workers) for workers in spare} == {0}
     assert_clean(fragile)
     assert len(fragile.run_on_scheduler(lambda dask_scheduler: dask_scheduler.workers_to_close(n=2))) == 2
+
+
+def kill_once(flag, function):
+    """`function`, but the first worker to call it dies."""
+
+    def dying(*arguments):
+        with suppress(FileExistsError):
+            flag.touch(exist_ok=False)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return function(*arguments)
+
+    return dying
+
+
+def test_a_graph_in_shards_outlives_workers_killed_while_building_and_training(fragile, tmp_path):
+    edges = pd.DataFrame(communities(weighted=True), columns=["source", "target", "weight"])
+    model, whole = model_and_data("deepwalk")
+    expected = bits(model.set_params(episode_size=6000).fit(whole))
+    pieces = [dask.delayed(edges[:300]), dask.delayed(kill_once(tmp_path / "killed", pd.DataFrame))(edges[300:])]
+    with pytest.warns(UserWarning, match="Building the graph again without it"):
+        graph = ne.Graph.from_edges(dd.from_delayed(pieces, edges[:0]), gather=False, client=fragile)
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    pids = fragile.run(os.getpid)
+    holder = next(at for at, held in fragile.run(lambda dask_worker: len(dask_worker.state.actors)).items() if held)
+    doomed = [pids[holder]]
+
+    def kill(_record):
+        while doomed:
+            os.kill(doomed.pop(), signal.SIGKILL)
+
+    with closing(graph), pytest.warns(UserWarning, match="was lost") as caught:
+        model.fit(graph, client=fragile, checkpoint=tmp_path / "saved", checkpoint_every=0, callbacks=[kill])
+    assert any("again from its source" in str(warning.message) for warning in caught)
+    assert bits(model) == expected
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
+
+
+def test_a_source_that_changed_before_a_loss_is_an_error(fragile, tmp_path):
+    (path := tmp_path / "edges.csv").write_text("source,target\n1,2\n2,3\n")
+    with closing(ne.read_graph(path, gather=False, client=fragile)) as graph:
+        path.write_text("source,target\n1,3\n2,3\n")
+        os.kill(min(fragile.run(os.getpid).values()), signal.SIGKILL)
+        with pytest.warns(UserWarning, match="was lost"), pytest.raises(ne.InputError, match="source has changed"):
+            graph.gather()
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
