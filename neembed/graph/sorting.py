@@ -187,6 +187,7 @@ def _merged(
         offsets[sources[0] + 1 : sources[-1] + 2] += np.bincount(sources - sources[0])
         count, edges = count + len(own), edges + int(np.count_nonzero(sources <= own))
     np.cumsum(offsets, out=offsets)
+    release_memory()
     return Adjacency(offsets, targets[:count], sums[:count] if weighted else None), (as_written, edges)
 
 

@@ -17,7 +17,8 @@ from neembed.version import __version__
 KEY_PREFIX = "neembed-"
 
 _USABLE_SHARE = 0.8  # of a worker's memory limit: above it, Dask gives the worker no tasks
-_WORKING_BYTES = 150 * 2**20  # a worker's compiled kernels and buffers
+_LOADED_BYTES = 220 * 2**20  # a worker with the libraries and kernels, which a new one has yet to load
+_WORKING_BYTES = 50 * 2**20  # buffers and messages
 _ARRIVAL_SECONDS = 30
 
 
@@ -84,7 +85,7 @@ def free_memory(watch: Watch, workers: Sequence[str]) -> dict[str, float]:
     free, spillable = {}, watch.wait(lambda: watch.node.run_on_scheduler(_spillable_bytes))
     for address, facts in watch.roster().items():
         if address in workers:
-            used = max(facts["metrics"]["memory"] - spillable.get(address, 0), 0)
+            used = max(facts["metrics"]["memory"] - spillable.get(address, 0), _LOADED_BYTES)
             free[address] = max(_USABLE_SHARE * (facts["memory_limit"] or math.inf) - used, 0)
     return dict(sorted(free.items(), key=lambda item: -item[1]))
 
