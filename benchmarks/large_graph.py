@@ -6,12 +6,10 @@ is a tenth of the size, and its ids are strings. DuckDB checks the export. It ru
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
 
-import dask
 import duckdb
 import numpy as np
 import pyarrow as pa
@@ -54,8 +52,6 @@ def main():
     parser.add_argument("--memory-limit", default="1.2GB")
     options = parser.parse_args()
     print(cpu_name())
-    # As a nanny would. These workers have none, so that their peaks can be read.
-    os.environ |= {name: str(value) for name, value in dask.config.get("distributed.nanny.pre-spawn-environ").items()}
     with tempfile.TemporaryDirectory() as folder:
         nodes = 400_000 if options.strings else 4_000_000
         write_edges(f"{folder}/edges", nodes, 50 * nodes, options.strings)

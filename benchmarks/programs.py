@@ -1,6 +1,7 @@
 """A cluster of `dask scheduler` and `dask worker` programs, on loopback."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 from distributed import Client
 
 _LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -20,8 +22,10 @@ class Programs:
         self.address = self.scheduler = None
 
     def _start(self, *arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *_LOOPBACK]
+        nannys = {name: str(value) for name, value in dask.config.get("distributed.nanny.pre-spawn-environ").items()}
         with open(self._folder / "log.txt", "a") as log:
-            self._started.append(subprocess.Popen([sys.executable, "-m", "dask", *arguments, *_LOOPBACK], stderr=log))
+            self._started.append(subprocess.Popen(command, stderr=log, env=nannys | os.environ))
         return self._started[-1]
 
     def start_scheduler(self):
@@ -34,7 +38,9 @@ class Programs:
         self.address = json.loads(file.read_text())["address"]
 
     def grow_to(self, count):
-        """Start one-thread workers until `count` run. They have no nanny, so each is the process that is listed."""
+        """Start one-thread workers until `count` run. Each is the process that is listed: it has a nanny's
+        environment, but no nanny.
+        """
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         options = ["--no-nanny", "--nthreads", "1", "--memory-limit", self._memory_limit]
         while len(self.workers) < count:

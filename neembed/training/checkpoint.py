@@ -71,7 +71,7 @@ class Checkpoint:
         if not (entry := self._stages.get(str(stage))):
             return None
         arrays = _read_arrays(self._folder, entry["tables"])
-        tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
+        tables = arrays["counts"], arrays["context_counts"], arrays["noise"], entry.get("packed", False)
         spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
         return TrainingState(spec, list(entry["history"]), arrays.get("top_tree"))
 
@@ -99,6 +99,7 @@ class Checkpoint:
                 "episodes": spec.episodes,
                 "ramp": spec.ramp,
                 "rounds": spec.rounds,
+                "packed": spec.packed,
                 "history": [dict(record) for record in state.history],
                 "tables": _write_arrays(self._folder, f"{snapshot}/tables.npz", tables),
                 "files": dict(item for own in shards.map(_save_blocks, self._folder, snapshot) for item in own.items()),

@@ -20,6 +20,7 @@ from neembed.training.warm_start import FrozenRows, WarmStart
 MAX_BLOCKS = 1024
 _MAX_DEFAULT_BLOCKS = 256
 _SMALL_MODEL_BYTES = 64 * 2**20
+_MAX_UNPACKED_BYTES = 2**31  # of a whole run's pairs
 _RAMP = 24
 
 
@@ -106,6 +107,7 @@ class Size(NamedTuple):
     episode_bytes: int  # of its pairs, which are divided among the shards
     shared_bytes: int  # what every shard holds in full: the graph, the tables and an episode's tokens
     ramp: int = 0
+    packed: bool = False
 
     def footprint(self, rows_bytes: int = 0) -> Footprint:
         """`rows_bytes` is the most that the tables take at once, if that is more than the model."""
@@ -123,6 +125,7 @@ class GridSpec(NamedTuple):
     counts: np.ndarray
     context_counts: np.ndarray
     noise: np.ndarray
+    packed: bool
 
 
 def default_blocks(tokens: int) -> int:
@@ -144,14 +147,16 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
     blocks, model = least.blocks, least.model_bytes
     if settings.negative and not corpus.spreads_negatives:  # a context alone in its block would have no negatives
         blocks = min(blocks, max(1, int(np.count_nonzero(corpus.counts)) // 2))
-    packs = bool(corpus.tokens) and _packs_pairs(settings, model)
+    # Packing takes a tenth more time. The tree over blocks trains on a mixture of cells, so it would unpack them all.
+    is_large = model >= _SMALL_MODEL_BYTES and corpus.pairs * corpus.bytes_per_pair > _MAX_UNPACKED_BYTES
+    packs = is_large and bool(corpus.tokens) and not settings.softmax
     bytes_per_pair = partial(packed_bytes, corpus.tokens / max(corpus.pairs, 1), tokens // blocks + 1)
     all_bytes, ramp = math.ceil(corpus.pairs * (bytes_per_pair() if packs else corpus.bytes_per_pair)), 0
     if settings.episode_size:
         episodes = -(-corpus.pairs // settings.episode_size)
     elif model >= _SMALL_MODEL_BYTES:
         # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
-        # This is about 380 packed pairs a node at 128 dimensions.
+        # This is about 90 pairs a node at 128 dimensions, or 380 packed ones.
         episodes = max(-(-all_bytes // (rows * 2 * settings.row_bytes)), 8)
     elif not settings.short_episodes:
         episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES), 8)
@@ -165,18 +170,14 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
     if packs:
         all_bytes = math.ceil(corpus.pairs * bytes_per_pair(corpus.pairs / (longest * blocks**2)))
     shared = least.shared_bytes + corpus.broadcast_bytes + (9 if packs else 12) * corpus.tokens // longest
-    return Size(blocks, episodes, model, all_bytes // longest, shared, ramp)
-
-
-def _packs_pairs(settings: Settings, model_bytes: int) -> bool:
-    """The tree over blocks trains on a mixture of all of a partition's cells, which it would have to unpack."""
-    return model_bytes >= _SMALL_MODEL_BYTES and not settings.softmax
+    return Size(blocks, episodes, model, all_bytes // longest, shared, ramp, packs)
 
 
 def choose_grid(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:
     rounds = corpus.rounds(size.episodes) if size.blocks > 1 else 1
     noise = _noise(corpus.context_counts, settings.ns_exponent)
-    return GridSpec(size.blocks, size.episodes, size.ramp, rounds, corpus.counts, corpus.context_counts, noise)
+    tables = corpus.counts, corpus.context_counts, noise
+    return GridSpec(size.blocks, size.episodes, size.ramp, rounds, *tables, size.packed)
 
 
 def make_plan(spec: GridSpec, settings: Settings, num_sequences: int, start: WarmStart | None) -> Plan:
@@ -195,8 +196,7 @@ def make_plan(spec: GridSpec, settings: Settings, num_sequences: int, start: War
         top_tree = Tree(*huffman_tree(_block_sums(counts, layout))) if spec.blocks > 1 else None
 
     cells = _schedule(settings, spec.blocks).cells_by_partition()
-    packed = _packs_pairs(settings, min_size(settings, len(spec.counts), num_sequences).model_bytes)
-    grid = Grid(layout, cells, spec.episodes, spec.ramp, spec.rounds, noise_shares, settings.seed, packed)
+    grid = Grid(layout, cells, spec.episodes, spec.ramp, spec.rounds, noise_shares, settings.seed, spec.packed)
     frozen = FrozenRows(*(flags[layout.by_block] for flags in start.frozen(spec.counts))) if start else None
     return Plan(settings, grid, noise_tables, trees, top_tree, frozen)
 

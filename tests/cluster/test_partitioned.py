@@ -190,11 +190,17 @@ def test_a_checkpoint_of_the_whole_graph_goes_on_in_shards(both, client, tmp_pat
     assert bits(model.fit(sharded, client=client, checkpoint=tmp_path)) == expected
 
 
-def test_packed_pairs_give_the_same_bits_anywhere(both, client):
-    whole, sharded = both(pd.DataFrame(communities(count=84, size=100), columns=["source", "target"]))
-    model = ne.DeepWalk(dim=1024, num_walks=1, walk_length=6, window=2, negative=1, episode_size=60_000)
+def test_packed_pairs_give_the_same_bits_anywhere(both, client, monkeypatch, tmp_path):
+    (whole, sharded), model = both(ROWS), model_and_data("deepwalk")[0].set_params(episode_size=8000)
+    unpacked = model.fit(whole).history_["pairs"].tolist(), bits(model)
+    for name in ("_SMALL_MODEL_BYTES", "_MAX_UNPACKED_BYTES"):
+        monkeypatch.setattr(f"neembed.training.plan.{name}", 0)
     expected = bits(model.set_params(threads=1).fit(whole))
-    assert bits(model.set_params(threads=2).fit(sharded, client=client)) == expected
+    assert model.history_["pairs"].tolist() == unpacked[0]
+    assert expected != unpacked[1]
+    model.fit(whole, checkpoint=tmp_path, callbacks=[lambda _: True])
+    monkeypatch.undo()  # the checkpoint knows
+    assert bits(model.set_params(threads=2).fit(sharded, client=client, checkpoint=tmp_path)) == expected
 
 
 def test_the_command_line(client, tmp_path):

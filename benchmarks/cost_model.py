@@ -1,0 +1,132 @@
+"""What a DeepWalk fit of a partitioned graph costs in time, traffic and memory: a model, and its check on cnr2000.
+
+python benchmarks/cost_model.py [check] [traffic] [table]
+
+check: predictions for 1, 2 and 4 workers, and for a slow link, from the rate of one fit on threads. Target: within 30%.
+traffic: a default fit on four workers. Targets: 10 bytes a pair, and 1.5 times the time on the whole graph.
+table: the sizing table of docs/clusters.md.
+
+The first two run in a network namespace of their own, whose loopback has no other traffic, so they need Linux and root.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+from distributed import Client
+from harness import cpu_name, edges_path, timed
+from large_model import peak_bytes
+from programs import dask_programs
+
+import neembed as ne
+from neembed.corpus.windows import expected_pairs, window_bytes_per_pair
+from neembed.models.parameters import settings_of
+from neembed.training.plan import size_of
+
+LOADED_BYTES = 290e6  # a worker with its libraries and kernels
+CPU_SECONDS_PER_BYTE = 1.5e-9  # to send and receive
+CPU_SECONDS_PER_STEP = 60e-9  # of a walk on several shards
+
+
+class Cost(NamedTuple):
+    seconds: float
+    bytes: float  # over all links
+    memory: float  # of a worker
+
+
+def plan_of(model, nodes):
+    """The blocks and episodes that a fit would choose, if no walk ended early."""
+    tokens = nodes * model.num_walks * model.walk_length
+    pairs = nodes * model.num_walks * expected_pairs(np.array([model.walk_length]), model.window)
+    corpus = SimpleNamespace(
+        counts=np.broadcast_to(1.0, nodes),
+        pairs=pairs,
+        tokens=tokens,
+        bytes_per_pair=window_bytes_per_pair(tokens, pairs),
+        max_episodes=tokens,
+        num_sequences=0,
+        broadcast_bytes=0,
+        spreads_negatives=False,
+    )
+    return size_of(corpus, settings_of(model.get_params())), tokens, pairs
+
+
+def predict(model, nodes, arcs, workers, cores, pair_seconds, link_bytes_per_second=np.inf):
+    """`cores` are those of all workers, and the link's rate is that of all their links together."""
+    (size, tokens, pairs), remote = plan_of(model, nodes), (workers - 1) / workers
+    steps = tokens * (1 + 1 / model.num_walks)  # one more pass counts the nodes
+    blocks = size.episodes * size.model_bytes / 2 * workers * (workers > 1)
+    moved = blocks + 4 * tokens * (workers - 1) + 12 * steps * remote
+    compute = pairs * pair_seconds + moved * CPU_SECONDS_PER_BYTE + steps * CPU_SECONDS_PER_STEP * (workers > 1)
+    seconds = max(compute / min(cores, size.blocks), moved / link_bytes_per_second)
+    divided = size.model_bytes + size.episode_bytes + 4 * arcs
+    return Cost(seconds, moved, LOADED_BYTES + divided / workers + size.shared_bytes + 8 * nodes)
+
+
+def sent_bytes():
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+
+
+def measure(model, workers, gather=False, megabits=None):
+    with dask_programs(workers) as programs, Client(programs.address):
+        warm = ne.Graph.from_edges([(node, node + 1) for node in range(99)], gather=gather)
+        ne.DeepWalk(blocks=4, episode_size=10**6).fit(warm)  # loads the kernels
+        graph = ne.read_graph(edges_path("cnr2000"), gather=gather)
+        if megabits:
+            subprocess.run(f"tc qdisc add dev lo root tbf rate {megabits}mbit burst 1mb limit 64mb".split(), check=True)
+        before, seconds = sent_bytes(), timed(model.fit, graph, gather=False)
+        cost = Cost(seconds, sent_bytes() - before, max(map(peak_bytes, programs.workers)))
+        if megabits:
+            subprocess.run(["tc", "qdisc", "del", "dev", "lo", "root"], check=True)
+        return cost, hashlib.sha256(model.embedding_.gather().vectors).hexdigest()[:12]
+
+
+def check():
+    graph, model = ne.read_graph(edges_path("cnr2000")), ne.DeepWalk(num_walks=1)
+    ne.DeepWalk(num_walks=1, walk_length=2).fit(graph)
+    pair_seconds = timed(model.fit, graph) * os.cpu_count() / model.history_["pairs"].sum()
+    print(f"on threads: {1e9 * pair_seconds:.0f} ns a pair for each")
+    for workers, megabits in ((1, None), (2, None), (4, None), (2, 500)):
+        size = graph.num_nodes, graph.to_scipy().nnz, workers, min(workers, os.cpu_count())
+        predicted = predict(model, *size, pair_seconds, megabits * 1e6 / 8 if megabits else np.inf)
+        found, bits = measure(model, workers, megabits=megabits)
+        units = zip(predicted, found, (1, 1e9, 1e9), ("s", "GB moved", "GB a worker"), strict=True)
+        shown = (f"{a / unit:.2f} against {b / unit:.2f} {name} ({a / b - 1:+.0%})" for a, b, unit, name in units)
+        print(f"{workers} workers, {megabits or 'any'} Mbit/s, bits {bits}: predicted {'; '.join(shown)}")
+
+
+def traffic():
+    times = []
+    for gather in (True, False):
+        (seconds, moved, memory), bits = measure(model := ne.DeepWalk(), 4, gather)
+        pairs, times = model.history_["pairs"].sum(), [*times, seconds]
+        print(f"{'whole' if gather else 'partitioned'}: {seconds:.0f} s, {moved / pairs:.2f} bytes a pair,", end=" ")
+        print(f"{len(model.history_)} episodes, {memory / 1e9:.2f} GB a worker, bits {bits}")
+    print(f"partitioned takes {times[1] / times[0]:.2f} times as long")
+
+
+def table():
+    for nodes, workers, threads in ((10**6, 2, 8), (10**7, 4, 16), (10**8, 16, 16), (10**9, 64, 4)):
+        costs = (predict(ne.DeepWalk(), nodes, 20 * nodes, workers, workers * threads, 200e-9, workers * rate)
+                 for rate in (np.inf, 10e9 / 8))  # fmt: skip
+        (compute, moved, memory), (limited, _, _) = costs
+        print(
+            f"{nodes:,} nodes, {workers} x {threads}: {memory / 1e9:.1f} GB, {moved / workers / 1e9:,.0f} GB", end=" "
+        )
+        print(f"received each, {compute / 60:.0f} min, or {limited / 60:.0f} min on 10 Gbit/s")
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or ["check", "traffic", "table"]
+    if chosen != ["table"] and "IN_OWN_NAMESPACE" not in os.environ:
+        command = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
+        os.execvpe(command[0], command, os.environ | {"IN_OWN_NAMESPACE": "1"})
+    sys.stdout.reconfigure(line_buffering=True)
+    print(cpu_name())
+    for name in chosen:
+        {"check": check, "traffic": traffic, "table": table}[name]()
