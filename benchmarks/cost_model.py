@@ -13,6 +13,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from functools import cache
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -29,8 +30,10 @@ from neembed.models.parameters import settings_of
 from neembed.training.plan import size_of
 
 LOADED_BYTES = 290e6  # a worker with its libraries and kernels
-CPU_SECONDS_PER_BYTE = 1.5e-9  # to send and receive
-CPU_SECONDS_PER_STEP = 60e-9  # of a walk on several shards
+SETUP_BYTES = 60  # for each node and worker: counts and tables, by way of the scheduler
+# CPU seconds, from profiles of short fits of cnr2000 on the Xeon 207.
+BYTE_SECONDS, MESSAGE_SECONDS, STEP_SECONDS = 6e-9, 1.7e-3, 150e-9
+RUN_TOKENS = 2**21  # at least, of the walks that take their steps together
 
 
 class Cost(NamedTuple):
@@ -61,8 +64,10 @@ def predict(model, nodes, arcs, workers, cores, pair_seconds, link_bytes_per_sec
     (size, tokens, pairs), remote = plan_of(model, nodes), (workers - 1) / workers
     steps = tokens * (1 + 1 / model.num_walks)  # one more pass counts the nodes
     blocks = size.episodes * size.model_bytes / 2 * workers * (workers > 1)
-    moved = blocks + 4 * tokens * (workers - 1) + 12 * steps * remote
-    compute = pairs * pair_seconds + moved * CPU_SECONDS_PER_BYTE + steps * CPU_SECONDS_PER_STEP * (workers > 1)
+    moved = blocks + 4 * tokens * (workers - 1) + 12 * steps * remote + SETUP_BYTES * nodes * workers
+    messages = steps / RUN_TOKENS * model.walk_length * (workers - 1)
+    stepping = steps * STEP_SECONDS * (workers > 1) + messages * MESSAGE_SECONDS
+    compute = pairs * pair_seconds + moved * BYTE_SECONDS + stepping
     seconds = max(compute / min(cores, size.blocks), moved / link_bytes_per_second)
     divided = size.model_bytes + size.episode_bytes + 4 * arcs
     return Cost(seconds, moved, LOADED_BYTES + divided / workers + size.shared_bytes + 8 * nodes)
@@ -86,24 +91,37 @@ def measure(model, workers, gather=False, megabits=None):
         return cost, hashlib.sha256(model.embedding_.gather().vectors).hexdigest()[:12]
 
 
-def check():
+@cache
+def seconds_a_pair():
+    """On one core, in a fit on threads."""
     graph, model = ne.read_graph(edges_path("cnr2000")), ne.DeepWalk(num_walks=1)
-    ne.DeepWalk(num_walks=1, walk_length=2).fit(graph)
+    ne.DeepWalk().fit(ne.read_graph(edges_path("cora")))  # loads the kernels
     pair_seconds = timed(model.fit, graph) * os.cpu_count() / model.history_["pairs"].sum()
     print(f"on threads: {1e9 * pair_seconds:.0f} ns a pair for each")
+    return pair_seconds
+
+
+def compare(model, workers, megabits=None):
+    graph = ne.read_graph(edges_path("cnr2000"))
+    size = graph.num_nodes, graph.to_scipy().nnz, workers, min(workers, os.cpu_count())
+    predicted = predict(model, *size, seconds_a_pair(), megabits * 1e6 / 8 if megabits else np.inf)
+    found, bits = measure(model, workers, megabits=megabits)
+    units = zip(predicted, found, (1, 1e9, 1e9), ("s", "GB moved", "GB a worker"), strict=True)
+    shown = (f"{a / unit:.2f} against {b / unit:.2f} {name} ({a / b - 1:+.0%})" for a, b, unit, name in units)
+    print(f"{workers} workers, {megabits or 'any'} Mbit/s, bits {bits}: predicted {'; '.join(shown)}")
+    return found, bits
+
+
+def check():
     for workers, megabits in ((1, None), (2, None), (4, None), (2, 500)):
-        size = graph.num_nodes, graph.to_scipy().nnz, workers, min(workers, os.cpu_count())
-        predicted = predict(model, *size, pair_seconds, megabits * 1e6 / 8 if megabits else np.inf)
-        found, bits = measure(model, workers, megabits=megabits)
-        units = zip(predicted, found, (1, 1e9, 1e9), ("s", "GB moved", "GB a worker"), strict=True)
-        shown = (f"{a / unit:.2f} against {b / unit:.2f} {name} ({a / b - 1:+.0%})" for a, b, unit, name in units)
-        print(f"{workers} workers, {megabits or 'any'} Mbit/s, bits {bits}: predicted {'; '.join(shown)}")
+        compare(ne.DeepWalk(num_walks=1), workers, megabits)
 
 
 def traffic():
     times = []
     for gather in (True, False):
-        (seconds, moved, memory), bits = measure(model := ne.DeepWalk(), 4, gather)
+        model = ne.DeepWalk()
+        (seconds, moved, memory), bits = measure(model, 4, gather) if gather else compare(model, 4)
         pairs, times = model.history_["pairs"].sum(), [*times, seconds]
         print(f"{'whole' if gather else 'partitioned'}: {seconds:.0f} s, {moved / pairs:.2f} bytes a pair,", end=" ")
         print(f"{len(model.history_)} episodes, {memory / 1e9:.2f} GB a worker, bits {bits}")

@@ -34,7 +34,7 @@ MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
 MAX_STEPS = 10**9  # of all the walks from one node
 _PART_TOKENS = 2**14, 2**19  # the least and the most
-_STEPPED_TOKENS = 2**20, 2**22  # every step of a run costs a message to each shard
+_STEPPED_TOKENS = 2**21, 2**22  # every step of a run costs a message to each shard
 
 
 def checked_bias(name: str, value: Any) -> float:

@@ -33,8 +33,10 @@ class ByNode(NamedTuple, Generic[S]):
         self, function: Callable[..., T], nodes: np.ndarray, arrays: Sequence[Any], *shared: Any
     ) -> list[tuple[np.ndarray, T]]:
         """function(shard, *its nodes' entries of `arrays`, *shared). Each reply comes with those entries' indices."""
-        owners = self.bounds[1:-1].searchsorted(nodes, "right").astype(np.uint16)
-        ends = np.bincount(owners, minlength=len(self.bounds) - 1).cumsum()
+        owners, ends = np.zeros(len(nodes), np.min_scalar_type(len(self.bounds))), []
+        for bound in self.bounds[1:].tolist():  # for some dozens of shards, quicker than a search
+            owners += (is_beyond := nodes >= bound)
+            ends.append(len(nodes) - np.count_nonzero(is_beyond))
         shares = np.split(np.argsort(owners, kind="stable"), ends[:-1])
         asked = {shard: share for shard, share in enumerate(shares) if len(share)} or {0: shares[0]}
         calls = {shard: (*(array[share] for array in arrays), *shared) for shard, share in asked.items()}

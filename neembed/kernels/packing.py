@@ -32,18 +32,14 @@ def pack_pairs(
     pairs: np.ndarray, bounds: np.ndarray, low: int, width: int, span: int, fields: np.ndarray, marks: np.ndarray
 ) -> None:
     """Cell j has pairs[bounds[j]:bounds[j + 1]]. The two arrays of words arrive as zeros, with one to spare."""
-    last_marks, last_fields, last_word = u64(0), u64(0), 0  # words that are kept at hand, since loads would wait
     for cell in range(len(bounds) - 1):
         for at in range(bounds[cell], bounds[cell + 1]):
             centre, context = pairs[u64(at), 0], pairs[u64(at), 1]
             bit = at + cell * span + (centre >> low)
-            last_marks = last_marks * u64(bit >> 6 == last_word) | u64(1) << u64(bit & 63)
-            marks[u64(bit >> 6)], last_word = last_marks, bit >> 6
+            marks[u64(bit >> 6)] |= u64(1) << u64(bit & 63)
             field, word, shift = u64(context << low | centre & (1 << low) - 1), u64(at * width >> 6), at * width & 63
-            last_fields |= field << u64(shift)
-            fields[word] = last_fields
-            last_fields = last_fields * u64(shift + width < 64) | field >> u64(1) >> u64(63 - shift)
-    fields[len(pairs) * width >> 6] = last_fields
+            fields[word] |= field << u64(shift)
+            fields[word + u64(1)] = field >> u64(1) >> u64(63 - shift)
 
 
 @kernel
