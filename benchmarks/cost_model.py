@@ -25,6 +25,7 @@ from large_model import peak_bytes
 from programs import dask_programs
 
 import neembed as ne
+from neembed.corpus.walks import stepped_tokens
 from neembed.corpus.windows import expected_pairs, window_bytes_per_pair
 from neembed.models.parameters import settings_of
 from neembed.training.plan import size_of
@@ -33,7 +34,6 @@ LOADED_BYTES = 290e6  # a worker with its libraries and kernels
 SETUP_BYTES = 60  # for each node and worker: counts and tables, by way of the scheduler
 # CPU seconds, from profiles of short fits of cnr2000 on the Xeon 207.
 BYTE_SECONDS, MESSAGE_SECONDS, STEP_SECONDS = 6e-9, 1.7e-3, 150e-9
-RUN_TOKENS = 2**21  # at least, of the walks that take their steps together
 
 
 class Cost(NamedTuple):
@@ -65,7 +65,7 @@ def predict(model, nodes, arcs, workers, cores, pair_seconds, link_bytes_per_sec
     steps = tokens * (1 + 1 / model.num_walks)  # one more pass counts the nodes
     blocks = size.episodes * size.model_bytes / 2 * workers * (workers > 1)
     moved = blocks + 4 * tokens * (workers - 1) + 12 * steps * remote + SETUP_BYTES * nodes * workers
-    messages = steps / RUN_TOKENS * model.walk_length * (workers - 1)
+    messages = steps / stepped_tokens(nodes, workers) * model.walk_length * (workers - 1)
     stepping = steps * STEP_SECONDS * (workers > 1) + messages * MESSAGE_SECONDS
     compute = pairs * pair_seconds + moved * BYTE_SECONDS + stepping
     seconds = max(compute / min(cores, size.blocks), moved / link_bytes_per_second)

@@ -34,7 +34,6 @@ MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
 MAX_STEPS = 10**9  # of all the walks from one node
 _PART_TOKENS = 2**14, 2**19  # the least and the most
-_STEPPED_TOKENS = 2**21, 2**22  # every step of a run costs a message to each shard
 
 
 def checked_bias(name: str, value: Any) -> float:
@@ -48,6 +47,11 @@ def check_steps(num_walks: int, walk_length: int) -> None:
             f"num_walks times walk_length is {num_walks * walk_length:,}, but the limit is {MAX_STEPS:,}. num_walks "
             "counts the walks from each node, not those of the whole graph. Lower one of them."
         )
+
+
+def stepped_tokens(num_nodes: int, shards: int) -> int:
+    """The least in a run of walks that take their steps together, each of which costs a message to every shard."""
+    return max(2**21, min(2**19 * shards, num_nodes))
 
 
 class Walker:
@@ -68,6 +72,8 @@ class Walker:
         self._shards = arcs.derive_once(key, Stepper, factors, steps, bytes_per_arc=table_bytes)
         self._bytes = arcs.bytes_copied(4 + table_bytes, 8 * (len(steps.types) + 2 if steps else 1))
         self._is_in_steps = len(arcs.group.workers) > 1
+        least = stepped_tokens(self.num_nodes, len(arcs.group.workers))
+        self._run_tokens = (least, 2 * least) if self._is_in_steps else _PART_TOKENS
 
     def __sizeof__(self) -> int:
         return self._bytes
@@ -85,7 +91,7 @@ class Walker:
 
     def split(self, numbers: range, wanted: int = 1) -> list[range]:
         """Runs of a handy size: a multiple of `wanted` of them, unless they would be tiny."""
-        tokens, (least, most) = len(numbers) * self.length, _STEPPED_TOKENS if self._is_in_steps else _PART_TOKENS
+        tokens, (least, most) = len(numbers) * self.length, self._run_tokens
         count = -(-tokens // (most * wanted)) * wanted
         count = max(1, min(count, tokens // least, len(numbers)))
         runs = (slice_of(len(numbers), index, count) for index in range(count))

@@ -14,7 +14,7 @@ from neembed.embedding.embedding import Embedding
 from neembed.embedding.link_tables import Links, damped, links_between, shares_in_mean
 from neembed.embedding.queries import Hits, Search, links_of
 from neembed.embedding.requests import Request, Requests, of_group
-from neembed.graph import Graph
+from neembed.graph.graph import Graph, on_shards
 
 _ROWS_CHECKED = 4096
 
@@ -30,8 +30,7 @@ class Ranker:
 
     @cached_property
     def _links(self) -> Links:
-        with self.graph.shards.scope() as arcs:
-            return links_between(arcs, self.graph.directed)[0]
+        return on_shards(self.graph, lambda arcs: links_between(arcs, self.graph.directed)[0])
 
     def fits_its_graph(self) -> bool:
         """Whether the candidates' last column holds this graph's log degrees, in a sample of the rows."""

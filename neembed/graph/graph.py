@@ -1,13 +1,13 @@
 """The graph that models are fitted to."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, WorkerLost
 from neembed.base.ids import as_ids, to_numpy
 from neembed.base.memory import require_memory
 from neembed.graph.adjacency import Adjacency
@@ -16,7 +16,7 @@ from neembed.graph.matrices import add_scipy
 from neembed.graph.numbering import Numbering
 from neembed.graph.objects import add_networkx
 from neembed.graph.options import Options
-from neembed.graph.partitioned import Lineage, build_parts
+from neembed.graph.partitioned import MAX_LOSSES, Lineage, build_parts
 from neembed.graph.relations import join, listed
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import union
@@ -27,6 +27,8 @@ from neembed.graph.views import as_html
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
+
+T = TypeVar("T")
 
 
 class Graph:
@@ -213,6 +215,15 @@ class Graph:
 
     def __reduce__(self) -> tuple[type, tuple[Parts]]:
         return type(self), (self._parts._replace(adjacency=self.adjacency),)
+
+
+def on_shards(graph: Graph, job: Callable[[ArcShards], T]) -> T:
+    """A short job's result, which must hold no shards. After a lost worker it runs again, on those built anew."""
+    for _ in range(MAX_LOSSES):
+        with graph.shards.scope() as arcs, suppress(WorkerLost):
+            return job(arcs)
+    with graph.shards.scope() as arcs:
+        return job(arcs)
 
 
 def with_arcs(graph: Graph, adjacency: Adjacency | ArcShards, num_edges: int) -> Graph:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids, of_type, to_numpy
 from neembed.graph.builder import ROLES
-from neembed.graph.graph import Graph
+from neembed.graph.graph import Graph, on_shards
 from neembed.graph.names import normal
 from neembed.graph.types import Pair, column_types, prefixes
 
@@ -26,7 +26,8 @@ def types_of(graph: Graph) -> Types:
     """A graph has types if every id starts with one, even if it was written out and then read as plain."""
     if graph not in _TYPES:
         types = list(graph.node_types or prefixes(graph.ids))
-        linked = graph.shards.linked([of_type(graph.ids, name) for name in types]) if types else np.empty((0, 0), bool)
+        kinds = [of_type(graph.ids, name) for name in types]
+        linked = on_shards(graph, lambda arcs: arcs.linked(kinds)) if types else np.empty((0, 0), bool)
         _TYPES[graph] = {name: list(compress(types, row)) for name, row in zip(types, linked | linked.T, strict=True)}
     return _TYPES[graph]
 

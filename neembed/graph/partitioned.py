@@ -15,7 +15,7 @@ from neembed.runtime import Runtime, choose_runtime
 
 Build = Callable[[Runtime | None], Parts]  # on a runtime's workers, or with None in this process's memory
 
-_MAX_LOSSES = 4  # something keeps killing the workers
+MAX_LOSSES = 4  # something keeps killing the workers
 
 
 def build_parts(build: Build, gather: Any, client: Any) -> tuple[Parts, "Lineage | None"]:
@@ -61,7 +61,7 @@ class Lineage:
 
 
 def _built_despite_losses(build: Build, runtime: Runtime) -> Parts:
-    for _ in range(_MAX_LOSSES):
+    for _ in range(MAX_LOSSES):
         try:
             parts = build(runtime)
             ArcShards.of(parts.adjacency).fingerprint()  # while every shard is there

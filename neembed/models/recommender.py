@@ -21,7 +21,7 @@ from neembed.embedding.queries import links_of, scores_of_pairs
 from neembed.embedding.ranker import Ranker
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.graph import with_arcs
+from neembed.graph.graph import on_shards, with_arcs
 from neembed.graph.holding_out import few_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
@@ -165,9 +165,8 @@ class Recommender(DeepWalk):
         settings = list(product(grid["popularity"], grid["blend"]))
         if len(settings) == 1 or graph.num_edges < 10 * _MIN_PAIRS:
             return settings[0]
-        with graph.shards.scope() as arcs:
-            wanted, arcs = min(graph.num_edges // 10, _MAX_PAIRS), arcs.changed(Adjacency.without_loops)
-            ends = few_to_hold_out(arcs, graph.directed, wanted, parameters["seed"])
+        how = graph.directed, min(graph.num_edges // 10, _MAX_PAIRS), parameters["seed"]
+        ends = on_shards(graph, lambda arcs: few_to_hold_out(arcs.changed(Adjacency.without_loops), *how))
         if len(ends[0]) < _MIN_PAIRS:
             return settings[0]
         gains: dict[Any, float] = {}

@@ -17,6 +17,7 @@ from clusters import assert_clean, cluster_client, dask_scheduler, leftovers, wa
 from samples import bits, communities, model_and_data
 
 import neembed as ne
+from neembed.graph.graph import on_shards
 
 
 @pytest.fixture(scope="module")
@@ -223,6 +224,15 @@ def test_a_graph_in_shards_outlives_workers_killed_while_building_and_training(f
         model.fit(graph, client=fragile, checkpoint=tmp_path / "saved", checkpoint_every=0, callbacks=[kill])
     assert any("again from its source" in str(warning.message) for warning in caught)
     assert bits(model) == expected
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
+
+
+def test_a_short_job_on_the_graph_runs_again_after_a_loss(fragile, tmp_path):
+    count_loops = kill_once(tmp_path / "killed", lambda shard: shard.count_loops())
+    graph = ne.Graph.from_edges([(1, 1), (1, 2), (2, 3), (3, 3)], gather=False, client=fragile)
+    with closing(graph), pytest.warns(UserWarning, match="again from its source"):
+        assert on_shards(graph, lambda arcs: sum(arcs.group.map(count_loops))) == 2
     assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
     assert_clean(fragile)
 

@@ -21,7 +21,8 @@ def run(tmp_path):
 
 
 def test_every_option_is_a_flag():
-    assert list(READING_OPTIONS) == list(inspect.signature(read_graph).parameters)[1:]
+    options = set(inspect.signature(read_graph).parameters) - {"path", "gather", "client"}  # those are the cluster's
+    assert set(READING_OPTIONS) == options | {"relation"}
 
 
 def test_info_says_what_was_read(run):
