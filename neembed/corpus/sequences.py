@@ -20,7 +20,7 @@ from scipy.sparse import csr_array
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.threaded_bag import threaded_bag
 from neembed.corpus.tokens import TokenIndex, Vocabulary, count_vocabulary, encode_piece, pack_sequences
-from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.corpus.windows import Ragged, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
@@ -79,7 +79,7 @@ def _hashes(piece: pa.RecordBatch, first_token: int, first_sequence: int) -> tup
     return int(hash_by_position(tokens, first_token)), int(hash_by_position(np.diff(offsets), first_sequence))
 
 
-def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: int | None) -> list[Packed]:
+def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: int | None) -> list[Ragged]:
     """The tokens in each (start, end), with up to `margin` more of the sequences that it cuts."""
     tokens, offsets = _arrays(piece)
     firsts, stops = np.searchsorted(offsets, spans[:, 0], side="right") - 1, np.searchsorted(offsets, spans[:, 1])
@@ -91,7 +91,7 @@ def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: 
         positions.append(np.arange(first, stop))
     bounds = np.cumsum(np.concatenate([[0], *lengths]))
     return [
-        Packed(
+        Ragged(
             np.concatenate(runs), bounds, None if first_sequence is None else first_sequence + np.concatenate(positions)
         )
     ]

@@ -22,8 +22,8 @@ def write_walks(graph: Graph, file: BinaryIO, name: str, **parameters: Any) -> i
     is_parquet = name.lower().endswith(".parquet")
     ids = pa.array(graph.ids) if is_parquet else _spelled(graph)
     walks = (
-        pa.LargeListArray.from_arrays(packed.offsets, ids.take(packed.tokens))
-        for packed in map(walker.walk, walker.split(numbers))
+        pa.LargeListArray.from_arrays(made.offsets, ids.take(made.tokens))
+        for made in map(walker.walk, walker.split(numbers))
     )
     if is_parquet:
         _write_parquet(walks, ids.type, file)

@@ -13,18 +13,18 @@ import dask.bag
 import numpy as np
 
 from neembed.base import checks
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, WorkerLost
 from neembed.base.ids import of_type
 from neembed.base.threads import Pool
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.stepping import Stepper, Turn, walk_in_steps
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.walk_types import TypedSteps, checked_metapaths
-from neembed.corpus.windows import Packed, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.corpus.windows import Ragged, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph import Graph, require_graph
 from neembed.graph.shards import ArcShards
 from neembed.kernels.streams import permute, stream_key
-from neembed.kernels.walks import pack_walks
+from neembed.kernels.walks import join_walks
 from neembed.kernels.windows import count_tokens
 from neembed.runtime.broadcast import Broadcast
 from neembed.table import slice_of
@@ -69,8 +69,10 @@ class Walker:
         self._is_biased, self._routes = bool(factors), steps.routes() if steps else None
         table_bytes = arcs.weighted * (16 if factors else 8)
         key = factors, steps and steps.key
-        self._shards = arcs.derive_once(key, Stepper, factors, steps, bytes_per_arc=table_bytes)
-        self._bytes = arcs.bytes_copied(4 + table_bytes, 8 * (len(steps.types) + 2 if steps else 1))
+        node_bytes = 8 * (len(steps.types) + 2 if steps else 1)
+        sizes = {"bytes_per_arc": table_bytes, "bytes_per_node": node_bytes if steps else 0}
+        self._shards = arcs.derive_once(key, Stepper, factors, steps, **sizes)
+        self._bytes = arcs.bytes_copied(4 + table_bytes, node_bytes)
         self._is_in_steps = len(arcs.group.workers) > 1
         least = stepped_tokens(self.num_nodes, len(arcs.group.workers))
         self._run_tokens = (least, 2 * least) if self._is_in_steps else _PART_TOKENS
@@ -78,7 +80,7 @@ class Walker:
     def __sizeof__(self) -> int:
         return self._bytes
 
-    def walk(self, numbers: range) -> Packed:
+    def walk(self, numbers: range) -> Ragged:
         starts, turn = np.arange(numbers.start, numbers.stop), Turn(stream_key(self._seed, "walks"), numbers.start, 0)
         permute(starts, self.num_starts, stream_key(self._seed, "starts"))
         if self._is_in_steps and len(starts):
@@ -86,8 +88,8 @@ class Walker:
         else:
             walks = plain(*self._shards.group.ask(Stepper.walk, {0: (starts, turn, self.length)}))
         tokens, offsets = walks.reshape(-1), np.empty(len(numbers) + 1, np.int64)
-        pack_walks(walks, tokens, offsets)
-        return Packed(tokens if offsets[-1] == len(tokens) else tokens[: offsets[-1]].copy(), offsets)
+        join_walks(walks, tokens, offsets)
+        return Ragged(tokens if offsets[-1] == len(tokens) else tokens[: offsets[-1]].copy(), offsets)
 
     def split(self, numbers: range, wanted: int = 1) -> list[range]:
         """Runs of a handy size: a multiple of `wanted` of them, unless they would be tiny."""
@@ -148,14 +150,19 @@ def random_walks(
 
 
 def _listed(walker: Walker, ids: np.ndarray, numbers: range) -> list[list[Any]]:
-    packed = walker.walk(numbers)
-    if len(ids) < len(packed.tokens):
+    try:
+        made = walker.walk(numbers)
+    except WorkerLost:  # by now its address may be a sound worker's, whose shard was freed
+        raise WorkerLost(
+            "The graph of these walks has lost a worker, or was closed. Call random_walks again."
+        ) from None
+    if len(ids) < len(made.tokens):
         ids = ids.astype(object, copy=False)  # one int for each node, not for each step: a fifth of the memory
-    names = ids[packed.tokens].tolist()
-    return [names[start:end] for start, end in pairwise(packed.offsets.tolist())]
+    names = ids[made.tokens].tolist()
+    return [names[start:end] for start, end in pairwise(made.offsets.tolist())]
 
 
-def _packed(walker: Broadcast[Walker], numbers: range) -> list[Packed]:
+def _ragged(walker: Broadcast[Walker], numbers: range) -> list[Ragged]:
     return [walker.value.walk(numbers)]
 
 
@@ -166,11 +173,11 @@ def _count_walks(
     (counts, alone), lock = np.zeros((2, walker.num_nodes), np.int64), threading.Lock()
 
     def count(numbers: range) -> int:
-        packed = walker.walk(numbers)
-        lengths = np.diff(packed.offsets)
+        made = walker.walk(numbers)
+        lengths = np.diff(made.offsets)
         with lock:
-            count_tokens(packed.tokens, counts)
-            count_tokens(packed.tokens[packed.offsets[:-1][lengths == 1]], alone)
+            count_tokens(made.tokens, counts)
+            count_tokens(made.tokens[made.offsets[:-1][lengths == 1]], alone)
         return expected_pairs(lengths, window)
 
     with closing(Pool(threads)) as pool:
@@ -233,6 +240,6 @@ class WalkCorpus:
             for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
                 in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
                 runs += self._walker.split(in_epoch, threads)
-            return bag_of_calls(_packed, ((walker, run) for run in runs))
+            return bag_of_calls(_ragged, ((walker, run) for run in runs))
 
         return Feed(bag, WindowPairing(grid, self._window, self._keep_chances), walker)

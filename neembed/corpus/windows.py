@@ -20,7 +20,7 @@ _PARTS_PER_SLICE = 16  # for the threads
 _NO_WINDOWS = np.empty((0, 4), np.int32)
 
 
-class Packed(NamedTuple):
+class Ragged(NamedTuple):
     """Sequences, end to end. A token stored as ~token is only a context: its own window is in another episode."""
 
     tokens: np.ndarray  # int32
@@ -96,7 +96,7 @@ class WindowPairing:
     spreads_negatives: bool = False
 
     def expand(
-        self, parts: Sequence[Packed], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
+        self, parts: Sequence[Ragged], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
     ) -> list[Cells] | list[PackedCells]:
         """Each pass has a task for each part or each partition. One for both would hold the GIL long."""
         if self.grid.packed:
@@ -113,7 +113,7 @@ class WindowPairing:
         return list(pool.map(pair_up, indices, sizes, np.split(buffer.take(ends[-1]), ends[:-1])))
 
     def _expand_in_slices(
-        self, parts: Sequence[Packed], episode: int, partitions: range, pool: Executor
+        self, parts: Sequence[Ragged], episode: int, partitions: range, pool: Executor
     ) -> list[PackedCells]:
         layout = self.grid.layout
         cells = [PackedCells(layout.input_rows(number), int(layout.sizes.max())) for number in partitions]
@@ -129,7 +129,7 @@ class WindowPairing:
         return cells
 
     def _frame(
-        self, parts: Sequence[Packed], position: int, episode: int, partitions: range, pool: Executor
+        self, parts: Sequence[Ragged], position: int, episode: int, partitions: range, pool: Executor
     ) -> _Framed:
         """`position` is that of the first token in the episode."""
         bits, origins = self.grid.layout.bits, np.cumsum([0, *(len(part.tokens) for part in parts)])
@@ -153,7 +153,7 @@ class WindowPairing:
         list(pool.map(frame, range(len(parts))))
         return _Framed(windows, bounds, codes, origins, bits)
 
-    def _encode(self, part: Packed, episode: int, position: int, codes: np.ndarray) -> _Encoded:
+    def _encode(self, part: Ragged, episode: int, position: int, codes: np.ndarray) -> _Encoded:
         radii, offsets = np.empty(len(part.tokens), np.int32), np.empty(len(part.offsets), np.int64)
         layout, key = self.grid.layout, stream_key(self.grid.seed, "windows", episode)
         encode_tokens(
@@ -172,7 +172,7 @@ class WindowPairing:
         return _Encoded(codes, radii, offsets, sequence_codes)
 
 
-def _slices(parts: Sequence[Packed]) -> Iterator[tuple[int, list[Packed]]]:
+def _slices(parts: Sequence[Ragged]) -> Iterator[tuple[int, list[Ragged]]]:
     """Each slice's first position, and its sequences in small parts. A sequence is in the slice where it starts."""
     origins = np.cumsum([0, *(len(part.tokens) for part in parts)]).tolist()
     count, pieces = count_slices(origins[-1]), defaultdict(list)
@@ -181,6 +181,6 @@ def _slices(parts: Sequence[Packed]) -> Iterator[tuple[int, list[Packed]]]:
         cuts = np.concatenate([[0], offsets[:-1].searchsorted(marks - origin), [len(offsets) - 1]])
         for mark in np.flatnonzero(np.diff(cuts)):
             own, sequences = offsets[cuts[mark] : cuts[mark + 1] + 1], slice(*cuts[mark : mark + 2])
-            piece = Packed(tokens[own[0] : own[-1]], own - own[0], None if positions is None else positions[sequences])
+            piece = Ragged(tokens[own[0] : own[-1]], own - own[0], None if positions is None else positions[sequences])
             pieces[mark // _PARTS_PER_SLICE].append((origin + int(own[0]), piece))
     return ((some[0][0], [piece for _, piece in some]) for some in pieces.values())

@@ -92,7 +92,7 @@ class Reading:
 
 class Builder:
     def __init__(self, options: Options, name: str, rows: RowStore | None = None) -> None:
-        self.options, self.name, self.reading, self._rows = options, name, Reading(), rows or HeldRows()
+        self.options, self.name, self.reading, self.rows = options, name, Reading(), rows or HeldRows()
 
     @classmethod
     def build(cls, options: Options, name: str, read: Callable[[Any], None], runtime: Runtime | None) -> Parts:
@@ -105,7 +105,7 @@ class Builder:
 
     def read_each(self, read: Callable[["Builder", Any], None], items: list[Any]) -> None:
         """read(builder, item) for each file or table, or what a Dask task gives, wherever the rows are to be kept."""
-        self._rows.read_each(self, read, items)
+        self.rows.read_each(self, read, items)
 
     def take_in(self, other: Reading, first_batch: int) -> None:
         """What another builder has read, as if this one had."""
@@ -129,7 +129,7 @@ class Builder:
     def note(self, question: str | None, finding: Finding, answer: str = "") -> None:
         if finding.clue.warn:
             is_first = question not in self.reading.evidence
-            self.reading.doubts.append((finding.as_doubt(), self._rows.count, question if is_first else None))
+            self.reading.doubts.append((finding.as_doubt(), self.rows.count, question if is_first else None))
         if question is not None:
             self.explain(question, f"{answer}, by {finding.clue.sign}" if answer else finding.clue.sign)
 
@@ -157,7 +157,7 @@ class Builder:
 
     def begin(self, layout: ColumnRoles, place: str) -> None:
         """Start a file or partition, which must agree with those before it."""
-        self.reading.file_starts.append(self._rows.count)
+        self.reading.file_starts.append(self.rows.count)
         if layout.sides is None:
             layout = layout._replace(sides=ROLES if self.options.bipartite else self.options.types)
         self._agree(layout, place)
@@ -189,10 +189,10 @@ class Builder:
         if len(sources):
             if (layout := self.reading.layout) and layout.certainty == "guess" and self.reading.only_timestamps:
                 self.reading.only_timestamps = _are_timestamps(weights)
-            self._rows.add(self._on_side(sources, 0), self._on_side(targets, 1), weights, two_way)
+            self.rows.add(self._on_side(sources, 0), self._on_side(targets, 1), weights, two_way)
 
     def add_nodes(self, ids: pa.Array, side: int | None = None) -> None:
-        self._rows.add_nodes(ids if side is None else self._on_side(ids, side))
+        self.rows.add_nodes(ids if side is None else self._on_side(ids, side))
 
     def _on_side(self, ids: pa.Array, side: int) -> pa.Array:
         if not ((layout := self.reading.layout) and layout.sides):
@@ -202,20 +202,20 @@ class Builder:
 
     def finish(self) -> Parts:
         options, reading = self.options, self.reading
-        if not self._rows.count or reading.layout is None:
+        if not self.rows.count or reading.layout is None:
             raise self._no_edges()
         for nodes in self._callers_nodes(reading.layout):
             self.add_nodes(nodes)
         layout = self._settle_weights(reading.layout)
         directed = reading.saw_arcs if options.directed is None else options.directed
-        counts = Counts(to_numpy(self._rows.number(self.name)), self._rows)
+        counts = Counts(to_numpy(self.rows.number(self.name)), self.rows)
         may_slip = options.id_type is None and not options.is_relation  # whose types are judged one by one
         slipped = (
             [f"{self.name} {slip}" for slip in slips(counts.ids)] if may_slip else []
         )  # before a prefix hides them
         if layout.spaces and not layout.sides and Census(counts).shared_ids():
             reading.layout = layout = layout._replace(sides=layout.spaces)
-            counts = Counts(self._keep_apart(layout, counts), self._rows)
+            counts = Counts(self._keep_apart(layout, counts), self.rows)
         release_memory()
         for doubt in (*slipped, *self._doubts(counts)):
             self.warn(doubt)
@@ -226,7 +226,7 @@ class Builder:
         ids, limit = counts.ids, None if options.count_repeats else options.min_weight
         rules = Rules(directed, layout.weight is not None, options.count_repeats, limit)
         del counts
-        arcs, tally, dropped = self._rows.link(len(ids), rules)
+        arcs, tally, dropped = self.rows.link(len(ids), rules)
         self._remark_on_dropped(dropped, limit)
         if arcs is None:
             raise self._no_edges()
@@ -271,13 +271,13 @@ class Builder:
             numbering.add(column)
         ids, columns = numbering.finish(self.name)
         positions[counts.sides] = np.concatenate(columns[:2])
-        self._rows.renumber(positions)
+        self.rows.renumber(positions)
         self.remark(f"The two kinds of node share ids, so each id starts with {' or '.join(layout.sides or ())}.")
         return to_numpy(ids)
 
     def _doubts(self, counts: Counts) -> Iterator[str]:
         """The warnings of the evidence, once for each clue."""
-        evidence, batches = self.reading.evidence, self._rows.count
+        evidence, batches = self.reading.evidence, self.rows.count
         starts, settled = sorted({*self.reading.file_starts, batches}), dict[tuple[str, str], Any]()
         for doubt, first, question in self.reading.doubts:
             while first < batches and doubt.advice:

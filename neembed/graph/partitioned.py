@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -37,14 +38,17 @@ class Lineage:
     def sound(self, arcs: ArcShards) -> ArcShards:
         """These shards if all of them still answer, or else new ones."""
         try:
-            arcs.group.ask(len, dict.fromkeys(range(len(arcs.group.workers)), ()))
+            arcs.group.map(len)  # by tasks, since a paused worker still answers calls
         except WorkerLost as lost:
             with closing(arcs.group.runtime().widened()) as runtime:
                 arcs.close()
                 if not runtime.go_on_without(lost):
-                    raise
+                    raise WorkerLost(f"{lost} The graph's edges are gone: read it again.", lost.address) from None
                 warn(f"{lost} Building the graph again from its source.")
-                return self._rebuilt(runtime)
+                try:
+                    return self._rebuilt(runtime)
+                except CancelledError:
+                    raise WorkerLost(f"{lost} The graph's source went with it. Read the graph from files.") from None
         return arcs
 
     def _rebuilt(self, runtime: Runtime) -> ArcShards:
@@ -63,8 +67,10 @@ class Lineage:
 def _built_despite_losses(build: Build, runtime: Runtime) -> Parts:
     for _ in range(MAX_LOSSES):
         try:
-            parts = build(runtime)
-            ArcShards.of(parts.adjacency).fingerprint()  # while every shard is there
+            with ExitStack() as unless_done:
+                parts = build(runtime)
+                unless_done.enter_context(closing(ArcShards.of(parts.adjacency))).fingerprint()  # while all are there
+                unless_done.pop_all()
             return parts
         except WorkerLost as lost:
             if not runtime.go_on_without(lost):

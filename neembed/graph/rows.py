@@ -44,10 +44,17 @@ class Rules(NamedTuple):
 
 class RowStore(Protocol):
     count: int  # of batches
+    location: str = ""  # empty if they are read in this process
 
     def add(self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: Any) -> None: ...
 
     def add_nodes(self, ids: pa.Array) -> None: ...
+
+    def compute(self, tasks: list[Any]) -> list[Any]:
+        """Dask's, where the rows are read."""
+        import dask
+
+        return list(dask.compute(*tasks))
 
     def read_each(self, builder: Any, read: Callable[[Any, Any], None], items: list[Any]) -> None:
         """read(builder, item) for files or partitions, or the same with builders that this one then takes in."""
@@ -98,10 +105,8 @@ class HeldRows(RowStore):
 
     def read_each(self, builder: Any, read: Callable[[Any, Any], None], items: list[Any]) -> None:
         if items and hasattr(items[0], "dask"):
-            import dask
-
             # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
-            items = list(dask.compute(*items))
+            items = self.compute(items)
         items = items[::-1]
         while items:
             read(builder, items.pop())

@@ -122,13 +122,18 @@ class ArcShards:
         return 0 if self.group.location else per_arc * self.num_arcs + per_node * self.num_nodes
 
     def derive(
-        self, make: Callable[..., T], *arguments: Any, each: Sequence[Any] | None = None, bytes_per_arc: int = 0
+        self,
+        make: Callable[..., T],
+        *arguments: Any,
+        each: Sequence[Any] | None = None,
+        bytes_per_arc: int = 0,
+        bytes_per_node: int = 0,
     ) -> ByNode[T]:
         """make(shard, *arguments), held beside each shard. A shard's own item of `each` is one more argument."""
         runtime, workers = self.group.runtime(), self.group.workers
         sizes = (bytes_per_arc * np.diff(self.offsets[self.by_node.bounds])).tolist()
-        if bytes_per_arc:
-            footprint = Footprint(len(workers), max(sizes) * len(workers))
+        if bytes_per_arc or bytes_per_node:
+            footprint = Footprint(len(workers), max(sizes) * len(workers), shared=bytes_per_node * self.num_nodes)
             way_out = "Keep the graph on a Dask cluster, with gather=False."
             runtime.place(footprint, "This job's copy of the graph", way_out, len(workers))
         own = [()] * len(workers) if each is None else [(item,) for item in each]
@@ -136,14 +141,14 @@ class ArcShards:
         self._derived.callback(group.close)
         return ByNode(group, self.by_node.bounds)
 
-    def derive_once(self, key: Any, make: Callable[..., T], *arguments: Any, bytes_per_arc: int = 0) -> ByNode[T]:
+    def derive_once(self, key: Any, make: Callable[..., T], *arguments: Any, **sizes: Any) -> ByNode[T]:
         if key not in self._kept:
-            self._kept[key] = self.derive(make, *arguments, bytes_per_arc=bytes_per_arc)
+            self._kept[key] = self.derive(make, *arguments, **sizes)
         return self._kept[key]
 
     def changed(self, function: Callable[..., Adjacency], *arguments: Any, bytes_per_arc: int = 12) -> "ArcShards":
         """Other arcs or weights. The function may leave arcs out, but adds none."""
-        by_node = self.derive(function, *arguments, bytes_per_arc=bytes_per_arc)
+        by_node = self.derive(function, *arguments, bytes_per_arc=bytes_per_arc, bytes_per_node=8)
         return self.adopt(ArcShards.in_group(by_node, any(by_node.group.map(_is_weighted))))
 
     def replaced(self, function: Callable[..., Adjacency], *arguments: Any) -> "ArcShards":

@@ -1,7 +1,8 @@
 """Arcs that come in any order, on any workers, become shards: an external sort.
 
-Each worker writes sorted runs to its disk. A sample of their keys, by hash, says how many distinct arcs there are and
-where to cut them. Each owner then merges one bucket of keys at a time from all the runs. Keys are as in `merge`.
+Each worker writes sorted runs to its disk. A sample of their keys by hash says how many distinct arcs there are and who
+owns which. A sample by position cuts them into buckets, which each owner merges one at a time from all the runs. Keys
+are as in `merge`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,11 +21,11 @@ from neembed.runtime.spool import ArraySpool
 
 _BUCKET_KEYS = 2**21
 _SAMPLE_BITS = 18  # about so many keys are sampled
-_MERGING_BYTES = 40 * _BUCKET_KEYS
+_MERGING_BYTES = 40  # for each key of a bucket
 
 
 class Run(NamedTuple):
-    """Some rows. With `both_ways`, each also gives the arc back."""
+    """Some rows. With `both_ways`, each also gives the arc back. In a weighted sort, no weights mean 1 each."""
 
     sources: np.ndarray
     targets: np.ndarray
@@ -32,11 +33,14 @@ class Run(NamedTuple):
     both_ways: bool
 
 
+Runs = Callable[..., Iterable[Run]]
+
+
 class RunSource(NamedTuple):
     """runs(shard, *arguments) gives the rows of each shard of a group."""
 
     group: ActorGroup[Any]
-    runs: Callable[..., Iterable[Run]]
+    runs: Runs
     arguments: tuple
     max_arcs: int
 
@@ -51,18 +55,22 @@ def sort_arcs(sources: Sequence[RunSource], num_nodes: int, weighted: bool) -> t
     with ExitStack() as stack:
         groups = []
         for group, runs, arguments, _ in sources:
-            calls = [(group.colocated(), runs, arguments, skipped_bits)] * len(group.workers)
+            calls = [(group.colocated(), runs, arguments, weighted, skipped_bits)] * len(group.workers)
             groups.append(stack.enter_context(closing(runtime.start(_SortedRuns, group.workers, calls))))
-        rows, samples = zip(*(facts for group in groups for facts in group.map(_SortedRuns.facts)), strict=True)
-        sample = np.sort(np.concatenate(samples))
-        distinct = sample[run_starts(sample >> 1)]
+        rows, *samples = zip(*(facts for group in groups for facts in group.map(_SortedRuns.facts)), strict=True)
+        by_hash, by_position = (np.sort(np.concatenate(sample)) & ~1 for sample in samples)
+        distinct = by_hash[run_starts(by_hash)]
+        most_repeats = int(np.unique_counts(by_position).counts.max(initial=1)) - 1 << skipped_bits  # never parted
 
         arc_bytes = (4 + 8 * weighted) * len(distinct) << skipped_bits
         what, way_out = f"A graph of about {len(distinct) << skipped_bits:,} arcs", "Keep it on a Dask cluster."
-        workers = runtime.place(Footprint(4096, arc_bytes, shared=8 * num_nodes + _MERGING_BYTES), what, way_out)
+        if most_repeats > _BUCKET_KEYS:
+            what += f", one of them in about {most_repeats:,} weighted rows that could be summed beforehand,"
+        shared = 8 * num_nodes + _MERGING_BYTES * (_BUCKET_KEYS + most_repeats)
+        workers = runtime.place(Footprint(4096, arc_bytes, shared=shared), what, way_out)
         middles = distinct[np.arange(1, len(workers)) * len(distinct) // len(workers)] if len(distinct) else []
         bounds = np.concatenate([[0], np.resize(middles, len(workers) - 1).astype(np.int64) >> 32, [num_nodes]])
-        cuts = np.union1d(bounds << 32, sample[:: max(1, _BUCKET_KEYS >> skipped_bits)] & ~1)
+        cuts = np.union1d(bounds << 32, by_position[:: max(1, _BUCKET_KEYS >> skipped_bits)])
         room = np.sum([sizes for group in groups for sizes in group.map(_SortedRuns.cut, cuts)], axis=0)
 
         firsts = cuts.searchsorted(bounds << 32)
@@ -89,7 +97,7 @@ def union(parts: Sequence[tuple[ArcShards, np.ndarray]], num_nodes: int) -> ArcS
         if weighted and len(plain_parts) > 1:
             plain_parts = [(stack.enter_context(closing(union(plain_parts, num_nodes))), np.arange(num_nodes))]
         sources = [
-            RunSource(arcs.group, _renumbered, (positions, bool(weighted)), arcs.num_arcs)
+            RunSource(arcs.group, _renumbered, (positions,), arcs.num_arcs)
             for arcs, positions in (*weighted, *plain_parts)
         ]
         return sort_arcs(sources, num_nodes, bool(weighted))[0]
@@ -103,29 +111,30 @@ def _both_ways(shard: Adjacency, max_weight: float) -> Iterator[Run]:
         yield Run(sources, targets, weights, both_ways=True)
 
 
-def _renumbered(shard: Adjacency, positions: np.ndarray, weighted: bool) -> Iterator[Run]:
+def _renumbered(shard: Adjacency, positions: np.ndarray) -> Iterator[Run]:
     positions = positions.astype(np.int32, copy=False)
     for sources, targets, weights in shard.pieces():
-        weights = np.ones(len(sources)) if weighted and weights is None else weights
         yield Run(positions[sources], positions[targets], weights, both_ways=False)
 
 
 class _SortedRuns:
     def __init__(
-        self, _peers: Peers, shard: Any, runs: Callable[..., Iterable[Run]], arguments: tuple, skipped_bits: int
+        self, _peers: Peers, shard: Any, runs: Runs, arguments: tuple, weighted: bool, skipped_bits: int
     ) -> None:
-        self._spool, self._rows, self._samples = ArraySpool(), 0, [np.empty(0, np.int64)]
-        self._runs: list[tuple[Any, Any]] = []
+        self._spool, self._rows, self._runs = ArraySpool(), 0, list[tuple[Any, Any]]()
+        by_hash, by_position, count = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0
         for run in runs(shard, *arguments):
-            keys, weights = _sorted_keys(run)
+            keys, weights = _sorted_keys(run, weighted)
             self._runs.append((self._spool.write(keys), None if weights is None else self._spool.write(weights)))
             hashes = (keys >> 1).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-            self._samples.append(keys[hashes <= np.uint64(2 ** (64 - skipped_bits) - 1)])
-            self._rows += len(run.sources)
+            by_hash.append(np.unique(keys[hashes <= np.uint64(2 ** (64 - skipped_bits) - 1)]))
+            by_position.append(keys[-count % 2**skipped_bits :: 2**skipped_bits].copy())
+            self._rows, count = self._rows + len(run.sources), count + len(keys)
+        self._samples = np.concatenate(by_hash), np.concatenate(by_position)
         release_memory()
 
-    def facts(self) -> tuple[int, np.ndarray]:
-        return self._rows, np.concatenate(self._samples)
+    def facts(self) -> tuple[int, np.ndarray, np.ndarray]:
+        return self._rows, *self._samples
 
     def cut(self, cuts: np.ndarray) -> np.ndarray:
         """Bucket i has the keys from cuts[i] up to the next. Returns how many of each are here."""
@@ -146,7 +155,7 @@ class _SortedRuns:
         release_memory()
 
 
-def _sorted_keys(run: Run) -> tuple[np.ndarray, np.ndarray | None]:
+def _sorted_keys(run: Run, weighted: bool) -> tuple[np.ndarray, np.ndarray | None]:
     sources, targets, weights, both_ways = run
     back = np.flatnonzero(sources != targets) if both_ways else np.empty(0, np.int64)
     keys = np.empty(len(sources) + len(back), np.int64)
@@ -154,7 +163,8 @@ def _sorted_keys(run: Run) -> tuple[np.ndarray, np.ndarray | None]:
     pack(targets[back], sources[back], True, keys[len(sources) :])
     if weights is None:
         keys.sort()
-        return keys[run_starts(keys)], None
+        starts = run_starts(keys)  # counts add up exactly in any order, and other weights must wait for all their rows
+        return keys[starts], np.diff(np.flatnonzero(starts), append=len(keys)).astype(np.float64) if weighted else None
     order = np.argsort(keys)
     return keys[order], np.concatenate([weights, weights[back]])[order]
 

@@ -89,10 +89,9 @@ class _RowShard:
         waiting: list[EdgeBatch] = []
         for place, number in enumerate(self._batches, 1):
             waiting.append(rules.apply(self._load(number))[0])
-            if 2 * (count := sum(len(it.sources) for it in waiting)) > _PIECE_ROWS or place == len(self._batches):
+            if 2 * sum(len(it.sources) for it in waiting) > _PIECE_ROWS or place == len(self._batches):
                 sources, targets = (np.concatenate([batch[side] for batch in waiting]) for side in (0, 1))
-                weights = np.ones(count) if rules.count_repeats else None
-                weights = np.concatenate([batch.weights for batch in waiting]) if rules.has_weights else weights
+                weights = np.concatenate([batch.weights for batch in waiting]) if rules.has_weights else None
                 waiting = []
                 yield Run(sources, targets, weights, both_ways=not rules.directed)
 
@@ -124,6 +123,7 @@ class SpooledRows(RowStore):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self.count, self._rows, self._nodes = runtime, 0, 0, list[pa.Array]()
         self._group = runtime.start(_RowShard, runtime.workers, [()] * len(runtime.workers))
+        self.location = self._group.location
         self._pieces: list[list[_Piece]] = [[] for _ in runtime.workers]
         self._firsts: list[list[int]] = [[] for _ in runtime.workers]  # each piece's first batch, among all
 
@@ -132,6 +132,9 @@ class SpooledRows(RowStore):
 
     def add_nodes(self, ids: pa.Array) -> None:
         self._nodes.append(ids)
+
+    def compute(self, tasks: list[Any]) -> list[Any]:
+        return self._runtime.compute(tasks)
 
     def read_each(self, builder: Any, read: Callable[[Any, Any], None], items: list[Any]) -> None:
         import dask

@@ -152,19 +152,30 @@ def _add_dask_frame(builder: Builder, frame: Any) -> None:
     def head(partition: Any) -> Any:
         return _flat(partition.iloc[:SAMPLE_ROWS]).copy()
 
-    def narrow(partition: Any, number: int, wanted: list[int]) -> tuple[int, Any]:
-        return number, _flat(partition).iloc[:, wanted].reset_index(drop=True).copy()
-
     partitions = frame.to_delayed()
-    heads = (dask.compute(*map(dask.delayed(head), some)) for some in (partitions[:1], partitions[1:]))
+    heads = (builder.rows.compute(list(map(dask.delayed(head), some))) for some in (partitions[:1], partitions[1:]))
     first = next((rows for some in heads for rows in some if not rows.empty), None)
     if first is None:
         return
-    wanted = _frame_reader(builder, first).wanted
-    if first.shape[1] == frame.shape[1] and frame.columns.is_unique:  # Dask can then leave the others unread
-        partitions, wanted = frame[list(frame.columns[wanted])].to_delayed(), list(range(len(wanted)))
-    narrowed = [dask.delayed(narrow)(partition, number, wanted) for number, partition in enumerate(partitions)]
+    wanted, labels = _frame_reader(builder, first).wanted, first.columns
+    if first.shape[1] == frame.shape[1] and labels.is_unique:  # Dask can then leave the others unread
+        partitions = frame[list(labels[wanted])].to_delayed()
+    narrow = dask.delayed(partial(_narrowed, builder.name, labels, wanted))
+    narrowed = [narrow(partition, number) for number, partition in enumerate(partitions)]
     builder.read_each(partial(_add_partition, first), narrowed)
+
+
+def _narrowed(name: str, labels: Any, wanted: list[int], partition: Any, number: int) -> tuple[int, Any]:
+    """Dask does not promise that partitions have their columns in one order, or even the same ones."""
+    frame = _flat(partition)
+    if not frame.columns.equals(labels):
+        if not (frame.columns.is_unique and labels.is_unique and labels[wanted].isin(frame.columns).all()):
+            raise InputError(
+                f"{name}, partition {number} has the columns {list(frame.columns)}, but the edges are in "
+                f"{list(labels[wanted])}. Give all partitions the same columns."
+            )
+        wanted = frame.columns.get_indexer(labels[wanted])
+    return number, frame.iloc[:, wanted].reset_index(drop=True).copy()
 
 
 def _add_partition(first_rows: Any, builder: Builder, partition: tuple[int, Any]) -> None:

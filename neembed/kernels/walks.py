@@ -133,7 +133,7 @@ def node2vec_walks(
 
 
 @kernel
-def pack_walks(walks: np.ndarray, tokens: np.ndarray, offsets: np.ndarray) -> None:
+def join_walks(walks: np.ndarray, tokens: np.ndarray, offsets: np.ndarray) -> None:
     """Move the walks together, without their padding. `tokens` may be the same memory."""
     count = offsets[0] = 0
     for walk in range(len(walks)):

@@ -172,8 +172,8 @@ class Fit:
         dim = first.settings.width * first.of
         result_bytes = 4 * dim * sum(counts.values())
         states = [self.checkpoint.state_of(stage.number) if self.checkpoint else None for stage in stages]
-        sizes = [size_of(stage.corpus, stage.settings) for stage in stages]
-        if states[0]:  # another release may have chosen otherwise
+        sizes = [size_of(it.corpus, it.settings, own and own.spec) for it, own in zip(stages, states, strict=True)]
+        if states[0]:  # a later stage's blocks must line up with those of the first
             sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
         # The result is filled beside the inputs, and waits beside a second stage.
         size = Size(*map(max, zip(*sizes, strict=True)))

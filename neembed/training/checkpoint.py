@@ -22,7 +22,7 @@ from neembed.training.plan import GridSpec
 from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
@@ -114,7 +114,9 @@ class Checkpoint:
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
         content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
-        versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
+        # A release that knows no packed pairs would resume them to other bits.
+        version = 2 if any(stage.get("packed") for stage in stages.values()) else 1
+        versions = {"format_version": version, "package_version": __version__}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()
         self._folder.write(_MANIFEST, manifest)

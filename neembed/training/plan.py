@@ -141,7 +141,8 @@ def min_size(settings: Settings, tokens: int, sequences: int = 0) -> Size:
     return Size(blocks, 1, model, 0, tokens * (24 + 8 * settings.softmax))
 
 
-def size_of(corpus: Corpus, settings: Settings) -> Size:
+def size_of(corpus: Corpus, settings: Settings, saved: GridSpec | None = None) -> Size:
+    """A run that goes on from a checkpoint keeps its `saved` shape, which another release may have chosen."""
     tokens, rows = len(corpus.counts), len(corpus.counts) + corpus.num_sequences
     least = min_size(settings, tokens, corpus.num_sequences)
     blocks, model = least.blocks, least.model_bytes
@@ -150,9 +151,13 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
     # Packing takes a tenth more time. The tree over blocks trains on a mixture of cells, so it would unpack them all.
     is_large = model >= _SMALL_MODEL_BYTES and corpus.pairs * corpus.bytes_per_pair > _MAX_UNPACKED_BYTES
     packs = is_large and bool(corpus.tokens) and not settings.softmax
+    if saved:
+        blocks, packs = saved.blocks, saved.packed
     bytes_per_pair = partial(packed_bytes, corpus.tokens / max(corpus.pairs, 1), tokens // blocks + 1)
     all_bytes, ramp = math.ceil(corpus.pairs * (bytes_per_pair() if packs else corpus.bytes_per_pair)), 0
-    if settings.episode_size:
+    if saved:
+        episodes, ramp = saved.episodes, saved.ramp
+    elif settings.episode_size:
         episodes = -(-corpus.pairs // settings.episode_size)
     elif model >= _SMALL_MODEL_BYTES:
         # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
@@ -167,8 +172,8 @@ def size_of(corpus: Corpus, settings: Settings) -> Size:
         ramp = _RAMP if blocks > 1 and units_before(episodes, _RAMP) <= corpus.max_episodes else 0
     episodes = max(1, min(episodes, corpus.max_episodes))
     longest = episodes - ramp // 2  # the run holds this many of its longest episodes
-    if packs:
-        all_bytes = math.ceil(corpus.pairs * bytes_per_pair(corpus.pairs / (longest * blocks**2)))
+    if packs:  # each thread unpacks a cell, so at most one for each block
+        all_bytes = math.ceil(corpus.pairs * (bytes_per_pair(corpus.pairs / (longest * blocks**2)) + 8 / blocks))
     shared = least.shared_bytes + corpus.broadcast_bytes + (9 if packs else 12) * corpus.tokens // longest
     return Size(blocks, episodes, model, all_bytes // longest, shared, ramp, packs)
 

@@ -1,9 +1,12 @@
 """A graph that stays on the workers is the whole graph, and every job on it gives the whole graph's bits."""
 
+import json
+import os
 import pickle
 import warnings
 from contextlib import closing
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -13,6 +16,7 @@ from samples import bits, clicks, communities, model_and_data
 
 import neembed as ne
 from neembed.cli import main
+from neembed.graph import sorting
 
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(communities(weighted=True) * 2 + communities(seed=1, weighted=True), columns=["a", "b", "weight"])
@@ -104,6 +108,44 @@ def test_a_bad_row_is_reported_with_its_partition(client):
     frame = dd.from_pandas(pd.DataFrame({"source": [1, 2, 3, 4], "target": 5, "weight": [1, 1, 1, -1]}), 2)
     with pytest.raises(ne.InputError, match="partition 1, column 'weight', row 1: the weight -1 is negative"):
         ne.Graph.from_edges(frame, gather=False, client=client)
+
+
+@pytest.mark.parametrize("gather", [True, False])
+def test_a_partitions_columns_are_found_by_name(client, gather):
+    first = pd.DataFrame({"source": [1], "target": [2], "weight": [3]})
+
+    def read(other):
+        frame = dd.from_delayed([dask.delayed(first), dask.delayed(other)], first[:0], verify_meta=False)
+        with closing(ne.Graph.from_edges(frame, directed=True, gather=gather, client=client)) as graph:
+            return graph.gather().to_pandas().to_numpy().tolist()
+
+    assert read(pd.DataFrame({"weight": [9], "target": [6], "source": [5]})) == [[1, 2, 3], [5, 6, 9]]
+    with pytest.raises(ne.InputError, match=r"partition 1 has the columns \['source', 'target'\]"):
+        read(first[["source", "target"]])
+
+
+def test_no_worker_can_read_a_pipe(client, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ne.InputError, match="is a pipe"):
+        ne.read_graph(tmp_path / "pipe", gather=False, client=client)
+
+
+def test_rows_on_few_edges_are_merged_a_few_at_a_time(monkeypatch):
+    frame, sizes, sum_runs = pd.DataFrame({"a": np.arange(8000) % 16, "b": 99, "weight": 0.1}), [], sorting.sum_runs
+    monkeypatch.setattr(sorting, "_BUCKET_KEYS", 512)
+    monkeypatch.setattr(sorting, "_SAMPLE_BITS", 8)
+    monkeypatch.setattr(sorting, "sum_runs", lambda *run: sizes.append(len(run[0])) or sum_runs(*run))
+    assert contents(ne.Graph.from_edges(frame, gather=False, client=None)) == contents(ne.Graph.from_edges(frame))
+    assert max(sizes) <= 1500
+
+
+def test_walks_say_that_their_graph_is_gone(client):
+    with closing(ne.Graph.from_edges(lazy(ROWS), gather=False, client=client)) as graph:
+        walks = ne.random_walks(graph)
+    assert "closed" in repr(graph)
+    with pytest.raises(ne.WorkerLost, match="Call random_walks again") as caught:
+        walks.compute(scheduler=client)
+    assert caught.value.address is None
 
 
 def test_what_needs_all_the_edges_points_to_gather(client):
@@ -199,6 +241,7 @@ def test_packed_pairs_give_the_same_bits_anywhere(both, client, monkeypatch, tmp
     assert model.history_["pairs"].tolist() == unpacked[0]
     assert expected != unpacked[1]
     model.fit(whole, checkpoint=tmp_path, callbacks=[lambda _: True])
+    assert json.loads((tmp_path / "checkpoint.json").read_text())["format_version"] == 2
     monkeypatch.undo()  # the checkpoint knows
     assert bits(model.set_params(threads=2).fit(sharded, client=client, checkpoint=tmp_path)) == expected
 

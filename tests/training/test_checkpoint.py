@@ -148,7 +148,7 @@ def test_a_kill_at_any_point_of_the_first_save_is_no_obstacle(tmp_path, monkeypa
 
 
 def test_a_newer_format(saved, tmp_path):
-    (tmp_path / "checkpoint.json").write_text(json.dumps({"format_version": 2, "package_version": "9.0"}))
+    (tmp_path / "checkpoint.json").write_text(json.dumps({"format_version": 3, "package_version": "9.0"}))
     with pytest.raises(ne.InputError, match="Upgrade neembed"):
         saved[0].fit(saved[1], checkpoint=tmp_path)
 

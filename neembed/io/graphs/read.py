@@ -101,7 +101,16 @@ def read_graph(
 @reader_of.register(os.PathLike)
 def _reader_of_files(path: Any, storage_options: dict[str, Any] | None) -> tuple[str, Callable[[Builder], None]]:
     name = public_name(path) if isinstance(path, str | os.PathLike) else ""
-    return name, lambda builder: builder.read_each(_read_source, find_sources(path, storage_options))
+
+    def read(builder: Builder) -> None:
+        files = find_sources(path, storage_options)
+        if builder.rows.location and any(
+            "local" in it.filesystem.protocol and not os.path.isfile(it.path) for it in files
+        ):
+            raise InputError(f"{name} is a pipe or a device, which no worker can read. Save it as a file first.")
+        builder.read_each(_read_source, files)
+
+    return name, read
 
 
 def _read_source(builder: Builder, file: Source) -> None:

@@ -153,6 +153,9 @@ class ShardActor:
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.apply(function, arguments)
 
+    async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.to_thread(self.apply, function, arguments)
+
     async def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         self._peers.share_done, thread = 0.0, Pool(1)
         try:

@@ -42,7 +42,7 @@ class _Call:
 
 
 class DaskGroup(ActorGroup[S]):
-    """A pickled copy can only `call`, and talks to the actors directly."""
+    """A pickled copy can only `call` and `ask`, and talks to the actors directly."""
 
     message_bytes = 2**24
 
@@ -112,10 +112,16 @@ class DaskGroup(ActorGroup[S]):
         return self.watch.wait(run_all, lambda: report(share_done))
 
     def call(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
+        return self._directly("call", function, arguments)
+
+    def ask(self, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
+        return self._directly("ask", function, arguments)
+
+    def _directly(self, method: str, function: Callable[..., T], arguments: Mapping[int, tuple]) -> list[T]:
         if (watch := vars(self).get("watch")) is None:
             watch = Watch(current_worker() or self._address.worker_here() or get_client(), self.workers, self._advice)
         messages = {index: (function, *own) for index, own in arguments.items()}
-        return watch.wait(lambda: self._invoke(watch.node, "call", messages))
+        return watch.wait(lambda: self._invoke(watch.node, method, messages))
 
     async def _invoke(self, node: Any, method: str, messages: Mapping[int, tuple]) -> list[Any]:
         calls = [asyncio.ensure_future(self._address.invoke(node, at, method, *own)) for at, own in messages.items()]

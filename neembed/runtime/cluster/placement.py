@@ -118,6 +118,4 @@ def choose_workers(free: dict[str, float], footprint: Footprint, what: str, min_
     raise InputError(
         f"{what} does not fit in the workers' memory: on {len(ranked)} it takes {format_bytes(each)} each, but one has "
         f"only {format_bytes(int(free[ranked[-1]]))} free. {way_out}. Or raise their memory limit."
-        + " Or lower dim."
-        * ("graph" not in what)
     )
