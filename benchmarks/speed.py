@@ -106,7 +106,7 @@ def start():
             "--overwrite",
             "--quiet",
         ]
-        first = run(*embed, NUMBA_CACHE_DIR=folder)
+        first = np.median([run(*embed, NUMBA_CACHE_DIR=cache) for cache in (f"{folder}/1", f"{folder}/2", folder)])
         commands = [
             embed,
             ["-c", "import dask.bag, numba, pandas, pyarrow.parquet"],
@@ -117,7 +117,7 @@ def start():
             [[run(*command, NUMBA_CACHE_DIR=folder) for command in commands] for _ in range(5)], axis=0
         )
     print(f"neembed embed on the karate club: {first:.1f} s with compiling, then {ours:.2f} s")
-    print(f"  {ours / imports:.2f} times the {imports:.2f} s of importing the libraries")
+    print(f"  {first / imports:.1f} and {ours / imports:.2f} times the {imports:.2f} s of importing the libraries")
     print(f"  import neembed {lazy:.2f} s, from neembed import DeepWalk {full:.2f} s")
 
 

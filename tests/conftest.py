@@ -7,10 +7,19 @@ from pathlib import Path
 
 import cloudpickle
 import clusters
+import numpy as np
 import pytest
+
+from neembed.kernels.streams import substream_keys
 
 cloudpickle.register_pickle_by_value(clusters)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start with Ctrl-C ignored
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _not_a_first_run():
+    """Or whichever fit came first would have one more note, on compiling."""
+    substream_keys(np.uint64(0), np.empty(1, np.uint64))
 
 
 @pytest.fixture(scope="session")

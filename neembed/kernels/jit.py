@@ -3,9 +3,10 @@
 Neither allows fast-math, which would let the order of a sum depend on the CPU.
 """
 
+import gc
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 _SOURCES = sorted(file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".py"))
 _CACHE_KEY = hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:16]
+_CACHE_FOLDERS = set[str]()
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _KeyedFiles(CompileResultCacheImpl):
@@ -35,15 +38,37 @@ class _KernelCache(FunctionCache):
         super().save_overload(sig, data)
 
 
+def is_first_run() -> bool:
+    """Whether no fit of this release has filled the cache yet. Every fit calls a kernel of `streams`, and no reader."""
+    return any(not any(Path(folder).glob(f"streams.*{_CACHE_KEY}*")) for folder in _CACHE_FOLDERS)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile an entry point that runs without the GIL."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in every process
         compiled._cache = _KernelCache(function)
+        _CACHE_FOLDERS.add(compiled._cache.cache_path)
+    compiled.compile = _collector_paused()(compiled.compile)
     return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a piece of a kernel. It cannot allocate, so it spends no time counting references to arrays."""
-    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "_nrt": False}
-    return numba.njit(**options)(function)
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    compiled: Any = numba.njit(**options)(function)
+    template = compiled.get_call_template  # would compile it again for each constant that it is given
+    compiled.get_call_template = lambda kinds, named: template(tuple(map(numba.types.unliteral, kinds)), named)
+    return compiled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes millions of objects, and Python would spend a sixth of its time on searching them."""
+    if was_on := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

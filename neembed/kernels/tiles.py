@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
@@ -107,8 +107,9 @@ def _broadcast(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
 
 
 def _fetch_line(builder: Any, address: Any) -> None:
+    """To the L2 cache, which can wait for more lines at once than the L1 can."""
     line = builder.bitcast(address, ir.IntType(8).as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(3), _I32(1))  # read, keep close, data
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(2), _I32(1))  # read, level, data
 
 
 @intrinsic
@@ -253,16 +254,14 @@ def exponent(_typing: Any, tile: Any) -> Any:
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_typing: Any, left: Any, right: Any) -> Any:
-        return _lanewise(left, (left, left), lambda builder, *tiles: getattr(builder, instruction)(*tiles))
+    def result_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, _TileType) and left == right else None
 
-    def on_tiles(left: Any, right: Any) -> Any:
-        return apply(left, right)
+    def emit(_context: Any, builder: Any, _signature: Any, tiles: Any) -> Any:
+        return getattr(builder, instruction)(*tiles)
 
-    @overload(function, jit_options={"forceinline": True})
-    def choose(left: Any, right: Any) -> Any:
-        return on_tiles if isinstance(left, _TileType) and left == right else None
+    type_callable(function)(lambda _context: result_type)
+    lower_builtin(function, _TileType, _TileType)(emit)
 
 
 _define_operator(operator.add, "fadd")

@@ -17,6 +17,7 @@ from neembed.embedding import Embedding
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
+from neembed.kernels.jit import is_first_run
 from neembed.models.fitting import Fit, Fitted, Prepare
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
@@ -117,6 +118,8 @@ class Model(Estimator):
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
             fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
+            if is_first_run():
+                monitor.note("Compiling the kernels, which takes some seconds. Later runs will find them ready.")
             fitted = self._run(fit, data, parameters, threads)
 
         for name in [name for name in vars(self) if name.endswith("_")]:

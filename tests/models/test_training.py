@@ -38,16 +38,17 @@ def test_the_order_of_the_edges_does_not_matter(name):
 
 def test_another_cpu_gives_the_same_bits(tmp_path):
     """Compiled for a plain CPU of this family, the kernels use narrower vectors and no fused instruction."""
-    code = "[bits(m.set_params(dim=84).fit(d))[0] for m, d in map(model_and_data, ['node2vec-both', 'quickwalk'])]"
+    code = "[bits(m.set_params(dim=148).fit(d))[0] for m, d in map(model_and_data, ['node2vec-both', 'quickwalk'])]"
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     there = subprocess.run(
-        [sys.executable, "-c", f"from samples import *; print({code})"],
+        [sys.executable, "-c", f"import logging; logging.basicConfig(level=20); from samples import *; print({code})"],
         env=os.environ | plain,
         capture_output=True,
         text=True,
         check=True,
     )
-    assert there.stdout.strip() == str(eval(code))  # a strip, a tile and some single columns
+    assert there.stdout.strip() == str(eval(code))  # two strips, a tile and some single columns
+    assert there.stderr.count("Compiling the kernels") == 1
 
 
 @pytest.mark.parametrize("blocks", [1, 5])
