@@ -14,7 +14,7 @@ CHOICES = [
     ne.QuickWalk(dim=32),
     ne.QuickWalk(dim=256),
     ne.QuickWalk(iterations=0),
-    ne.QuickWalk(iterations=8),
+    ne.QuickWalk(iterations=12),
     ne.QuickWalk(num_walks=16),
     ne.DeepWalk(),
     ne.LINE(order=1),

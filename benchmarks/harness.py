@@ -7,8 +7,11 @@ import re
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).resolve().parent.parent
 # docs/benchmarks.md says what this folder holds.
@@ -65,9 +68,11 @@ def labels_path(name):
     return edges_path(name).with_name("labels.tsv.gz")
 
 
+@cache
 def scorer():
     """The scoring module that the peers' figures came from, which shares no code with neembed."""
     spec = importlib.util.spec_from_file_location("score", SHARED / "tools" / "score.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    module.label_scores = threadpool_limits.wrap(1)(module.label_scores)  # on small products, BLAS's threads only spin
     return module

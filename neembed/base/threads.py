@@ -1,8 +1,15 @@
-"""A thread pool that Ctrl-C does not have to wait for."""
+"""Threads that Ctrl-C does not have to wait for."""
 
 import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @cache
@@ -20,6 +27,25 @@ class Pool(ThreadPoolExecutor):
 
     def close(self) -> None:
         """Drop the waiting tasks and join the threads, but leave one that is still compiling to end by itself."""
-        joiner = threading.Thread(target=self.shutdown, kwargs={"cancel_futures": True}, name="neembed-close")
-        joiner.start()
-        joiner.join(timeout=0.8)
+        self.shutdown(wait=False, cancel_futures=True)
+        deadline = time.monotonic() + 0.8
+        for thread in self._threads - {threading.current_thread()}:
+            thread.join(timeout=max(deadline - time.monotonic(), 0))
+
+
+def for_each(function: Callable[[T], object], items: Iterable[T], threads: int | None) -> None:
+    """For short work. This thread takes part, so none of it waits for a new one to start."""
+    waiting, helpers = iter(list(items)), (threads or count_cores()) - 1
+
+    def work() -> None:
+        try:
+            for item in waiting:
+                function(item)
+        finally:
+            deque(waiting, maxlen=0)  # after an error, the others stop too
+
+    with closing(Pool(max(helpers, 1))) as pool:
+        helping = [pool.submit(work) for _ in range(helpers)]
+        work()
+        for helper in helping:
+            helper.result()

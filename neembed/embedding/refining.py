@@ -23,7 +23,7 @@ MAX_ITERATIONS = 1000
 _HOPS = 4
 _BIPARTITE_SHARE = 0.9  # of the arcs, that join two sides
 _SEARCH_SWEEPS, _MOVING_SWEEPS = 8, 4
-_MIN_SAMPLE = 2**14
+_MIN_SAMPLE = 2**12
 _SAMPLES_PER_COLUMN = 8
 
 
@@ -32,7 +32,9 @@ def require_refinable(dim: int) -> None:
         raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
 
 
-def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
+def refined(
+    table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None, *, warns: bool = True
+) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
     if features is not None:
@@ -50,7 +52,7 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, feature
         result = unless_done.enter_context(closing(table.zeros_like()))
         one, other = (working.enter_context(closing(table.zeros_like())) for _ in range(2))
 
-        def directions(hop: Table) -> tuple[np.ndarray, np.ndarray]:
+        def directions(hop: Table, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """A hop's centre, and the sample's directions from there."""
             centre = mean_row(rows := hop.take(sample))
             to_directions(rows, centre)
@@ -60,7 +62,7 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, feature
         for left in range(iterations, 0, -1):
             source, start = start, one if left % 2 else other  # the last ends in `one`
             propagator.mean_of_neighbours(source, start, lazy)
-            centre, rows = directions(start)
+            centre, rows = directions(start, sample[:: max(1, len(sample) // (_sample_size(dim) // 2))])
             mean, variances, axes, _ = principal_components(rows, dim, threads)
             # Each component's spread becomes its square root. Whitening them fully would blow up noise.
             apply_projection(_projections([centre], mean, axes / np.sqrt(np.sqrt(variances)))[0], start, start)
@@ -68,10 +70,10 @@ def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, feature
         centres, side_by_side = np.empty((_HOPS, dim)), np.empty((len(sample), _HOPS, dim), np.float32)
         for number, (source, hop) in enumerate(pairwise([start, other, result, one, result])):
             propagator.mean_of_neighbours(source, hop)
-            centres[number], side_by_side[:, number] = directions(hop)
+            centres[number], side_by_side[:, number] = directions(hop, sample)
         mean, variances, axes, rank = principal_components(side_by_side.reshape(len(sample), -1), dim, threads)
         axes[:, rank:] = 0
-        if not rank:
+        if warns and not rank:
             warn("refine found no difference between the nodes' neighbourhoods, so all their vectors are zero.")
         first, second, third, fourth = _projections(list(centres), mean, axes * softening(variances))
 
@@ -112,10 +114,15 @@ def _move_sides(shard: Adjacency, sides: np.ndarray) -> None:
     move_to_other_side(shard.offsets, shard.targets, sides)
 
 
+def _sample_size(dim: int) -> int:
+    """For the four hops side by side. Half of it will do for one."""
+    return max(_MIN_SAMPLE, _SAMPLES_PER_COLUMN * _HOPS * dim)
+
+
 def _sample(table: Table) -> np.ndarray:
     """The trained rows that the components are found on: all of them, or the same random few for any layout."""
     trained = np.flatnonzero(table.trained)
-    chosen = np.arange(min(len(trained), max(_MIN_SAMPLE, _SAMPLES_PER_COLUMN * _HOPS * table.dim)))
+    chosen = np.arange(min(len(trained), _sample_size(table.dim)))
     permute(chosen, len(trained), stream_key("refine"))
     sample = trained[np.sort(chosen)]
     if not len(sample) or np.all((rows := table.take(sample)) == rows[0]):

@@ -5,15 +5,27 @@ The rotations are only recorded, and then applied backwards to the few vectors t
 row to another, so it is vectorised without reordering a sum.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
+from neembed.kernels.streams import u64
 
 _EPSILON = 2.0**-40  # of the largest entry, below which a coupling counts as none: the data are float32
 _STEPS_PER_VALUE = 6  # at most, on average; fewer than 2 are usual
+_STRIP = 64  # vectors that a thread transforms at once
+_ALIGNED = 32  # columns: loops of whole multiples have no slow remainder
 
 
-def top_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _in_turn(function: Callable, items: list) -> list:
+    return list(map(function, items))
+
+
+def top_eigenpairs(
+    matrix: np.ndarray, count: int, for_each: Callable[[Callable, list], object] = _in_turn
+) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues, falling, and their vectors as columns. Each vector's largest entry is positive."""
     size, scale = len(matrix), np.abs(matrix).max() or 1.0
     reflections, diagonal, couplings = matrix / scale, np.empty(size), np.zeros(size)
@@ -24,7 +36,9 @@ def top_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarr
     order = np.argsort(-diagonal, kind="stable")[:count]
     vectors = np.zeros((size, count))
     vectors[order, np.arange(count)] = 1
-    _transform_back(rotations[:used], reflections, vectors)
+    strips = [vectors[:, first : first + _STRIP].copy() for first in range(0, count, _STRIP)]
+    for_each(partial(_transform_back, rotations[:used], reflections), strips)
+    vectors = np.hstack(strips)
     return diagonal[order] * scale, vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
 
 
@@ -44,27 +58,40 @@ def _dot(left: np.ndarray, right: np.ndarray) -> float:
 
 @kernel
 def _tridiagonalize(matrix: np.ndarray, diagonal: np.ndarray, couplings: np.ndarray) -> None:
-    """Row k is left with v beyond its diagonal, where I - v v' is the k-th reflection."""
+    """Row k is left with v beyond its diagonal, where I - v v' is the k-th reflection.
+
+    A reflection subtracts v w' + w v'. That waits for the next one's pass, so the matrix is read only once for each.
+    """
     size = len(matrix)
-    room = np.empty(size)
+    v, w, last_v, last_w = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
     for k in range(size):
-        diagonal[k], v, w = matrix[k, k], matrix[k, k + 1 :], room[k + 1 :]
-        length = np.sqrt(_dot(v, v))
-        if length < _EPSILON:
-            v[:] = 0
-            continue
-        couplings[k] = -length if v[0] > 0 else length
-        factor = 1 / np.sqrt(length * (length + abs(v[0])))
-        v[0] -= couplings[k]
-        for at in range(len(v)):
-            v[at], w[at] = v[at] * factor, 0
-        for row in range(len(v)):
-            _add_multiple(w, v[row], matrix[k + 1 + row, k + 1 :])
-        _add_multiple(w, -_dot(v, w) / 2, v)
-        for row in range(len(v)):
-            own, by_v, by_w = matrix[k + 1 + row, k + 1 :], v[row], w[row]
-            for at in range(len(own)):
-                own[at] -= by_v * w[at] + by_w * v[at]
+        _reflect_row(matrix[k], k, k, last_v, last_w, 0.0, w)
+        diagonal[k], own = matrix[k, k], matrix[k, k + 1 :]
+        length, factor = np.sqrt(_dot(own, own)), 0.0
+        if length >= _EPSILON:
+            couplings[k] = -length if own[0] > 0 else length
+            factor = 1 / np.sqrt(length * (length + abs(own[0])))
+            own[0] -= couplings[k]
+        for at in range(k + 1, size):
+            v[at] = matrix[k, at] = matrix[k, at] * factor
+            w[at] = 0
+        first = (k + 1) // _ALIGNED * _ALIGNED  # the columns before k + 1 are of no more use
+        for row in range(k + 1, size):
+            _reflect_row(matrix[row], row, first, last_v, last_w, v[row], w)
+        _add_multiple(w[k + 1 :], -_dot(v[k + 1 :], w[k + 1 :]) / 2, v[k + 1 :])
+        for at in range(size):
+            last_v[at], last_w[at] = (v[at], w[at]) if at > k else (0.0, 0.0)
+
+
+@inlined
+def _reflect_row(
+    own: np.ndarray, row: int, first: int, v: np.ndarray, w: np.ndarray, factor: float, sums: np.ndarray
+) -> None:
+    """From a column on, apply a reflection to a row, and add a multiple of the result to `sums`."""
+    by_v, by_w = v[row], w[row]
+    for at in range(u64(first), u64(len(own))):
+        own[at] = entry = own[at] - (by_v * w[at] + by_w * v[at])
+        sums[at] += factor * entry
 
 
 @kernel

@@ -2,9 +2,20 @@
 
 import numpy as np
 
-from neembed.kernels.jit import kernel
+from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.streams import u64
-from neembed.kernels.tiles import LANES, load, prefetch, splat, store
+from neembed.kernels.tiles import (
+    LANES,
+    STRIP_LANES,
+    load,
+    load_like,
+    prefetch,
+    prefetch_like,
+    splat,
+    splat_like,
+    store,
+    zero_strip,
+)
 
 _AHEAD = 8  # arcs
 
@@ -61,20 +72,43 @@ def add_neighbours(
 ) -> None:
     """Add to each of `sums` its neighbours in `run`, the rows from position `start` on, and move its cursor on."""
     width, stop = run.shape[1], start + len(run)
-    in_tiles = width // LANES * LANES
+    in_strips, in_tiles = width // (2 * STRIP_LANES) * 2 * STRIP_LANES, width // LANES * LANES
     for row in range(len(sums)):
-        arc = cursors[row]
-        while arc < ends[row] and neighbours[u64(arc)] < stop:
-            at, share = (neighbours[u64(arc)] - start) * width, shares[u64(arc)] * np.float32(scale)
-            ahead = min(max(neighbours[u64(min(arc + _AHEAD, len(neighbours) - 1))] - start, 0), len(run) - 1) * width
-            for column in range(0, in_tiles, LANES):
+        first = end = cursors[row]
+        while end < ends[row] and neighbours[u64(end)] < stop:
+            end += 1
+        cursors[row], arcs = end, (neighbours, shares, start, np.float32(scale))
+        for column in range(0, in_strips if end > first else 0, 2 * STRIP_LANES):  # the sums stay in registers
+            to = row * width + column
+            left, right = load_like(sums, to, zero_strip()), load_like(sums, to + STRIP_LANES, zero_strip())
+            for arc in range(first, end):
+                at, share, ahead = _term(arcs, arc, run, column)
+                prefetch_like(run, ahead, left)
+                prefetch_like(run, ahead + STRIP_LANES, left)
+                left = left + splat_like(share, left) * load_like(run, at, left)
+                right = right + splat_like(share, left) * load_like(run, at + STRIP_LANES, left)
+            store(sums, to, left)
+            store(sums, to + STRIP_LANES, right)
+        for arc in range(first, end if in_strips < width else first):
+            at, share, ahead = _term(arcs, arc, run, 0)
+            for column in range(in_strips, in_tiles, LANES):
                 prefetch(run, ahead + column)
                 to = row * width + column
                 store(sums, to, load(sums, to) + splat(share) * load(run, at + column))
             for column in range(in_tiles, width):
                 sums[row, column] += share * run[neighbours[u64(arc)] - start, column]
-            arc += 1
-        cursors[row] = arc
+
+
+@inlined
+def _term(arcs: tuple, arc: int, run: np.ndarray, column: int) -> tuple[int, float, int]:
+    """Where an arc's row has this column, the arc's share, and the same place for an arc further on."""
+    neighbours, shares, start, scale = arcs
+    ahead = min(max(neighbours[u64(min(arc + _AHEAD, len(neighbours) - 1))] - start, 0), len(run) - 1)
+    return (
+        (neighbours[u64(arc)] - start) * run.shape[1] + column,
+        shares[u64(arc)] * scale,
+        ahead * run.shape[1] + column,
+    )
 
 
 @kernel

@@ -19,7 +19,7 @@ from neembed.runtime import Runtime
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class QuickWalk(DeepWalk):
-    """The best vectors for the time: `DeepWalk` on a fortieth of its pairs, then `Embedding.refine`.
+    """The best vectors for the time: `DeepWalk` on about a hundredth of its pairs, then `Embedding.refine`.
 
     `fit` takes a `Graph`. The vectors are in a new space, so it takes no `init`, `freeze` or `keep_context`.
 
@@ -28,11 +28,11 @@ class QuickWalk(DeepWalk):
     The other parameters are `DeepWalk`'s.
     """
 
-    learning_rate: float = 0.1
-    num_walks: int = 4
+    learning_rate: float = 0.15
+    num_walks: int = 2
     walk_length: int = 10
     window: int = 5
-    iterations: int = 4
+    iterations: int = 6
 
     def _require_fit_options(self, given: list[str]) -> None:
         if "keep_context" in given:

@@ -1,20 +1,22 @@
 """Principal components: found in the caller on a sample of rows, and applied to whole tables beside their shards."""
 
 import math
-from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from neembed.base.threads import Pool
+from neembed.base.threads import for_each
 from neembed.kernels.eigen import top_eigenpairs
 from neembed.kernels.products import add_gram_columns, column_sums, in_panels, project
 from neembed.kernels.tiles import STRIP_LANES
 from neembed.table.shard import TableShard
-from neembed.table.table import Table, slice_of
+from neembed.table.table import Table
 
 # A smaller variance is the rounding of float32: in the products, as a share of the largest, or in rows of unit length.
 _MIN_SHARE, _MIN_VARIANCE = 1e-6, 1e-13
+_ROWS_AT_ONCE = 1024
+_SMALL_WIDTH = 128  # of an eigenproblem that is done before a thread has started
 
 
 class Components(NamedTuple):
@@ -44,10 +46,11 @@ def principal_components(sample: np.ndarray, count: int, threads: int | None) ->
     sample -= mean.astype(np.float32)
     panels = in_panels(sample)
     strips = np.zeros((len(panels), len(panels) * STRIP_LANES, STRIP_LANES))
-    with closing(Pool(threads)) as pool:
-        list(pool.map(lambda index: add_gram_columns(panels, index, strips[index]), reversed(range(len(panels)))))
-    upper = np.triu(np.hstack(list(strips))[:width, :width])
-    variances, axes = top_eigenpairs((upper + np.triu(upper, 1).T) / len(sample), count)
+    for_each(lambda index: add_gram_columns(panels, index, strips[index]), reversed(range(len(panels))), threads)
+    gram = np.hstack(list(strips))[:width, :width]  # above the diagonal
+    on_threads = partial(for_each, threads=threads if width > _SMALL_WIDTH else 1)
+    variances, axes = top_eigenpairs(np.where(np.tri(width, dtype=bool), gram.T, gram), count, on_threads)
+    variances /= len(sample)
     noise = max(_MIN_SHARE * variances[0], _MIN_VARIANCE)
     return Components(mean, np.maximum(variances, noise), axes, int(np.count_nonzero(variances > noise)))
 
@@ -69,9 +72,8 @@ def _project(
     rows, out, panels = source.block.rows, result.block.rows, in_panels(matrix)
     centre, start = np.array(centre), np.zeros(result.dim, np.float32) if bias is None else bias.astype(np.float32)
 
-    def work(index: int) -> None:
-        own = slice_of(len(rows), index, 4 * pool.threads)
-        project(rows[own.start : own.stop], centre, panels, start, bias is None, out[own.start : own.stop])
+    def work(first: int) -> None:
+        own = slice(first, first + _ROWS_AT_ONCE)
+        project(rows[own], centre, panels, start, bias is None, out[own])
 
-    with closing(Pool(result.threads)) as pool:
-        list(pool.map(work, range(4 * pool.threads)))
+    for_each(work, range(0, len(rows), _ROWS_AT_ONCE), result.threads)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from neembed.base.threads import Pool
+from neembed.base.threads import count_cores, for_each
 from neembed.kernels.propagation import add_neighbours, list_neighbours
 from neembed.runtime import Footprint, Peers
 from neembed.table.shard import TableShard, as_array, plain
@@ -81,20 +81,18 @@ class _NeighbourLists:
         lists, scale = (self._neighbours, self._shares), 0.5 if own else 1.0
         # A shard that has every row reads a view. Any other holds a copy of each run.
         step = max(count if len(sums) == count else len(sums) // 4, _RUN_BYTES // (4 * result.dim), 1)
-        with closing(Pool(result.threads)) as pool:
-            marks = np.searchsorted(self._offsets, np.linspace(0, self._offsets[-1], 8 * pool.threads + 1))
-            pieces = [slice(*bounds) for bounds in pairwise(np.unique(marks))]  # with about as many arcs each
+        shares = np.linspace(0, self._offsets[-1], 8 * (result.threads or count_cores()) + 1)
+        pieces = [slice(*it) for it in pairwise(np.unique(self._offsets.searchsorted(shares)))]  # of about equal arcs
 
-            def add(piece: slice, run: np.ndarray, start: int) -> None:
-                if start == 0:
-                    sums[piece] = own.block.rows[piece] if own else 0
-                    if own:
-                        sums[piece] *= scale
-                add_neighbours(cursors[piece], ends[piece], *lists, run, start, scale, sums[piece])
+        def add(run: np.ndarray, start: int, piece: slice) -> None:
+            if start == 0:
+                sums[piece] = own.block.rows[piece] if own else 0
+                if own:
+                    sums[piece] *= scale
+            add_neighbours(cursors[piece], ends[piece], *lists, run, start, scale, sums[piece])
 
-            for start in range(0, count, step):
-                run = plain(read(start, min(start + step, count)))
-                list(pool.map(add, pieces, [run] * len(pieces), [start] * len(pieces)))
+        for start in range(0, count, step):
+            for_each(partial(add, plain(read(start, min(start + step, count))), start), pieces, result.threads)
 
 
 def column_means(table: Table) -> np.ndarray:
