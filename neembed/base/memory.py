@@ -1,9 +1,11 @@
 """Refuse a job that cannot fit, before the system kills the process for it."""
 
 import ctypes
+import math
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pyarrow as pa
 
@@ -36,3 +38,8 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
     with suppress(OSError, AttributeError):  # only glibc has it, or needs it
         ctypes.CDLL("libc.so.6").malloc_trim(0)
+
+
+def scratch(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """`np.empty` from Arrow's pool, which reuses its pages. On a Dask worker, `malloc` is set to map new ones."""
+    return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize))

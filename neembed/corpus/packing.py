@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neembed.base.memory import scratch
 from neembed.kernels.packing import pack_pairs, unpack_pairs
 from neembed.kernels.windows import mark_rows
 
@@ -64,7 +65,7 @@ class PackedCells:
 
     def cell(self, turn: int, slot: int) -> tuple[np.ndarray, int]:
         sizes = [it.bounds[slot + 1] - it.bounds[slot] for it in self._slices]
-        pairs, at = np.empty((sum(sizes), 2), np.int32), 0
+        pairs, at = scratch((sum(sizes), 2), np.int32), 0
         for (bounds, code), size in zip(self._slices, sizes, strict=True):
             unpack_pairs(bounds[slot], slot, *code, pairs[at : (at := at + size)])
         return pairs, len(pairs)

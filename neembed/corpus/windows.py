@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neembed.base.memory import scratch
 from neembed.corpus.base import Cells, Grid, PairBuffer
 from neembed.corpus.packing import PackedCells, count_slices
 from neembed.kernels.packing import sort_windows
@@ -81,7 +82,7 @@ class _Framed(NamedTuple):
 
     def by_centre(self, index: int, rows: int) -> "_Framed":
         """One partition's windows, as one part."""
-        windows = np.empty((self.bounds[index, -1] - self.bounds[index, 0], 4), np.int32)
+        windows = scratch((self.bounds[index, -1] - self.bounds[index, 0], 4), np.int32)
         sort_windows(self.windows, self.bounds[index], self.origins, rows, windows)
         return self._replace(windows=windows, bounds=np.array([[0, len(windows)]]), origins=self.origins[:1])
 
@@ -120,7 +121,7 @@ class WindowPairing:
 
         def pack(framed: _Framed, index: int) -> None:
             bounds = np.concatenate([[0], framed.sizes(index, layout.blocks).cumsum()])
-            pairs = np.empty((bounds[-1], 2), np.int32)
+            pairs = scratch((bounds[-1], 2), np.int32)
             framed.by_centre(index, layout.input_rows(partitions[index])).write(0, bounds[:-1].copy(), pairs)
             cells[index].add(pairs, bounds)
 
@@ -133,7 +134,7 @@ class WindowPairing:
     ) -> _Framed:
         """`position` is that of the first token in the episode."""
         bits, origins = self.grid.layout.bits, np.cumsum([0, *(len(part.tokens) for part in parts)])
-        codes = np.empty(origins[-1], np.uint32)
+        codes = scratch((origins[-1],), np.uint32)
         counts = np.zeros((len(parts), len(partitions)), np.int64)  # of windows
 
         def encode(index: int) -> _Encoded:
@@ -145,7 +146,7 @@ class WindowPairing:
         bounds = np.zeros((len(partitions), len(parts) + 1), np.int64)
         bounds[:, 1:] = np.cumsum(counts.T).reshape(counts.T.shape)
         bounds[1:, 0] = bounds[:-1, -1]
-        windows = np.empty((bounds[-1, -1], 4), np.int32)
+        windows = scratch((bounds[-1, -1], 4), np.int32)
 
         def frame(index: int) -> None:
             frame_windows(*encoded[index], bits, partitions.start, bounds[:, index].copy(), windows)
@@ -154,7 +155,7 @@ class WindowPairing:
         return _Framed(windows, bounds, codes, origins, bits)
 
     def _encode(self, part: Ragged, episode: int, position: int, codes: np.ndarray) -> _Encoded:
-        radii, offsets = np.empty(len(part.tokens), np.int32), np.empty(len(part.offsets), np.int64)
+        radii, offsets = scratch(part.tokens.shape, np.int32), np.empty(len(part.offsets), np.int64)
         layout, key = self.grid.layout, stream_key(self.grid.seed, "windows", episode)
         encode_tokens(
             part.tokens,
