@@ -82,6 +82,7 @@ class _Bucket:
         self.distinct = pa.array([], kind)  # in order of appearance, so that earlier codes stay true
         self.pending: list[pa.Array] = []
         self.codes: list[np.ndarray] = []  # positions in `distinct`, for each piece that is no longer pending
+        self._rounds: list[np.ndarray] = []  # of which those are views
 
     def encode(self) -> None:
         encoded = pa.concat_arrays([self.distinct, *self.pending]).dictionary_encode()
@@ -89,6 +90,11 @@ class _Bucket:
         codes = to_numpy(encoded.indices)[len(self.distinct) :].copy()
         self.codes += [codes[start:end] for start, end in pairwise(bounds.tolist())]
         self.distinct, self.pending = encoded.dictionary, []
+        self._rounds.append(codes)
+
+    def renumber(self, ranks: np.ndarray) -> None:
+        for codes in self._rounds:
+            ranks.take(codes, out=codes)
 
 
 class _Hashed:
@@ -117,14 +123,12 @@ class _Hashed:
         self._encode()
         check_node_count(self._known, place)
         distinct = pa.concat_arrays([bucket.distinct for bucket in self._buckets])
-        order = to_numpy(pc.sort_indices(distinct))  # UTF-8 bytes sort as code points do
+        order = _sorting_order(distinct)
         ranks = np.empty(len(order), np.int32)
         ranks[order] = np.arange(len(order), dtype=np.int32)
-        start = 0
-        for bucket in self._buckets:
-            for codes in bucket.codes:
-                codes[:] = ranks[start:].take(codes)
-            start += len(bucket.distinct)
+        ends = np.cumsum([len(bucket.distinct) for bucket in self._buckets])
+        for bucket, own in zip(self._buckets, np.split(ranks, ends[:-1]), strict=True):
+            bucket.renumber(own)
         columns = list(map_ahead(self._collect, range(len(self._deals))))
         self._buckets, self._deals = [], []
         return distinct.take(order), columns
@@ -138,6 +142,15 @@ class _Hashed:
         dealt = np.concatenate([bucket.codes[index] for bucket in self._buckets])
         column[np.argsort(self._deals[index], kind="stable")] = dealt
         return column
+
+
+def _sorting_order(ids: pa.Array) -> np.ndarray:
+    """UTF-8 bytes sort as code points do. Many ids are first parted at a few of them, for the threads and the cache."""
+    parts = np.zeros(len(ids), np.uint8)
+    for pivot in ids[:: max(1, len(ids) // 1024)].sort()[64::64] if 32 * len(ids) > _PENDING_IDS else ():
+        parts += to_numpy(pc.greater_equal(ids, pivot))
+    members = np.split(np.argsort(parts, kind="stable"), np.cumsum(np.bincount(parts))[:-1])
+    return np.concatenate(list(map_ahead(lambda own: own[to_numpy(pc.sort_indices(ids.take(own)))], members)))
 
 
 def _deal(ids: pa.Array) -> np.ndarray:

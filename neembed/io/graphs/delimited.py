@@ -189,7 +189,9 @@ class _Reader:
         id_type = self._builder.options.id_type
         if id_type != "string" and (numbers := plain_integers(column)) is not None:
             return numbers
-        return read_ids(pc.utf8_trim_whitespace(column), what=self._name, id_type=id_type)
+        codes = np.frombuffer(column.buffers()[2] or b"", np.int8)  # any but ASCII's are negative
+        has_spaces = codes.min(initial=127) <= ord(" ")
+        return read_ids(pc.utf8_trim_whitespace(column) if has_spaces else column, what=self._name, id_type=id_type)
 
     def _add(self, rows: _Rows) -> None:
         if len(rows.sources) == 0:
