@@ -51,8 +51,12 @@ class Stored:
                 "Some workers do not see it. Put it on a file system that all of them share, or at a URL such as "
                 "s3://bucket/path. Or read it with gather=True."
             )
-        blocks = zip(self._sources, self.members, strict=True)
-        table.group.map_each(_load, zip(table.owners_of(self.members), blocks, strict=True))
+        loads = (
+            (int(shard), (source, np.where(table.owners[positions] == shard, positions, -1)))
+            for source, positions in zip(self._sources, self.members, strict=True)
+            for shard in np.unique(table.owners[positions])
+        )
+        table.group.map_each(_load, loads)
 
 
 def open_file(place: Folder) -> Stored:
@@ -108,10 +112,13 @@ def _exists(_shard: TableShard, source: StoredBlock) -> bool:
 
 
 def _load(shard: TableShard, source: StoredBlock, positions: np.ndarray) -> None:
+    """A position of -1 is another shard's."""
     done = 0
     with _reader(source.folder, source.path, source.is_part) as reader:
         for run in reader.runs(source.groups):
-            shard.put(positions[done : done + len(run.ids)], run.vectors, run.trained)
+            own = positions[done : done + len(run.ids)]
+            kept = slice(None) if own.min(initial=0) >= 0 else np.flatnonzero(own >= 0)
+            shard.put(own[kept], run.vectors[kept], run.trained[kept])
             done += len(run.ids)
     if done != len(positions):
         raise InputError("It changed while it was being read, or the workers see another file. Read it again.")

@@ -22,6 +22,7 @@ from neembed.runtime import Footprint, Runtime, choose_runtime
 from neembed.table import Table
 
 _INDEX_BYTES = 16  # for each row
+_MIN_FLOATS = 2**20  # that are worth a worker
 _WORD2VEC_READERS = {"word2vec": read_word2vec_text, "word2vec-binary": read_word2vec_binary}
 
 
@@ -112,7 +113,9 @@ def _handed_to(runtime: Runtime, whole: Embedding) -> Embedding:
 def _filled(
     runtime: Runtime, ids: pa.Array, header: Header, members: list[np.ndarray], fill: Callable[[Table], object]
 ) -> Embedding:
-    """`members` has each block's positions. A block is never split among workers."""
+    """`members` has each block's positions. Large ones are cut up if there are too few to go round the workers."""
+    cuts = max(1, min(-(-len(runtime.workers) // len(members)), len(ids) * header.dim // len(members) // _MIN_FLOATS))
+    members = [piece for positions in members for piece in np.array_split(positions, cuts)]
     footprint = Footprint(len(members), len(ids) * (4 * header.dim + _INDEX_BYTES))
     way_out = "Load it into a Dask cluster with gather=False, or use a larger machine."
     table = Table.zeros(runtime, runtime.place(footprint, "This embedding", way_out), members, header.dim)

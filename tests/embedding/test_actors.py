@@ -254,3 +254,13 @@ def test_a_lost_worker_is_an_error_even_once_it_is_back(export, tmp_path):
         embedding.close()
         clusters.assert_clean(client)
     assert os.listdir(tmp_path) == ["export"]
+
+
+@pytest.mark.parametrize("name", ["folder", "file.parquet"])
+def test_an_export_of_one_block_is_shared_among_the_workers(client, tmp_path, name):
+    whole = ne.Embedding(np.arange(30_000), np.random.default_rng(0).random((30_000, 128), np.float32))
+    whole.to_parquet(tmp_path / name)
+    with closing(ne.read_embedding(tmp_path / name, client=client, gather=False)) as held:
+        assert "3 Dask workers" in repr(held)
+        held.to_parquet(tmp_path / "again")
+    assert np.array_equal(ne.read_embedding(tmp_path / "again").vectors, whole.vectors)

@@ -144,6 +144,7 @@ def test_similarity_agrees_with_scipy():
 
 def test_memory_does_not_grow_with_the_number_of_rows():
     embedding = Embedding(np.arange(2_000_000), np.ones((2_000_000, 2), np.float32))
+    embedding.select([0, 1]).most_similar(vector=[1, 2])  # imports what it needs
     tracemalloc.start()
     embedding.most_similar(vector=[1, 2])
     _, peak = tracemalloc.get_traced_memory()
