@@ -34,6 +34,7 @@ dependencies:
   - pyftpdlib>=2
   - pytest>=8
   - pytest-timeout>=2.3
+  - pytest-xdist>=3.6
   - python-duckdb>=1.2
   # The project itself. Everything that it needs to run is listed above.
   - pip
