@@ -1,17 +1,17 @@
 """Micro-F1 on labelled graphs, against the peers' scores, and first-order LINE's link MRR by the number of blocks.
 
-python benchmarks/quality.py [ns] [hs] [line1] [line2] [links] [sizes]
+python benchmarks/quality.py [ns] [hs] [line1] [line2] [links] [sizes] [cold]
 """
 
 import sys
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
 from harness import edges_path, labels_path, scorer, timed
 
 import neembed as ne
-from neembed.models.line import default_edge_samples
 
 SEEDS = (0, 1, 2)
 # From the data's README: gensim 4.4 with negatives and with softmax, and the LINE authors' program.
@@ -75,22 +75,30 @@ def planted_groups(nodes, groups=10, inside=0.6):
 
 
 def sizes():
-    """LINE's default `edge_samples` on graphs of one kind, and a quarter of them at four times the rate."""
-    for nodes, haste in (200, 1), (10_000, 1), (100_000, 1), (1_000_000, 4), (1_000_000, 1):
+    """LINE's defaults on graphs of one kind."""
+    for nodes in 200, 10_000, 100_000, 1_000_000:
         graph, groups = planted_groups(nodes)
-        sample = np.random.default_rng(0).permutation(nodes)[:10_000]
         for order in 1, 2:
-            model = ne.LINE(order=order, dim=16)
-            if haste > 1:
-                model.set_params(learning_rate=0.025 * haste, edge_samples=default_edge_samples(graph) // haste)
-            seconds = timed(model.fit, graph)
-            embedding = ne.Embedding(range(len(sample)), model.embedding_.vectors[sample])
-            score = ne.evaluate.node_classification(embedding, dict(enumerate(groups[sample])))["micro_f1"]
-            print(f"{nodes:,} nodes, {model}: {100 * score:.1f} in {seconds:.0f} s")
+            planted_line(graph, groups, order)
+
+
+def cold():
+    """The same with no head start, and so with the draws that LINE then needs."""
+    with patch("neembed.models.line.HeadStart", lambda *_: None):
+        planted_line(*planted_groups(1_000_000), order=1)
+
+
+def planted_line(graph, groups, order):
+    model, sample = ne.LINE(order=order, dim=16), np.random.default_rng(0).permutation(len(groups))[:10_000]
+    seconds = timed(model.fit, graph)
+    embedding = ne.Embedding(range(len(sample)), model.embedding_.vectors[sample])
+    score = ne.evaluate.node_classification(embedding, dict(enumerate(groups[sample])))["micro_f1"]
+    draws = model.history_["pairs"].sum()
+    print(f"{graph.num_nodes:,} nodes, order {order}, {draws:,} draws: {100 * score:.1f} in {seconds:.0f} s")
 
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     warnings.simplefilter("ignore")
-    for kind in sys.argv[1:] or [*PEERS, "links", "sizes"]:
-        classification(kind) if kind in PEERS else {"links": links, "sizes": sizes}[kind]()
+    for kind in sys.argv[1:] or [*PEERS, "links", "sizes", "cold"]:
+        classification(kind) if kind in PEERS else {"links": links, "sizes": sizes, "cold": cold}[kind]()

@@ -11,6 +11,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from copy import copy
 from typing import Any
 
 import dask.bag
@@ -187,6 +188,11 @@ class EdgeCorpus:
             self._strengths, self.context_counts = arcs.out_weights(), arcs.in_weights()
         self._arcs, self.broadcast_bytes = arcs, arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
         self.pairs = self.max_episodes = draws if arcs.num_arcs else 0
+
+    def with_draws(self, draws: int) -> "EdgeCorpus":
+        other = copy(self)
+        other.pairs = other.max_episodes = draws if self.pairs else 0
+        return other
 
     def rounds(self, episodes: int) -> int:
         draws = _DRAWS_PER_ARC * self._arcs.num_arcs

@@ -69,11 +69,11 @@ def permute(positions: np.ndarray, size: int, key: np.uint64) -> None:
 
 
 @kernel
-def fill_uniform(rows: np.ndarray, width: int, key: np.uint64) -> None:
-    """Fill the first `width` columns from U(-1/(2 width), 1/(2 width))."""
+def fill_uniform(rows: np.ndarray, width: int, key: np.uint64, first: int) -> None:
+    """Fill the first `width` columns from U(-1/(2 width), 1/(2 width)), as the stream's rows from `first` on."""
     for row in range(len(rows)):
         for column in range(width):
-            rows[row, column] = (fraction(random_bits(key, row * width + column)) - 0.5) / width
+            rows[row, column] = (fraction(random_bits(key, (first + row) * width + column)) - 0.5) / width
 
 
 @kernel

@@ -172,13 +172,17 @@ class Fit:
         dim = first.settings.width * first.of
         result_bytes = 4 * dim * sum(counts.values())
         states = [self.checkpoint.state_of(stage.number) if self.checkpoint else None for stage in stages]
+        has_head_start = states[0].spec.head_start if states[0] else bool(stages[0].head_start) and not start
+        stages = [stage.started(has_head_start) for stage in stages]
         sizes = [size_of(it.corpus, it.settings, own and own.spec) for it, own in zip(stages, states, strict=True)]
         if states[0]:  # a later stage's blocks must line up with those of the first
             sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
         # The result is filled beside the inputs, and waits beside a second stage.
         size = Size(*map(max, zip(*sizes, strict=True)))
         peak_bytes = 4 * dim * len(data.ids) * data.finish.peak_tables if data.finish else 2 * result_bytes
-        rows_bytes = max(peak_bytes, size.model_bytes + result_bytes * (len(stages) > 1))
+        ahead = stages[0].head_start.peak_bytes if stages[0].head_start and not all(states) else 0
+        beside_model = result_bytes * (len(stages) > 1) + max(ahead - size.episode_bytes, 0)
+        rows_bytes = max(peak_bytes, size.model_bytes + beside_model)
         workers = place(self.runtime, size, rows_bytes)
         if self.gather:
             gathered = 4 * dim * len(data.ids) * data.finish.results if data.finish else result_bytes
@@ -189,7 +193,9 @@ class Fit:
         for stage, state, size in zip(stages, states, sizes, strict=True):
             if not start and self.monitor.stops_at(stage.number, 0):  # one that is not trained still keeps old vectors
                 break
-            state = state or TrainingState(choose_grid(stage.corpus, stage.settings, size), [], None)
+            if state is None:
+                spec = choose_grid(stage.corpus, stage.settings, size)._replace(head_start=has_head_start)
+                state = TrainingState(spec, [], None)
             with closing(Trainer(stage, state, start, self.runtime, workers)) as trainer:
                 trainer.train(self.monitor, self.checkpoint, measure)
                 history += trainer.state.history

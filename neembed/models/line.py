@@ -3,26 +3,32 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from neembed.corpus.edge_draws import EdgeCorpus, flatten_weights
 from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData
 from neembed.models.graphs import graph_input, require_edges
+from neembed.models.head_start import peak_bytes, propagated_noise
 from neembed.models.parameters import Parameters, settings_of
 from neembed.runtime import Runtime
-from neembed.training.trainer import Stage
+from neembed.training.trainer import HeadStart, Stage
+
+_SMALL_GRAPH_BITS = 14
 
 
-def default_edge_samples(graph: Graph) -> int:
+def default_edge_samples(graph: Graph, head_start: bool = True) -> int:
     """Vectors need a number of steps to grow from their small initial values, and each edge a number of draws.
 
-    A pattern that spans the graph starts fainter the more nodes there are, so each doubling of them adds steps.
+    With no head start, a pattern that spans the graph starts fainter the more nodes there are, so each doubling of them
+    adds steps.
     """
-    doublings = max(0, int(graph.num_nodes).bit_length() - 14)
+    doublings = 0 if head_start else max(0, int(graph.num_nodes).bit_length() - _SMALL_GRAPH_BITS)
     return max(200_000, (2000 + 1250 * doublings) * graph.num_nodes + 100 * graph.num_edges)
 
 
@@ -48,18 +54,23 @@ class LINE(Model):
         graph = require_edges(data, type(self).__name__)
         orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
         settings = replace(settings_of(parameters), width=parameters["dim"] // len(orders))
-        draws = parameters["edge_samples"] or default_edge_samples(data)
-        slack = max(1, draws / default_edge_samples(data))
+        draws, fewer = (parameters["edge_samples"] or default_edge_samples(graph, it) for it in (False, True))
+        slack = max(1, draws / default_edge_samples(graph, head_start=False))
         lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
 
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph, more_ids) as given:
                 (arcs, roots), stages = flatten_weights(given.arcs, 1 in orders, slack), []
+                is_large = graph.num_nodes >= 2**_SMALL_GRAPH_BITS
+                starts_ahead = is_large and arcs.num_arcs > sum(arcs.group.map(Adjacency.count_loops))
                 for number, order in enumerate(orders):
                     corpus = EdgeCorpus(arcs, graph.directed, draws, order == 1, given.arcs.fingerprint)
                     own = replace(settings, one_matrix=order == 1)
-                    stages.append(Stage(corpus, own, number, len(orders), {"order": order}))
+                    noise = partial(propagated_noise, graph, arcs, settings.width, (settings.seed, order))
+                    peak = peak_bytes(graph.num_nodes, settings.width)
+                    start = HeadStart(corpus.with_draws(fewer), peak, noise) if starts_ahead else None
+                    stages.append(Stage(corpus, own, number, len(orders), {"order": order}, start))
                 power = f"so edges are drawn by weight to the power 1/{2**roots}"
                 yield TrainingData(
                     given.ids,

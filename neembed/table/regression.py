@@ -170,5 +170,5 @@ def _significant(symmetric: np.ndarray, share: float) -> tuple[np.ndarray, np.nd
 def _noise(count: int, width: int) -> np.ndarray:
     """Of unit variance."""
     rows = np.empty((count, width), np.float32)
-    fill_uniform(rows, width, stream_key("probes"))
+    fill_uniform(rows, width, stream_key("probes"), 0)
     return rows * np.float32(width * np.sqrt(12))

@@ -23,6 +23,7 @@ from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
 FORMAT_VERSION = 2
+_FLAGS = ("packed", "head_start")  # of version 2. A release that ignored them would go on to other vectors.
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
@@ -71,8 +72,9 @@ class Checkpoint:
         if not (entry := self._stages.get(str(stage))):
             return None
         arrays = _read_arrays(self._folder, entry["tables"])
-        tables = arrays["counts"], arrays["context_counts"], arrays["noise"], entry.get("packed", False)
-        spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables)
+        tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
+        flags = {flag: entry.get(flag, False) for flag in _FLAGS}
+        spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables, **flags)
         return TrainingState(spec, list(entry["history"]), arrays.get("top_tree"))
 
     def attach(self, stage: int, shards: ActorGroup[TrainingShard]) -> None:
@@ -99,7 +101,7 @@ class Checkpoint:
                 "episodes": spec.episodes,
                 "ramp": spec.ramp,
                 "rounds": spec.rounds,
-                "packed": spec.packed,
+                **{flag: getattr(spec, flag) for flag in _FLAGS},
                 "history": [dict(record) for record in state.history],
                 "tables": _write_arrays(self._folder, f"{snapshot}/tables.npz", tables),
                 "files": dict(item for own in shards.map(_save_blocks, self._folder, snapshot) for item in own.items()),
@@ -114,8 +116,7 @@ class Checkpoint:
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
         content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
-        # A release that knows no packed pairs would resume them to other bits.
-        version = 2 if any(stage.get("packed") for stage in stages.values()) else 1
+        version = 2 if any(stage.get(flag) for stage in stages.values() for flag in _FLAGS) else 1
         versions = {"format_version": version, "package_version": __version__}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()

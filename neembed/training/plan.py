@@ -126,6 +126,7 @@ class GridSpec(NamedTuple):
     context_counts: np.ndarray
     noise: np.ndarray
     packed: bool
+    head_start: bool = False
 
 
 def default_blocks(tokens: int) -> int:
@@ -164,7 +165,7 @@ def size_of(corpus: Corpus, settings: Settings, saved: GridSpec | None = None) -
         # This is about 90 pairs a node at 128 dimensions, or 380 packed ones.
         episodes = max(-(-all_bytes // (rows * 2 * settings.row_bytes)), 8)
     elif not settings.short_episodes:
-        episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES), 8)
+        episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES), 4)
     else:
         # A small model moves cheaply. Short episodes at the start, while the vectors first part, win back what
         # training one block at a time costs on a sparse graph.

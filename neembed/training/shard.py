@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from neembed.base.errors import InputError
+from neembed.base.memory import release_memory
 from neembed.base.threads import Pool
 from neembed.corpus.base import PairBuffer, Pairing
 from neembed.kernels.logistic import new_tally, read_tally
@@ -82,7 +83,7 @@ class TrainingShard:
         arrays = np.split(zero_rows(sum(sizes), width), np.cumsum(sizes)[:-1]) if stay else None
 
         def make(number: int, rows: np.ndarray) -> None:
-            fill_uniform(rows, width, stream_key(seed, "initial", number))
+            fill_uniform(rows, width, stream_key(seed, "initial", number), 0)
             self.blocks[INPUTS][number] = Block(rows, np.zeros(len(rows), np.bool_))
 
         list(self._pool.map(make, self._partitions, arrays or [zero_rows(size, width) for size in sizes]))
@@ -167,6 +168,7 @@ class TrainingShard:
         """Copy rows out, after freeing what only training needs. So the contexts, if wanted, must come first."""
         self._pairs.release()
         self._buffers = None
+        release_memory()
         if kind != "context":
             self.blocks[OUTPUTS].clear()
         for number in self._partitions:

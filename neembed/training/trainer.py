@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
@@ -23,12 +23,27 @@ from neembed.training.warm_start import WarmStart
 _MAX_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
 
 
+class HeadStart(NamedTuple):
+    """Better first values, for a run that starts from no old vectors."""
+
+    corpus: Corpus  # that will then do
+    peak_bytes: int  # that it takes beside the model, before there are any pairs
+    open: Callable[[Runtime, list[str]], AbstractContextManager[Callable[[np.ndarray], np.ndarray]]]  # tokens' rows
+
+
 class Stage(NamedTuple):
     corpus: Corpus
     settings: Settings
     number: int = 0
     of: int = 1
     labels: Record | None = None  # more columns of its history
+    head_start: HeadStart | None = None
+
+    def started(self, ahead: bool) -> "Stage":
+        """As it runs with its head start, or without."""
+        if ahead and self.head_start:
+            return self._replace(corpus=self.head_start.corpus)
+        return self._replace(head_start=None)
 
 
 class Trainer:
@@ -66,6 +81,12 @@ class Trainer:
             monitor.note(f"Going on from the checkpoint: {saved:,} of {episodes:,} episodes done.")
         elif self._start:
             self._put_old_rows(self._start)
+        elif self._stage.head_start:
+            with self._stage.head_start.open(self._runtime, self.shards.workers) as rows_of:
+                for block in range(self.plan.grid.layout.blocks):
+                    tokens = self.plan.grid.layout.members(block)[0]
+                    tokens = tokens[self.state.spec.counts[tokens] > 0]
+                    self.tables[INPUTS].select(tokens).add(rows_of(tokens))
         while len(history) < episodes and not monitor.stops_at(number, len(history)):
             self._run_episode(len(history), monitor)
             history[-1].update(measure(list(self.tables.values())))

@@ -35,7 +35,7 @@ def test_an_alias_table_gives_each_item_its_share(weights):
 
 def test_initial_values_fill_their_range_evenly():
     rows = np.zeros((5000, 16), np.float32)
-    fill_uniform(rows, 10, np.uint64(3))
+    fill_uniform(rows, 10, np.uint64(3), 0)
     assert not rows[:, 10:].any()
     counts, _ = np.histogram(rows[:, :10], bins=5, range=(-0.05, 0.05))
     assert counts.sum() == 50_000
