@@ -62,7 +62,7 @@ def draw(measured, path):
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
     panels[0].set_ylabel("Micro-F1")
-    panels[0].legend()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(STYLES))
     figure.savefig(path, dpi=100)
 
 
