@@ -40,7 +40,8 @@ class _KernelCache(FunctionCache):
 
 def is_first_run() -> bool:
     """Whether no fit of this release has filled the cache yet. Every fit calls a kernel of `streams`, and no reader."""
-    return any(not any(Path(folder).glob(f"streams.*{_CACHE_KEY}*")) for folder in _CACHE_FOLDERS)
+    found = (path for folder in _CACHE_FOLDERS for path in Path(folder).glob(f"streams.*{_CACHE_KEY}*"))
+    return bool(_CACHE_FOLDERS) and not any(found)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
