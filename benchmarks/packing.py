@@ -21,13 +21,14 @@ HELD_OUT_PAIRS = 4000
 def compare(name, parameters, seeds):
     graph, held_out = ne.evaluate.split_edges(ne.read_graph(edges_path(name)))
     held_out = held_out.sample(HELD_OUT_PAIRS, random_state=0)
-    for label, limit in ("packed", plan._MAX_UNPACKED_BYTES), ("plain", np.inf):
+    for label, limit in ("packed", plan._MAX_PLAIN_EPISODES), ("plain", np.inf):
         for seed in seeds:
             model = ne.DeepWalk(**parameters, seed=seed)
-            with patch.object(plan, "_MAX_UNPACKED_BYTES", limit):
+            with patch.object(plan, "_MAX_PLAIN_EPISODES", limit):
                 seconds = timed(model.fit, graph)
             links = ne.evaluate.link_prediction(model.embedding_, graph, held_out)
-            labelled = f", Micro-F1 {micro_f1(model.embedding_, name):.1f}" if labels_path(name).exists() else ""
+            is_scored = seed == 0 and labels_path(name).exists()  # it takes longer than the fit
+            labelled = f", Micro-F1 {micro_f1(model.embedding_, name):.1f}" if is_scored else ""
             print(f"{name}, {label}, seed {seed}: {len(model.history_)} episodes in {seconds:.0f} s,", end=" ")
             print(f"MRR {links['mrr']:.3f}, AUC {links['auc']:.4f}{labelled}")
 

@@ -189,7 +189,6 @@ class Graph:
         if isinstance(arcs := self._parts.adjacency, ArcShards):
             self._is_closed, self._lineage = True, None
             arcs.close()
-            arcs.group.location = "closed"
 
     def to_scipy(self) -> "csr_array":
         """A copy of the adjacency matrix, whose row and column i are `ids[i]`.

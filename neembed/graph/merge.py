@@ -64,7 +64,7 @@ def sum_repeats(
     keys &= ~1
     starts = run_starts(keys)
     if weights is None:
-        weights = np.diff(np.flatnonzero(starts), append=len(keys)).astype(np.float64)
+        weights = count_runs(starts)
     elif not starts.all():
         weights = sum_runs(weights, starts)
     return keys[starts], weights, Tally(len(keys), as_written, len(weights))
@@ -130,6 +130,11 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
     starts = np.ones(len(keys), np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])
     return starts
+
+
+def count_runs(starts: np.ndarray) -> np.ndarray:
+    """Their lengths, as weights."""
+    return np.diff(np.flatnonzero(starts), append=len(starts)).astype(np.float64)
 
 
 def sum_runs(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 
 from neembed.base.memory import release_memory
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.merge import Tally, pack, run_starts, sum_runs, unpack
+from neembed.graph.merge import Tally, count_runs, pack, run_starts, sum_runs, unpack
 from neembed.graph.shards import ArcShards, ByNode
 from neembed.runtime import ActorGroup, Footprint, Peers
 from neembed.runtime.spool import ArraySpool
@@ -164,7 +164,7 @@ def _sorted_keys(run: Run, weighted: bool) -> tuple[np.ndarray, np.ndarray | Non
     if weights is None:
         keys.sort()
         starts = run_starts(keys)  # counts add up exactly in any order, and other weights must wait for all their rows
-        return keys[starts], np.diff(np.flatnonzero(starts), append=len(keys)).astype(np.float64) if weighted else None
+        return keys[starts], count_runs(starts) if weighted else None
     order = np.argsort(keys)
     return keys[order], np.concatenate([weights, weights[back]])[order]
 

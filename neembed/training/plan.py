@@ -20,9 +20,9 @@ from neembed.training.warm_start import FrozenRows, WarmStart
 MAX_BLOCKS = 1024
 _MAX_DEFAULT_BLOCKS = 256
 _SMALL_MODEL_BYTES = 64 * 2**20
-_MAX_UNPACKED_BYTES = 2**31  # of a whole run's pairs
-_SMALL_MODEL_RAMP = 24
-_PACKED_RAMP = 8
+_MAX_PLAIN_EPISODES = 24  # of a large model. Packing takes time, and would spare a shorter run few of them.
+# While the vectors first part, long visits to one block at a time do a sparse graph lasting harm. Later ones do none.
+_SMALL_MODEL_RAMP, _PACKED_RAMP = 24, 8
 
 
 @dataclass(frozen=True)
@@ -150,46 +150,35 @@ def size_of(corpus: Corpus, settings: Settings, saved: GridSpec | None = None) -
     blocks, model = least.blocks, least.model_bytes
     if settings.negative and not corpus.spreads_negatives:  # a context alone in its block would have no negatives
         blocks = min(blocks, max(1, int(np.count_nonzero(corpus.counts)) // 2))
-    # Packing takes a tenth more time. The tree over blocks trains on a mixture of cells, so it would unpack them all.
-    is_large = model >= _SMALL_MODEL_BYTES and corpus.pairs * corpus.bytes_per_pair > _MAX_UNPACKED_BYTES
-    packs = is_large and bool(corpus.tokens) and not settings.softmax
+    episode_bytes = rows * 2 * settings.row_bytes  # about 90 pairs a node at 128 dimensions, or 380 packed ones
+    is_long = model >= _SMALL_MODEL_BYTES and corpus.pairs * corpus.bytes_per_pair > _MAX_PLAIN_EPISODES * episode_bytes
+    # The tree over blocks trains on a mixture of cells, so it would unpack them all.
+    packs = is_long and bool(corpus.tokens) and not settings.softmax
     if saved:
         blocks, packs = saved.blocks, saved.packed
     bytes_per_pair = partial(packed_bytes, corpus.tokens / max(corpus.pairs, 1), tokens // blocks + 1)
     all_bytes = math.ceil(corpus.pairs * (bytes_per_pair() if packs else corpus.bytes_per_pair))
     if saved:
         episodes, ramp = saved.episodes, saved.ramp
+    elif settings.episode_size:
+        episodes, ramp = -(-corpus.pairs // settings.episode_size), 0
+    elif model >= _SMALL_MODEL_BYTES:
+        # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
+        ramp = _PACKED_RAMP if packs else 0
+        episodes = max(-(-all_bytes // episode_bytes) + ramp // 2, 8)
+    elif settings.short_episodes:  # a small model moves cheaply
+        ramp = _SMALL_MODEL_RAMP
+        episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES) + ramp // 2, 50)
     else:
-        episodes, ramp = _wanted_episodes(corpus.pairs, all_bytes, settings, rows, model, packs)
-        if blocks == 1 or units_before(episodes, ramp) > corpus.max_episodes:
-            ramp = 0
+        episodes, ramp = max(-(-all_bytes // _SMALL_MODEL_BYTES), 4), 0
+    if not saved and (blocks == 1 or units_before(episodes, ramp) > corpus.max_episodes):
+        ramp = 0
     episodes = max(1, min(episodes, corpus.max_episodes))
     longest = episodes - ramp // 2  # the run holds this many of its longest episodes
     if packs:  # each thread unpacks a cell, so at most one for each block
         all_bytes = math.ceil(corpus.pairs * (bytes_per_pair(corpus.pairs / (longest * blocks**2)) + 8 / blocks))
     shared = least.shared_bytes + corpus.broadcast_bytes + (9 if packs else 12) * corpus.tokens // longest
     return Size(blocks, episodes, model, all_bytes // longest, shared, ramp, packs)
-
-
-def _wanted_episodes(
-    pairs: int, all_bytes: int, settings: Settings, rows: int, model_bytes: int, packs: bool
-) -> tuple[int, int]:
-    """The episodes and their ramp.
-
-    While the vectors first part, long visits to one block at a time do a sparse graph harm that lasts. Later ones do
-    none. A ramp of r episodes holds the pairs of r / 2 full ones.
-    """
-    if settings.episode_size:
-        return -(-pairs // settings.episode_size), 0
-    if model_bytes >= _SMALL_MODEL_BYTES:
-        # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
-        # This is about 90 pairs a node at 128 dimensions, or 380 packed ones, which are too many to start with.
-        ramp = _PACKED_RAMP if packs else 0
-        return max(-(-all_bytes // (rows * 2 * settings.row_bytes)), 8) + ramp // 2, ramp
-    full = -(-all_bytes // _SMALL_MODEL_BYTES)  # a small model moves cheaply
-    if not settings.short_episodes:
-        return max(full, 4), 0
-    return max(full + _SMALL_MODEL_RAMP // 2, 50), _SMALL_MODEL_RAMP
 
 
 def choose_grid(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:

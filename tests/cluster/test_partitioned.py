@@ -235,7 +235,7 @@ def test_a_checkpoint_of_the_whole_graph_goes_on_in_shards(both, client, tmp_pat
 def test_packed_pairs_give_the_same_bits_anywhere(both, client, monkeypatch, tmp_path):
     (whole, sharded), model = both(ROWS), model_and_data("deepwalk")[0].set_params(episode_size=8000)
     unpacked = model.fit(whole).history_["pairs"].tolist(), bits(model)
-    for name in ("_SMALL_MODEL_BYTES", "_MAX_UNPACKED_BYTES"):
+    for name in ("_SMALL_MODEL_BYTES", "_MAX_PLAIN_EPISODES"):
         monkeypatch.setattr(f"neembed.training.plan.{name}", 0)
     expected = bits(model.set_params(threads=1).fit(whole))
     assert model.history_["pairs"].tolist() == unpacked[0]

@@ -21,8 +21,8 @@ def run(tmp_path):
 
 
 def test_every_option_is_a_flag():
-    options = set(inspect.signature(read_graph).parameters) - {"path", "gather", "client"}  # those are the cluster's
-    assert set(READING_OPTIONS) == options | {"relation"}
+    options = [name for name in inspect.signature(read_graph).parameters if name not in ("path", "gather", "client")]
+    assert [name for name in READING_OPTIONS if name != "relation"] == options
 
 
 def test_info_says_what_was_read(run):

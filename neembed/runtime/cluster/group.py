@@ -158,7 +158,7 @@ class DaskGroup(ActorGroup[S]):
 
     def close(self) -> None:
         """Empty the actors that still answer, and let Dask forget them all."""
-        node = self.watch.node
+        node, self.location = self.watch.node, "closed"
 
         async def close_one(index: int) -> None:
             with suppress(Exception):
