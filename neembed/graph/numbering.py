@@ -146,8 +146,10 @@ class _Hashed:
 
 def _sorting_order(ids: pa.Array) -> np.ndarray:
     """UTF-8 bytes sort as code points do. Many ids are first parted at a few of them, for the threads and the cache."""
+    if 32 * len(ids) <= _PENDING_IDS:
+        return to_numpy(pc.sort_indices(ids))
     parts = np.zeros(len(ids), np.uint8)
-    for pivot in ids[:: max(1, len(ids) // 1024)].sort()[64::64] if 32 * len(ids) > _PENDING_IDS else ():
+    for pivot in ids[:: max(1, len(ids) // 1024)].sort()[64::64]:
         parts += to_numpy(pc.greater_equal(ids, pivot))
     members = np.split(np.argsort(parts, kind="stable"), np.cumsum(np.bincount(parts))[:-1])
     return np.concatenate(list(map_ahead(lambda own: own[to_numpy(pc.sort_indices(ids.take(own)))], members)))
