@@ -11,7 +11,8 @@ import neembed as ne
 
 
 def measure(label, graph, **options):
-    ne.DeepWalk(blocks=2, episode_size=10**4).fit(ne.Graph.from_edges([(0, 1), (1, 2)]), **options)  # loads the kernels
+    path = ne.Graph.from_edges([(node, node + 1) for node in range(99)])  # with nodes enough for a block on each worker
+    ne.DeepWalk(blocks=2, episode_size=10**6).fit(path, **options)  # loads the kernels
     model = ne.DeepWalk(num_walks=1)
     seconds = timed(model.fit, graph, **options)
     totals, bits = model.history_.sum(), hashlib.sha256(model.embedding_.vectors).hexdigest()[:12]
