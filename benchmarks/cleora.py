@@ -6,6 +6,7 @@ python benchmarks/cleora.py [quality] [speed] [memory]
 
 import os
 import sys
+import time
 import warnings
 
 os.environ["RAYON_NUM_THREADS"] = "2"
@@ -49,7 +50,12 @@ def seconds_on(name):
     """Warm and without reading: the medians of three runs, taken in turn."""
     graph, theirs, model = ne.read_graph(edges_path(name)), cleora_graph(name), ne.QuickWalk(threads=THREADS)
     model.fit(ne.Graph.from_edges([(0, 1), (1, 2), (2, 0), (2, 3)]))
-    return np.median([(timed(model.fit, graph), timed(cleora, theirs)) for _ in range(3)], axis=0)
+    return np.median([(timed_at_rest(model.fit, graph), timed_at_rest(cleora, theirs)) for _ in range(3)], axis=0)
+
+
+def timed_at_rest(function, graph):
+    time.sleep(0.3)  # BLAS's threads spin for a while after their last product, on a core that the next run needs
+    return timed(function, graph)
 
 
 def speed():

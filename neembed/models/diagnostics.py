@@ -79,7 +79,8 @@ def check_vectors(
         return None
     rows, steps = table.take(nodes), _root_chances(links, nodes)
     rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
-    cosines, effort = rows @ rows.T, pairs * rate / np.count_nonzero(table.trained)
+    cosines = np.einsum("ik,jk->ij", rows, rows)  # BLAS would leave its threads spinning for a tenth of a second
+    effort = pairs * rate / np.count_nonzero(table.trained)
     brief = effort < _MIN_EFFORT and not refined  # refine stands in for longer training
     standard = _AFTER_BRIEF_TRAINING if brief else _AFTER_FULL_TRAINING
     symptom = _symptom(cosines, (steps @ steps.T).toarray(), standard)
