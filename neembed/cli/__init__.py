@@ -1,5 +1,7 @@
 """The `neembed` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from contextlib import suppress
@@ -76,6 +78,7 @@ def _drop_unwritable_output() -> None:
 @click.version_option(__version__, prog_name="neembed", message="%(prog)s %(version)s")
 def main() -> None:
     """Turn a graph into one vector for each node, and use the vectors."""
+    atexit.register(gc.freeze)  # or Python would spend half a second on searching the libraries' objects as it exits
 
 
 main.add_command(embed)
