@@ -46,6 +46,7 @@ def for_each(function: Callable[[T], object], items: Iterable[T], threads: int |
 
     with closing(Pool(max(helpers, 1))) as pool:
         helping = [pool.submit(work) for _ in range(helpers)]
+        pool.shutdown(wait=False)  # so that they end with their work, and need not be woken for it
         work()
         for helper in helping:
             helper.result()

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from neembed.base.errors import warn
 from neembed.base.pieces import runs
 from neembed.embedding.features import Encoding, Features
-from neembed.kernels.products import to_directions
+from neembed.kernels.products import directions_from
 from neembed.table import Table
 from neembed.table.components import Projection, apply_projection, mean_row, principal_components, softening
 from neembed.table.linear import add_transformed, product
@@ -54,8 +54,7 @@ def mix_features(
         shared = weights * _scale((own.take(some) + near.take(some) + far.take(some)) * weights, weights.max())
         variances = mean_row(np.square(scores))
         kept = shared + _scale(scores, _OWN_SHARE * math.sqrt(math.fsum(variances**2)) / math.fsum(variances))
-        directions, zero = table.take(sample), np.zeros(table.dim)
-        to_directions(directions, zero)
+        directions = directions_from(zero := np.zeros(table.dim), table.take(sample))
         spread = own.take(sample) * kept + (near.take(sample) + far.take(sample)) * shared
         both = np.hstack([directions, spread], dtype=np.float32)
         mean, variances, axes, rank = principal_components(both, table.dim, threads)

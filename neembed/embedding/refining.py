@@ -12,7 +12,7 @@ from neembed.embedding.smoothing import propagator_of, undirected
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.shards import ArcShards
-from neembed.kernels.products import to_directions
+from neembed.kernels.products import directions_from
 from neembed.kernels.propagation import move_to_other_side, spread_roots
 from neembed.kernels.streams import permute, stream_key
 from neembed.table import Table, TableShard
@@ -55,8 +55,7 @@ def refined(
         def directions(hop: Table, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """A hop's centre, and the sample's directions from there."""
             centre = mean_row(rows := hop.take(sample))
-            to_directions(rows, centre)
-            return centre, rows
+            return centre, directions_from(centre, rows)
 
         start = table
         for left in range(iterations, 0, -1):

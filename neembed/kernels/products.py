@@ -62,14 +62,28 @@ def _direction(row: np.ndarray, centre: np.ndarray, out: np.ndarray, squares: np
         out[column] = (row[column] - centre[column]) * scale
 
 
+def directions_from(centre: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    _write_directions(rows, centre, directions := np.empty_like(rows))
+    return directions
+
+
 @kernel
-def to_directions(rows: np.ndarray, centre: np.ndarray) -> None:
-    """Replace each row by its direction from the centre."""
-    squares, direction = np.empty(_LANES), np.empty(rows.shape[1], np.float32)
-    for row in rows:
-        _direction(row, centre, direction, squares)
-        for column in range(len(row)):
-            row[column] = direction[column]
+def _write_directions(rows: np.ndarray, centre: np.ndarray, out: np.ndarray) -> None:
+    squares = np.empty(_LANES)
+    for row in range(len(rows)):
+        _direction(rows[row], centre, out[row], squares)
+
+
+@kernel
+def centre_into_panels(rows: np.ndarray, first: int, count: int, mean: np.ndarray, panels: np.ndarray) -> None:
+    """Write a run of rows, less the mean, where `in_panels` would."""
+    whole = rows.shape[1] // STRIP_LANES
+    for row in range(first, min(first + count, len(rows))):
+        for panel in range(whole):
+            strip = load_like(rows, row * rows.shape[1] + panel * STRIP_LANES, zero_strip())
+            store(panels, (panel * len(rows) + row) * STRIP_LANES, strip - load_like(mean, panel * STRIP_LANES, strip))
+        for column in range(whole * STRIP_LANES, len(panels) * STRIP_LANES):
+            panels[whole, row, column % STRIP_LANES] = rows[row, column] - mean[column] if column < len(mean) else 0
 
 
 @kernel

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neembed.base.memory import scratch
 from neembed.base.threads import for_each
 from neembed.kernels.eigen import top_eigenpairs
-from neembed.kernels.products import add_gram_columns, column_sums, in_panels, project
+from neembed.kernels.products import add_gram_columns, centre_into_panels, column_sums, in_panels, project
 from neembed.kernels.tiles import STRIP_LANES
 from neembed.table.shard import TableShard
 from neembed.table.table import Table
@@ -41,10 +42,11 @@ def mean_row(rows: np.ndarray) -> np.ndarray:
 
 
 def principal_components(sample: np.ndarray, count: int, threads: int | None) -> Components:
-    """`sample` has rows of about unit length, and is left centred."""
+    """`sample` has rows of about unit length."""
     mean, width = mean_row(sample), sample.shape[1]
-    sample -= mean.astype(np.float32)
-    panels = in_panels(sample)
+    panels = scratch((-(-width // STRIP_LANES), len(sample), STRIP_LANES), np.float32)
+    centre = partial(centre_into_panels, sample, count=_ROWS_AT_ONCE, mean=mean.astype(np.float32), panels=panels)
+    for_each(centre, range(0, len(sample), _ROWS_AT_ONCE), threads if width > _SMALL_WIDTH else 1)
     strips = np.zeros((len(panels), len(panels) * STRIP_LANES, STRIP_LANES))
     for_each(lambda index: add_gram_columns(panels, index, strips[index]), reversed(range(len(panels))), threads)
     gram = np.hstack(list(strips))[:width, :width]  # above the diagonal

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from neembed.base.memory import require_memory
 from neembed.kernels.eigen import top_eigenpairs
-from neembed.kernels.products import to_directions
+from neembed.kernels.products import directions_from
 from neembed.kernels.streams import fill_uniform, stream_key
 from neembed.table.components import mean_row
 from neembed.table.linear import product
@@ -65,8 +65,7 @@ def relevance(x: Centred, groups: np.ndarray, vectors: np.ndarray, deviations: f
     Chance may stray by so many standard `deviations`. The rest counts as twice the root of the share of variance
     that the vectors explain, since a graph shows only part of what matters.
     """
-    y = vectors.copy()
-    to_directions(y, mean_row(y))
+    y = directions_from(mean_row(vectors), vectors)
     y -= mean_row(y).astype(np.float32)
     spectrum = product(y[: 2**14].T, y[: 2**14], x.threads).astype(np.float64)
     if not spectrum.any():

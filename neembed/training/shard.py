@@ -28,6 +28,7 @@ ResultKind = Literal["context", "token", "sequence"]
 
 _MAX_SANE_VALUE = 1e4
 _SPARE_BYTES = 2**25  # of blocks beyond its own that a shard takes before it slows its sender, and at least two
+_LITTLE_BYTES = 2**24  # of rows. To give their pages back and ask again would cost QuickWalk a tenth of its time.
 
 
 class ShardSetup(NamedTuple):
@@ -168,7 +169,8 @@ class TrainingShard:
         """Copy rows out, after freeing what only training needs. So the contexts, if wanted, must come first."""
         self._pairs.release()
         self._buffers = None
-        release_memory()
+        if self.plan.bytes_at(self._partitions) > _LITTLE_BYTES:
+            release_memory()
         if kind != "context":
             self.blocks[OUTPUTS].clear()
         for number in self._partitions:
