@@ -47,10 +47,11 @@ def quality():
 
 
 def seconds_on(name):
-    """Warm and without reading: the medians of three runs, taken in turn."""
+    """Warm and without reading: the medians of some runs, taken in turn. Short ones vary most, so they get more."""
     graph, theirs, model = ne.read_graph(edges_path(name)), cleora_graph(name), ne.QuickWalk(threads=THREADS)
     model.fit(ne.Graph.from_edges([(0, 1), (1, 2), (2, 0), (2, 3)]))
-    return np.median([(timed_at_rest(model.fit, graph), timed_at_rest(cleora, theirs)) for _ in range(3)], axis=0)
+    rounds = range(3 if graph.num_nodes > 20_000 else 11)
+    return np.median([(timed_at_rest(model.fit, graph), timed_at_rest(cleora, theirs)) for _ in rounds], axis=0)
 
 
 def timed_at_rest(function, graph):
