@@ -15,16 +15,17 @@ from neembed.training import plan
 
 # DBLP is the largest labelled graph, and needs this width to count as a large model.
 CASES = {"dblp_citations": ({"dim": 176, "num_walks": 5}, (0, 1, 2)), "cnr2000": ({}, (0,))}
+PLANS = {"packed": {}, "plain": {"_MAX_PLAIN_EPISODES": np.inf}, "packed, with no ramp": {"_PACKED_RAMP": 0}}
 HELD_OUT_PAIRS = 4000
 
 
 def compare(name, parameters, seeds):
     graph, held_out = ne.evaluate.split_edges(ne.read_graph(edges_path(name)))
     held_out = held_out.sample(HELD_OUT_PAIRS, random_state=0)
-    for label, limit in ("packed", plan._MAX_PLAIN_EPISODES), ("plain", np.inf):
+    for label, changes in PLANS.items():
         for seed in seeds:
             model = ne.DeepWalk(**parameters, seed=seed)
-            with patch.object(plan, "_MAX_PLAIN_EPISODES", limit):
+            with patch.dict(vars(plan), changes):
                 seconds = timed(model.fit, graph)
             links = ne.evaluate.link_prediction(model.embedding_, graph, held_out)
             is_scored = seed == 0 and labels_path(name).exists()  # it takes longer than the fit

@@ -69,7 +69,7 @@ def concatenated(e: Embedding, other: Embedding) -> Embedding:
     blocks = None if e._blocks is None else np.append(e._blocks, dealt.astype(e._blocks.dtype))[order]
     runtime, held = table.group.runtime(), [np.flatnonzero(owners == at) for at in range(len(workers))]
     footprint = Footprint(len(workers), 4 * e.dim * max(map(len, held)) * len(workers))
-    runtime.place(footprint, f"Another table of {len(ids):,} rows", "Use a Dask cluster.", len(workers))
+    runtime.place(footprint, f"Another table of {len(ids):,} rows", len(workers))
     with ExitStack() as unless_done:
         result = unless_done.enter_context(closing(Table.zeros(runtime, workers, held, e.dim)))
         moves = ((at, (table.group.colocated(), old[table.owners == at])) for at in range(len(workers)))

@@ -117,8 +117,7 @@ def _filled(
     cuts = max(1, min(-(-len(runtime.workers) // len(members)), len(ids) * header.dim // len(members) // _MIN_FLOATS))
     members = [piece for positions in members for piece in np.array_split(positions, cuts)]
     footprint = Footprint(len(members), len(ids) * (4 * header.dim + _INDEX_BYTES))
-    way_out = "Load it into a Dask cluster with gather=False, or use a larger machine."
-    table = Table.zeros(runtime, runtime.place(footprint, "This embedding", way_out), members, header.dim)
+    table = Table.zeros(runtime, runtime.place(footprint, "This embedding"), members, header.dim)
     blocks = np.zeros(len(ids), np.min_scalar_type(len(members)))
     for block, positions in enumerate(members):
         blocks[positions] = block

@@ -134,8 +134,7 @@ class ArcShards:
         sizes = (bytes_per_arc * np.diff(self.offsets[self.by_node.bounds])).tolist()
         if bytes_per_arc or bytes_per_node:
             footprint = Footprint(len(workers), max(sizes) * len(workers), shared=bytes_per_node * self.num_nodes)
-            way_out = "Keep the graph on a Dask cluster, with gather=False."
-            runtime.place(footprint, "This job's copy of the graph", way_out, len(workers))
+            runtime.place(footprint, "This job's copy of the graph", len(workers))
         own = [()] * len(workers) if each is None else [(item,) for item in each]
         group = runtime.start(_made, workers, [(make, self.group.colocated(), *arguments, *it) for it in own], sizes)
         self._derived.callback(group.close)

@@ -63,11 +63,11 @@ def sort_arcs(sources: Sequence[RunSource], num_nodes: int, weighted: bool) -> t
         most_repeats = int(np.unique_counts(by_position).counts.max(initial=1)) - 1 << skipped_bits  # never parted
 
         arc_bytes = (4 + 8 * weighted) * len(distinct) << skipped_bits
-        what, way_out = f"A graph of about {len(distinct) << skipped_bits:,} arcs", "Keep it on a Dask cluster."
+        what = f"A graph of about {len(distinct) << skipped_bits:,} arcs"
         if most_repeats > _BUCKET_KEYS:
             what += f", one of them in about {most_repeats:,} weighted rows that could be summed beforehand,"
         shared = 8 * num_nodes + _MERGING_BYTES * (_BUCKET_KEYS + most_repeats)
-        workers = runtime.place(Footprint(4096, arc_bytes, shared=shared), what, way_out)
+        workers = runtime.place(Footprint(4096, arc_bytes, shared=shared), what)
         middles = distinct[np.arange(1, len(workers)) * len(distinct) // len(workers)] if len(distinct) else []
         bounds = np.concatenate([[0], np.resize(middles, len(workers) - 1).astype(np.int64) >> 32, [num_nodes]])
         cuts = np.union1d(bounds << 32, by_position[:: max(1, _BUCKET_KEYS >> skipped_bits)])

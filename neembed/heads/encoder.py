@@ -84,7 +84,8 @@ class FeatureEncoder(Estimator):
             )
         order = np.arange(len(known)) if (order := id_order(features.ids)) is None else order
         runtime, members = self.e._table.group.runtime(), block_members(None, len(order), dim)
-        workers = runtime.place(Footprint(len(members), 4 * dim * len(order)), "The result", "Transform fewer rows.")
+        footprint = Footprint(len(members), 4 * dim * len(order))
+        workers = runtime.place(footprint, "The result", way_out="Or transform fewer rows.")
         with ExitStack() as unless_done:
             table = unless_done.enter_context(closing(Table.zeros(runtime, workers, members, dim)))
             positions = np.flatnonzero(known[order])

@@ -69,8 +69,8 @@ class Fitted(NamedTuple):
 
 
 def place(runtime: Runtime, size: Size, rows_bytes: int = 0) -> list[str]:
-    way_out = "Lower dim or episode_size, or train on a Dask cluster."
-    return runtime.place(size.footprint(rows_bytes), "Training this model", way_out)
+    way_out = "Lower dim or episode_size to need less."
+    return runtime.place(size.footprint(rows_bytes), "Training this model", way_out=way_out)
 
 
 @dataclass(frozen=True)

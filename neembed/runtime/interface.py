@@ -122,8 +122,8 @@ class Runtime(Protocol):
     workers: list[str]
     threads: int | None  # for each shard
 
-    def place(self, footprint: Footprint, what: str, way_out: str, min_workers: int = 1) -> list[str]:
-        """The workers that a job should use, or `InputError` if `what` would not fit."""
+    def place(self, footprint: Footprint, what: str, min_workers: int = 1, *, way_out: str = "") -> list[str]:
+        """The workers that a job should use, or `InputError` if `what` would not fit. `way_out` takes less."""
 
     def start(
         self, make: Callable[..., S], workers: list[str], calls: Calls, sizes: Sequence[int] = ()

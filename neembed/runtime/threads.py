@@ -72,8 +72,9 @@ class ThreadRuntime(Runtime):
     def _pool(self) -> Pool:
         return Pool(self.threads)
 
-    def place(self, footprint: Footprint, what: str, way_out: str, min_workers: int = 1) -> list[str]:
-        require_memory(footprint.rows + footprint.batch + footprint.shared, what, way_out)
+    def place(self, footprint: Footprint, what: str, min_workers: int = 1, *, way_out: str = "") -> list[str]:
+        advice = f"Spread it over a Dask cluster with gather=False, or use a larger machine. {way_out}".strip()
+        require_memory(footprint.rows + footprint.batch + footprint.shared, what, advice)
         return self.workers
 
     def start(

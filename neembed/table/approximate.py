@@ -42,7 +42,7 @@ def start_index(table: Table, by_cosine: bool, among: Among, queries: int) -> "A
         return None
     size = rows * (4 * table.dim + 32)  # a copy of each row, and four numbers that place it
     footprint = Footprint(len(workers), size * len(workers))
-    runtime.place(footprint, "The index for approximate search", "Search exactly, which needs none.", len(workers))
+    runtime.place(footprint, "The index for approximate search", len(workers), way_out="Exact search needs none.")
     calls = [(table.group.colocated(), by_cosine, among)] * len(workers)
     return runtime.start(ShardIndex, workers, calls, [size] * len(workers))
 

@@ -40,7 +40,7 @@ class Propagator:
         sizes = (8 * (rooms + 2 * np.bincount(table.owners, minlength=len(workers)))).tolist()
         with closing(table.group.runtime()) as runtime:
             footprint, what = Footprint(len(workers), max(sizes) * len(workers)), "The graph's lists of neighbours"
-            runtime.place(footprint, what, "Use a Dask cluster.", len(workers))
+            runtime.place(footprint, what, len(workers))
             shared = table.group.colocated(), runtime.share(graph, workers), runtime.share(positions, workers)
             self._group = runtime.start(_NeighbourLists, workers, [(*shared, room) for room in rooms], sizes)
 

@@ -49,7 +49,7 @@ class Table:
         runtime, workers, dim = self.group.runtime(), self.group.workers, dim or self.dim
         sizes = (4 * dim * np.bincount(self.owners, minlength=len(workers))).tolist()
         footprint = Footprint(len(workers), max(sizes) * len(workers))
-        runtime.place(footprint, f"Another table of {len(self):,} rows", "Use a Dask cluster.", len(workers))
+        runtime.place(footprint, f"Another table of {len(self):,} rows", len(workers))
         group = runtime.start(_zeros_like, workers, [(self.group.colocated(), dim)] * len(workers), sizes)
         return Table(group, self.owners, dim)
 

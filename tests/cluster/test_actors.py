@@ -130,7 +130,7 @@ def test_a_checkpoint_folder_that_the_workers_do_not_share(client):
 
 
 def test_a_model_that_is_too_large_says_how_many_workers_it_needs(client):
-    with pytest.raises(ne.InputError, match=r"does not fit.*needs \d+ workers"):
+    with pytest.raises(ne.InputError, match=r"does not fit.*needs \d+ workers.*Lower dim"):
         ne.DeepWalk(dim=10**7, blocks=100).fit(ne.Graph.from_edges(communities()), client=client)
 
 

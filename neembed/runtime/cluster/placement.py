@@ -107,15 +107,17 @@ def workers_needed(footprint: Footprint, room: float) -> int | None:
     return next((count for count in range(1, footprint.blocks + 1) if bytes_on_each(footprint, count) <= room), None)
 
 
-def choose_workers(free: dict[str, float], footprint: Footprint, what: str, min_workers: int) -> list[str]:
+def choose_workers(
+    free: dict[str, float], footprint: Footprint, what: str, min_workers: int, way_out: str = ""
+) -> list[str]:
     """As many workers as have room, up to one for each block."""
     ranked = list(free)[: footprint.blocks]
     for count in range(len(ranked), min_workers - 1, -1):
         if bytes_on_each(footprint, count) <= free[ranked[count - 1]]:
             return sorted(ranked[:count])
     each, enough = bytes_on_each(footprint, len(ranked)), workers_needed(footprint, free[ranked[-1]])
-    way_out = f"It needs {enough} workers of this size" if enough else "No number of workers of this size will do"
+    more = f"It needs {enough} workers of this size" if enough else "No number of workers of this size will do"
     raise InputError(
         f"{what} does not fit in the workers' memory: on {len(ranked)} it takes {format_bytes(each)} each, but one has "
-        f"only {format_bytes(int(free[ranked[-1]]))} free. {way_out}. Or raise their memory limit."
+        f"only {format_bytes(int(free[ranked[-1]]))} free. {more}. Or raise their memory limit. {way_out}".strip()
     )

@@ -74,13 +74,13 @@ class DaskRuntime(Runtime):
         while self._holds:
             self._holds.popitem()[1].release()
 
-    def place(self, footprint: Footprint, what: str, way_out: str, min_workers: int = 1) -> list[str]:
+    def place(self, footprint: Footprint, what: str, min_workers: int = 1, *, way_out: str = "") -> list[str]:
         self._scale_up(footprint)
         try:
-            return placement.choose_workers(self._free_memory(min_workers), footprint, what, min_workers)
+            return placement.choose_workers(self._free_memory(min_workers), footprint, what, min_workers, way_out)
         except InputError:
             time.sleep(_SETTLING_SECONDS)  # the workers' last reports may include actors that were just freed
-            return placement.choose_workers(self._free_memory(min_workers), footprint, what, min_workers)
+            return placement.choose_workers(self._free_memory(min_workers), footprint, what, min_workers, way_out)
 
     def _free_memory(self, min_workers: int) -> dict[str, float]:
         free = placement.free_memory(self._scheduler, self.workers)
