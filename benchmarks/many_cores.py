@@ -24,7 +24,7 @@ from numba.core.dispatcher import Dispatcher
 
 import neembed as ne
 from neembed.base.threads import Pool
-from neembed.training import shard
+from neembed.training import plan, shard
 from neembed.training.executor import Executor
 
 EPISODES = 3  # are measured, and stand for the rest
@@ -110,6 +110,7 @@ def use_one_thread():
 def main(name="cnr2000", cores=32, blocks=None):
     graph, model = ne.read_graph(edges_path(name)), ne.DeepWalk(threads=int(cores), blocks=blocks and int(blocks))
     use_one_thread()
+    plan._PACKED_RAMP = 0  # so that the first episodes stand for the rest
     ne.DeepWalk().fit(ne.Graph.from_edges([(0, 1)]))
     seconds, rounds, marks = defaultdict(list), [], []
     time_kernels(seconds)

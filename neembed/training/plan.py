@@ -151,7 +151,8 @@ def size_of(corpus: Corpus, settings: Settings, saved: GridSpec | None = None) -
     if settings.negative and not corpus.spreads_negatives:  # a context alone in its block would have no negatives
         blocks = min(blocks, max(1, int(np.count_nonzero(corpus.counts)) // 2))
     episode_bytes = rows * 2 * settings.row_bytes  # about 90 pairs a node at 128 dimensions, or 380 packed ones
-    is_long = model >= _SMALL_MODEL_BYTES and corpus.pairs * corpus.bytes_per_pair > _MAX_PLAIN_EPISODES * episode_bytes
+    is_large = model >= _SMALL_MODEL_BYTES
+    is_long = is_large and corpus.pairs * corpus.bytes_per_pair > _MAX_PLAIN_EPISODES * episode_bytes
     # The tree over blocks trains on a mixture of cells, so it would unpack them all.
     packs = is_long and bool(corpus.tokens) and not settings.softmax
     if saved:
@@ -160,25 +161,29 @@ def size_of(corpus: Corpus, settings: Settings, saved: GridSpec | None = None) -
     all_bytes = math.ceil(corpus.pairs * (bytes_per_pair() if packs else corpus.bytes_per_pair))
     if saved:
         episodes, ramp = saved.episodes, saved.ramp
-    elif settings.episode_size:
-        episodes, ramp = -(-corpus.pairs // settings.episode_size), 0
-    elif model >= _SMALL_MODEL_BYTES:
-        # Each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory.
-        ramp = _PACKED_RAMP if packs else 0
-        episodes = max(-(-all_bytes // episode_bytes) + ramp // 2, 8)
-    elif settings.short_episodes:  # a small model moves cheaply
-        ramp = _SMALL_MODEL_RAMP
-        episodes = max(-(-all_bytes // _SMALL_MODEL_BYTES) + ramp // 2, 50)
     else:
-        episodes, ramp = max(-(-all_bytes // _SMALL_MODEL_BYTES), 4), 0
-    if not saved and (blocks == 1 or units_before(episodes, ramp) > corpus.max_episodes):
-        ramp = 0
+        episodes, ramp = _count_episodes(settings, corpus.pairs, all_bytes, episode_bytes if is_large else None, packs)
+        if blocks == 1 or units_before(episodes, ramp) > corpus.max_episodes:
+            ramp = 0
     episodes = max(1, min(episodes, corpus.max_episodes))
     longest = episodes - ramp // 2  # the run holds this many of its longest episodes
     if packs:  # each thread unpacks a cell, so at most one for each block
         all_bytes = math.ceil(corpus.pairs * (bytes_per_pair(corpus.pairs / (longest * blocks**2)) + 8 / blocks))
     shared = least.shared_bytes + corpus.broadcast_bytes + (9 if packs else 12) * corpus.tokens // longest
     return Size(blocks, episodes, model, all_bytes // longest, shared, ramp, packs)
+
+
+def _count_episodes(settings: Settings, pairs: int, all_bytes: int, room: int | None, packs: bool) -> tuple[int, int]:
+    """And how many of them make up the ramp. `room` is for a large model's pairs."""
+    ramp = _PACKED_RAMP if packs else 0
+    if settings.episode_size:
+        return -(-pairs // settings.episode_size) + ramp // 2, ramp
+    if room:  # each episode moves the outputs round the ring once, so longer ones cost less traffic but more memory
+        return max(-(-all_bytes // room) + ramp // 2, 8), ramp
+    needed = -(-all_bytes // _SMALL_MODEL_BYTES)  # a small model moves cheaply
+    if settings.short_episodes:
+        return max(needed + _SMALL_MODEL_RAMP // 2, 50), _SMALL_MODEL_RAMP
+    return max(needed, 4), 0
 
 
 def choose_grid(corpus: Corpus, settings: Settings, size: Size) -> GridSpec:

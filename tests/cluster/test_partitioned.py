@@ -237,10 +237,13 @@ def test_packed_pairs_give_the_same_bits_anywhere(both, client, monkeypatch, tmp
     unpacked = model.fit(whole).history_["pairs"].tolist(), bits(model)
     for name in ("_SMALL_MODEL_BYTES", "_MAX_PLAIN_EPISODES"):
         monkeypatch.setattr(f"neembed.training.plan.{name}", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("neembed.training.plan._PACKED_RAMP", 0)
+        assert bits(model.fit(whole)) != unpacked[1]
+        assert model.history_["pairs"].tolist() == unpacked[0]
     expected = bits(model.set_params(threads=1).fit(whole))
-    assert model.history_["pairs"].tolist() == unpacked[0]
-    assert expected != unpacked[1]
-    model.fit(whole, checkpoint=tmp_path, callbacks=[lambda _: True])
+    assert model.history_["pairs"].iloc[0] < 1000
+    model.fit(whole, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 5])
     assert json.loads((tmp_path / "checkpoint.json").read_text())["format_version"] == 2
     monkeypatch.undo()  # the checkpoint knows
     assert bits(model.set_params(threads=2).fit(sharded, client=client, checkpoint=tmp_path)) == expected
