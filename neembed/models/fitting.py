@@ -196,6 +196,8 @@ class Fit:
             if state is None:
                 spec = choose_grid(stage.corpus, stage.settings, size)._replace(head_start=has_head_start)
                 state = TrainingState(spec, [], None)
+            elif len(state.history) < state.spec.episodes:
+                _check_counts(state.spec.counts, stage.corpus.counts)
             with closing(Trainer(stage, state, start, self.runtime, workers)) as trainer:
                 trainer.train(self.monitor, self.checkpoint, measure)
                 history += trainer.state.history
@@ -206,6 +208,14 @@ class Fit:
                         tables[kind] = stack.enter_context(closing(Table.zeros(self.runtime, workers, members, dim)))
                     trainer.write_result(tables[kind], kind)
         return tables, layout, history
+
+
+def _check_counts(saved: np.ndarray, counts: np.ndarray) -> None:
+    if not np.allclose(saved / saved.max(), counts / counts.max(), rtol=1e-3, atol=1e-9):
+        warn(
+            "The checkpoint is from a release that weighed this data otherwise, so the vectors will be a mixture of "
+            "both ways. For the best ones, start again in another folder."
+        )
 
 
 def _check(data: TrainingData, table: Table, history: list[Record], stopped: bool) -> str | None:
