@@ -13,14 +13,15 @@ def components(x, count, power):
     return pca.fit_transform(x) * pca.singular_values_ ** (power - 1)
 
 
-def by_definition(network, vectors, iterations):
+def by_definition(network, vectors, iterations, lazy=False):
     """With a dense matrix and scikit-learn. `vectors` is a dict, and `network` an undirected networkx graph."""
     network = network.copy()
     network.add_nodes_from(vectors)
     weights = nx.to_numpy_array(network, list(vectors))
     hop, x = normalize(weights + np.diag(weights.sum(axis=1) == 0), "l1"), np.array(list(vectors.values()))
     for _ in range(iterations):
-        x = components(normalize(hop @ x - (hop @ x).mean(axis=0)), x.shape[1], 0.5)
+        x = (x + hop @ x) / 2 if lazy else hop @ x
+        x = components(normalize(x - x.mean(axis=0)), x.shape[1], 0.5)
     hops = [np.linalg.matrix_power(hop, power) @ x for power in (1, 2, 3, 4)]
     x = components(np.hstack([normalize(rows - rows.mean(axis=0)) for rows in hops]), x.shape[1], 0.75)
     return x / np.sqrt(np.square(x).sum(axis=1).mean())
@@ -48,6 +49,14 @@ def test_refining_follows_its_definition(iterations, weighted, directed, dim):
     np.testing.assert_array_equal(result[ids[~trained]], embedding[ids[~trained]])
     np.testing.assert_array_equal(result.trained, embedding.trained)
     np.testing.assert_array_equal(embedding.vectors, before)
+
+
+def test_a_bipartite_graph_takes_lazy_steps():
+    network = nx.bipartite.random_graph(40, 60, 0.15, seed=0)
+    vectors = np.random.default_rng(0).normal(size=(100, 8))
+    found = ne.Embedding(range(100), vectors).refine(ne.Graph.from_edges(list(network.edges)), iterations=3).vectors
+    expected = by_definition(network, dict(enumerate(vectors)), 3, lazy=True)
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=2e-3)
 
 
 def test_components_from_a_sample_serve_all_nodes():

@@ -2,7 +2,17 @@ import numpy as np
 import pytest
 
 from neembed.kernels.alias import alias_tables
+from neembed.kernels.draws import shuffle_runs
+from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import fill_uniform, permute, substream_keys
+from neembed.kernels.windows import count_tokens
+
+
+def splitmix64(key, counter):
+    bits = (key + (counter + 1) * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = (bits ^ bits >> shift) * factor % 2**64
+    return bits ^ bits >> 31
 
 
 def test_the_stream_is_splitmix64():
@@ -40,3 +50,27 @@ def test_initial_values_fill_their_range_evenly():
     counts, _ = np.histogram(rows[:, :10], bins=5, range=(-0.05, 0.05))
     assert counts.sum() == 50_000
     np.testing.assert_allclose(counts, 10_000, rtol=0.04)
+
+
+def test_each_run_gets_a_fisher_yates_shuffle():
+    pairs, bounds = np.arange(120, dtype=np.int32).reshape(60, 2), np.array([2, 2, 3, 20, 57])
+    keys, labels, expected = np.array([5, 6, 7, 7], np.uint64), np.arange(4), pairs.copy()
+    for start, end, key, label in zip(bounds.tolist(), bounds[1:], keys.tolist(), labels.tolist(), strict=False):
+        for at in range(1, end - start):
+            swapped = start + np.array([at, splitmix64(splitmix64(key, label), at) * (at + 1) >> 64])
+            expected[swapped] = expected[swapped[::-1]]
+    shuffle_runs(pairs, bounds[:-1], bounds[1:], keys, labels)
+    np.testing.assert_array_equal(pairs, expected)
+
+
+@pytest.mark.parametrize("cut", [0, 13])
+def test_the_hashes_of_pieces_add_up_to_that_of_the_whole(cut):
+    values = np.random.default_rng(0).integers(2**64, size=30, dtype=np.uint64)
+    expected = sum(splitmix64(splitmix64(0, at), value) for at, value in enumerate(values.tolist()))
+    assert (int(hash_by_position(values[:cut], 0)) + int(hash_by_position(values[cut:], cut)) - expected) % 2**64 == 0
+
+
+def test_tokens_are_added_to_their_counts():
+    tokens, counts = np.random.default_rng(0).integers(20, size=100, dtype=np.int32), np.ones(21, np.int64)
+    count_tokens(tokens, counts)
+    np.testing.assert_array_equal(counts, 1 + np.bincount(tokens, minlength=21))
