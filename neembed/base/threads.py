@@ -35,7 +35,8 @@ class Pool(ThreadPoolExecutor):
 
 def for_each(function: Callable[[T], object], items: Iterable[T], threads: int | None) -> None:
     """For short work. This thread takes part, so none of it waits for a new one to start."""
-    waiting, helpers = iter(list(items)), (threads or count_cores()) - 1
+    items = list(items)
+    waiting, helpers = iter(items), min(threads or count_cores(), len(items)) - 1
 
     def work() -> None:
         try:

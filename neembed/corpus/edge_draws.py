@@ -162,7 +162,7 @@ def _flattened(shard: Adjacency, roots: int, largest: float) -> Adjacency:
     weights = np.ones(len(shard.targets)) if shard.weights is None else shard.weights
     for _ in range(roots):
         weights, largest = np.sqrt(weights), math.sqrt(largest)  # unlike other powers, the same bits on every CPU
-    return shard._replace(weights=weights / largest)
+    return shard._replace(weights=np.maximum(weights / largest, np.finfo(float).tiny))  # no arc may weigh nothing
 
 
 class EdgeCorpus:

@@ -54,7 +54,8 @@ def mix_features(
         shared = weights * _scale((own.take(some) + near.take(some) + far.take(some)) * weights, weights.max())
         variances = mean_row(np.square(scores))
         kept = shared + _scale(scores, _OWN_SHARE * math.sqrt(math.fsum(variances**2)) / math.fsum(variances))
-        directions = directions_from(zero := np.zeros(table.dim), table.take(sample))
+        zero = np.zeros(table.dim)
+        directions = directions_from(zero, table.take(sample))
         spread = own.take(sample) * kept + (near.take(sample) + far.take(sample)) * shared
         both = np.hstack([directions, spread], dtype=np.float32)
         mean, variances, axes, rank = principal_components(both, table.dim, threads)

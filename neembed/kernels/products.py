@@ -63,7 +63,8 @@ def _direction(row: np.ndarray, centre: np.ndarray, out: np.ndarray, squares: np
 
 
 def directions_from(centre: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    _write_directions(rows, centre, directions := np.empty_like(rows))
+    directions = np.empty_like(rows)
+    _write_directions(rows, centre, directions)
     return directions
 
 

@@ -17,7 +17,7 @@ from neembed.table.table import Table
 # A smaller variance is the rounding of float32: in the products, as a share of the largest, or in rows of unit length.
 _MIN_SHARE, _MIN_VARIANCE = 1e-6, 1e-13
 _ROWS_AT_ONCE = 1024
-_SMALL_WIDTH = 128  # of an eigenproblem that is done before a thread has started
+_SMALL_WIDTH = 128  # up to which centring and the eigenproblem are done before a thread has started
 
 
 class Components(NamedTuple):
@@ -43,14 +43,15 @@ def mean_row(rows: np.ndarray) -> np.ndarray:
 
 def principal_components(sample: np.ndarray, count: int, threads: int | None) -> Components:
     """`sample` has rows of about unit length."""
+    sample = np.ascontiguousarray(sample, np.float32)
     mean, width = mean_row(sample), sample.shape[1]
+    on_threads = partial(for_each, threads=threads if width > _SMALL_WIDTH else 1)
     panels = scratch((-(-width // STRIP_LANES), len(sample), STRIP_LANES), np.float32)
     centre = partial(centre_into_panels, sample, count=_ROWS_AT_ONCE, mean=mean.astype(np.float32), panels=panels)
-    for_each(centre, range(0, len(sample), _ROWS_AT_ONCE), threads if width > _SMALL_WIDTH else 1)
+    on_threads(centre, range(0, len(sample), _ROWS_AT_ONCE))
     strips = np.zeros((len(panels), len(panels) * STRIP_LANES, STRIP_LANES))
     for_each(lambda index: add_gram_columns(panels, index, strips[index]), reversed(range(len(panels))), threads)
     gram = np.hstack(list(strips))[:width, :width]  # above the diagonal
-    on_threads = partial(for_each, threads=threads if width > _SMALL_WIDTH else 1)
     variances, axes = top_eigenpairs(np.where(np.tri(width, dtype=bool), gram.T, gram), count, on_threads)
     variances /= len(sample)
     noise = max(_MIN_SHARE * variances[0], _MIN_VARIANCE)

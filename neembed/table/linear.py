@@ -1,12 +1,11 @@
 """Products and rotations without BLAS or LAPACK, whose last bits vary with the threads and the CPU."""
 
 from collections.abc import Callable
-from contextlib import closing
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from neembed.base.threads import Pool
+from neembed.base.threads import count_cores, for_each
 from neembed.kernels.eigen import top_eigenpairs
 from neembed.kernels.linear import add_product
 from neembed.kernels.propagation import add_neighbours
@@ -66,6 +65,6 @@ def _add(left: np.ndarray | csr_array, right: np.ndarray, out: np.ndarray, threa
 
     if threads == 1 or left.size * right.shape[1] < _MIN_THREADED:
         return work(slice(None))
-    with closing(Pool(threads)) as pool:
-        pieces = (slice_of(len(out), index, 4 * pool.threads) for index in range(4 * pool.threads))
-        list(pool.map(work, (slice(piece.start, piece.stop) for piece in pieces)))
+    count = 4 * (threads or count_cores())
+    pieces = (slice_of(len(out), index, count) for index in range(count))
+    for_each(work, (slice(piece.start, piece.stop) for piece in pieces), threads)
