@@ -83,9 +83,12 @@ def sizes():
 
 
 def cold():
-    """The same with no head start, and so with the draws that LINE then needs."""
+    """The largest with its head start and with none, and so with the draws that LINE then needs."""
+    graph, groups = planted_groups(1_000_000)
+    ne.LINE(order=1, dim=16, edge_samples=10**6).fit(planted_groups(20_000)[0])  # loads the kernels
+    planted_line(graph, groups, order=1)
     with patch("neembed.models.line.HeadStart", lambda *_: None):
-        planted_line(*planted_groups(1_000_000), order=1)
+        planted_line(graph, groups, order=1)
 
 
 def planted_line(graph, groups, order):
