@@ -32,9 +32,10 @@ class Footprint(NamedTuple):
 
     blocks: int  # the most shards that can share it
     rows: int  # divided among the shards
-    batch: int = 0  # divided too, and held twice where the next is made meanwhile
+    batch: int = 0  # divided too
     shared: int = 0  # that every shard holds in full
     in_transit: int = 0  # more for every shard, where blocks travel
+    ahead: int = 0  # more to divide, where the next batch is made meanwhile
 
 
 class Peers:

@@ -109,11 +109,13 @@ class Size(NamedTuple):
     shared_bytes: int  # what every shard holds in full: the graph, the tables and an episode's tokens
     ramp: int = 0
     packed: bool = False
+    is_drawn: bool = False  # so that the bag holds the pairs themselves, and not tokens
 
     def footprint(self, rows_bytes: int = 0) -> Footprint:
         """`rows_bytes` is the most that the tables take at once, if that is more than the model."""
         rows, in_transit = max(self.model_bytes, rows_bytes), 2 * self.model_bytes // self.blocks
-        return Footprint(self.blocks, rows, self.episode_bytes, self.shared_bytes, in_transit)
+        ahead = self.episode_bytes // (1 if self.is_drawn else 4)  # the next tokens are shared bytes: this is a margin
+        return Footprint(self.blocks, rows, self.episode_bytes, self.shared_bytes, in_transit, ahead)
 
 
 class GridSpec(NamedTuple):
@@ -170,7 +172,7 @@ def size_of(corpus: Corpus, settings: Settings, saved: GridSpec | None = None) -
     if packs:  # each thread unpacks a cell, so at most one for each block
         all_bytes = math.ceil(corpus.pairs * (bytes_per_pair(corpus.pairs / (longest * blocks**2)) + 8 / blocks))
     shared = least.shared_bytes + corpus.broadcast_bytes + (9 if packs else 12) * corpus.tokens // longest
-    return Size(blocks, episodes, model, all_bytes // longest, shared, ramp, packs)
+    return Size(blocks, episodes, model, all_bytes // longest, shared, ramp, packs, not corpus.tokens)
 
 
 def _count_episodes(settings: Settings, pairs: int, all_bytes: int, room: int | None, packs: bool) -> tuple[int, int]:

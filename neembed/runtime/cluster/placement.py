@@ -98,7 +98,7 @@ def _spillable_bytes(dask_scheduler: Any) -> dict[str, int]:
 
 
 def bytes_on_each(footprint: Footprint, workers: int) -> int:
-    block = (footprint.rows + 2 * footprint.batch) // footprint.blocks
+    block = (footprint.rows + footprint.batch + footprint.ahead) // footprint.blocks
     return -(-footprint.blocks // workers) * block + footprint.shared + footprint.in_transit + _WORKING_BYTES
 
 
