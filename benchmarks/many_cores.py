@@ -2,7 +2,7 @@
 
 DeepWalk is cut up as for that many cores, and run on one. Its CPU time falls into four parts:
 
-- the training kernel, whose jobs are replayed on that many cores, each when its blocks are free;
+- the kernels of the jobs, which are replayed on that many cores, each when its blocks are free;
 - the Python around each job, which the replay lets only one thread run at a time, as the GIL does;
 - the other kernels, which are taken to divide evenly;
 - everything else, which is taken to be serial.
@@ -14,6 +14,7 @@ python benchmarks/many_cores.py [GRAPH] [CORES] [BLOCKS]
 
 import heapq
 import sys
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -28,14 +29,16 @@ from neembed.training import plan, shard
 from neembed.training.executor import Executor
 
 EPISODES = 3  # are measured, and stand for the rest
+PACKAGES = ("neembed.corpus", "neembed.training")
+IN_JOB = threading.Event()  # only one thread runs kernels at a time
 
 
 def time_kernels(seconds):
-    def timed(name, kernel):
+    def timed(kernel):
         def call(*arguments):
             began = time.thread_time()
             result = kernel(*arguments)
-            seconds[name].append(time.thread_time() - began)
+            seconds["training" if IN_JOB.is_set() else "other kernels"].append(time.thread_time() - began)
             return result
 
         return call
@@ -43,11 +46,7 @@ def time_kernels(seconds):
     for module in [module for name, module in sys.modules.items() if name.startswith(PACKAGES)]:
         for name, value in list(vars(module).items()):
             if isinstance(value, Dispatcher):
-                setattr(module, name, timed("training" if name in TRAINING else "other kernels", value))
-
-
-PACKAGES = ("neembed.corpus", "neembed.training")
-TRAINING = ("train_negative_sampling", "mark_rows")
+                setattr(module, name, timed(value))
 
 
 def time_jobs(seconds, rounds):
@@ -65,7 +64,9 @@ def time_jobs(seconds, rounds):
             rounds[-1][job] = time.thread_time() - began
 
         began = time.thread_time()
+        IN_JOB.set()
         idle = work(executor, timed_run, send)
+        IN_JOB.clear()
         seconds["jobs"].append(time.thread_time() - began)
         return idle
 
