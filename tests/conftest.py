@@ -3,23 +3,21 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import cloudpickle
 import clusters
-import numpy as np
 import pytest
-
-from neembed.kernels.streams import substream_keys
 
 cloudpickle.register_pickle_by_value(clusters)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start with Ctrl-C ignored
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _not_a_first_run():
-    """Or whichever fit came first would have one more note, on compiling."""
-    substream_keys(np.uint64(0), np.empty(1, np.uint64))
+@pytest.fixture(autouse=True)
+def _no_note_on_compiling(monkeypatch):
+    """Or whichever fit first needed a kernel would have one more note."""
+    monkeypatch.setattr("neembed.models.base.on_first_compile", nullcontext)
 
 
 @pytest.fixture(scope="session")

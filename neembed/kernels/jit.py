@@ -6,17 +6,17 @@ Neither allows fast-math, which would let the order of a sum depend on the CPU.
 import gc
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 _SOURCES = sorted(file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".py"))
 _CACHE_KEY = hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:16]
-_CACHE_FOLDERS = set[str]()
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -38,10 +38,21 @@ class _KernelCache(FunctionCache):
         super().save_overload(sig, data)
 
 
-def is_first_run() -> bool:
-    """Whether no fit of this release has filled the cache yet. Every fit calls a kernel of `streams`, and no reader."""
-    found = (path for folder in _CACHE_FOLDERS for path in Path(folder).glob(f"streams.*{_CACHE_KEY}*"))
-    return bool(_CACHE_FOLDERS) and not any(found)
+class _FirstCompile(event.Listener):
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tells = [tell]
+
+    def on_start(self, _event: Any) -> None:  # Numba holds its global lock
+        if self._tells:
+            self._tells.pop()()
+
+    def on_end(self, _event: Any) -> None:
+        pass
+
+
+def on_first_compile(tell: Callable[[], None]) -> AbstractContextManager[Any]:
+    """Within it, call `tell` before the first kernel that is not in the cache."""
+    return event.install_listener("numba:compile", _FirstCompile(tell))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,7 +60,6 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in every process
         compiled._cache = _KernelCache(function)
-        _CACHE_FOLDERS.add(compiled._cache.cache_path)
     compiled.compile = _collector_paused()(compiled.compile)
     return compiled
 

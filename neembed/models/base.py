@@ -17,7 +17,7 @@ from neembed.embedding import Embedding
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
-from neembed.kernels.jit import is_first_run
+from neembed.kernels.jit import on_first_compile
 from neembed.models.fitting import Fit, Fitted, Prepare
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
 from neembed.models.refresh import open_refresh
@@ -25,6 +25,7 @@ from neembed.models.validation import Validation
 from neembed.runtime import choose_runtime
 from neembed.training.checkpoint import Checkpoint
 
+_COMPILING = "Compiling kernels, which takes some seconds. Later runs will find them ready."
 _ATTRIBUTES = {"token": "embedding_", "context": "context_embedding_", "sequence": "sequence_embedding_"}
 
 
@@ -118,8 +119,7 @@ class Model(Estimator):
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
             fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
-            if is_first_run():
-                monitor.note("Compiling the kernels, which takes some seconds. Later runs will find them ready.")
+            stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
             fitted = self._run(fit, data, parameters, threads)
 
         for name in [name for name in vars(self) if name.endswith("_")]:

@@ -48,7 +48,7 @@ def test_another_cpu_gives_the_same_bits(tmp_path):
         check=True,
     )
     assert there.stdout.strip() == str(eval(code))  # two strips, a tile and some single columns
-    assert there.stderr.count("Compiling the kernels") == 1
+    assert there.stderr.count("Compiling kernels") == 2  # QuickWalk needs more of them
 
 
 @pytest.mark.parametrize("blocks", [1, 5])
