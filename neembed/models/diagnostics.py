@@ -87,6 +87,8 @@ def check_vectors(
     # First order may show either who shares neighbours or who is linked.
     if not symptom or (first_order and not _symptom(cosines, np.sign(steps[:, nodes].toarray()), standard)):
         return None
+    if table.dim == 1:
+        return f"{symptom} With dim=1 a direction is only a sign: raise it."
     if not _USUAL_RATES[0] <= rate <= _USUAL_RATES[1]:
         return f"{symptom} learning_rate={rate:g} is too {'low' if rate < _USUAL_RATES[0] else 'high'}: try 0.025."
     if effort < _MIN_EFFORT:

@@ -69,7 +69,8 @@ class Fitted(NamedTuple):
 
 
 def place(runtime: Runtime, size: Size, rows_bytes: int = 0) -> list[str]:
-    way_out = "Lower dim or episode_size to need less."
+    or_episodes = " or episode_size" if 4 * size.episode_bytes > size.model_bytes else ""
+    way_out = f"Lower dim{or_episodes} to need less. Raise blocks to spread it over more than {size.blocks} workers."
     return runtime.place(size.footprint(rows_bytes), "Training this model", way_out=way_out)
 
 
@@ -150,7 +151,7 @@ class Fit:
                 ids = pa.array(np.arange(len(table))) if is_sequence else data.ids
                 embeddings[kind] = Embedding._from_table(ids, tables[kind], layout.blocks_of(sequences=is_sequence))
             if (untrained := np.count_nonzero(~embeddings["token"].trained)) > 0.01 * len(data.ids):
-                cause = "a callback stopped training early." if stopped else data.why_untrained
+                cause = "a callback stopped training early, or " * stopped + data.why_untrained
                 share = f"{untrained / len(data.ids):.1%} of the vectors ({untrained:,} of {len(data.ids):,})"
                 warn(f"{share} are untrained: {cause} `trained` marks the others.")
             if not any(flaws) and (useless := _check(data, tables["token"], history, stopped)):

@@ -34,6 +34,8 @@ class QuickWalk(DeepWalk):
     window: int = 5
     iterations: int = 6
 
+    _PEAK_TABLES = 4
+
     def _require_fit_options(self, given: list[str]) -> None:
         if "keep_context" in given:
             raise InputError(
@@ -69,7 +71,11 @@ class QuickWalk(DeepWalk):
                     # Hops ignore direction, so dead ends do no harm, and the result is judged without it.
                     links = symmetrized(walks.links) if data.directed else walks.links
                     yield walks._replace(
-                        stages=[stage], finish=Finish(refine, 4), is_refined=True, links=links, flaw=None
+                        stages=[stage],
+                        finish=Finish(refine, self._PEAK_TABLES),
+                        is_refined=True,
+                        links=links,
+                        flaw=None,
                     )
 
             yield prepare

@@ -26,14 +26,13 @@ from neembed.graph.holding_out import few_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
-from neembed.models.fitting import Finish, Fit, Fitted, Tables, TrainingData, place
+from neembed.models.fitting import Finish, Fit, Fitted, Tables, TrainingData
 from neembed.models.graphs import graph_input, require_edges
-from neembed.models.parameters import Parameters, settings_of
+from neembed.models.parameters import Parameters
 from neembed.models.walks import DeepWalk, walk_data
 from neembed.runtime import Runtime
 from neembed.table import Table
 from neembed.table.search import pair_scores
-from neembed.training.plan import min_size
 
 # The first of each is taken in a tie, and for a graph too small to choose on.
 _CHOICES = {"popularity": (0.75, 1.0, 0.5, 1.25, 0.25), "blend": (0.5, 0.25, 0.0, 0.75)}
@@ -67,6 +66,8 @@ class Recommender(DeepWalk):
     window: int = 3
     popularity: float | Literal["auto"] = "auto"
     blend: float | Literal["auto"] = "auto"
+
+    _PEAK_TABLES = 7
 
     if TYPE_CHECKING:
         queries_: Embedding = field(init=False)
@@ -140,7 +141,7 @@ class Recommender(DeepWalk):
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph) as given:
-                place(runtime, min_size(settings_of(parameters), graph.num_nodes))  # refuse before walking
+                self._refuse_before_walking(runtime, parameters, graph.num_nodes)
                 rest = given.arcs.changed(without_edges, *held_out, graph.directed) if held_out else given.arcs
                 links, arcs = links_between(rest, graph.directed)
                 if not arcs.num_arcs:
@@ -152,7 +153,9 @@ class Recommender(DeepWalk):
                     products = pair_scores(left, np.roll(right, tables[0].dim, axis=1), by_cosine=False)
                     return products / 2 + popularity * links.log_degrees[targets]
 
-                last = Finish(partial(finish, seen=_Seen(rest, links, arcs)), 7, _final_scores, results=5)
+                last = Finish(
+                    partial(finish, seen=_Seen(rest, links, arcs)), self._PEAK_TABLES, _final_scores, results=5
+                )
                 walks = walk_data(given._replace(arcs=arcs), parameters, threads)
                 yield walks._replace(finish=last, score_pairs=in_training, flaw=None)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class DeepWalk(Model):
     epochs: int = 1
     sample: float = 0
 
+    _PEAK_TABLES: ClassVar[int] = 2  # the most that it holds at once, of the model's width
+
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
@@ -47,10 +49,13 @@ class DeepWalk(Model):
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph, more_ids) as given:
-                place(runtime, min_size(settings_of(parameters), given.arcs.num_nodes))  # refuse before walking
+                self._refuse_before_walking(runtime, parameters, given.arcs.num_nodes)
                 yield self._walks(given, parameters, threads)
 
         return nullcontext(prepare)
+
+    def _refuse_before_walking(self, runtime: Runtime, parameters: Parameters, nodes: int) -> None:
+        place(runtime, min_size(settings_of(parameters), nodes), 4 * parameters["dim"] * nodes * self._PEAK_TABLES)
 
     def _walks(self, given: GraphInput, parameters: Parameters, threads: int | None) -> TrainingData:
         return walk_data(given, parameters, threads)

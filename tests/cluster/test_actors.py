@@ -130,7 +130,7 @@ def test_a_checkpoint_folder_that_the_workers_do_not_share(client):
 
 
 def test_a_model_that_is_too_large_says_how_many_workers_it_needs(client):
-    with pytest.raises(ne.InputError, match=r"does not fit.*needs \d+ workers.*Lower dim"):
+    with pytest.raises(ne.InputError, match=r"does not fit.*needs at least \d+ workers.*Lower dim"):
         ne.DeepWalk(dim=10**7, blocks=100).fit(ne.Graph.from_edges(communities()), client=client)
 
 
@@ -143,8 +143,10 @@ def test_choosing_workers():
     assert chosen(free, 8, 1, 5) == ["a", "b", "c"]
     assert chosen(free, 2, 1, 5) == ["a", "c"]
     assert chosen(free, 8, 10, 5) == ["a", "c"]
-    with pytest.raises(ne.InputError, match="needs 4 workers"):
+    with pytest.raises(ne.InputError, match="needs at least 4 workers"):
         chosen(dict.fromkeys("ab", 50), 8, 20, 5)
+    with pytest.raises(ne.InputError, match=r"too few blocks \(2\)"):
+        chosen(free, 2, 200, 5)
     with pytest.raises(ne.InputError, match="No number of workers"):
         chosen(free, 8, 1, 200)
 

@@ -95,7 +95,7 @@ def test_a_refresh_given_only_the_new_edges(is_new, keep_missing):
     [
         (ne.DeepWalk(num_walks=1, walk_length=5), "noise.*too short.*num_walks", {"num_walks": 80}),
         (ne.DeepWalk(learning_rate=1e-6), "noise.*too low: try 0.025", {"learning_rate": 0.025}),
-        (ne.DeepWalk(dim=1, **SHORT), "collapsed.*default parameters", {"dim": 128}),
+        (ne.DeepWalk(dim=1, **SHORT), "collapsed.*With dim=1", {"dim": 128}),
         (ne.LINE(edge_samples=4000), "noise.*too short.*edge_samples", {"edge_samples": None}),
         (ne.LINE(order=1, edge_samples=2000), "noise.*too short.*edge_samples", {"edge_samples": None}),
     ],

@@ -116,8 +116,13 @@ def choose_workers(
         if bytes_on_each(footprint, count) <= free[ranked[count - 1]]:
             return sorted(ranked[:count])
     each, enough = bytes_on_each(footprint, len(ranked)), workers_needed(footprint, free[ranked[-1]])
-    more = f"It needs {enough} workers of this size" if enough else "No number of workers of this size will do"
+    if enough:
+        cure = f"It needs at least {enough} workers of this size, or a higher memory limit."
+    elif footprint.shared + _WORKING_BYTES < free[ranked[-1]]:
+        cure = f"It has too few blocks ({footprint.blocks}) for workers of this size. Raise their memory limit."
+    else:
+        cure = "No number of workers of this size will do. Raise their memory limit."
     raise InputError(
         f"{what} does not fit in the workers' memory: on {len(ranked)} it takes {format_bytes(each)} each, but one has "
-        f"only {format_bytes(int(free[ranked[-1]]))} free. {more}. Or raise their memory limit. {way_out}".strip()
+        f"only {format_bytes(int(free[ranked[-1]]))} free. {cure} {way_out}".strip()
     )
