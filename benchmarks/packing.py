@@ -8,22 +8,22 @@ from unittest.mock import patch
 
 import numpy as np
 from harness import cpu_name, edges_path, labels_path, timed
-from quality import micro_f1
+from quality import SEEDS, micro_f1
 
 import neembed as ne
 from neembed.training import plan
 
 # DBLP is the largest labelled graph, and needs this width to count as a large model.
-CASES = {"dblp_citations": ({"dim": 176, "num_walks": 5}, (0, 1, 2)), "cnr2000": ({}, (0,))}
+CASES = {"dblp_citations": {"dim": 176, "num_walks": 5}, "cnr2000": {}}
 PLANS = {"packed": {}, "plain": {"_MAX_PLAIN_EPISODES": np.inf}, "packed, with no ramp": {"_PACKED_RAMP": 0}}
 HELD_OUT_PAIRS = 4000
 
 
-def compare(name, parameters, seeds):
+def compare(name, parameters):
     graph, held_out = ne.evaluate.split_edges(ne.read_graph(edges_path(name)))
     held_out = held_out.sample(HELD_OUT_PAIRS, random_state=0)
     for label, changes in PLANS.items():
-        for seed in seeds:
+        for seed in SEEDS:
             model = ne.DeepWalk(**parameters, seed=seed)
             with patch.dict(vars(plan), changes):
                 seconds = timed(model.fit, graph)
@@ -38,4 +38,4 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     print(cpu_name())
     for name in sys.argv[1:] or CASES:
-        compare(name, *CASES[name])
+        compare(name, CASES[name])
