@@ -1,17 +1,14 @@
 """The episodes that a large model gets, and their memory."""
 
 import json
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from samples import bits
 
 import neembed as ne
-from neembed.corpus.windows import expected_pairs, window_bytes_per_pair
-from neembed.models.parameters import settings_of
 from neembed.runtime.cluster.placement import bytes_on_each
-from neembed.training.plan import size_of
 
 RING = ne.Graph.from_edges([(node, (node + 1) % 600) for node in range(600)])
 
@@ -51,18 +48,10 @@ def test_packed_sequences_go_on_from_within_the_ramp(every_model_is_large, tmp_p
     assert bits(model.set_params(threads=1).fit(walks, checkpoint=tmp_path)) == expected
 
 
-def test_the_largest_benchmark_is_not_refused():
+def test_the_largest_benchmark_is_not_refused(monkeypatch):
     """Six workers of 1.2 GB each have about 365 MiB left beside its graph, and it needs less."""
-    nodes, tokens, pairs = 4 * 10**6, 4 * 10**7, 4 * 10**6 * expected_pairs(np.array([10]), 3)
-    walks = SimpleNamespace(
-        counts=np.ones(nodes, bool),
-        pairs=pairs,
-        tokens=tokens,
-        bytes_per_pair=window_bytes_per_pair(tokens, pairs),
-        max_episodes=nodes,
-        num_sequences=0,
-        broadcast_bytes=0,
-        spreads_negatives=False,
-    )
-    size = size_of(walks, settings_of(ne.DeepWalk(dim=16).get_params()))
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    from cost_model import plan_of
+
+    size, _, _ = plan_of(ne.DeepWalk(dim=16, num_walks=1, walk_length=10, window=3), 4 * 10**6)
     assert 300 < bytes_on_each(size.footprint(), 6) / 2**20 < 365
