@@ -13,6 +13,7 @@ from samples import communities, nearest_agree, topics
 from sklearn.preprocessing import normalize
 
 import neembed as ne
+from neembed.models.diagnostics import check_vectors
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -159,3 +160,11 @@ def test_self_loops_that_take_nearly_all_steps(model):
     edges = [(*edge, 1) for edge in communities()]
     with pytest.warns(UserWarning, match=r"Self loops have 99\.9% .* Leave out the rows"):
         model.fit(ne.Graph.from_edges(edges + [(node, node, 10**4) for node in range(200)]))
+
+
+def test_noise_after_ample_training_at_a_usual_rate_points_to_the_data():
+    graph = ne.Graph.from_edges(communities())
+    noise = ne.Embedding(graph.ids, np.random.default_rng(0).normal(size=(graph.num_nodes, 16)))
+    warning = check_vectors(noise._table, graph.shards, 10**9, 0.025, first_order=False, refined=False, train_longer="")
+    assert "close to noise" in warning
+    assert "default parameters" in warning
