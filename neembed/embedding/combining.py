@@ -7,9 +7,10 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pyarrow as pa
 
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.base.pieces import first_ids, runs
+from neembed.embedding import origin
 from neembed.embedding.embedding import Embedding, check_embedding
 from neembed.embedding.parts import block_members
 from neembed.embedding.rows import id_order
@@ -32,9 +33,9 @@ def warn_of_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
     twins = dict(pair for pair, is_known in zip(guesses, found, strict=True) if is_known)
     if 20 * len(twins) > len(sample):  # a few codes may differ only in case by chance
         id, twin = min(twins.items())
-        warn(
-            f"{what} ids such as {id!r}, where the embedding has {twin!r}. They count as different nodes. If they "
-            "should be the same, spell them alike."
+        raise InputError(
+            f"{what} ids such as {id!r}, where the embedding has {twin!r}. If they are the same nodes, spell them "
+            "alike. If not, rename them or leave them out."
         )
 
 
@@ -47,6 +48,9 @@ def _respellings(id: str) -> list[str]:
 def concatenated(e: Embedding, other: Embedding) -> Embedding:
     """The rows of `e` stay on their workers and in their blocks, and those of `other` are dealt to the blocks."""
     _require_same_width(e, other, "concat")
+    if len({it._parameters.get("role") for it in (e, other)} - {None}) == 2:
+        raise InputError("These are a recommender's queries and its candidates. Keep them in separate embeddings.")
+    origin.require_one_space(e._parameters, other._parameters, "The two embeddings")
     table, both = e._table, [e._index.ids, other._index.ids]
     kind = both[0].type if both[0].type == both[1].type or not len(other) else pa.large_string()
     ids = pa.concat_arrays([own.cast(kind if len(e) else both[1].type) for own in both])
@@ -78,6 +82,7 @@ def concatenated(e: Embedding, other: Embedding) -> Embedding:
             result.select(new[run]).put(other._table.reader()(*run.indices(len(other))[:2]), other.trained[run])
         unless_done.pop_all()
     joined = e._derived(ids.take(order), result, blocks)
+    joined._parameters |= origin.space_of(other._parameters) | origin.edges_seen(other._parameters, e._parameters)
     if e._is_other_side(other):
         del joined._parameters["side"]
     return joined
@@ -106,22 +111,25 @@ def aligned(e: Embedding, reference: Embedding) -> Embedding:
         by_chance += product(own.T, np.random.default_rng(_SHUFFLE_SEED).permutation(wanted), threads)
         squares += [np.square(rows, dtype=np.float64).sum() for rows in (own, wanted)]
     rotation, rank = nearest_rotation(cross)
-    chance, best = np.linalg.norm(by_chance, "nuc"), math.prod(np.sqrt(squares))  # these only decide on a warning
+    chance, best = np.linalg.norm(by_chance, "nuc"), math.prod(np.sqrt(squares))  # these only decide on an error
     if rank == 0 or (len(ours) < e.dim and len(ours) < np.count_nonzero(e.trained)):
-        warn(
+        raise InputError(
             f"The {len(ours):,} shared ids fix only {rank:,} of the {e.dim:,} directions, so the other ids' vectors "
-            "can't be compared with the reference's. Align on many more ids than there are dimensions."
+            "couldn't be compared with the reference's. Align on many more ids than there are dimensions."
         )
-    elif chance < 0.95 * best and np.sum(cross * rotation) - chance < _MIN_LIKENESS * (best - chance):
-        warn(
-            f"The {len(ours):,} shared ids align hardly better than shuffled ones would, so the result can't be "
+    if chance < 0.95 * best and np.sum(cross * rotation) - chance < _MIN_LIKENESS * (best - chance):
+        raise InputError(
+            f"The {len(ours):,} shared ids align hardly better than shuffled ones would, so the result couldn't be "
             "compared with the reference. Check that an id means the same node in both."
         )
     with ExitStack() as unless_done:
         result = unless_done.enter_context(closing(e._table.zeros_like()))
         add_transformed(e._table, rotation, result)
         unless_done.pop_all()
-    return e._derived(e._index.ids, result, e._blocks)
+    turned = e._derived(e._index.ids, result, e._blocks)
+    turned._parameters.pop("space", None)
+    turned._parameters |= origin.space_of(reference._parameters)
+    return turned
 
 
 def _require_same_width(e: Embedding, other: Embedding, method: str) -> None:

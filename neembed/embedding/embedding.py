@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base import checks, html
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.base.estimator import UnknownParameter
-from neembed.embedding import exports, queries
+from neembed.embedding import exports, origin, queries
 from neembed.embedding.index import Id, RowIndex, is_collection
 from neembed.embedding.parquet import group_rows
 from neembed.embedding.rows import checked_rows, given_ids, require_room
@@ -126,7 +126,8 @@ class Embedding:
     ) -> list[tuple[Id, float]]:
         """The `k` nodes nearest to `id`, or to `vector`, as `(id, cosine)`: best first, and in id order in a tie.
 
-        The query's own id and untrained nodes are left out. `among` limits the search to those ids, or to a side.
+        The query's own id and untrained nodes are left out, and an untrained `id` is an error. `among` limits the
+        search to those ids, or to a side.
         """
         for name in no:
             ours = _FOR_GENSIMS.get(name, "id, k, vector or among")
@@ -141,8 +142,8 @@ class Embedding:
         else:
             own = np.array([self._index.position(id)])
             query = self._table.take(own)
-            self._warn_of_untrained(own)
-        self._warn_of_roles(self, "cosine")
+            self._require_trained(own)
+        self._require_comparable(self, "cosine")
         (hits,) = search.hits(query.__getitem__, own)
         return list(zip(self._index.ids.take(hits.positions).to_pylist(), hits.scores.tolist(), strict=True))
 
@@ -160,15 +161,15 @@ class Embedding:
         overwrite: bool = False,
         storage_options: StorageOptions = None,
     ) -> Any:
-        """`most_similar` for each of `ids`, or for all: a frame of `id`, `neighbor`, `rank` (from 1) and the metric.
+        """`most_similar` for `ids`, or all trained ones: a frame of `id`, `neighbor`, `rank` (from 1) and the metric.
 
         among: the only ids to find, or the name of a side or a node type, or a list of such names.
-        queries: another embedding, which `ids` and their vectors are taken from. None finds its own id, unless
-            the two come from `select` with different sides.
+        queries: another embedding in this space, which `ids` and their vectors are taken from. None finds its own
+            id, unless the two come from `select` with different sides.
         exclude: a graph whose edges are never returned.
         approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
             result may differ from run to run.
-        output: a folder or URL for Parquet parts, one for each batch of queries. Then nothing is returned.
+        output: a `.parquet` file, or a folder for a part from each batch of queries. Then nothing is returned.
         """
         if output is None:
             batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate, are_kept=True)
@@ -195,7 +196,9 @@ class Embedding:
         check_embedding(source)
         if source.dim != self.dim:
             raise InputError(f"queries has vectors of width {source.dim}, but this embedding's have {self.dim}.")
-        positions = np.arange(len(source)) if ids is None else source._index.positions(ids)
+        self._require_comparable(source, metric)
+        positions = np.flatnonzero(source.trained) if ids is None else source._index.positions(ids)
+        source._require_trained(positions)
         if are_kept:
             queries.require_room_for_hits(len(positions), search.k)
         else:
@@ -204,8 +207,6 @@ class Embedding:
             from neembed.graph import require_graph
 
             excluded = queries.excluded_links(require_graph(exclude, "exclude"), source.ids, positions, self.ids)
-        source._warn_of_untrained(positions)
-        self._warn_of_roles(source, metric)
         asked = source._index.ids.take(positions)
         own = positions if source is self else self._index.lookup.find(asked)
         if self._is_other_side(source):  # user 1 is not item 1
@@ -218,9 +219,15 @@ class Embedding:
         return batches()
 
     def similarity(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
-        """The cosine of each source with the target in the same place, as a float32 array."""
+        """The cosine of each source with the target in the same place, as a float32 array.
+
+        It is NaN where either is untrained.
+        """
         left, right = self._index.positions(sources, "sources"), self._index.positions(targets, "targets")
-        return queries.scores_of_pairs(self._table, left, self._table, right, "cosine")
+        self._require_comparable(self, "cosine")
+        cosines = queries.scores_of_pairs(self._table, left, self._table, right, "cosine")
+        cosines[~(self.trained[left] & self.trained[right])] = np.nan
+        return cosines
 
     def select(self, ids: Iterable[Id] | None = None, *, side: str | None = None) -> "Embedding":
         """A copy in this process of some ids' rows.
@@ -235,20 +242,22 @@ class Embedding:
         result = self._derived(kept, Table.of(self._take(positions), self.trained[positions]), None)
         if side is not None:
             result._parameters["side"] = side
+            result._parameters.pop("edges_seen", None)  # they are of other ids
         return result
 
     def smooth(self, graph: "Graph", steps: int = 2) -> "Embedding":
         """A new embedding: the vectors are centred, then `steps` times each moves halfway to its neighbours' mean.
 
-        The mean follows the edges' weights and ignores their direction. Untrained nodes take no part. The result
-        lives where this embedding does.
+        The mean follows the edges' weights and ignores their direction. Untrained nodes take no part. The result is
+        in a new space, and lives where this embedding does.
         """
         from neembed.embedding.smoothing import smoothed
         from neembed.graph import require_graph
 
         steps = checks.whole_number("steps", steps, 0)
-        table = smoothed(self._table, self._index.lookup, require_graph(graph, "smooth"), steps)
-        result = self._derived(self._index.ids, table, self._blocks)
+        result = self._propagated(
+            smoothed(self._table, self._index.lookup, require_graph(graph, "smooth"), steps), graph
+        )
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
@@ -268,7 +277,7 @@ class Embedding:
         iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
         require_refinable(self.dim)
         table = refined(self._table, self._index.lookup, require_graph(graph, "refine"), iterations, features)
-        result = self._derived(self._index.ids, table, self._blocks)
+        result = self._propagated(table, graph)
         result._parameters["refine"] = {"iterations": iterations} | ({} if features is None else {"features": True})
         return result
 
@@ -292,7 +301,8 @@ class Embedding:
     def align(self, reference: "Embedding") -> "Embedding":
         """These vectors, rotated or reflected to lie closest to `reference` on the trained ids that the two share.
 
-        Lengths and cosines stay as they are. The result lives where this embedding does.
+        Lengths and cosines stay as they are. It needs more shared ids than dimensions. The result is in the
+        reference's space, and lives where this embedding does.
         """
         from neembed.embedding.combining import aligned
 
@@ -349,7 +359,7 @@ class Embedding:
     def to_word2vec(
         self, path: FilePath, *, binary: bool = False, overwrite: bool = False, storage_options: StorageOptions = None
     ) -> None:
-        """Write word2vec's text or binary format, compressed if the name ends as in `.gz`. It has no `trained`."""
+        """Write word2vec's text or binary format, compressed if the name ends as in `.gz`, of the trained rows."""
         exports.to_word2vec(self._contents(), path, binary, overwrite, storage_options)
 
     def _contents(self) -> exports.Contents:
@@ -367,6 +377,11 @@ class Embedding:
         result._parameters = dict(self._parameters)
         return result
 
+    def _propagated(self, table: Table, graph: "Graph") -> "Embedding":
+        result = self._derived(self._index.ids, table, self._blocks)
+        result._parameters |= origin.new_space(table) | origin.edges_seen(self._parameters, origin.edges_of(graph))
+        return result
+
     def _search(self, k: int, metric: str, among: Any, approximate: bool = False) -> queries.Search:
         candidates = self._index.among(among)
         k = queries.checked_k(k, len(self if candidates is None else candidates))
@@ -376,21 +391,25 @@ class Embedding:
     def _is_other_side(self, other: "Embedding") -> bool:
         return len({it._parameters.get("side") for it in (self, other)} - {None}) == 2
 
-    def _warn_of_roles(self, source: "Embedding", metric: str) -> None:
-        """A recommender's two tables give plausible lists however they are searched."""
+    def _require_comparable(self, source: "Embedding", metric: str) -> None:
+        """Vectors give plausible lists, however wrongly they are searched."""
+        origin.require_one_space(self._parameters, source._parameters, "The queries and this embedding")
         found, asked = (it._parameters.get("role") for it in (self, source))
         if (found or asked) and (metric != "dot" or found == "queries" or asked == "candidates"):
-            warn(
-                f"These are a recommender's {found or asked}, and this does not rank by its scores. For those, use the "
-                "recommender, or candidates.neighbors(queries=queries, metric='dot'). For nodes that are alike, use "
-                "its embedding_."
+            raise InputError(
+                f"These are a recommender's {found or asked}, and this would not rank by its scores. For those, use "
+                "the recommender, or candidates.neighbors(queries=queries, metric='dot'). For nodes that are alike, "
+                "use its embedding_."
             )
 
-    def _warn_of_untrained(self, positions: np.ndarray) -> None:
+    def _require_trained(self, positions: np.ndarray) -> None:
         if len(untrained := positions[~self.trained[positions]]):
             first = self._index.ids[int(untrained[0])].as_py()
             more = f" The same goes for {len(untrained) - 1:,} more." if len(untrained) > 1 else ""
-            warn(f"The node {first!r} was never trained, so its neighbours mean nothing.{more}")
+            raise InputError(
+                f"The node {first!r} was never trained, so it has no neighbours.{more} Ask only for ids whose "
+                "`trained` flag is true."
+            )
 
 
 def check_embedding(e: Any) -> None:

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, of_type, to_numpy
 from neembed.base.pieces import first_ids
+from neembed.embedding import origin
 from neembed.embedding.combining import warn_of_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
@@ -27,7 +28,9 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
         edges = read_like(e, partial(Graph.from_edges, edges))
     ids, positions = edges.ids, e._index.lookup.find(edges.ids)
     is_new = positions < 0
-    _check_types(e, ids[is_new], none_known=bool(is_new.all()))
+    _check_types(e, ids[is_new])
+    new_ids = as_ids(ids[is_new], what="the new ids", id_type="string" if e._index.kind == "string" else None)
+    warn_of_near_misses(e._index.lookup, new_ids, "The edges have")
     sources = np.flatnonzero(~is_new)
     sources = sources[e.trained[positions[sources]]]
 
@@ -41,11 +44,8 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
             f"{len(lost):,} of the {np.count_nonzero(is_new):,} new nodes, such as {first_ids(lost)}, have no path to "
             f"a trained node of the embedding, so they are untrained.{hint}"
         )
-    new_ids = as_ids(ids[is_new], what="the new ids", id_type="string" if e._index.kind == "string" else None)
-    if not is_new.all():
-        warn_of_near_misses(e._index.lookup, new_ids, "The edges have")
     result = Embedding(new_ids, rows[is_new], trained=reached[is_new])
-    result._parameters = dict(e._parameters)
+    result._parameters = e._parameters | origin.edges_seen(e._parameters, origin.edges_of(edges))
     return result
 
 
@@ -72,17 +72,14 @@ def _with_types(e: Embedding, graph: Graph) -> Graph | None:
     return Graph.from_edges(edges, source="source", target="target", directed=graph.directed, nodes=ids)
 
 
-def _check_types(e: Embedding, new_ids: np.ndarray, none_known: bool) -> None:
+def _check_types(e: Embedding, new_ids: np.ndarray) -> None:
     types = prefixes(e.ids)
     strays = [id for id in new_ids.tolist() if str(id).partition(":")[0] not in types] if types else []
     if strays:
-        problem = (
+        raise InputError(
             f"The embedding's ids start with a type ({', '.join(types)}), as in {e.ids[0]!r}, but the edges have the "
             f"id {strays[0]!r}. Name the two columns after their types, or put its type before every id."
         )
-        if none_known:
-            raise InputError(problem)
-        warn(problem)
 
 
 def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.rows import as_float32, require_room
 from neembed.table import Table
@@ -117,9 +117,9 @@ def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targe
             )
     if graph.num_edges and not _first_link(graph, nodes[nodes >= 0], positions, len(targets)):
         ends = graph.ids[_first_link(graph, np.arange(graph.num_nodes))].tolist()
-        warn(
+        raise InputError(
             f"No edge of exclude, such as {tuple(ends)}, leads from a query's id to one of the embedding's, such as "
-            f"{targets[:2].tolist()}, so it excludes nothing. Check its columns' names and order."
+            f"{targets[:2].tolist()}, so it would exclude nothing. Check its columns' names and order."
         )
     return lambda batch: links_of(graph, nodes[asked[batch]], positions, len(targets))
 

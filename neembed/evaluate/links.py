@@ -9,7 +9,7 @@ from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, of_type
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding
+from neembed.embedding import Embedding, origin
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.queries import links_of
 from neembed.evaluate.inputs import unit_vectors
@@ -30,7 +30,7 @@ class LinkTask:
         ranker = getattr(model, "_ranker", model)
         self.queries, self.candidates = (ranker.queries_, ranker.candidates_) if is_recommender else (model, model)
         check_embedding(self.candidates)
-        self.candidates._warn_of_roles(self.queries, self.metric)
+        self.candidates._require_comparable(self.queries, self.metric)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
         if (table := pairs_table(pairs, graph)).empty:
             raise InputError("pairs is empty. Hold out some edges with split_edges.")
@@ -38,7 +38,7 @@ class LinkTask:
         self.spelled = [table[end].to_numpy() for end in ("source", "target")]
         self.sources, self.targets = map(self.candidates._index.lookup.find, self.spelled)
         self.known = _known_neighbours(self.candidates, graph)
-        self._fitted_on = ranker.graph if is_recommender and ranker.graph is not graph else None
+        self._graph = graph
 
     def known_pairs(self, unknown: str) -> tuple[np.ndarray, np.ndarray]:
         """Those that the model has both ends of, ordered by source."""
@@ -56,19 +56,18 @@ class LinkTask:
         order = np.lexsort((targets, sources))
         return sources[order], targets[order]
 
-    def warn_of_seen(self, sources: np.ndarray, targets: np.ndarray, effect: str) -> np.ndarray:
-        if (seen := self.known[sources, targets]).any():
-            first = first_ids(self.candidates.ids[[sources[seen][0], targets[seen][0]]])
-            share = f"{np.count_nonzero(seen):,} of the {len(seen):,} pairs"
-            warn(f"{share} are edges of the training graph, such as ({first}). {effect}")
-        if self._fitted_on is not None:
-            leaked = _known_neighbours(self.candidates, self._fitted_on)[sources, targets] & ~seen
-            if count := np.count_nonzero(leaked):
-                warn(
-                    f"The recommender was fitted on {count:,} of the {len(seen):,} pairs, so its scores are too high. "
-                    "Fit it on train_graph."
-                )
-        return seen
+    def require_held_out(self, sources: np.ndarray, targets: np.ndarray, fate: str) -> np.ndarray:
+        """Flags the pairs that are no edges of the training graph. `fate` is a sentence on the others."""
+        ids, is_edge = self.candidates.ids, self.known[sources, targets]
+        if is_edge.any():
+            first = first_ids(ids[[sources[is_edge][0], targets[is_edge][0]]])
+            share = f"{np.count_nonzero(is_edge):,} of the {len(is_edge):,} pairs"
+            problem = f"{share} are edges of the training graph, such as ({first})."
+            if is_edge.all():
+                raise InputError(f"{problem} Fit and score on the graph that split_edges leaves.")
+            warn(f"{problem} {fate}")  # as after a split by time, where some rows repeat earlier ones
+        origin.require_unseen(self.candidates._parameters, self._graph, ids[sources[~is_edge]], ids[targets[~is_edge]])
+        return ~is_edge
 
 
 def link_prediction(
@@ -81,16 +80,18 @@ def link_prediction(
         bipartite graph, it may also be a table with the columns that the graph was read from.
     unknown: with "count", a pair with an id that `e` lacks is left out, and counted in the result's `unknown`.
 
-    A target's rivals are all of the embedding's nodes but the source and its neighbours in `train_graph`. For a
-    recommender, they are those of the target's type. A rival that ties ranks above the target, and is half in `auc`.
+    A target is ranked among all the nodes of its own type, less the source and its neighbours in `train_graph`. One
+    that ties ranks above the target, and is half in `auc`. Pairs that are edges of `train_graph` are left out, and a
+    model that learnt from the others is refused.
     """
     unknown = checks.choice("unknown", unknown, ("error", "count"))
     task = LinkTask(e, train_graph, pairs, "link_prediction")
     (sources, targets), e = task.known_pairs(unknown), task.candidates
     if untrained := np.count_nonzero(~(e.trained[sources] & e.trained[targets])):
         warn(f"{untrained:,} of the {len(sources):,} pairs have an untrained end. They are scored like the rest.")
-    seen = task.warn_of_seen(sources, targets, "Edges that training saw make the scores too high.")
-    known, types = task.known + eye_array(len(e), dtype=bool, format="csr"), list(task.types) * (task.metric == "dot")
+    is_held_out = task.require_held_out(sources, targets, "They are left out.")
+    sources, targets = sources[is_held_out], targets[is_held_out]
+    known, types = task.known + eye_array(len(e), dtype=bool, format="csr"), list(task.types)
     numbers, counts = type_numbers(e.ids[targets], types), np.empty((3, len(sources)), np.int64)
     for number in np.unique(numbers):
         among, group = (
@@ -98,7 +99,7 @@ def link_prediction(
             np.flatnonzero(numbers == number),
         )
         no_rivals = np.diff(known[:, among.start : among.stop].indptr)
-        counts[0, group] = len(among) - no_rivals[sources[group]] - ~seen[group]
+        counts[0, group] = len(among) - no_rivals[sources[group]] - 1
         for run in np.split(group, range(_PAIRS_AT_ONCE, len(group), _PAIRS_AT_ONCE)):
             counts[1:, run] = _count_rivals(task, known, among, sources[run], targets[run])
     rivals, nearer, as_near = counts
@@ -110,7 +111,7 @@ def link_prediction(
         "auc": float(1 - np.mean((nearer + as_near)[contested] / (2 * rivals[contested]))),
         "mrr": float(np.mean(1 / ranks)),
         "hits_at_10": float(np.mean(ranks <= 10)),
-        **({"unknown": len(task.sources) - len(sources)} if unknown == "count" else {}),
+        **({"unknown": len(task.sources) - len(is_held_out)} if unknown == "count" else {}),
     }
 
 

@@ -17,7 +17,8 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
     """`recall` and `ndcg` at `k`, as means over the pairs' sources, and the same for the most linked candidates.
 
     model: a fitted `Recommender`, or an embedding, which ranks by cosine.
-    train_graph: the graph that it was trained on. Its edges are never recommended.
+    train_graph: the graph that it was trained on. Its edges are never recommended. A model that learnt from the
+        pairs is refused.
     pairs: held-out edges, as for `link_prediction`. A source's candidates are those that `recommend` would rank.
 
     A pair with an id that the model lacks is a miss, for the baseline too, and is counted in `unknown`.
@@ -25,7 +26,7 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
     k = checks.whole_number("k", k, 1, MAX_K)
     task = LinkTask(model, train_graph, pairs, "ranking", distinct=True)
     ids, (sources, targets) = task.candidates.ids, task.known_pairs(unknown="count")
-    task.warn_of_seen(sources, targets, "They are never recommended, so they count as misses.")
+    task.require_held_out(sources, targets, "They are never recommended, so they count as misses.")
     counts = pd.Series(task.sources).groupby(task.spelled[0].astype(str)).agg(["first", "size"])
     asked, owners = np.unique(sources, return_inverse=True)
     wanted = csr_array((np.ones(len(owners), np.bool_), (owners, targets)), shape=(len(asked), len(ids)))

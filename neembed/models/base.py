@@ -13,7 +13,8 @@ from neembed.base import checks, html
 from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
 from neembed.base.progress import Callback, Monitor, shows_progress
-from neembed.embedding import Embedding
+from neembed.embedding import Embedding, origin
+from neembed.graph import Graph
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
@@ -68,7 +69,7 @@ class Model(Estimator):
         storage_options: StorageOptions = None,
         init: Embedding | FilePath | None = None,
         freeze: bool = False,
-        keep_missing: bool = False,
+        keep_missing: bool = True,
         keep_context: bool = False,
         validation: Any = None,
         progress: bool | Literal["auto"] = "auto",
@@ -84,7 +85,7 @@ class Model(Estimator):
             call goes on from it, and a fit that loses a worker goes on with the rest.
         init: an earlier embedding, or the path of an export, whose space the new vectors should stay in.
         freeze: keep the vectors from `init` exactly as they are.
-        keep_missing: also keep the ids of `init` that the data lacks.
+        keep_missing: keep the ids of `init` that the data lacks, as they are. With False they are left out.
         keep_context: also set `context_embedding_`, whose products with `embedding_` say how likely a pair is.
         validation: held-out pairs, as from `evaluate.split_edges`. `history_` gains `validation_auc`: how often one
             scores above a random pair. The vectors are the same without it.
@@ -97,12 +98,7 @@ class Model(Estimator):
         show = shows_progress(progress)
         gather, keep_context = checks.flags(gather=gather, keep_context=keep_context)
         freeze, keep_missing = checks.flags(freeze=freeze, keep_missing=keep_missing)
-        options = {
-            "init": init is not None,
-            "freeze": freeze,
-            "keep_missing": keep_missing,
-            "keep_context": keep_context,
-        }
+        options = {"init": init is not None, "freeze": freeze, "keep_context": keep_context}
         self._require_fit_options([name for name, is_given in options.items() if is_given])
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
@@ -120,7 +116,10 @@ class Model(Estimator):
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
             fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
             stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
+            old = refresh.old._parameters if refresh else {}
+            described = described | origin.edges_seen(old, origin.edges_of(data) if isinstance(data, Graph) else {})
             fitted = self._run(fit, data, parameters, threads)
+            described |= origin.space_of(old) if refresh else origin.new_space(fitted.embeddings["token"]._table)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)

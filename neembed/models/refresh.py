@@ -65,8 +65,8 @@ class Refresh(NamedTuple):
 def open_refresh(init: Any, freeze: bool, keep_missing: bool, dim: int, **reading: Any) -> Iterator[Refresh | None]:
     """`reading` has the options of `read_embedding`, for an `init` that is a path."""
     if init is None:
-        if freeze or keep_missing:
-            raise InputError(f"{'freeze' if freeze else 'keep_missing'} needs init: the embedding to start from.")
+        if freeze:
+            raise InputError("freeze needs init: the embedding to start from.")
         yield None
         return
     if not isinstance(init, Embedding | str | os.PathLike):

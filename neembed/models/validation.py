@@ -46,11 +46,12 @@ class Validation:
         """The same sample each time. A pair's rival has its source, and a random new target of the same type."""
         known, random = to_numpy(ids), np.random.default_rng(0)
         pairs, is_edge = self._find_pairs(known), self._edge_test(known)
-        if count := np.count_nonzero(is_edge(*pairs.T)):
-            warn(
-                f"{count:,} of validation's {len(self._pairs):,} pairs are edges of the training graph, which makes "
-                "their AUC too high. Fit the graph that evaluate.split_edges leaves."
-            )
+        if count := np.count_nonzero(is_seen := is_edge(*pairs.T)):
+            problem = f"{count:,} of validation's {len(pairs):,} pairs are edges of the training graph."
+            if count == len(pairs):
+                raise InputError(f"{problem} Fit the graph that evaluate.split_edges leaves.")
+            warn(f"{problem} They are left out.")
+            pairs, self._pairs = pairs[~is_seen], self._pairs[~is_seen]
         sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_RIVALS // len(pairs)), 1)).T
         numbers, rivals = type_numbers(known, self._types), targets.copy()
         for number in np.unique(numbers[targets]):

@@ -43,8 +43,8 @@ def test_missing_ids_are_left_out_or_kept_exactly(name, freeze):
     model, data = model_and_data(name)
     ids = model.fit(data).embedding_.ids.tolist()
     old = earlier([*ids[:50], "gone", "007"])
-    assert model.fit(data, init=old, freeze=freeze).embedding_.ids.tolist() == ids
-    kept = model.fit(data, init=old, freeze=freeze, keep_missing=True).embedding_
+    assert model.fit(data, init=old, freeze=freeze, keep_missing=False).embedding_.ids.tolist() == ids
+    kept = model.fit(data, init=old, freeze=freeze).embedding_
     assert kept.ids.tolist() == sorted(map(str, [*ids, "gone", "007"]))
     assert kept.trained.all()
     unchanged = (kept[old.ids] == old.vectors).all(axis=1)
@@ -58,7 +58,7 @@ def test_a_path_ids_by_spelling_and_the_report(tmp_path, caplog):
     with caplog.at_level(logging.INFO, "neembed"):
         new = model.fit(graph, init=tmp_path / "old.parquet", freeze=True).embedding_
     np.testing.assert_array_equal(new[[7, 8]], old[[7, 8]])
-    assert caplog.messages == ["Ids: 2 in init, 198 new, and 1 only in init (left out)."]
+    assert caplog.messages == ["Ids: 2 in init, 198 new, and 1 only in init (kept)."]
 
 
 def test_a_row_trained_only_in_init_counts_as_trained():
