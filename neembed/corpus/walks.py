@@ -107,7 +107,7 @@ def checked_walker(
     p: float = 1.0,
     q: float = 1.0,
     seed: int = 0,
-    metapaths: Any = False,
+    metapaths: Any = None,
 ) -> tuple[Walker, range]:
     """A walker for a user's parameters, and the numbers of its walks."""
     require_graph(graph, "random_walks")
@@ -116,10 +116,11 @@ def checked_walker(
     check_steps(num_walks, length)
     p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
     arcs, steps = graph.shards, None
-    if metapaths is not False and (metapaths is not None or graph.node_types):
+    is_even = isinstance(metapaths, str) and metapaths == "even"
+    if graph.node_types if is_even else metapaths is not None:
         if not p == q == 1:
             raise InputError("Walks with metapaths take no p or q. Leave out one or the other.")
-        metapaths = None if metapaths is None else checked_metapaths("metapaths", metapaths)
+        metapaths = None if is_even else checked_metapaths('metapaths, unless it is None or "even",', metapaths)
         steps = TypedSteps(arcs, {name: of_type(graph.ids, name) for name in graph.node_types}, metapaths)
     walker = Walker(arcs, length, p, q, seed, steps)
     return walker, range(walker.num_starts * num_walks)
@@ -133,7 +134,7 @@ def random_walks(
     p: float = 1.0,
     q: float = 1.0,
     seed: int = 0,
-    metapaths: Sequence[Sequence[str]] | Literal[False] | None = False,
+    metapaths: Sequence[Sequence[str]] | Literal["even"] | None = None,
 ) -> dask.bag.Bag:
     """A lazy bag of `num_walks` walks from each node. Each is a list of at most `walk_length` ids.
 
@@ -141,7 +142,7 @@ def random_walks(
     and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
     and `Node2Vec` train on, given the same parameters.
 
-    They ignore types unless `metapaths` is given: a list of cycles of types, or `None` for an even pick among the
+    They ignore types unless `metapaths` is given: a list of cycles of types, or `"even"` for an even pick among the
     neighbours' types. Then they are the walks of `MetaPath2Vec`.
     """
     walker, numbers = checked_walker(graph, num_walks, walk_length, p, q, seed, metapaths)

@@ -23,7 +23,7 @@ from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
 FORMAT_VERSION = 2
-_FLAGS = ("packed", "head_start")  # of version 2. A release that ignored them would go on to other vectors.
+_FLAGS = ("packed", "head_start")  # which version 1 may lack
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
@@ -116,8 +116,7 @@ class Checkpoint:
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
         content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
-        version = 2 if any(stage.get(flag) for stage in stages.values() for flag in _FLAGS) else 1
-        versions = {"format_version": version, "package_version": __version__}
+        versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()
         self._folder.write(_MANIFEST, manifest)

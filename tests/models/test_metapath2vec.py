@@ -43,9 +43,9 @@ def shares_after(walks, node):
 @pytest.mark.parametrize(
     ("weights", "metapaths", "expected"),
     [
-        ((), None, [1 / 9, 1 / 9, 1 / 9, 1 / 3, 1 / 6, 1 / 6]),
-        ((1, 2, 5, 100, 1, 3), None, [1 / 24, 2 / 24, 5 / 24, 1 / 3, 1 / 12, 3 / 12]),
-        ((1, 2, 5, 100, 1, 3), False, [1 / 112, 2 / 112, 5 / 112, 100 / 112, 1 / 112, 3 / 112]),
+        ((), "even", [1 / 9, 1 / 9, 1 / 9, 1 / 3, 1 / 6, 1 / 6]),
+        ((1, 2, 5, 100, 1, 3), "even", [1 / 24, 2 / 24, 5 / 24, 1 / 3, 1 / 12, 3 / 12]),
+        ((1, 2, 5, 100, 1, 3), None, [1 / 112, 2 / 112, 5 / 112, 100 / 112, 1 / 112, 3 / 112]),
         ((), [["p", "a", "p"]], [1 / 3, 1 / 3, 1 / 3, 0, 0, 0]),
         ((1, 2, 5, 100, 1, 3), [["p", "a", "p"], ["p", "v", "p"]], [1 / 16, 2 / 16, 5 / 16, 0, 1 / 8, 3 / 8]),
     ],
@@ -73,14 +73,14 @@ def test_a_walk_that_cannot_continue_ends():
     relations = {("author", "paper"): [(1, 1)], ("paper", "venue"): [(2, 1)], ("paper", "paper"): [(1, 2)]}
     graph = ne.Graph.from_relations(relations)
     assert ne.random_walks(graph, metapaths=[APVPA], num_walks=1).compute() == [["author:1", "paper:1"]]
-    walks = ne.random_walks(ne.Graph.from_relations(relations, directed=True), metapaths=None, num_walks=1)
+    walks = ne.random_walks(ne.Graph.from_relations(relations, directed=True), metapaths="even", num_walks=1)
     chain = ["author:1", "paper:1", "paper:2", "venue:1"]
     assert sorted(walks) == [chain[at:] for at in range(4)]
 
 
 def test_with_one_type_of_neighbour_the_even_pick_is_a_plain_walk():
     for graph in (ne.Graph.from_edges(library()[1], bipartite=True), ne.Graph.from_edges([(1, 2), (2, 3)])):
-        assert ne.random_walks(graph, metapaths=None).compute() == ne.random_walks(graph).compute()
+        assert ne.random_walks(graph, metapaths="even").compute() == ne.random_walks(graph).compute()
 
 
 @pytest.mark.parametrize(
@@ -93,6 +93,7 @@ def test_with_one_type_of_neighbour_the_even_pick_is_a_plain_walk():
         ([["author"]], "two or more types"),
         (APA, "list of one or more lists"),
         ([], "list of one or more lists"),
+        (False, "list of one or more lists"),
     ],
 )
 def test_bad_metapaths(metapaths, cause):
@@ -191,7 +192,7 @@ def test_the_commands_give_the_librarys_results(run):
     run("embed", *RELATIONS, *flags, "--dim", "8", "-o", "e.parquet")
     expected = ne.MetaPath2Vec(dim=8, **options).fit(GRAPH).embedding_
     assert np.array_equal(ne.read_embedding("e.parquet").vectors, expected.vectors)
-    for given, parameters in ((flags, options), (("--even-types",), {"metapaths": None}), ((), {})):
+    for given, parameters in ((flags, options), (("--even-types",), {"metapaths": "even"}), ((), {})):
         run("walks", *RELATIONS[1:], *given, "-o", "walks.txt", "--overwrite")
         walks = [line.split() for line in Path("walks.txt").read_text().splitlines()]
         assert walks == ne.random_walks(GRAPH, **parameters).compute()
