@@ -140,9 +140,8 @@ class Embedding:
         if id is None:
             own, query = np.array([-1]), queries.checked_query(vector, self.dim)[None]
         else:
-            own = np.array([self._index.position(id)])
+            own = self._trained_among(np.array([self._index.position(id)]))
             query = self._table.take(own)
-            self._require_trained(own)
         self._require_comparable(self, "cosine")
         (hits,) = search.hits(query.__getitem__, own)
         return list(zip(self._index.ids.take(hits.positions).to_pylist(), hits.scores.tolist(), strict=True))
@@ -161,7 +160,9 @@ class Embedding:
         overwrite: bool = False,
         storage_options: StorageOptions = None,
     ) -> Any:
-        """`most_similar` for `ids`, or all trained ones: a frame of `id`, `neighbor`, `rank` (from 1) and the metric.
+        """`most_similar` for each of `ids`, or for all: a frame of `id`, `neighbor`, `rank` (from 1) and the metric.
+
+        An untrained id has no rows.
 
         among: the only ids to find, or the name of a side or a node type, or a list of such names.
         queries: another embedding in this space, which `ids` and their vectors are taken from. None finds its own
@@ -197,8 +198,7 @@ class Embedding:
         if source.dim != self.dim:
             raise InputError(f"queries has vectors of width {source.dim}, but this embedding's have {self.dim}.")
         self._require_comparable(source, metric)
-        positions = np.flatnonzero(source.trained) if ids is None else source._index.positions(ids)
-        source._require_trained(positions)
+        positions = source._trained_among(np.arange(len(source)) if ids is None else source._index.positions(ids))
         if are_kept:
             queries.require_room_for_hits(len(positions), search.k)
         else:
@@ -402,14 +402,16 @@ class Embedding:
                 "use its embedding_."
             )
 
-    def _require_trained(self, positions: np.ndarray) -> None:
-        if len(untrained := positions[~self.trained[positions]]):
-            first = self._index.ids[int(untrained[0])].as_py()
-            more = f" The same goes for {len(untrained) - 1:,} more." if len(untrained) > 1 else ""
+    def _trained_among(self, positions: np.ndarray) -> np.ndarray:
+        """Of a search's queries. The others' vectors are noise."""
+        if len(positions) and not self.trained[positions].any():
+            first = self._index.ids[int(positions[0])].as_py()
+            more = f" The same goes for the {len(positions) - 1:,} others." * (len(positions) > 1)
             raise InputError(
-                f"The node {first!r} was never trained, so it has no neighbours.{more} Ask only for ids whose "
-                "`trained` flag is true."
+                f"The node {first!r} was never trained, so it has no neighbours.{more} Ask for an id whose `trained` "
+                "flag is true."
             )
+        return positions[self.trained[positions]]
 
 
 def check_embedding(e: Any) -> None:

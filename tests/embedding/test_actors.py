@@ -14,7 +14,7 @@ import s3fs
 
 import neembed as ne
 
-pytestmark = pytest.mark.filterwarnings("ignore:The node", "ignore:.*are untrained")
+pytestmark = pytest.mark.filterwarnings("ignore:.*are untrained")
 
 COUNT = 400
 

@@ -66,6 +66,7 @@ def test_infer_with_types(edges):
     "edges",
     [
         [(2, 1)],
+        [("7", "item:1")],
         ne.Graph.from_edges([(2, 1)]),
         pd.DataFrame({"buyer": [7], "thing": [1]}),
         ne.Graph.from_edges([(2, 1)], bipartite=True),
@@ -76,11 +77,6 @@ def test_ids_without_their_type_are_refused(edges):
         TYPED.infer(edges)
 
 
-def test_one_id_without_a_type_gets_a_warning():
-    with pytest.warns(UserWarning, match="the edges have the id '7'"):
-        assert rows(TYPED.infer([("7", "item:1")])) == {"7": [2, 0]}
-
-
 def test_infer_within_one_type():
     edges = pd.DataFrame({"from_item": [7, 2], "to_item": [1, 7], "weight": [3, 1]})
     assert rows(TYPED.infer(edges)) == {"item:7": [1.5, 0.5]}
@@ -88,18 +84,18 @@ def test_infer_within_one_type():
 
 @pytest.mark.parametrize("id", ["A", "a "])
 def test_a_new_id_that_looks_like_an_old_one(id):
-    with pytest.warns(UserWarning, match=f"such as '{id}', where the embedding has 'a'"):
+    with pytest.raises(ne.InputError, match=f"such as '{id}', where the embedding has 'a'"):
         E.infer([(id, "b")])
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("mean", [0, 1])
-def test_align_warns_if_the_ids_were_numbered_anew(mean):
+def test_align_refuses_ids_that_were_numbered_anew(mean):
     random = np.random.default_rng(0)
     vectors = random.normal(mean, size=(500, 8))
     e = ne.Embedding(range(500), vectors)
     e.align(ne.Embedding(range(500), vectors[:, ::-1] + random.normal(size=vectors.shape)))
-    with pytest.warns(UserWarning, match="hardly better than shuffled"):
+    with pytest.raises(ne.InputError, match="hardly better than shuffled"):
         e.align(ne.Embedding(random.permutation(500), vectors))
 
 
@@ -123,13 +119,14 @@ def test_align_undoes_a_rotation(count, dim, decay):
 
 
 def test_align_solves_procrustes_on_the_trained_ids_in_common():
-    e, reference = random_embedding(range(100)), random_embedding(list(map(str, range(40, 150))), seed=1)
+    e, noise = random_embedding(range(100)), random_embedding(range(40, 150), seed=1)
+    reference = ne.Embedding(noise.ids.astype(str).astype(object), noise.vectors, trained=noise.trained)
+    reference.push(range(40, 100), e[range(40, 100)][:, ::-1])
     shared = [id for id in e.ids[e.trained] if id in reference.ids[reference.trained]]
     rotation, _ = orthogonal_procrustes(e[shared], reference[shared])
     np.testing.assert_allclose(e.align(reference).vectors, e.vectors @ rotation, atol=1e-4)
-    with pytest.warns(UserWarning, match="fix only 2 of the 6 directions"):
-        loose = e.align(reference.select(shared[:2])).vectors
-    np.testing.assert_allclose(loose @ loose.T, e.vectors @ e.vectors.T, atol=1e-4)
+    with pytest.raises(ne.InputError, match="fix only 2 of the 6 directions"):
+        e.align(reference.select(shared[:2]))
 
 
 def test_bad_arguments_are_named():
@@ -159,6 +156,7 @@ def test_an_export_of_the_first_release_takes_new_nodes():
 def test_the_same_bits_in_actors(client, tmp_path):
     local, other = random_embedding(range(0, 600, 2)), random_embedding([*range(1, 99, 2), "x"], seed=1)
     local._blocks, reference = np.arange(300) % 5, random_embedding(range(100), seed=2)
+    reference.push(range(0, 100, 2), local[range(0, 100, 2)][:, ::-1])
     local.to_parquet(tmp_path / "e")
     edges = np.random.default_rng(0).integers(100, size=(400, 2))
 

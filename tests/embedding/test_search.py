@@ -60,10 +60,12 @@ def test_zero_huge_and_tiny_vectors_have_finite_cosines():
     assert embedding.most_similar("zero") == [("huge", 0), ("opposite", 0), ("tiny", 0)]
 
 
-def test_an_untrained_query_gets_a_warning():
+def test_an_untrained_node_is_like_no_other():
     embedding = Embedding([0, 1], [[1, 0], [1, 0]], trained=[False, True])
-    with pytest.warns(UserWarning, match="node 0 was never trained"):
-        assert embedding.most_similar(0) == [(1, 1)]
+    for search in (lambda: embedding.most_similar(0), lambda: embedding.neighbors([0])):
+        with pytest.raises(InputError, match="node 0 was never trained"):
+            search()
+    np.testing.assert_array_equal(embedding.similarity([0, 1, 1], [1, 0, 1]), [np.nan, np.nan, 1])
     assert embedding.most_similar(1) == []
 
 
@@ -91,7 +93,7 @@ def awkward_vectors(kind, count, dim):
     return vectors.astype(np.float32)
 
 
-@pytest.mark.filterwarnings("ignore:The node", "error::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(
     ("kind", "count", "queries", "stride", "k"),
     [
@@ -107,7 +109,7 @@ def test_neighbors_agree_with_brute_force(kind, count, queries, stride, k):
     wide, expected = vectors.astype(np.longdouble), []
     lengths = np.sqrt((wide * wide).sum(axis=1))
     lengths[lengths == 0] = 1
-    for query in asked:
+    for query in asked[trained[asked]]:
         rows = among[trained[among] & (among != query)]
         cosines = ((wide[rows] * wide[query]).sum(axis=1) / (lengths[rows] * lengths[query])).astype(np.float32)
         order = np.lexsort((rows, -cosines))[:k]
@@ -125,9 +127,8 @@ def test_neighbors_follow_the_order_asked_for_and_may_be_few():
     assert (found["id"] + found["neighbor"]).tolist() == ["cb", "ca", "ab", "ac", "cb", "ca"]
     for nothing in embedding.neighbors([]), embedding.neighbors(["a"], among=[]):
         assert (len(nothing), nothing.dtypes.tolist()) == (0, found.dtypes.tolist())
-    with pytest.warns(UserWarning, match="'d' was never trained") as caught:
-        embedding.neighbors()
-    assert [warning.filename for warning in caught] == [__file__]
+    assert embedding.neighbors(k=1)["id"].tolist() == ["a", "b", "c"]
+    assert embedding.neighbors(["d", "b"], k=1)["id"].tolist() == ["b"]
     with pytest.raises(InputError, match="collection of ids"):
         embedding.neighbors("ab")
 

@@ -120,9 +120,9 @@ def test_approximate_search_names_its_extra(monkeypatch):
         E.neighbors(queries=QUERIES, approximate=True)
 
 
-def test_a_graph_that_excludes_nothing_is_warned_of():
+def test_a_graph_that_excludes_nothing_is_refused():
     e = ne.Embedding(["user:1", "user:2", "item:1"], np.eye(3))
-    with pytest.warns(UserWarning, match="'movie:1'.*excludes nothing"):
+    with pytest.raises(ne.InputError, match="'movie:1'.*exclude nothing"):
         e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:1", "movie:1")]))
     with warnings.catch_warnings(action="error"):
         e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:2", "item:1")]))

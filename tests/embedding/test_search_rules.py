@@ -36,7 +36,7 @@ def test_a_score_has_the_same_bits_for_few_and_many_queries(dim, metric):
         assert many["cosine"].tolist() == e.similarity(many["id"], many["neighbor"]).tolist()
 
 
-def test_a_recommenders_tables_warn_of_misuse(tmp_path):
+def test_a_recommenders_tables_refuse_misuse(tmp_path):
     graph = ne.Graph.from_edges([(0, 1), (1, 2)])
     model = Ranker(ne.Embedding(graph.ids, np.eye(3)), ne.Embedding(graph.ids, np.eye(3)), graph)
     model.candidates_.to_parquet(tmp_path / "candidates.parquet")
@@ -46,9 +46,11 @@ def test_a_recommenders_tables_warn_of_misuse(tmp_path):
         lambda: candidates.neighbors(metric="dot"),
         lambda: candidates.neighbors(queries=queries),
         lambda: candidates.most_similar(0),
+        lambda: candidates.similarity([0], [1]),
+        lambda: candidates.select([0]).concat(queries.select([1])),
         lambda: ne.evaluate.ranking(candidates, graph, [(0, 2)]),
     ):
-        with pytest.warns(UserWarning, match="a recommender's"):
+        with pytest.raises(ne.InputError, match="a recommender's"):
             misuse()
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -80,8 +80,8 @@ def test_memory_does_not_hold_every_cosine():
 
 
 def test_seen_edges_and_nodes_without_vectors_are_reported():
-    with pytest.warns(UserWarning, match=r"1 of the 1 pairs are edges of the training graph, such as \('b', 'a'\)"):
-        assert link_prediction(FAN, FAN_GRAPH, [("b", "a")])["auc"] >= 0.75
+    with pytest.warns(UserWarning, match=r"1 of the 2 pairs are edges of the training graph, such as \('b', 'a'\)"):
+        assert link_prediction(FAN, FAN_GRAPH, [("b", "a"), ("a", "d")])["mrr"] == 1 / 2
     with pytest.warns(UserWarning, match="1 of the training graph's 2 nodes have no vector, such as 'z'"):
         assert link_prediction(FAN, ne.Graph.from_edges([("a", "z")]), [("a", "f")])["mrr"] == 1 / 5
 
@@ -91,6 +91,7 @@ def test_seen_edges_and_nodes_without_vectors_are_reported():
     [
         ((FAN, FAN_GRAPH, [("a", "z")]), KeyError, "lacks 1 of the pairs' ids, such as 'z'"),
         ((FAN, FAN_GRAPH, [("a", "a")]), ne.InputError, "self loops, at 'a'"),
+        ((FAN, FAN_GRAPH, [("b", "a")]), ne.InputError, "1 of the 1 pairs are edges of the training graph"),
         ((FAN, FAN_GRAPH, []), ne.InputError, "pairs is empty"),
         ((FAN, FAN_GRAPH, ["ac"]), ne.InputError, "but it has 'ac'"),
         ((FAN, FAN_GRAPH, pd.DataFrame({"u": ["a"], "v": ["c"]})), ne.InputError, "needs the columns"),

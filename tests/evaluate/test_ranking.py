@@ -137,10 +137,6 @@ def test_time_is_a_name_and_not_a_column():
         split_by_time(edges, edges["t"])
 
 
-@pytest.mark.parametrize("score", [ranking, link_prediction])
-def test_a_recommender_that_saw_the_answers_is_warned_of(score):
-    graph = ne.Graph.from_edges(clicks(), bipartite=True)
-    train, held = split_edges(graph)
-    model = ne.Recommender(dim=8, num_walks=1, popularity=1, blend=0).fit(graph)
-    with pytest.warns(UserWarning, match=f"fitted on {len(held)} of the {len(held)} pairs"):
-        score(model, train, held)
+def test_a_target_is_ranked_among_its_own_side():
+    # From a, item 1 is known, and 2 beats 3, which beats 4 and 5. User c is nearer than all, but is no item.
+    assert link_prediction(E, TRAIN, [("a", 3)]) == pytest.approx({"auc": 2 / 3, "mrr": 1 / 2, "hits_at_10": 1})

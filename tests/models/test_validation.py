@@ -1,6 +1,7 @@
 """`fit`'s `validation` and `keep_context`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import bits, clicks, communities, model_and_data
 
@@ -29,9 +30,13 @@ def test_in_a_dense_graph_training_edges_are_no_rivals():
     assert model.history_["validation_auc"].iloc[-1] > 0.9  # against all items, it could not pass 0.8
 
 
-def test_training_edges_among_the_pairs_are_warned_of():
-    with pytest.warns(UserWarning, match="5 of validation's 5 pairs are edges"):
-        model_and_data("deepwalk")[0].fit(TRAIN, validation=TRAIN.to_pandas()[:5])
+def test_training_edges_among_the_pairs_do_not_count():
+    model, edges = model_and_data("deepwalk")[0], TRAIN.to_pandas()[["source", "target"]]
+    with pytest.raises(ne.InputError, match="5 of validation's 5 pairs are edges"):
+        model.fit(TRAIN, validation=edges[:5])
+    with pytest.warns(UserWarning, match=f"{len(edges)} of validation's .* left out"):
+        mixed = model.fit(TRAIN, validation=pd.concat([edges, HELD])).history_["validation_auc"]
+    assert mixed.equals(model.fit(TRAIN, validation=HELD).history_["validation_auc"])
 
 
 def test_a_recommenders_score_rises_and_is_plotted():
