@@ -86,12 +86,18 @@ def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.
     """Breadth first: each ring of waiting nodes takes the mean of its neighbours that were reached before it."""
     _, leaving = arcs.arcs_from(np.flatnonzero(reached))
     while len(ring := np.unique(arcs.targets[leaving][waiting[arcs.targets[leaving]]])):
-        owners, leaving = arcs.arcs_from(ring)
-        is_used = reached[arcs.targets[leaving]]
-        owners, used = owners[is_used], leaving[is_used]
-        starts = np.searchsorted(owners, np.arange(len(ring) + 1))
-        weights = np.ones(len(used)) if arcs.weights is None else arcs.weights[used]
-        weights /= np.maximum.reduceat(weights, starts[:-1])[owners]  # so that no sum overflows
-        shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
-        rows[ring] = csr_array((shares, arcs.targets[used], starts), shape=(len(ring), len(rows))) @ rows
+        _, leaving = arcs.arcs_from(ring)
+        rows[ring] = mean_of_targets(arcs.rows_of(ring), reached, rows.__getitem__)
         reached[ring], waiting[ring] = True, False
+
+
+def mean_of_targets(arcs: Adjacency, usable: np.ndarray, rows_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """For each row of arcs, the weighted mean of the vectors of its `usable` targets. Each has at least one."""
+    used = np.flatnonzero(usable[arcs.targets])
+    starts = np.searchsorted(used, arcs.offsets)
+    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    weights = np.ones(len(used)) if arcs.weights is None else arcs.weights[used]
+    weights /= np.maximum.reduceat(weights, starts[:-1])[owners]  # so that no sum overflows
+    shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
+    targets, columns = np.unique(arcs.targets[used], return_inverse=True)
+    return csr_array((shares, columns, starts), shape=(len(starts) - 1, len(targets))) @ rows_of(targets)

@@ -114,10 +114,8 @@ class Fit:
         if not data.corpus_summary and not data.stages[-1].settings.one_matrix:  # first order skips self loops
             flaws.append(heavy_self_loops(data.links))
         if self.refresh:
-            start, overlap = self.refresh.match(data.ids, data.in_data)
+            start, overlap = self.refresh.match(data.ids, data.in_data, None if data.corpus_summary else data.links)
             self.monitor.note(overlap)
-            if not data.corpus_summary:  # a corpus may well use only a part of a large vocabulary
-                flaws.append(self.refresh.missing_edges(data.links, start))
         for flaw in filter(None, flaws):
             warn(flaw)
         if self.checkpoint:

@@ -12,11 +12,11 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
 from neembed.embedding import Embedding, read_embedding
-from neembed.graph.shards import ArcShards
+from neembed.embedding.inferring import mean_of_targets
+from neembed.graph.shards import ArcShards, runs_of
 from neembed.training.warm_start import WarmStart
 
 _FLOATS_AT_ONCE = 2**22
-_MIN_LINKED_SHARE = 2 / 3  # of the old nodes; a whole graph seldom loses a third of its nodes between two fits
 
 
 class Refresh(NamedTuple):
@@ -28,31 +28,37 @@ class Refresh(NamedTuple):
     def ids_to_keep(self) -> np.ndarray | None:
         return self.old.ids if self.keep_missing else None
 
-    def match(self, ids: pa.Array, in_data: np.ndarray) -> tuple[WarmStart, str]:
-        """The start for these ids, and a sentence on the overlap. `in_data` is false for ids that are only kept."""
+    def match(self, ids: pa.Array, in_data: np.ndarray, arcs: ArcShards | None) -> tuple[WarmStart, str]:
+        """The start for these ids, and a sentence on the overlap. `in_data` is false for ids that are only kept.
+
+        With `arcs`, a new node starts among its old neighbours. A week's edges alone are too few to lead it there.
+        """
         positions = IdIndex(self.old.ids).find(ids)
         known = positions >= 0
         shared = int(np.count_nonzero(known & in_data))
         if not shared:
             theirs, ours = self.old.ids[:3].tolist(), to_numpy(ids.filter(in_data)[:3]).tolist()
             raise InputError(f"init shares no id with the data: its ids start {theirs}, and the data's {ours}.")
-        trained = known & self.old.trained[positions]
-        start = WarmStart(known, trained, self.freeze, lambda tokens: self.old.pull(self.old.ids[positions[tokens]]))
+        trained, fixed = known & self.old.trained[positions], known & self.freeze
+        placed = arcs.ends_between(~trained & ~fixed, trained)[0] if arcs else np.zeros_like(known)
+
+        def pull_old(tokens: np.ndarray) -> np.ndarray:
+            return self.old.pull(self.old.ids[positions[tokens]])
+
+        def pull(tokens: np.ndarray) -> np.ndarray:
+            rows, is_placed = np.empty((len(tokens), self.old.dim), np.float32), placed[tokens]
+            rows[~is_placed] = pull_old(tokens[~is_placed])
+            if arcs and len(places := np.flatnonzero(is_placed)):
+                degrees = arcs.offsets[tokens[places] + 1] - arcs.offsets[tokens[places]]
+                for run in runs_of(degrees, _FLOATS_AT_ONCE // self.old.dim):
+                    leaving = arcs.by_node.rows_of(tokens[places[run]])
+                    rows[places[run]] = mean_of_targets(leaving, trained, pull_old)
+            return rows
+
         fate = "kept" if self.keep_missing else "left out"
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
-        return start, f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
-
-    def missing_edges(self, arcs: ArcShards, start: WarmStart) -> str | None:
-        """A warning, if the graph seems to be only what is new. In a whole one, old nodes are linked to each other."""
-        linked, old = arcs.ends_between(start.trained, start.trained).any(axis=0), np.count_nonzero(self.old.trained)
-        count, mostly_new = np.count_nonzero(linked), np.count_nonzero(~start.known) > old
-        if count >= _MIN_LINKED_SHARE * old or mostly_new:
-            return None
-        return (
-            f"Only {count:,} of init's {old:,} nodes have an edge to another of them, so this graph seems to lack the "
-            "old edges. A refresh learns from the given edges alone, and places nodes badly without the old ones. "
-            "Pass the whole graph, with old and new edges."
-        )
+        overlap = f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
+        return WarmStart(known | placed, trained | placed, fixed, pull), overlap
 
     def fingerprint(self) -> str:
         step = max(1, _FLOATS_AT_ONCE // self.old.dim)

@@ -1,7 +1,7 @@
 """Starting from an earlier embedding's vectors, so that the new ones stay in its space.
 
-An export holds no context vectors. A first phase rebuilds them, and places the new tokens, while the old rows are
-held still. Then all rows train together at a low rate.
+An export holds no context vectors. A first phase rebuilds them, and places the other tokens, while the rows that have
+a start are held still. Then all rows train together at a low rate.
 """
 
 from collections.abc import Callable
@@ -28,11 +28,11 @@ class FrozenRows(NamedTuple):
 
 
 class WarmStart(NamedTuple):
-    known: np.ndarray  # a flag for each token that has an old vector
-    trained: np.ndarray  # and for each whose old vector was trained
-    freeze: bool
-    pull: Callable[[np.ndarray], np.ndarray]  # the old vectors of known tokens
+    known: np.ndarray  # a flag for each token that has a vector to start from
+    trained: np.ndarray  # for each whose vector means something
+    fixed: np.ndarray  # and for each whose vector must not change
+    pull: Callable[[np.ndarray], np.ndarray]  # the vectors of known tokens
 
     def frozen(self, counts: np.ndarray) -> FrozenRows:
-        always = self.known & (self.freeze | (counts == 0))
+        always = self.fixed | (self.known & (counts == 0))
         return FrozenRows(self.trained | always, always)

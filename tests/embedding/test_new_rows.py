@@ -122,7 +122,7 @@ def test_align_solves_procrustes_on_the_trained_ids_in_common():
     e, noise = random_embedding(range(100)), random_embedding(range(40, 150), seed=1)
     reference = ne.Embedding(noise.ids.astype(str).astype(object), noise.vectors, trained=noise.trained)
     reference.push(range(40, 100), e[range(40, 100)][:, ::-1])
-    shared = [id for id in e.ids[e.trained] if id in reference.ids[reference.trained]]
+    shared = [id for id in e.ids[e.trained] if str(id) in reference.ids[reference.trained]]
     rotation, _ = orthogonal_procrustes(e[shared], reference[shared])
     np.testing.assert_allclose(e.align(reference).vectors, e.vectors @ rotation, atol=1e-4)
     with pytest.raises(ne.InputError, match="fix only 2 of the 6 directions"):

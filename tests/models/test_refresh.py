@@ -2,7 +2,7 @@ import logging
 
 import numpy as np
 import pytest
-from samples import MODEL_NAMES, communities, model_and_data
+from samples import MODEL_NAMES, communities, model_and_data, nearest_agree
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -74,3 +74,20 @@ def test_a_wrong_width_or_no_overlap(keep_missing):
         model.fit(graph, init=earlier([1, 2], dim=3), keep_missing=keep_missing)
     with pytest.raises(ne.InputError, match="shares no id"):
         model.fit(graph, init=earlier(["01", "x"]), keep_missing=keep_missing)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("is_new", [lambda a, b: a % 5 == 0 or b % 5 == 0, lambda a, b: (a + b) % 20 == 0])
+def test_this_weeks_edges_alone_keep_every_id_and_place_the_new_ones(is_new):
+    edges, model = communities(), ne.DeepWalk(dim=32, num_walks=4, walk_length=20, window=5, learning_rate=0.1)
+    old = model.fit(ne.Graph.from_edges([edge for edge in edges if not is_new(*edge)])).embedding_
+    e = model.fit(ne.Graph.from_edges([edge for edge in edges if is_new(*edge)]), init=old).embedding_
+    assert set(e.ids) == {end for edge in edges for end in edge}
+    assert nearest_agree(e.vectors, e.ids // 50) > 0.85
+
+
+def test_a_new_node_starts_at_the_weighted_mean_of_its_trained_old_neighbours():
+    old = ne.Embedding(["a", "b", "idle"], [[4, 0], [0, 8], [9, 9]], trained=[True, True, False])
+    graph = ne.Graph.from_edges([("new", "a", 3), ("new", "b", 1), ("new", "idle", 5), ("new", "far", 5)])
+    e = ne.DeepWalk(dim=2, learning_rate=1e-9).fit(graph, init=old).embedding_
+    np.testing.assert_allclose(e["new"], [3, 2], atol=1e-4)

@@ -81,16 +81,6 @@ def test_no_block_has_a_single_node(isolated):
     assert mean_cosine(ne.DeepWalk(blocks=32).fit(graph).embedding_.vectors[:34]) < 0.7
 
 
-@pytest.mark.parametrize("keep_missing", [False, True])
-@pytest.mark.parametrize("is_new", [lambda a, b: a % 5 == 0 or b % 5 == 0, lambda a, b: (a + b) % 20 == 0])
-def test_a_refresh_given_only_the_new_edges(is_new, keep_missing):
-    model = ne.DeepWalk(dim=32, **SHORT)
-    old = model.fit(ne.Graph.from_edges([edge for edge in EDGES if not is_new(*edge)])).embedding_
-    with pytest.warns(UserWarning, match="lack the old edges.*whole graph"):
-        model.fit(ne.Graph.from_edges([edge for edge in EDGES if is_new(*edge)]), init=old, keep_missing=keep_missing)
-    assert agreement(model, GRAPH, init=old, keep_missing=keep_missing) > 0.85
-
-
 @pytest.mark.parametrize(
     ("model", "message", "remedy"),
     [
