@@ -55,7 +55,8 @@ class EdgeSketch(NamedTuple):
         slots = np.unique(_slots(_arc_hashes(_node_hashes(sources), _node_hashes(targets)), self.arcs))
         slots = slots[~known.bits[slots]]
         hits, free = np.count_nonzero(others[slots]), np.count_nonzero(~known.bits[: _SLOTS_PER_ARC * self.arcs])
-        return 2 * hits >= len(slots) or (hits > 0 and bdtrc(hits - 1, len(slots), others.sum() / free) < _CHANCE)
+        is_beyond_chance = hits > 0 and bdtrc(hits - 1, len(slots), others.sum() / free) < _CHANCE
+        return bool(2 * hits >= len(slots) or is_beyond_chance)
 
 
 def _sketch(shard: Adjacency, nodes: np.ndarray, arcs: int) -> tuple[int, np.ndarray]:

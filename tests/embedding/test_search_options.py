@@ -122,7 +122,7 @@ def test_approximate_search_names_its_extra(monkeypatch):
 
 def test_a_graph_that_excludes_nothing_is_refused():
     e = ne.Embedding(["user:1", "user:2", "item:1"], np.eye(3))
-    with pytest.raises(ne.InputError, match="'movie:1'.*exclude nothing"):
+    with pytest.raises(ne.InputError, match=r"'movie:1'.*exclude nothing"):
         e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:1", "movie:1")]))
     with warnings.catch_warnings(action="error"):
         e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:2", "item:1")]))

@@ -112,6 +112,11 @@ def test_new_edges_move_an_old_user(model):
     assert found.set_index("candidate")["score"]["item:103"] > before + 0.5
 
 
+def test_new_edges_that_misspell_known_items_are_refused(model):
+    with pytest.raises(ne.InputError, match=r"new_edges has ids such as 'item:7\.0', where .* has 'item:7'"):
+        model.recommend(["user:ann"], new_edges=[("ann", "7.0")])
+
+
 def test_a_user_with_no_known_item_gets_the_most_popular(model):
     most = sorted(CLICKS["item"].value_counts().items(), key=lambda pair: (-pair[1], str(pair[0])))[:5]
     with pytest.warns(UserWarning, match="'user:ann'.*most popular"):
