@@ -51,10 +51,24 @@ def test_an_export_is_replaced_and_read(place, name):
     assert len([path for path in folder.rglob("*") if path.is_file()]) == (1 if "." in name else 6)
 
 
-def test_a_cache_does_not_hide_a_new_folder(tmp_path):
+@pytest.mark.parametrize("name", ["vectors.parquet", "vectors"])
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_cache_does_not_hide_a_new_export(tmp_path, name, cache):
+    url, options = f"{cache}::file://{tmp_path}/{name}", {cache: {"cache_storage": str(tmp_path / "cache")}}
     for seed in (0, 1):
-        vectors(seed).to_parquet(f"simplecache::file://{tmp_path}", overwrite=True)
-        assert np.array_equal(ne.read_embedding(f"simplecache::file://{tmp_path}").vectors, vectors(seed).vectors)
+        vectors(seed).to_parquet(url, overwrite=True, storage_options=options)
+        assert np.array_equal(ne.read_embedding(url, storage_options=options).vectors, vectors(seed).vectors)
+
+
+@pytest.mark.parametrize("name", ["a.parquet::b.parquet", "a.parquet::b", "file:a.parquet"])
+def test_a_local_name_is_taken_as_it_is(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.parquet").write_text("mine")
+    vectors(0).to_parquet(name, overwrite=True)
+    assert np.array_equal(ne.read_embedding(name).vectors, vectors(0).vectors)
+    with pytest.raises(ne.InputError, match="can only follow an archive"):
+        vectors(0).to_parquet(f"file://{tmp_path}/a.parquet::b.parquet", overwrite=True)
+    assert (set(os.listdir()), (tmp_path / "a.parquet").read_text()) == ({"a.parquet", name}, "mine")
 
 
 @pytest.mark.parametrize("name", ["vectors.parquet", "vectors"])

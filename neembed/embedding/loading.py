@@ -95,7 +95,7 @@ def open_folder(folder: Folder) -> Stored:
 @contextmanager
 def _reader(folder: Folder, path: str, is_part: bool) -> Iterator[ParquetReader]:
     try:
-        with folder.connect(cached=True) as filesystem:
+        with folder.connect() as filesystem:
             # Arrow asks for whole column chunks, so reading ahead would only fetch vectors along with the ids.
             is_small = (filesystem.size(path) or 0) <= _ONE_REQUEST_BYTES
             with filesystem.open(path, "rb", cache_type="all" if is_small else "none") as file:

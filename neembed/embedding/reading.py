@@ -94,7 +94,7 @@ def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
 def _read_word2vec(place: Folder, format: str, unicode_errors: str) -> Embedding:
     decompressed = compr[infer_compression(place.root)]
     with (
-        place.connect(cached=True) as filesystem,
+        place.connect() as filesystem,
         filesystem.open(place.root, "rb") as file,
         decompressed(file, mode="rb") as stream,
     ):

@@ -15,7 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from neembed.base.errors import InputError
 from neembed.io.credentials import credentials_hidden, public_name
-from neembed.io.outputs import FilePath, StorageOptions, has_folders, locate, rename, staged, uncached
+from neembed.io.outputs import FilePath, StorageOptions, has_folders, locate, rename, staged
 
 FileRecord = dict[str, Any]  # a file's name, size and hash, as a manifest stores them
 
@@ -26,23 +26,23 @@ class Folder:
     def __init__(self, path: FilePath, storage_options: StorageOptions = None) -> None:
         filesystem, self.root = locate(path, storage_options)
         self.shown, self._settings = public_name(path), (path, storage_options)
-        self._is_local = isinstance(uncached(filesystem), LocalFileSystem)
+        self._is_local = isinstance(filesystem, LocalFileSystem)
         kind: Any = type(filesystem)
         self._reopen = partial(kind, *filesystem.storage_args, **filesystem.storage_options)
         # An FTP connection cannot be kept: it serves one thread, and the server drops it when it is idle.
-        self._kept = None if "ftp" in uncached(filesystem).protocol else filesystem
+        self._kept = None if "ftp" in filesystem.protocol else filesystem
 
     def __getstate__(self) -> dict[str, Any]:
         """A file system may log in as it is unpickled, and if that fails, Dask logs the bytes, password and all."""
         return {**vars(self), "_kept": None}
 
     @contextmanager
-    def connect(self, cached: bool = False) -> Iterator[AbstractFileSystem]:
+    def connect(self) -> Iterator[AbstractFileSystem]:
         """The file system, with no old listings, and with no credentials in its errors."""
         with credentials_hidden(self._settings):
             filesystem = self._kept or self._reopen()
             filesystem.invalidate_cache()
-            yield filesystem if cached else uncached(filesystem)
+            yield filesystem
 
     def child(self, name: str) -> "Folder":
         return Folder(posixpath.join(os.fspath(self._settings[0]), name), self._settings[1])

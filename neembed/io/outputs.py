@@ -2,17 +2,19 @@
 
 import errno
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from inspect import signature
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fsspec import AbstractFileSystem, url_to_fs
+from fsspec import AbstractFileSystem, available_protocols, get_filesystem_class, url_to_fs
 from fsspec.compression import compr
-from fsspec.implementations.cached import CachingFileSystem
-from fsspec.implementations.local import LocalFileSystem
+from fsspec.core import split_protocol
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
 from fsspec.utils import infer_compression
 
 from neembed.base.errors import InputError
@@ -21,23 +23,28 @@ from neembed.io.credentials import credentials_hidden, public_name
 FilePath = str | os.PathLike[str]
 StorageOptions = dict[str, Any] | None
 
+_CACHES = ("simplecache", "filecache", "blockcache", "cached")
 _NO_EXCLUSIVE_WRITE = (errno.EPERM, errno.ENOSYS, errno.ENOTSUP, errno.EINVAL)  # as on FAT, or some clones of S3
 
 
 def locate(path: FilePath, storage_options: StorageOptions = None) -> tuple[AbstractFileSystem, str]:
-    """The file system that `path` names, and the path within it."""
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+    """The file system that `path` names, and the path within it. A cache is passed over: it would serve old files."""
+    if not isinstance(path, str | os.PathLike) or not (given := os.fspath(path)):
         raise InputError(f"Expected a file's path or URL, but got {public_name(repr(path))}.")
+    if not re.search("://|^file:/", given):  # fsspec would cut a local name at "::"
+        return LocalFileSystem(), LocalFileSystem._strip_protocol(make_path_posix(given))
+    layers = [layer for layer in given.split("::") if layer.removesuffix("://") not in _CACHES]
+    options = {name: it for name, it in (storage_options or {}).items() if name not in _CACHES}
+    if given.startswith(_CACHES):  # then the options that are not under a protocol's name are the cache's
+        options = {name: it for name, it in options.items() if name in available_protocols()}
     with credentials_hidden(path, storage_options):
         try:
-            return url_to_fs(os.fspath(path), **(storage_options or {}))
+            for layer in layers[:-1]:
+                if "fo" not in signature(get_filesystem_class(split_protocol(layer)[0]).__init__).parameters:
+                    raise ValueError("in a URL, :: can only follow an archive, as in zip://edges.csv::data.zip")
+            return url_to_fs("::".join(layers), **options)
         except Exception as error:  # an unknown protocol, a missing package, or a server that refuses the login
             raise InputError(f"Cannot use {public_name(path)}: {error}") from error
-
-
-def uncached(filesystem: AbstractFileSystem) -> AbstractFileSystem:
-    """The store behind a layer such as `simplecache::`, which would serve old files, and keep every new one."""
-    return filesystem.fs if isinstance(filesystem, CachingFileSystem) else filesystem
 
 
 def has_folders(filesystem: AbstractFileSystem) -> bool:
@@ -123,7 +130,7 @@ def _locate_output(path: FilePath, storage_options: StorageOptions) -> tuple[Abs
     filesystem, target = locate(path, storage_options)
     if os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"{public_name(path)} names a folder. Give the path of a file.")
-    if isinstance(filesystem := uncached(filesystem), LocalFileSystem):
+    if isinstance(filesystem, LocalFileSystem):
         target = os.path.realpath(target)  # write through a symbolic link, and keep the link
     return filesystem, target
 
