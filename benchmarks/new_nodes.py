@@ -65,13 +65,13 @@ def features(seed):
 
 def noise(seed):
     (graph, words), random = cora(), np.random.default_rng(seed)
-    e, ids, count = ne.DeepWalk(seed=seed).fit(graph).embedding_, graph.ids, graph.num_nodes
+    e, ids, count = ne.DeepWalk(seed=seed).fit(graph).embedding_, pd.Index(graph.ids, name="id"), graph.num_nodes
     kinds = {
         "no features": None,
         **{f"{width} numbers": pd.DataFrame(random.normal(size=(count, width)), ids) for width in (1, 10, 50)},
         "10 categories": pd.DataFrame({"kind": random.integers(10, size=count).astype(str)}, ids),
         "an id-like column": pd.DataFrame({"name": [f"paper {id}" for id in ids]}, ids),
-        "other papers' words": words.set_axis(random.permutation(words.index)),
+        "other papers' words": words.set_axis(random.permutation(words.index)).rename_axis("id"),
         "100,000 tokens": pd.DataFrame({"word": list(random.integers(100_000, size=(count, 100)))}, ids),
         "an embedding": ne.Embedding(ids, random.normal(size=(count, 128))),
     }

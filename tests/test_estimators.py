@@ -94,7 +94,7 @@ def test_every_public_estimator_has_a_case():
 
 @pytest.mark.parametrize("kind", TRANSFORMERS)
 def test_a_transformer_is_cloned_pickled_and_put_in_a_pipeline(kind):
-    X = pd.DataFrame(POINTS if kind is ne.FeatureEncoder else IDS)
+    X = pd.DataFrame(POINTS if kind is ne.FeatureEncoder else IDS).rename_axis("id")
     results = [
         step.transform(X)
         for step in (kind(E).fit(X), pickle.loads(pickle.dumps(kind(E).fit(X))), make_pipeline(clone(kind(E))).fit(X))

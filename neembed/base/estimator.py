@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import MISSING, dataclass, fields
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from inspect import getfullargspec
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from neembed.base.errors import InputError
 
@@ -37,6 +38,17 @@ class Estimator:
         from sklearn.utils import Tags, TargetTags
 
         return Tags(self._estimator_type, TargetTags(required=False))
+
+    def get_metadata_routing(self) -> Any:
+        """For scikit-learn's metadata routing, which then hands `fit` its keywords, such as `progress`."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(type(self).__name__)
+        for name in getfullargspec(cast(Any, self).fit).kwonlyargs:
+            request.fit.add_request(param=name, alias=True)
+        # Pipeline.score always routes sample_weight, if only as None. With this alias, real weights are an error.
+        request.score.add_request(param="sample_weight", alias=None)
+        return request
 
     if not TYPE_CHECKING:  # a type checker would take every name for an attribute
 

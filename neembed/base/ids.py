@@ -51,6 +51,15 @@ def as_ids(values: Any, *, what: str, id_type: str | None = None) -> pa.Array:
     return spellings
 
 
+def refuse_row_numbers(index: Any, what: str) -> None:
+    """Wherever a pandas index means ids. Once rows are filtered or shuffled, only a name tells ids from row numbers."""
+    if getattr(index, "inferred_type", None) == "integer" and index.name is None and len(index):
+        raise InputError(
+            f"{what} is an unnamed index of integers, which may only number the rows. If the ids are in a column, use "
+            "frame.set_index('id'). If these integers are the ids, name the index, as in rename_axis('id')."
+        )
+
+
 def check_id_type(id_type: object) -> None:
     if id_type not in (None, "int", "string"):
         raise InputError(f"id_type must be 'int', 'string' or None, not {id_type!r}.")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,18 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from neembed.base.errors import InputError, warn
-from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex, as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding.combining import warn_of_near_misses
 from neembed.embedding.embedding import Embedding
-from neembed.graph.names import is_row_number
 from neembed.graph.types import prefixes, spelled_like
 from neembed.kernels.streams import permute, stream_key
 
 MAX_TOKENS = 2**18  # of a column; the rarest go
 _MIN_SAMPLE, _MAX_SAMPLE, _SAMPLE_FLOATS = 2**14, 2**18, 2**25
-_MAX_RIVALS = 10
 _MISREAD_SAMPLE = 200
 _MAX_DEVIATIONS = 1e6  # so that an outlier outside the sample stays finite
 
@@ -47,7 +44,7 @@ class Features:
         self.vectors: Embedding | None = None
         self.columns: dict[Any, Numbers | Bags] = {}
         self.name: Any = None  # of the index
-        self.rivals: dict[Any, pd.Series] = {}  # columns that may hold the ids, if the index only numbers the rows
+        self.origin = data._parameters if isinstance(data, Embedding) else {}
         if isinstance(data, Embedding):
             self.vectors, self.ids, self.given, self.width = data, data._index.ids, data.trained, data.dim
             return
@@ -60,8 +57,6 @@ class Features:
         self.ids, self.name = _checked_index(frame), frame.index.name
         for name, column in frame.items():
             self.columns[name] = _cells(column, f"The features' column {name!r}", self.ids)
-        if is_row_number(str(frame.index.name or "")) and np.array_equal(self.ids, np.arange(len(frame))):
-            self.rivals = dict(frame.iloc[:, :_MAX_RIVALS].items())
         self.given = _given(self.columns.values(), len(frame))
         self.width = sum(len(cells[1]) for cells in self.columns.values()) // max(len(frame), 1)
 
@@ -78,14 +73,6 @@ class Features:
                 f"and the vectors' with {first_ids(index._sorted)}. {way_out}"
             )
         warn_of_near_misses(index, ids.filter(positions < 0), "The features have")
-        for name, column in self.rivals.items():
-            with suppress(InputError):  # it holds no ids
-                found = index.find(column)
-                if len(np.unique(found[found >= 0])) > 0.9 * len(found) and not np.array_equal(found, positions):
-                    warn(
-                        f"The features are matched by their index, which only numbers the rows. If the ids are in "
-                        f"{name!r}, use set_index({name!r}), or --id-column on the command line."
-                    )
         used = np.flatnonzero((positions >= 0) & self.given & trained[positions])
         if not len(used):
             raise InputError("No trained node has any features: the cells of all of them are missing.")
@@ -177,6 +164,7 @@ def _checked_index(frame: pd.DataFrame) -> pa.Array:
         raise InputError("The features have no columns. Give at least one beside the index of ids.")
     if not frame.columns.is_unique:
         raise InputError(f"The features have two columns {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
+    refuse_row_numbers(frame.index, "The features' index")
     ids = as_ids(frame.index, what="The features' index")
     if len(repeats := ids.filter(pd.Index(to_numpy(ids)).duplicated())):
         raise InputError(
@@ -217,19 +205,19 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
     except pa.ArrowException:
         raise InputError(f"{what} holds {kind}. Make it numbers, strings, or lists of tokens.") from None
     if is_plain and not pa.types.is_nested(kind):
-        _warn_if_misread(tokens, what)
+        _refuse_misread(tokens, what)
     is_token = to_numpy(pc.not_equal(tokens, "").fill_null(False))
     return Bags(rows[is_token], tokens.filter(is_token))
 
 
-def _warn_if_misread(cells: pa.Array, what: str) -> None:
+def _refuse_misread(cells: pa.Array, what: str) -> None:
     """Fractions and lists often come back from a CSV file as strings, and say little as categories."""
     distinct = cells.drop_null()[:_MISREAD_SAMPLE].unique()
     for pattern, meant in ((r"^ *[-+]?\d+[.,]\d+ *$", "numbers"), (r"^\[.*\]$", "lists")):
         if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))) > max(10, len(distinct) / 2):
-            warn(
-                f"{what} has strings such as {found[0].as_py()!r:.40}, so each is a category. Convert them to {meant}, "
-                "or to a Categorical if that is meant."
+            raise InputError(
+                f"{what} has strings such as {found[0].as_py()!r:.40}, and each would be a category. Convert them to "
+                f"{meant}, or to a Categorical (--category) if that is meant."
             )
 
 

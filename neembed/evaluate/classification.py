@@ -1,14 +1,13 @@
 """Node classification, by the protocol of the DeepWalk paper."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.base import checks
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.extras import import_extra
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
@@ -23,7 +22,7 @@ _SCORES_AT_ONCE = 2**20
 def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.5, seed: int = 0) -> dict[str, float]:
     """How well logistic regression on the vectors predicts labels: `micro_f1` and `macro_f1`, from 0 to 1.
 
-    labels: a mapping or Series from an id to a label or a list of labels.
+    labels: a mapping or Series from an id to a label or a list of labels. An index of integers needs a name.
     train_fraction: the share of the labelled nodes to fit on. Each of the others is given its k likeliest labels,
         where k is how many it really has. The scores are means over five random splits.
     """
@@ -42,6 +41,7 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
         )
 
     features = unit_vectors(e, labelled.rows)
+    features[~e.trained[labelled.rows]] = 0  # they stay in the splits, so that scores can be compared
     classifier = linear_model.LogisticRegression(C=10, max_iter=500)
     scores = []
     for split in range(_SPLITS):
@@ -63,13 +63,13 @@ def _check_labels(e: Embedding, labelled: Labelled) -> None:
             "Use labels that name classes of nodes."
         )
     if 2 * lone > len(rows):
-        message = f"{lone:,} of the {len(names):,} labels belong to one node each, and so cannot be learned."
-        warnings.warn(message, stacklevel=3)
+        warn(f"{lone:,} of the {len(names):,} labels belong to one node each, and so cannot be learned.")
     if len(untrained := rows[~e.trained[rows]]):
-        warnings.warn(
+        if len(untrained) == len(rows):
+            raise InputError("The embedding trained none of the labelled nodes. Label some of e.ids[e.trained].")
+        warn(
             f"{len(untrained):,} of the {len(rows):,} labelled nodes are untrained, such as "
-            f"{first_ids(e.ids[untrained])}. They are scored like the rest.",
-            stacklevel=3,
+            f"{first_ids(e.ids[untrained])}. They are scored as vectors of zeros."
         )
 
 

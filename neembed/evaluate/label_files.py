@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -67,6 +67,8 @@ def _read_file(source: Source, nodes: Container[str], how: LabelFile, ids: list[
         return []
     heading = _heading(name, header, rows)
     id_at, label_at, unused = _choose_columns(heading, how)
+    if heading.names and how.id_column is None:
+        refuse_saved_row_numbers(heading.names[id_at], heading.values(id_at), heading.place, f"id_column={id_at}")
 
     unlabelled = []
     for row in chain(rows, records):
@@ -177,6 +179,15 @@ def _numbers_the_rows(heading: Heading, position: int) -> bool:
     names = heading.names or []
     has_ids = any(normal(name) in ID_NAMES or sounds_like_header(name) for name in names[position + 1 : position + 2])
     return is_row_number(names[position]) and has_ids and all(map(looks_numeric, heading.values(position)))
+
+
+def refuse_saved_row_numbers(column: str, cells: Iterable[object], place: str, choice: str) -> None:
+    """Of a column that was taken for the ids without the user's say."""
+    if is_row_number(column) and all(str(cell).isdecimal() for cell in cells):
+        raise InputError(
+            f"{place}: the column {column!r} may only number the rows, as an unnamed index does. Name the column of "
+            f"ids 'id'. If these integers are the ids, you can also pass {choice}."
+        )
 
 
 def doubtful_spellings(labels: list[str], noun: str) -> list[str]:

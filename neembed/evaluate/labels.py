@@ -1,7 +1,6 @@
 """Join a user's labels to an embedding's nodes."""
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex, as_ids, to_numpy
+from neembed.base.errors import InputError, warn
+from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
+from neembed.embedding.combining import warn_of_near_misses
 
 
 class Labelled(NamedTuple):
@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
 def match_labels(e: Embedding, labels: Any) -> Labelled:
     """Nodes without a label are left out. Labels without a node are left out too, with a warning."""
     ids, names = _flatten(labels)
-    index = IdIndex(e.ids)
+    index = e._index.lookup
     found = index.find(ids) >= 0
     if not found.all():
         strangers = pd.unique(ids[~found])
@@ -35,10 +35,10 @@ def match_labels(e: Embedding, labels: Any) -> Labelled:
                 f"No labelled id is in the embedding. The labels have ids such as {first_ids(strangers)}, and the "
                 f"embedding has {first_ids(e.ids)}. Key the labels by node id, spelled the same way."
             )
-        warnings.warn(
+        warn_of_near_misses(index, as_ids(strangers, what="the ids of the labels"), "The labels have")
+        warn(
             f"Left out {len(strangers):,} of {len(pd.unique(ids)):,} labelled ids that match no node of the "
-            f"embedding, such as {first_ids(strangers)}.",
-            stacklevel=3,
+            f"embedding, such as {first_ids(strangers)}."
         )
     nodes, node_ids = pd.factorize(ids[found], sort=True)
     columns, label_names = pd.factorize(names[found], sort=True)
@@ -54,6 +54,8 @@ def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
             f"labels must be a mapping or a Series from ids to labels, not this {type(labels).__name__}. "
             f"Make one as in {way_out}."
         )
+    if isinstance(labels, pd.Series):
+        refuse_row_numbers(labels.index, "The labels' index")
     keys, owners, names = [], [], []
     for position, (id, value) in enumerate(labels.items()):
         keys.append(id)

@@ -1,16 +1,19 @@
 """What all heads share: their embedding, their common parameters, and a fit's circumstances."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse, vstack
 
 from neembed.base import checks
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
+from neembed.base.ids import refuse_row_numbers
 from neembed.base.progress import Monitor, shows_progress
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
@@ -38,41 +41,6 @@ class Head(Estimator):
         """scikit-learn would copy the embedding."""
         return type(self)(**self.get_params())
 
-    def _positions(self, ids: Any) -> np.ndarray:
-        check_embedding(self.e)
-        if getattr(ids, "shape", ())[1:] == (1,):  # one column, as scikit-learn's tools like their X
-            ids = np.asarray(ids)[:, 0]
-        return self.e._index.positions(ids)
-
-    def _paired(self, ids: Any, y: Any) -> Any:
-        """The ids, once it is clear that `y` was not meant to be matched with them by its index."""
-        ids, frames = list(ids) if isinstance(ids, Iterator) else ids, pd.Series | pd.DataFrame
-        if not isinstance(y, frames) or (isinstance(ids, frames) and ids.index.equals(y.index)):
-            return ids
-        wanted = self._positions(ids)
-        try:
-            indexed = self.e._index.lookup.find(y.index)
-        except InputError:  # the index holds no ids
-            return ids
-        if np.array_equal(wanted, indexed) or not np.array_equal(np.unique(wanted), np.unique(indexed)):
-            return ids
-        way_out = "Pass y.index as the ids, or y.loc[ids]."
-        if not isinstance(y.index, pd.RangeIndex):  # which may number either the rows or the nodes
-            raise InputError(f"y is indexed by the ids, but in another order. {way_out}")
-        warn(
-            f"y goes by position, but its index has the same ids in another order. Is it indexed by id? {way_out} "
-            "If it is in the order of the ids, pass y.to_numpy()."
-        )
-        return ids
-
-    def _warn_of_untrained(self, positions: np.ndarray) -> None:
-        if len(untrained := positions[~self.e.trained[positions]]):
-            first = self.e._index.ids[int(untrained[0])].as_py()
-            warn(
-                f"The embedding never trained {len(untrained):,} of these {len(positions):,} nodes, such as {first!r}, "
-                "so their vectors say nothing about them. e.ids[e.trained] has the ids of the trained nodes."
-            )
-
     def _settings(self, **own: Any) -> training.HeadSettings:
         return training.HeadSettings(
             update=checks.choice("update", self.update, ("sum", "average", "async")),
@@ -94,27 +62,55 @@ class Head(Estimator):
 
     def _train(
         self,
+        e: Embedding,
         learner: Learner,
         state: ModelState,
         samples: Samples,
         settings: training.HeadSettings,
         progress: Progress,
+        blank: np.ndarray,
         mend: training.Mend | None = None,
     ) -> None:
+        """`blank` is the learner's output for an untrained node, as a batch of one."""
         with closing(Monitor(type(self).__name__, shows_progress(progress), ())) as monitor:
-            self._weights, history = training.train(self.e._table, learner, state, samples, settings, monitor, mend)
-        self._learner, self._dim, self.history_ = learner, self.e.dim, pd.DataFrame(history)
+            self._weights, history = training.train(e._table, learner, state, samples, settings, monitor, mend)
+        # An earlier fit's copy is not closed, since the caller may hold it. It is freed with its last reference.
+        self.embedding_, self._learner, self._blank, self.history_ = e, learner, blank, pd.DataFrame(history)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "history_"):
             raise InputError(f"This {type(self).__name__} has not been fitted. Call fit first.")
 
-    def _predict(self, ids: Any, finish: Callable[[np.ndarray], Any]) -> list[Any]:
-        positions = self._positions(ids)
-        if self.e.dim != self._dim:
-            raise InputError(f"The head was fitted on vectors of {self._dim} numbers, not {self.e.dim}. Fit it again.")
-        self._warn_of_untrained(positions)
-        return self._predict_at(positions, finish)
+    def _predict(self, positions: np.ndarray, finish: Callable[[np.ndarray], Any]) -> Any:
+        """`finish` of the outputs, with a row for each position. No untrained row is read."""
+        table, is_trained = self.embedding_._table, self.embedding_.trained[positions]
+        parts = training.predict(table, self._learner, self._weights, positions[is_trained], finish)
+        join = partial(vstack, format="csr") if issparse(parts[0]) else np.concatenate
+        if is_trained.all():
+            return join(parts)
+        return join([finish(self._blank), *parts])[np.cumsum(is_trained) * is_trained]
 
-    def _predict_at(self, positions: np.ndarray, finish: Callable[[np.ndarray], Any]) -> list[Any]:
-        return training.predict(self.e._table, self._learner, self._weights, positions, finish)
+
+def positions_of(e: Embedding, ids: Any) -> np.ndarray:
+    check_embedding(e)
+    refuse_row_numbers(ids, "ids")
+    if getattr(ids, "shape", ())[1:] == (1,):  # one column, as scikit-learn's tools like their X
+        ids = np.asarray(ids)[:, 0]
+    return e._index.positions(ids)
+
+
+def paired_positions(e: Embedding, ids: Any, y: Any) -> np.ndarray:
+    """`y` goes by position, so refuse one that may have been meant to go by its index."""
+    positions, frames = positions_of(e, ids), pd.Series | pd.DataFrame
+    if not isinstance(y, frames) or (isinstance(ids, frames) and ids.index.equals(y.index)):
+        return positions
+    try:
+        indexed = e._index.lookup.find(y.index)
+    except InputError:  # the index holds no ids
+        return positions
+    if not np.array_equal(positions, indexed) and np.array_equal(np.unique(positions), np.unique(indexed)):
+        raise InputError(
+            "y goes by position, but its index has the same ids in another order. To go by id, pass y.loc[ids]. If y "
+            "is in the order of the ids, pass y.to_numpy()."
+        )
+    return positions

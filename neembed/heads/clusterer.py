@@ -11,8 +11,8 @@ from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.index import Id
-from neembed.heads.base import Head, Progress
-from neembed.heads.kmeans import CentreInitializer, KMeans
+from neembed.heads.base import Head, Progress, positions_of
+from neembed.heads.kmeans import NO_CENTRE, CentreInitializer, KMeans
 from neembed.heads.learner import Scaling
 from neembed.heads.sampling import starting_stream
 
@@ -25,6 +25,9 @@ class NodeClusterer(Head):
     """Euclidean k-means with `k` centres on the vectors of `e`, from a k-means++ start on a sample.
 
     The other parameters are as in `NodeClassifier`.
+
+    Attributes:
+        embedding_: The vectors that a fitted head uses, which are those of `e`.
     """
 
     k: int
@@ -33,24 +36,26 @@ class NodeClusterer(Head):
     def fit(self, ids: Iterable[Id] | None = None, y: Any = None, *, progress: Progress = "auto") -> Self:
         """Find the centres of these nodes, or of all, and set `cluster_centers_`, `labels_` and `history_`.
 
-        `labels_` has each node's nearest centre, in the order of `ids`. `y` is ignored.
+        `labels_` has each node's nearest centre, in the order of `ids`. `y` is ignored. Untrained nodes take no
+        part, and have the label -1.
         """
         check_embedding(self.e)
-        given = np.arange(len(self.e)) if ids is None else self._positions(ids)
-        positions = np.sort(given)
+        given = np.arange(len(self.e)) if ids is None else positions_of(self.e, ids)
+        positions = np.sort(given[self.e.trained[given]])
         k, settings = checks.whole_number("k", self.k, 1), self._settings(tolerance=_TOLERANCE)
         if k > (nodes := len(positions) and 1 + int(np.count_nonzero(np.diff(positions)))):
-            raise InputError(f"k is {k:,}, but there are only {nodes:,} nodes to cluster. Lower k, or give more ids.")
+            raise InputError(
+                f"k is {k:,}, but there are only {nodes:,} nodes with trained vectors. Lower k, or give more ids."
+            )
         samples = self._samples(positions)
-        self._warn_of_untrained(positions)
         random = starting_stream(samples.seed)
         rows = self._some_rows(positions, random, _ROWS_PER_CENTRE * k)
         learner = KMeans(k, Scaling.of(rows))
         placer = CentreInitializer(self.e, learner, samples, random, len(rows))
-        self._train(learner, placer.start(rows), samples, settings, progress, placer.revive)
+        self._train(self.e, learner, placer.start(rows), samples, settings, progress, NO_CENTRE, placer.revive)
         self.cluster_centers_ = self._weights.reshape(k, -1) * learner.scaling.unit + learner.scaling.centre
         self._unit = learner.scaling.unit
-        self.labels_ = np.concatenate(self._predict_at(given, itemgetter("nearest")))
+        self.labels_ = self._predict(given, itemgetter("nearest"))
         return self
 
     def fit_predict(self, ids: Iterable[Id] | None = None, y: Any = None, *, progress: Progress = "auto") -> np.ndarray:
@@ -58,12 +63,12 @@ class NodeClusterer(Head):
         return self.fit(ids, progress=progress).labels_
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
-        """The number of each node's nearest centre, from 0 to `k - 1`."""
+        """The number of each node's nearest centre, from 0 to `k - 1`, or -1 for an untrained node."""
         self._require_fitted()
-        return np.concatenate(self._predict(ids, itemgetter("nearest")))
+        return self._predict(positions_of(self.embedding_, ids), itemgetter("nearest"))
 
     def score(self, ids: Iterable[Id], y: Any = None) -> float:
-        """Minus the inertia: the sum of the nodes' squared distances to their nearest centres. `y` is ignored."""
+        """Minus the inertia: the sum of the trained nodes' squared distances to their centres. `y` is ignored."""
         self._require_fitted()
-        distances = np.concatenate(self._predict(ids, itemgetter("distance")))
+        distances = self._predict(positions_of(self.embedding_, ids), itemgetter("distance"))
         return -float(distances.sum(dtype=np.float64) * self._unit**2)

@@ -10,7 +10,7 @@ from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
 from neembed.base.ids import as_ids
 from neembed.base.pieces import first_ids, runs
-from neembed.embedding import Embedding
+from neembed.embedding import Embedding, origin
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.features import Encoding, Features
 from neembed.embedding.parts import block_members
@@ -57,7 +57,7 @@ class FeatureEncoder(Estimator):
             )
         self._encoding, self._coefficients = encoding, coefficients * factors[:, None]
         self._intercept, self._unit, self.r2_ = intercept, unit, r2
-        self._index_name = features.name
+        self._fitted_on, self._features_origin = self.e, features.origin
         return self
 
     def transform(self, features: Any) -> Embedding:
@@ -67,14 +67,10 @@ class FeatureEncoder(Estimator):
         """
         if not hasattr(self, "r2_"):
             raise InputError("This FeatureEncoder has not been fitted. Call fit first.")
-        features, dim = Features(features), len(self._intercept)
-        if self._index_name in features.rivals:
-            warn(
-                f"The new nodes get their ids from the index, which only numbers the rows. If the ids are in "
-                f"{self._index_name!r}, use set_index({self._index_name!r})."
-            )
+        e, features, dim = self._fitted_on, Features(features), len(self._intercept)
+        origin.require_one_space(self._features_origin, features.origin, "These features and those of fit")
         if features.vectors is None:
-            ids = spelled_like(self.e.ids, features.ids, features.name)
+            ids = spelled_like(e.ids, features.ids, features.name)
             features.ids = as_ids(ids, what="The features' index")
         matrix_of, known = self._encoding.of(features)
         if len(blank := features.ids.filter(~known)):
@@ -83,7 +79,7 @@ class FeatureEncoder(Estimator):
                 "encoder knows, so they are untrained."
             )
         order = np.arange(len(known)) if (order := id_order(features.ids)) is None else order
-        runtime, members = self.e._table.group.runtime(), block_members(None, len(order), dim)
+        runtime, members = e._table.group.runtime(), block_members(None, len(order), dim)
         footprint = Footprint(len(members), 4 * dim * len(order))
         workers = runtime.place(footprint, "The result", way_out="Or transform fewer rows.")
         with ExitStack() as unless_done:
@@ -94,7 +90,9 @@ class FeatureEncoder(Estimator):
                 table.select(positions[run]).put((vectors + self._intercept) * self._unit, np.ones(len(vectors), bool))
             unless_done.pop_all()
         blocks = np.repeat(np.arange(len(members), dtype=np.uint16), list(map(len, members)))
-        return self.e._derived(features.ids.take(order), table, blocks)
+        result = e._derived(features.ids.take(order), table, blocks)
+        result._parameters |= origin.edges_seen(self._features_origin, features.origin, e._parameters)
+        return result
 
     def fit_transform(self, features: Any, y: None = None) -> Embedding:
         """`fit`, then `transform`."""

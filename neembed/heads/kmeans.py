@@ -16,6 +16,7 @@ _TRIAL_STEPS = 2
 
 
 _OUTPUT = np.dtype([("nearest", np.int64), ("distance", np.float32)])  # the distance is scaled and squared
+NO_CENTRE = np.array([(-1, 0)], _OUTPUT)
 
 
 @dataclass(frozen=True)

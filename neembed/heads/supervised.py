@@ -1,24 +1,27 @@
 """The classifier and the regressor."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import vstack
 
 from neembed.base import checks
-from neembed.base.errors import InputError
+from neembed.base.digest import digest
+from neembed.base.errors import InputError, warn
 from neembed.base.memory import require_memory
+from neembed.base.pieces import first_ids
 from neembed.embedding.index import Id, is_collection
-from neembed.heads.base import Head, Progress
+from neembed.heads.base import Head, Progress, paired_positions
 from neembed.heads.learner import Scaling
 from neembed.heads.network import Network
 from neembed.heads.objectives import ManyLabels, Objective, OneLabel, SquaredError, r_squared
 from neembed.heads.sampling import starting_stream
 from neembed.heads.targets import label_lists, read_labels, read_numbers
 from neembed.heads.training import HeadSettings
+from neembed.table import TableShard
 
 _TOLERANCE = 1e-3
 _MIN_BATCHES = 4
@@ -43,11 +46,13 @@ class _Supervised(Head):
         hidden = self._hidden()
         train_hidden, redraw = checks.flags(train_hidden=self.train_hidden, redraw_validation=self.redraw_validation)
         settings = self._descent(is_deep=bool(hidden) and train_hidden)
+        order = np.argsort(positions, kind="stable")  # so that the order of the ids changes nothing
+        if not len(order := order[self.e.trained[positions[order]]]):
+            raise InputError("The embedding trained none of these nodes. Give some of e.ids[e.trained].")
+        positions, targets = positions[order], targets[order]
         penalty = checks.number("penalty", self.penalty, 0, 1e12) / len(positions)
         if (validation := checks.number("validation_fraction", self.validation_fraction, 0, 1)) == 1:
             raise InputError("validation_fraction=1 leaves nothing to train on. Use a share below 1, such as 0.1.")
-        order = np.argsort(positions, kind="stable")  # so that the order of the ids changes nothing
-        positions, targets = positions[order], targets[order]
         if settings.fine_tune and len(repeats := np.flatnonzero(np.diff(positions) == 0)):
             repeated = self.e._index.ids[int(positions[repeats[0]])].as_py()
             raise InputError(f"The id {repeated!r} is repeated, but fine_tune needs each node once. Drop the repeats.")
@@ -63,8 +68,26 @@ class _Supervised(Head):
         require_memory(
             needed, f"A head with {network.size:,} weights", "Use smaller hidden layers or fewer partitions."
         )
-        self._warn_of_untrained(positions)
-        self._train(network, network.start(random, bias), samples, settings, progress)
+        e, blank = self.e, bias[None].astype(np.float32)
+        with ExitStack() as unless_done:
+            if settings.fine_tune:
+                table = unless_done.enter_context(closing(e._table.zeros_like()))
+                table.group.map(_copy, e._table.group.colocated())
+                e = e._derived(e._index.ids, table, e._blocks)
+            self._train(e, network, network.start(random, bias), samples, settings, progress, blank)
+            unless_done.pop_all()
+        if settings.fine_tune:  # named after the weights, since a sample of the rows may miss all that moved
+            e._parameters["space"] = digest(self._weights)[:16]
+
+    def _outputs(self, ids: Any, finish: Callable[[np.ndarray], Any], y: Any = None) -> Any:
+        e = self.embedding_
+        positions = paired_positions(e, ids, y)
+        if len(untrained := positions[~e.trained[positions]]):
+            warn(
+                f"The embedding never trained {len(untrained):,} of these {len(positions):,} nodes, such as "
+                f"{first_ids(e.ids[untrained])}, so their predictions are those of y's overall shares or mean."
+            )
+        return self._predict(positions, finish)
 
     def _hidden(self) -> list[int]:
         widths: Any = [self.hidden] if isinstance(self.hidden, Integral) else self.hidden
@@ -85,6 +108,10 @@ class _Supervised(Head):
         )
 
 
+def _copy(result: TableShard, source: TableShard) -> None:
+    result.block.rows[:] = source.block.rows
+
+
 class NodeClassifier(_Supervised):
     """Predicts a node's label, or its labels, from its vector in `e`. It trains where the vectors are.
 
@@ -92,7 +119,7 @@ class NodeClassifier(_Supervised):
     train_hidden: with False, the hidden layers stay random.
     update: "sum" adds the partitions' gradients into one step, "average" lets each partition step alone and averages
         the weights, and "async" steps with each gradient as it comes. Only "async" can differ from run to run.
-    fine_tune: also change the vectors of the nodes that are trained on, in `e` itself.
+    fine_tune: also train the vectors of the nodes that are trained on, in a copy of `e`.
     sample_fraction: the share of the training nodes that each epoch draws.
     validation_fraction: the share of the nodes that is held out, to stop when the head overfits.
     redraw_validation: hold out other nodes in each epoch.
@@ -101,6 +128,12 @@ class NodeClassifier(_Supervised):
     learning_rate: Adam's, at the start. None is 0.03, or 0.01 if hidden layers are trained.
     penalty: the strength of the L2 penalty, against the loss summed over all nodes.
     batch_size: the most nodes that a partition takes at once. None picks by their number.
+
+    Nodes that `e` never trained are not learnt from, and are predicted from the shares of the labels alone.
+
+    Attributes:
+        embedding_: The vectors that a fitted head uses. With `fine_tune=True` they are its own tuned copy. The
+            caller's are never changed.
     """
 
     def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
@@ -108,7 +141,7 @@ class NodeClassifier(_Supervised):
 
         `y` has a label for each id, or a list of labels for each, or is a table of 0 and 1 with a column per label.
         """
-        positions = self._positions(self._paired(ids, y))
+        positions = paired_positions(self.e, ids, y)
         form, classes, targets = read_labels(y, len(positions))
         if len(classes) < (2 if form == "single" else 1):
             found = f"only the class {classes.tolist()[0]!r}" if len(classes) else "no label"
@@ -125,27 +158,29 @@ class NodeClassifier(_Supervised):
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
         """Each node's likeliest class, or its labels that are more likely than not, in the form that `y` had."""
+        return self._decide(ids)
+
+    def _decide(self, ids: Any, y: Any = None) -> np.ndarray:
         self._require_fitted()
-        decided = self._predict(ids, self._objective.decide)
+        decided = self._outputs(ids, self._objective.decide, y)
         if self._form == "single":
-            return self.classes_[np.concatenate(decided)]
-        flags = vstack(decided, format="csr")
-        return label_lists(flags, self.classes_) if self._form == "lists" else flags.astype(np.int8).toarray()
+            return self.classes_[decided]
+        return label_lists(decided, self.classes_) if self._form == "lists" else decided.astype(np.int8).toarray()
 
     def predict_proba(self, ids: Iterable[Id]) -> np.ndarray:
         """A row for each id, with the probability of each of `classes_`."""
         self._require_fitted()
-        return np.concatenate(self._predict(ids, self._objective.probabilities))
+        return self._outputs(ids, self._objective.probabilities)
 
     def decision_function(self, ids: Iterable[Id]) -> np.ndarray:
         """The logits behind `predict_proba`. With one of two classes for each node, the log-odds of `classes_[1]`."""
         self._require_fitted()
-        logits = np.concatenate(self._predict(ids, np.asarray))
+        logits = self._outputs(ids, np.asarray)
         return logits[:, 1] - logits[:, 0] if self._form == "single" and len(self.classes_) == 2 else logits
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """The accuracy. A node with several labels counts only if exactly those are predicted."""
-        predicted = self.predict(self._paired(ids, y))
+        predicted = self._decide(ids, y)
         form, classes, targets = read_labels(y, len(predicted))
         if form != self._form or (form == "table" and len(classes) != len(self.classes_)):
             wanted = {"single": "one label", "lists": "a list of labels", "table": f"{len(self.classes_)} flags"}
@@ -174,7 +209,7 @@ class NodeRegressor(_Supervised):
 
     def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
         """Train, and set `history_`. `y` has a number, or a row of numbers, for each id."""
-        positions = self._positions(self._paired(ids, y))
+        positions = paired_positions(self.e, ids, y)
         values = read_numbers(y, len(positions))
         columns = values.reshape(len(values), -1)
         objective = SquaredError.of(columns)
@@ -185,11 +220,12 @@ class NodeRegressor(_Supervised):
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
         """A number for each id, or a row of numbers if `y` had rows."""
         self._require_fitted()
-        return np.concatenate(self._predict(ids, self._objective.decide)).reshape(-1, *self._shape)
+        return self._outputs(ids, self._objective.decide).reshape(-1, *self._shape)
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """R², averaged over the outputs."""
-        predicted = self.predict(self._paired(ids, y))
+        self._require_fitted()
+        predicted = self._outputs(ids, self._objective.decide, y)
         values = read_numbers(y, len(predicted)).reshape(len(predicted), -1)
         if values.size != predicted.size:
             raise InputError(f"y has {values.shape[1]} numbers for each id, but had {predicted[0].size} in fit.")

@@ -11,7 +11,7 @@ from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
 from neembed.base.extras import import_extra
-from neembed.base.ids import BadValue, as_ids
+from neembed.base.ids import BadValue, as_ids, refuse_row_numbers
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
 from neembed.embedding.combining import warn_of_near_misses
@@ -28,7 +28,7 @@ class NodeVectors(Estimator):
     Args:
         e: The embedding, in this process or in actors. A clone shares it.
         unknown: `"error"` raises `KeyError` for an id that `e` lacks. `"zeros"` gives zeros for it, and for a missing
-            cell.
+            cell. A node that `e` never trained always gives zeros.
     """
 
     e: Embedding
@@ -40,12 +40,12 @@ class NodeVectors(Estimator):
         names, columns = _columns(X)
         for column in columns:
             if len(column) and not (positions := self._positions(column)).max() >= 0:
-                warn(
-                    f"The embedding has none of the ids in this column, so all its vectors are zero. The column starts "
-                    f"with {first_ids(column)}, and the embedding with {first_ids(self.e.ids)}."
+                raise InputError(
+                    f"The embedding has none of the ids in the column {column.name!r}, which starts with "
+                    f"{first_ids(column)}. Spell them as its own, which start with {first_ids(self.e.ids)}."
                 )
-            elif len(column) and (count := np.count_nonzero(~self.e.trained[positions[positions >= 0]])):
-                warn(f"The embedding never trained {count:,} of these {len(column):,} ids, so their vectors are noise.")
+            if len(column) and (count := np.count_nonzero(~self.e.trained[positions[positions >= 0]])):
+                warn(f"The embedding never trained {count:,} of these {len(column):,} ids, so their vectors are zero.")
         vars(self).pop("feature_names_in_", None)
         self.n_features_in_ = len(columns)
         if names is not None:
@@ -59,7 +59,9 @@ class NodeVectors(Estimator):
         positions = np.column_stack([self._positions(column) for column in columns]).ravel()
         distinct, places = np.unique(positions, return_inverse=True)  # each row crosses the network once
         rows = np.zeros((len(distinct), self.e.dim), np.float32)
-        rows[distinct >= 0] = self.e._take(distinct[distinct >= 0])
+        has_vector = distinct >= 0
+        has_vector[has_vector] = self.e.trained[distinct[has_vector]]
+        rows[has_vector] = self.e._take(distinct[has_vector])
         vectors = rows.take(places, axis=0, out=empty_vectors(len(places), self.e.dim), mode="clip")
         vectors = vectors.reshape(-1, len(columns) * self.e.dim)
 
@@ -109,7 +111,9 @@ class NodeVectors(Estimator):
         check_embedding(self.e)
         is_strict = checks.choice("unknown", self.unknown, ("error", "zeros")) == "error"
         what, way_out = f"The column {cells.name!r}", "To give such rows zeros, pass unknown='zeros'."
-        positions, given = np.full(len(cells), -1), cells.notna().to_numpy() & ~cells.isin([""]).to_numpy()
+        positions, given = np.full(len(cells), -1), cells.notna().to_numpy()
+        if cells.dtype.kind not in "iuf":
+            given = given & ~cells.astype(object).isin([""]).to_numpy()  # Arrow compares only within a type
         if is_strict and not given.all():
             raise InputError(f"{what}, row {np.argmin(given)}: an id is missing. {way_out}")
         try:
@@ -129,8 +133,11 @@ def _columns(X: Any) -> tuple[np.ndarray | None, list[pd.Series]]:
     """The names, if all are strings, and the columns."""
     if not (is_collection(X) or hasattr(X, "to_pandas")):
         raise InputError(f"NodeVectors takes a column of ids, such as [{X!r:.60}].")
-    if not isinstance(X, pd.Series | pd.DataFrame | np.ndarray):
-        # As objects, or pandas would pass large integers through floats where a cell is missing.
+    refuse_row_numbers(X, "X")
+    # As objects, or pandas would pass large integers through floats where a cell is missing.
+    if type(X).__module__.startswith(("pyarrow", "polars")):
+        X = X.to_pandas(integer_object_nulls=True)
+    elif not isinstance(X, pd.Series | pd.DataFrame | np.ndarray):
         X = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(list(X), dtype=object)
     frame = pd.DataFrame(X) if X.shape != (0, 0) else pd.DataFrame({0: []})
     names = np.array(frame.columns, object) if all(isinstance(name, str) for name in frame.columns) else None

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from samples import communities
@@ -179,3 +181,18 @@ def test_the_examples_in_the_docs():
     page, names = (ROOT / "docs" / "features-and-new-nodes.md").read_text(encoding="utf-8"), {}
     exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
     assert "NEW" in names["e"]
+
+
+def test_saved_row_numbers_are_ids_only_if_the_user_says_so():
+    TABLE[["size"]].rename_axis(None).to_csv("features.csv")
+    assert "may only number the rows" in run("encode e.parquet features.csv", 1)
+    expected = ne.FeatureEncoder(E).fit(TABLE[["size"]]).transform(TABLE[["size"]].iloc[200:])
+    assert same(run("encode e.parquet features.csv --id-column ''"), expected)
+
+
+def test_lookup_of_large_integers_beside_a_gap():
+    ne.Embedding([2**60, 2**60 + 1], [[1], [2]]).to_parquet("large.parquet")
+    pq.write_table(pa.table({"user": [2**60 + 1, None]}), "users.parquet")
+    arguments = "lookup large.parquet users.parquet --column user --unknown zeros -o out.parquet"
+    assert CliRunner().invoke(main, arguments.split()).exit_code == 0
+    assert pq.read_table("out.parquet").to_pydict() == {"user": [2**60 + 1, None], "user_0": [2, 0]}

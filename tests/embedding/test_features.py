@@ -18,6 +18,7 @@ from neembed.table import Table
 COUNT, CLASSES = 1200, 4
 IDS = np.arange(COUNT)
 LABELS = IDS % CLASSES
+INDEX = pd.Index(IDS, name="id")
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +40,11 @@ def features(kind, signal):
 
     points = signal * 1.5 * np.eye(CLASSES, 12)[LABELS] + random.normal(size=(COUNT, 12))
     return {
-        "numbers": pd.DataFrame(points * 10.0 ** np.arange(12) + 1e9, IDS),
-        "categories": pd.DataFrame({"kind": tokens(8, 1)[:, 0].astype(str)}, IDS),
-        "tokens": pd.DataFrame({"words": tokens(200, 6).astype(str).tolist()}, IDS),
+        "numbers": pd.DataFrame(points * 10.0 ** np.arange(12) + 1e9, INDEX),
+        "categories": pd.DataFrame({"kind": tokens(8, 1)[:, 0].astype(str)}, INDEX),
+        "tokens": pd.DataFrame({"words": tokens(200, 6).astype(str).tolist()}, INDEX),
         "embedding": ne.Embedding(IDS, points),
-        "id-like": pd.DataFrame({"name": [f"n{id}" for id in IDS]}, IDS),
+        "id-like": pd.DataFrame({"name": [f"n{id}" for id in IDS]}, INDEX),
     }[kind]
 
 
@@ -69,7 +70,7 @@ def test_noise_is_reported_and_costs_under_a_point(planted, kind):
 
 def test_noise_does_not_drown_a_useful_column(planted):
     (graph, e), useful = planted, features("tokens", 1)
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(COUNT, 60)), IDS)
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(COUNT, 60)), INDEX)
     mixed = pd.concat([noise, useful, features("id-like", 0)], axis=1)
     assert accuracy(e.refine(graph, features=mixed)) > accuracy(e.refine(graph, features=useful)) - 3
 
@@ -88,7 +89,7 @@ def test_gaps_strangers_and_the_order_of_rows(planted):
     refined = e.refine(graph, features=table)
     assert accuracy(refined) > accuracy(e.refine(graph)) + 8
     assert (refined[300].tolist(), refined.trained.tolist()) == (e[300].tolist(), e.trained.tolist())
-    other = pd.concat([table, table.iloc[:50].set_axis(range(-50, 0))]).sample(frac=1, random_state=0)
+    other = pd.concat([table, table.iloc[:50].set_axis(INDEX[:50] - 50)]).sample(frac=1, random_state=0)
     assert (
         e.refine(graph, features=other.set_axis(other.index.astype(str))).vectors.tobytes() == refined.vectors.tobytes()
     )
@@ -96,7 +97,7 @@ def test_gaps_strangers_and_the_order_of_rows(planted):
 
 def test_sparse_columns_equal_dense_ones(planted):
     matrix = random_array((COUNT, 30), density=0.05, rng=0) + np.eye(CLASSES, 30)[LABELS]
-    sparse, dense = pd.DataFrame(matrix).astype(pd.SparseDtype(float, 0)), pd.DataFrame(matrix)
+    sparse, dense = pd.DataFrame(matrix, INDEX).astype(pd.SparseDtype(float, 0)), pd.DataFrame(matrix, INDEX)
     one, other = (ne.FeatureEncoder(planted[1]).fit(it).transform(dense).vectors for it in (sparse, dense))
     np.testing.assert_allclose(one, other, atol=1e-4)
 
@@ -129,7 +130,7 @@ def test_the_encoder_finds_a_linear_map(scale):
     random = np.random.default_rng(0)
     x = random.normal(size=(300, 5))
     y = x @ random.normal(size=(5, 3)) + 4
-    for given in (ne.Embedding(range(300), x * scale), pd.DataFrame(x * scale**10)):
+    for given in (ne.Embedding(range(300), x * scale), pd.DataFrame(x * scale**10, INDEX[:300])):
         encoder = ne.FeatureEncoder(ne.Embedding(range(200), y[:200] * scale)).fit(given)
         np.testing.assert_allclose(pickle.loads(pickle.dumps(encoder)).transform(given).vectors / scale, y, atol=0.02)
         assert encoder.r2_ > 0.999
@@ -150,17 +151,47 @@ def test_features_that_say_nothing_get_a_warning(planted):
     with pytest.warns(UserWarning, match="predict next to nothing"):
         ne.FeatureEncoder(e).fit(features("numbers", 0))
     with pytest.warns(UserWarning, match="the same for all"):
-        refined = e.refine(graph, features=pd.DataFrame({"a": 0.1, "b": "x"}, IDS))
+        refined = e.refine(graph, features=pd.DataFrame({"a": 0.1, "b": "x"}, INDEX))
     np.testing.assert_array_equal(refined.vectors, e.refine(graph).vectors)
-    with pytest.warns(UserWarning, match=r"set_index\('paper'\)"):
-        ne.FeatureEncoder(e).fit(features("numbers", 1).assign(paper=IDS[::-1]).iloc[:, ::-1])
+
+
+def test_row_numbers_are_not_taken_for_ids(planted):
+    (graph, e), table = planted, features("numbers", 1)
+    encoder, rows = ne.FeatureEncoder(e).fit(table), table[::-1].reset_index()
+    for use in (lambda it: e.refine(graph, features=it), ne.FeatureEncoder(e).fit, encoder.transform):
+        for numbered in (rows, rows[0], rows[rows[0] > 1e9].sample(frac=1, random_state=0)):
+            with pytest.raises(ne.InputError, match=r"unnamed index of integers.*set_index.*rename_axis"):
+                use(numbered)
+    assert encoder.transform(rows.set_index("id")).vectors.tobytes() == encoder.transform(table).vectors.tobytes()
+
+
+def test_encoded_nodes_are_in_the_space_of_fit(planted):
+    graph, e = planted
+    other = e.refine(graph)
+    new = ne.FeatureEncoder(e).fit(features("numbers", 1)).set_params(e=other)
+    new = new.transform(features("numbers", 1).iloc[:3].set_axis([*"abc"]))
+    assert len(e.concat(new)) == COUNT + 3
+    with pytest.raises(ne.InputError, match="different spaces"):
+        other.concat(new)
+    with pytest.raises(ne.InputError, match="features and those of fit are in different spaces"):
+        ne.FeatureEncoder(e).fit(e).transform(other)
+
+
+def test_features_that_saw_the_held_out_pairs_are_a_leak(planted):
+    graph, whole = planted
+    train, pairs = ne.evaluate.split_edges(graph)
+    e = features("embedding", 1).refine(train)
+    for use in (lambda it: e.refine(train, features=it), ne.FeatureEncoder(e).fit_transform):
+        assert ne.evaluate.link_prediction(use(e), train, pairs)["auc"] > 0.5
+        with pytest.raises(ne.InputError, match="held-out pairs seem to be among"):
+            ne.evaluate.link_prediction(use(whole), train, pairs)
 
 
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
         (pd.DataFrame({"a": [1, 2, 3]}, [4, "5", 5]), "repeated ids, such as 5"),
-        (pd.DataFrame({"a": [1, -np.inf]}, [4, 5]), "column 'a' is infinite for the id 5"),
+        (pd.DataFrame({"a": [1, -np.inf]}, INDEX[4:6]), "column 'a' is infinite for the id 5"),
         (pd.DataFrame({"a": [1, 2]}, ["x", "y"]), "no id in common.*'x', 'y'.*0, 1, 2"),
         (ne.Embedding(["x"], [[1]]), "no id in common"),
         (pd.DataFrame({"a": [1, 2]}, [4, None]), "index, position 1: an id is missing"),
@@ -176,6 +207,7 @@ def test_features_that_say_nothing_get_a_warning(planted):
 )
 def test_bad_features_are_named(planted, table, cause):
     graph, e = planted
+    table = table.rename_axis("id") if isinstance(table, pd.DataFrame) else table
     for use in (lambda: e.refine(graph, features=table), lambda: ne.FeatureEncoder(e).fit(table)):
         with pytest.raises(ne.InputError, match=cause):
             use()
@@ -186,9 +218,9 @@ def test_transform_needs_the_columns_of_fit(planted):
         (encoder := ne.FeatureEncoder(planted[1])).transform(pd.DataFrame({"a": [1]}))
     encoder.fit(features("categories", 1).assign(size=LABELS))
     for table, cause in [
-        (pd.DataFrame({"kind": ["1"]}), "lack the column 'size'"),
+        (pd.DataFrame({"kind": ["1"]}, INDEX[:1]), "lack the column 'size'"),
         (
-            pd.DataFrame({"kind": ["1"], "size": ["big"]}),
+            pd.DataFrame({"kind": ["1"], "size": ["big"]}, INDEX[:1]),
             "'size' held numbers in fit, but has the string 'big' for the id 0",
         ),
         (planted[1], "fitted on a table"),
@@ -226,29 +258,29 @@ def test_an_index_that_is_named_for_a_type_holds_bare_ids():
 
 def test_codes_may_come_back_as_numbers():
     e = ne.Embedding(IDS, np.eye(CLASSES)[LABELS])
-    encoder = ne.FeatureEncoder(e).fit(pd.DataFrame({"code": pd.Categorical(LABELS)}))
+    encoder = ne.FeatureEncoder(e).fit(pd.DataFrame({"code": pd.Categorical(LABELS)}, INDEX))
     new = encoder.transform(pd.DataFrame({"code": [3.0, 1.0]}, ["a", "b"]))
     np.testing.assert_allclose(new.vectors, np.eye(CLASSES)[[3, 1]], atol=0.05)
+    encoder.fit(pd.DataFrame({"code": np.array([*"abcd"])[LABELS]}, INDEX))
     with pytest.raises(ne.InputError, match="'code' held categories or tokens in fit"):
-        encoder.fit(pd.DataFrame({"code": np.array([*"abcd"])[LABELS]})).transform(pd.DataFrame({"code": [1]}))
+        encoder.transform(pd.DataFrame({"code": [1]}, ["a"]))
 
 
-def test_slips_in_a_table_get_a_warning():
+def test_slips_in_a_table_are_refused():
     table = pd.DataFrame({"x": IDS / 7}, pd.Index([f"n{id}" for id in IDS], name="id"))
     encoder = ne.FeatureEncoder(ne.Embedding(table.index, table))
-    with pytest.warns(UserWarning, match="such as 'N1', where the embedding has 'n1'"):
+    with pytest.raises(ne.InputError, match="such as 'N1', where the embedding has 'n1'"):
         encoder.fit(table.rename({"n1": "N1"}))
-    with pytest.warns(UserWarning, match=r"only numbers the rows.*set_index\('id'\)"):
-        encoder.transform(table.reset_index())
-    with pytest.warns(UserWarning, match="column 'y' has strings such as '0.0'.*Convert them to numbers"):
+    with pytest.raises(ne.InputError, match="column 'y' has strings such as '0.0'.*Convert them to numbers"):
         encoder.fit(table.assign(y=(IDS % 50 / 2).astype(str)))
+    assert encoder.fit(table.assign(y=pd.Categorical((IDS % 50 / 2).astype(str)))).r2_ > 0.99
 
 
 @pytest.mark.parametrize("zeros", [0, 0.8])
 def test_a_sparse_columns_gaps_of_nan_are_missing(planted, zeros):
     random = np.random.default_rng(0)
     years = (2000.0 + LABELS) * (random.random(COUNT) >= zeros)
-    dense = pd.DataFrame({"year": years, "size": LABELS % 2.0}).mask(random.random((COUNT, 2)) < 0.3)
+    dense = pd.DataFrame({"year": years, "size": LABELS % 2.0}, INDEX).mask(random.random((COUNT, 2)) < 0.3)
     with pytest.warns(UserWarning, match="untrained"):
         one, other = (ne.FeatureEncoder(planted[1]).fit_transform(it) for it in (dense.astype("Sparse[float]"), dense))
     assert one.trained.tolist() == dense.notna().any(axis=1).tolist()

@@ -58,7 +58,7 @@ def test_each_node_is_given_as_many_labels_as_it_has():
 def test_order_type_and_scale_do_not_matter(noisy):
     e, labels = noisy
     as_strings = ne.Embedding(e.ids.astype(str).astype(object), e.vectors * 2.0 ** (np.arange(90)[:, None] - 40))
-    assert classify(as_strings, pd.Series(labels, dtype="category")[::-1]) == classify(e, labels)
+    assert classify(as_strings, pd.Series(labels, dtype="category").rename_axis("id")[::-1]) == classify(e, labels)
 
 
 def test_labels_match_by_spelling_and_missing_ones_are_no_class():
@@ -71,11 +71,28 @@ def test_labels_match_by_spelling_and_missing_ones_are_no_class():
 
 def test_strangers_and_untrained_nodes_are_reported(noisy):
     e, labels = noisy
-    with pytest.warns(UserWarning, match="Left out 2 of 92 labelled ids .* '007', 'x'") as caught:
-        scores = classify(e, {**labels, "007": 0, "x": [5, 6]})
+    with pytest.warns(UserWarning, match="Left out 2 of 92 labelled ids .* '700', 'x'") as caught:
+        scores = classify(e, {**labels, "700": 0, "x": [5, 6]})
     assert caught[0].filename == __file__
-    with pytest.warns(UserWarning, match="1 of the 90 labelled nodes are untrained, such as 4"):
-        assert classify(ne.Embedding(e.ids, e.vectors, trained=e.ids != 4), labels) == scores
+    with pytest.raises(ne.InputError, match="'007', where the embedding has '7'"):
+        classify(e, {f"{id:03}": label for id, label in labels.items()} | {1: 0})
+    is_trained = e.ids % 3 > 0
+    with pytest.warns(UserWarning, match="30 of the 90 labelled nodes are untrained, such as 0"):
+        found = classify(ne.Embedding(e.ids, e.vectors, trained=is_trained), labels)
+    assert found == classify(ne.Embedding(e.ids, e.vectors * is_trained[:, None]), labels) != scores
+    with pytest.raises(ne.InputError, match="trained none of the labelled"):
+        classify(ne.Embedding(e.ids, e.vectors, trained=e.ids < 0), labels)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "Int64", "int64[pyarrow]", object])
+def test_row_numbers_are_not_taken_for_ids(noisy, dtype):
+    e, labels = noisy
+    frame = pd.DataFrame({"id": labels.keys(), "label": labels.values()})[::-1].reset_index(drop=True)
+    for column in (frame["label"], frame["label"].set_axis(frame.index.astype(dtype))[::-2]):
+        for use in (classify, ne.plot):
+            with pytest.raises(ne.InputError, match=r"unnamed index of integers.*set_index.*rename_axis"):
+                use(e, column)
+    assert classify(e, frame.astype({"id": dtype}).set_index("id")["label"]) == classify(e, labels)
 
 
 @pytest.mark.parametrize(

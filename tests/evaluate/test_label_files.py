@@ -30,8 +30,6 @@ def read(tmp_path):
         ("# who joined what\n# id,faction\n", "{id},{label}\n# checked\n"),
         ("label,member\n", "{label},{id}\n"),
         ("name,class,Node ID\n", '"Doe, J",{label},{id}\n'),
-        (",0\n", "{id},{label}\n"),
-        (",class,age\n", "{id},{label},30\n"),
         (",member,faction\n", "{number},{id},{label}\n"),
         ('"id" "faction"\n', '"{number}" {id} "{label}"\n'),
         ("", "id,faction\n{id},{label}\n"),
@@ -40,6 +38,15 @@ def read(tmp_path):
 def test_files_as_people_save_them(read, top, row):
     text = top + "".join(row.format(id=id, label=label, number=at) for at, (id, label) in enumerate(CLEAN, 1))
     assert read(text)[0] == CLEAN
+
+
+@pytest.mark.parametrize(("top", "end"), [(",0", ""), (",class,age", ",30"), ("Unnamed: 0,label", "")])
+def test_a_saved_index_of_integers_holds_ids_only_if_the_user_says_so(read, top, end):
+    text = "\n".join([top, *(f"{id},{label}{end}" for id, label in CLEAN)])
+    with pytest.raises(InputError, match=r"may only number the rows.*id_column=0"):
+        read(text)
+    assert read(text, id_column=0)[0] == CLEAN
+    assert read(f"{top}\nuser,a{end}\n")[0] == [("user", "a")]
 
 
 def test_rows_that_might_pass_for_a_header_or_a_comment_are_kept(read):

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, log_loss, r2_score, root_mean_squared_error
+from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 
 import neembed as ne
@@ -25,8 +26,8 @@ def e():
 
 def held_out_by(head, ids, y):
     """Those nodes whose vectors the same fit would not tune."""
-    twin = type(head)(**{**head.get_params(), "e": head.e.gather(), "fine_tune": True, "epochs": 3}).fit(ids, y)
-    return ids[(twin.e[ids] == head.e[ids]).all(axis=1)]
+    twin = type(head)(**{**head.get_params(), "fine_tune": True, "epochs": 3}).fit(ids, y)
+    return ids[(twin.embedding_[ids] == head.e[ids]).all(axis=1)]
 
 
 @pytest.mark.parametrize("update", UPDATES)
@@ -159,11 +160,32 @@ def test_history_progress_and_plot(e, capsys):
 def test_fine_tuning_moves_only_the_rows_that_are_trained_on(e, update):
     options = {"update": update, "validation_fraction": 0, "epochs": 30, "partitions": 2}
     plain = ne.NodeClassifier(e, **options).fit(TRAIN, Y[TRAIN]).history_["loss"].iloc[-1]
-    tuned = ne.NodeClassifier(e, fine_tune=True, **options).fit(TRAIN, Y[TRAIN]).history_["loss"].iloc[-1]
-    moved = (e.vectors != X.astype(np.float32)).any(axis=1)
+    tuned = ne.NodeClassifier(e, fine_tune=True, **options).fit(TRAIN, Y[TRAIN])
+    moved = (tuned.embedding_.vectors != e.vectors).any(axis=1)
     assert moved[TRAIN].mean() > 0.9
     assert not moved[TEST].any()
-    assert tuned < 0.9 * plain
+    assert np.array_equal(e.vectors, X.astype(np.float32))
+    assert tuned.history_["loss"].iloc[-1] < 0.9 * plain
+
+
+def test_fine_tuning_leaks_no_label_between_folds():
+    random = np.random.default_rng(0)
+    e, noise = ne.Embedding(IDS[:300], random.normal(size=(300, 16))), random.integers(0, 2, 300)
+    head = ne.NodeClassifier(e, fine_tune=True, validation_fraction=0, partitions=1, epochs=100)
+    assert cross_val_score(head, e.ids, noise).mean() < 0.6
+    assert head.fit(e.ids, noise).score(e.ids, noise) > 0.9
+
+
+def test_a_tuned_copy_is_a_new_space_that_has_seen_the_same_edges(e):
+    graph = ne.Graph.from_edges(np.random.default_rng(0).choice(IDS, (6000, 2)), nodes=IDS)
+    e = e.smooth(graph)
+    assert ne.NodeRegressor(e, epochs=1).fit([1, 2], [0, 1]).embedding_ is e
+    one, other = (ne.NodeRegressor(e, fine_tune=True, epochs=3).fit([1, 2], y).embedding_ for y in ([0, 1], [1, 0]))
+    for stranger in (e, other):
+        with pytest.raises(ne.InputError, match="different spaces"):
+            one.select(TRAIN).concat(stranger.select(TEST))
+    with pytest.raises(ne.InputError, match="held-out pairs seem to be among"):
+        ne.evaluate.link_prediction(one, *ne.evaluate.split_edges(graph))
 
 
 @pytest.mark.parametrize("update", UPDATES)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 QUICK = {"epochs": 20, "partitions": 1}
 E = ne.Embedding(range(40), np.repeat([[1, 0], [0, 1]], 20, axis=0))
-SHUFFLED = pd.Series(np.arange(40) // 20).sample(frac=1, random_state=0)
+SHUFFLED = pd.Series(np.arange(40) // 20).rename_axis("id").sample(frac=1, random_state=0)
 
 
 @pytest.mark.parametrize("head", [ne.NodeClassifier, ne.NodeRegressor])
@@ -27,14 +27,18 @@ def test_two_columns_of_one_frame_go_by_position():
 
 def test_a_range_index_may_be_ids_or_only_the_rows_numbers():
     head, ids = ne.NodeClassifier(E, **QUICK), SHUFFLED.index.to_numpy()
-    with pytest.warns(UserWarning, match="goes by position"):
-        head.fit(ids, pd.Series(ids // 20))
+    head.fit(ids, ids // 20)
     assert head.score(E.ids, pd.Series(E.ids // 20)) == head.score(ids[:9], pd.Series(ids[:9] // 20)) == 1
-    for index in (pd.RangeIndex(40, name="id"), pd.RangeIndex(39, -1, -1)):
-        with pytest.warns(UserWarning, match="goes by position"):
+    for index in (None, pd.RangeIndex(40, name="id"), pd.RangeIndex(39, -1, -1), E.ids):
+        with pytest.raises(ne.InputError, match=r"another order.*y.loc\[ids\].*y.to_numpy"):
             head.score(ids, pd.Series(E.ids // 20, index))
-    with pytest.raises(ne.InputError, match="another order"):
-        head.score(ids, pd.Series(E.ids // 20, E.ids))
+
+
+@pytest.mark.parametrize("head", [ne.NodeClassifier(E), ne.NodeRegressor(E), ne.NodeClusterer(E, 2), ne.NodeVectors(E)])
+def test_row_numbers_are_not_taken_for_ids(head):
+    y = SHUFFLED.reset_index(name="label")["label"]
+    with pytest.raises(ne.InputError, match="unnamed index of integers"):
+        head.fit(y.index, y)
 
 
 @pytest.mark.parametrize(
@@ -52,15 +56,35 @@ def test_scoring_strings_against_numbers(form):
             ne.NodeClassifier(E, epochs=1).fit(E.ids, fitted).score(E.ids, scored)
 
 
-def test_untrained_rows_get_a_warning_at_the_callers_line():
-    e, y = ne.Embedding(E.ids, E.vectors, trained=E.ids < 38), E.ids // 20
-    head = ne.NodeClassifier(e, epochs=1).fit(e.ids[:38], y[:38])
-    head.predict(e.ids[:38])
-    clusterer = ne.NodeClusterer(e, 2, epochs=1)
-    for call in (lambda: head.score(e.ids, y), lambda: head.fit(e.ids, y), clusterer.fit):
-        with pytest.warns(UserWarning, match="never trained 2 of these 40 nodes, such as 38") as caught:
-            call()
-        assert [warning.filename for warning in caught] == [__file__]
+@pytest.fixture
+def partly():
+    """Its untrained rows lie far from the others."""
+    return ne.Embedding(E.ids, np.where(E.ids[:, None] < 30, E.vectors, 99), trained=E.ids < 30)
+
+
+def test_untrained_nodes_are_not_learnt_from_and_get_the_overall_answer(partly):
+    y, asked = (E.ids >= 10).astype(int), [35, 0, 39, 25]
+    head, without = (ne.NodeClassifier(partly, **QUICK).fit(E.ids[:end], y[:end]) for end in (40, 30))
+    with pytest.warns(UserWarning, match="never trained 2 of these 4 nodes, such as 35") as caught:
+        found = head.predict_proba(asked)
+    assert [warning.filename for warning in caught] == [__file__]
+    np.testing.assert_allclose(found[::2], [[0.25, 0.75]] * 2, rtol=1e-6)
+    np.testing.assert_allclose(found[1::2], without.predict_proba([0, 25]), atol=0.05)
+    with pytest.warns(UserWarning, match="never trained"):
+        assert ne.NodeRegressor(partly, **QUICK).fit(E.ids, y).predict([35]).tolist() == [0.75]
+    with pytest.warns(UserWarning, match="never trained"):
+        assert head.fit(E.ids, [["a", "b"]] * 10 + [["b"]] * 30).predict([35, 39]) == [["b"]] * 2
+    with pytest.raises(ne.InputError, match="trained none"):
+        head.fit([38, 39], [0, 1])
+
+
+def test_untrained_nodes_have_no_cluster_and_no_vector(partly):
+    clusterer = ne.NodeClusterer(partly, 2, **QUICK).fit()
+    first = clusterer.labels_[0]
+    assert clusterer.labels_.tolist() == [first] * 20 + [1 - first] * 10 + [-1] * 10
+    assert clusterer.score(E.ids) == pytest.approx(0, abs=1e-4)
+    with pytest.warns(UserWarning, match="never trained 1 of these 2"):
+        assert ne.NodeVectors(partly).fit_transform([39, 0]).tolist() == [[0, 0], [1, 0]]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from sklearn.base import clone
@@ -25,13 +27,31 @@ def test_any_column_of_ids(make):
     assert ne.NodeVectors(E).fit_transform(make([2, 2**60 + 1, 2])).tolist() == [[3, 4], [5, 6], [3, 4]]
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(partial(pd.Series, dtype=it) for it in ("int64[pyarrow]", "uint64[pyarrow]", "Int64", "UInt64", object)),
+        lambda ids: pd.Series(ids, dtype="Int64").astype("category"),
+        partial(pd.array, dtype="Int64"),
+        pa.array,
+        pl.Series,
+        lambda ids: pa.table({"user": ids}),
+        lambda ids: pl.DataFrame({"user": ids}),
+    ],
+)
+def test_large_integers_beside_a_gap_keep_every_digit(make):
+    assert ne.NodeVectors(E).fit_transform(make([2**60 + 1, 2])).tolist() == [[5, 6], [3, 4]]
+    found = ne.NodeVectors(E, unknown="zeros").fit_transform(make([2**60 + 1, None, 2**60]))
+    assert found.tolist() == [[5, 6], [0, 0], [0, 0]]
+
+
 def test_unknown_ids():
     zeros = ne.NodeVectors(E, unknown="zeros")
     assert zeros.fit_transform([2**60 + 1, None, 9, "1"]).tolist() == [[5, 6], [0, 0], [0, 0], [1, 2]]
     assert zeros.transform([]).shape == (0, 2)
     with pytest.raises(KeyError, match="The id 9 is not"):
         ne.NodeVectors(E).fit([1]).transform([1, 9])
-    with pytest.warns(UserWarning, match="none of the ids"):
+    with pytest.raises(ne.InputError, match="none of the ids"):
         zeros.fit(["user:1"])
     with pytest.raises(ne.InputError, match="unknown must be"):
         ne.NodeVectors(E, unknown="zero").fit([1])
@@ -87,5 +107,17 @@ def test_columns_that_are_named_for_types_hold_bare_ids():
         step.fit(pd.DataFrame({"item": [2]}))
     with pytest.raises(ne.InputError, match=r"The column 'item', row 1: an id is missing.*zeros"):
         step.fit(pd.DataFrame({"item": [1, None]}))
-    with pytest.warns(UserWarning, match="'user:Ann', where the embedding has 'user:ann'"):
+    with pytest.raises(ne.InputError, match="'user:Ann', where the embedding has 'user:ann'"):
         step.set_params(unknown="zeros").fit(pd.DataFrame({"user": ["1", "Ann"]}))
+
+
+@pytest.mark.parametrize("own_head", [False, True])
+def test_pipelines_under_metadata_routing(own_head, capsys):
+    e, y = ne.Embedding(range(20), np.eye(2)[np.arange(20) % 2]), np.arange(20) % 2
+    steps = [ne.NodeClassifier(e, epochs=20)] if own_head else [ne.NodeVectors(e), LogisticRegression()]
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(*steps).fit(e.ids, y, **({"progress": True} if own_head else {}))
+        assert ("100%" in capsys.readouterr().err) == own_head
+        assert pipeline.score(e.ids, y) == GridSearchCV(pipeline, {}, cv=2).fit(e.ids, y).best_score_ == 1
+        with pytest.raises(ValueError, match="sample_weight"):
+            pipeline.score(e.ids, y, sample_weight=y)

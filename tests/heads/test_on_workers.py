@@ -35,8 +35,10 @@ def results(e, update):
         ne.NodeClassifier(e, hidden=(200,), fine_tune=True, batch_size=100, **options).fit(SOME, Y[SOME]),
     ]
     histories = [head.history_.filter(regex="^(?!.*seconds)").to_numpy() for head in heads]
-    arrays = [*histories, *(head.predict(IDS) for head in heads), heads[2].predict_proba(IDS), e.pull(IDS)]
-    return [array.tobytes() for array in arrays]
+    with closing(heads[2].embedding_) as tuned:
+        arrays = [*histories, *(head.predict(IDS) for head in heads), heads[2].predict_proba(IDS), tuned.pull(IDS)]
+    assert np.array_equal(e.pull(IDS), X)
+    return [tuned._parameters["space"], *(array.tobytes() for array in arrays)]
 
 
 @pytest.mark.parametrize("update", ["sum", "average"])
@@ -55,7 +57,10 @@ def test_async_learns_and_frees_its_actor(client, exports):
         assert head.history_["staleness"].max() <= 3
         assert np.array_equal(e.pull(IDS), X)
         with pytest.raises(ne.InputError, match="diverged"):
-            ne.NodeRegressor(e, hidden=(8, 8), learning_rate=1e30).fit(SOME, X[SOME, 0])
+            ne.NodeRegressor(e, hidden=(8, 8), learning_rate=1e30, fine_tune=True).fit(SOME, X[SOME, 0])
+        tuner = ne.NodeRegressor(e, fine_tune=True, epochs=1, partitions=1).fit(SOME, X[SOME, 0])
+        assert "on 3 Dask workers" in repr(tuner.embedding_)
+        del tuner  # and with it, its copy
         assert clusters.wait_until(
             lambda: sum(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()) == 3
         )
