@@ -23,7 +23,7 @@ _SHUFFLE_SEED = 1966_0301  # not a usual one, whose shuffle may undo the caller'
 _MIN_LIKENESS = 0.1  # of the way from shuffled ids to a perfect fit
 
 
-def warn_of_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
+def refuse_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
     """`absent` are ids that `index` lacks. Only a sample is respelled, so the cost does not follow the index."""
     if pa.types.is_integer(absent.type) or not len(absent):
         return

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
-from neembed.embedding.combining import warn_of_near_misses
+from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.graph.types import prefixes, spelled_like
 from neembed.kernels.streams import permute, stream_key
@@ -72,7 +72,7 @@ class Features:
                 f"The features have no id in common with the graph's vectors: theirs start with {first_ids(self.ids)}, "
                 f"and the vectors' with {first_ids(index._sorted)}. {way_out}"
             )
-        warn_of_near_misses(index, ids.filter(positions < 0), "The features have")
+        refuse_near_misses(index, ids.filter(positions < 0), "The features have")
         used = np.flatnonzero((positions >= 0) & self.given & trained[positions])
         if not len(used):
             raise InputError("No trained node has any features: the cells of all of them are missing.")

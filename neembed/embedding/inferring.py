@@ -12,7 +12,7 @@ from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, of_type, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import origin
-from neembed.embedding.combining import warn_of_near_misses
+from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph
@@ -30,7 +30,7 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
     is_new = positions < 0
     _check_types(e, ids[is_new])
     new_ids = as_ids(ids[is_new], what="the new ids", id_type="string" if e._index.kind == "string" else None)
-    warn_of_near_misses(e._index.lookup, new_ids, "The edges have")
+    refuse_near_misses(e._index.lookup, new_ids, "The edges have")
     sources = np.flatnonzero(~is_new)
     sources = sources[e.trained[positions[sources]]]
 

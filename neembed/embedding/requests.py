@@ -10,7 +10,7 @@ import pyarrow as pa
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, as_ids, of_type, to_numpy
-from neembed.embedding.combining import warn_of_near_misses
+from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.index import RowIndex, listed
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
@@ -100,7 +100,7 @@ class Requests:
         index, more = self._index, self._index.ids[:0]
         if new is not None:
             more = (own := as_ids(new.ids, what="new_edges")).filter(index.lookup.find(own) < 0)
-            warn_of_near_misses(index.lookup, more, "new_edges has")
+            refuse_near_misses(index.lookup, more, "new_edges has")
         kind = pa.int64() if more.type == index.ids.type == pa.int64() else pa.large_string()
         if ids is not None:
             rows = index.lookup.find(ids := listed(ids))

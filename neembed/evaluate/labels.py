@@ -12,7 +12,7 @@ from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
-from neembed.embedding.combining import warn_of_near_misses
+from neembed.embedding.combining import refuse_near_misses
 
 
 class Labelled(NamedTuple):
@@ -35,7 +35,7 @@ def match_labels(e: Embedding, labels: Any) -> Labelled:
                 f"No labelled id is in the embedding. The labels have ids such as {first_ids(strangers)}, and the "
                 f"embedding has {first_ids(e.ids)}. Key the labels by node id, spelled the same way."
             )
-        warn_of_near_misses(index, as_ids(strangers, what="the ids of the labels"), "The labels have")
+        refuse_near_misses(index, as_ids(strangers, what="the ids of the labels"), "The labels have")
         warn(
             f"Left out {len(strangers):,} of {len(pd.unique(ids)):,} labelled ids that match no node of the "
             f"embedding, such as {first_ids(strangers)}."

@@ -14,7 +14,7 @@ from neembed.base.extras import import_extra
 from neembed.base.ids import BadValue, as_ids, refuse_row_numbers
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding
-from neembed.embedding.combining import warn_of_near_misses
+from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.index import is_collection
 from neembed.embedding.rows import empty_vectors
@@ -125,7 +125,7 @@ class NodeVectors(Estimator):
         except KeyError as error:
             raise KeyError(f"{what}: {error.args[0]} Its ids start with {first_ids(self.e.ids)}. {way_out}") from None
         if positions.max(initial=-1) >= 0:  # or `fit` says more
-            warn_of_near_misses(self.e._index.lookup, ids.filter(positions[given] < 0).unique(), f"{what} has")
+            refuse_near_misses(self.e._index.lookup, ids.filter(positions[given] < 0).unique(), f"{what} has")
         return positions
 
 

@@ -271,7 +271,7 @@ def test_slips_in_a_table_are_refused():
     encoder = ne.FeatureEncoder(ne.Embedding(table.index, table))
     with pytest.raises(ne.InputError, match="such as 'N1', where the embedding has 'n1'"):
         encoder.fit(table.rename({"n1": "N1"}))
-    with pytest.raises(ne.InputError, match="column 'y' has strings such as '0.0'.*Convert them to numbers"):
+    with pytest.raises(ne.InputError, match=r"column 'y' has strings such as '0\.0'.*Convert them to numbers"):
         encoder.fit(table.assign(y=(IDS % 50 / 2).astype(str)))
     assert encoder.fit(table.assign(y=pd.Categorical((IDS % 50 / 2).astype(str)))).r2_ > 0.99
 

@@ -73,7 +73,7 @@ def test_untrained_nodes_are_not_learnt_from_and_get_the_overall_answer(partly):
     with pytest.warns(UserWarning, match="never trained"):
         assert ne.NodeRegressor(partly, **QUICK).fit(E.ids, y).predict([35]).tolist() == [0.75]
     with pytest.warns(UserWarning, match="never trained"):
-        assert head.fit(E.ids, [["a", "b"]] * 10 + [["b"]] * 30).predict([35, 39]) == [["b"]] * 2
+        assert head.fit(E.ids, [["a", "b"]] * 10 + [["b"]] * 30).predict([35, 39]).tolist() == [["b"]] * 2
     with pytest.raises(ne.InputError, match="trained none"):
         head.fit([38, 39], [0, 1])
 
