@@ -277,7 +277,7 @@ class Embedding:
         iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
         require_refinable(self.dim)
         table = refined(self._table, self._index.lookup, require_graph(graph, "refine"), iterations, features)
-        result = self._propagated(table, graph)
+        result = self._propagated(table, graph, features._parameters if isinstance(features, Embedding) else {})
         result._parameters["refine"] = {"iterations": iterations} | ({} if features is None else {"features": True})
         return result
 
@@ -377,9 +377,10 @@ class Embedding:
         result._parameters = dict(self._parameters)
         return result
 
-    def _propagated(self, table: Table, graph: "Graph") -> "Embedding":
+    def _propagated(self, table: Table, graph: "Graph", *mixed_in: origin.Parameters) -> "Embedding":
         result = self._derived(self._index.ids, table, self._blocks)
-        result._parameters |= origin.new_space(table) | origin.edges_seen(self._parameters, origin.edges_of(graph))
+        seen = origin.edges_seen(*mixed_in, self._parameters, origin.edges_of(graph))
+        result._parameters |= origin.new_space(table) | seen
         return result
 
     def _search(self, k: int, metric: str, among: Any, approximate: bool = False) -> queries.Search:

@@ -114,7 +114,7 @@ def test_wide_features_stay_sparse(planted):
 
 
 def test_the_encoder_is_a_ridge_regression(planted):
-    e, table = planted[1], features("tokens", 1)
+    e, table = planted[1].refine(planted[0], features=features("tokens", 1)), features("tokens", 1)
     old, new = table.iloc[:1000], table.iloc[1000:]
     found = ne.FeatureEncoder(e.select(old.index)).fit(table).transform(new[::-1])
     tf_idf = TfidfVectorizer(analyzer=list).fit(old["words"])
@@ -157,6 +157,7 @@ def test_features_that_say_nothing_get_a_warning(planted):
 
 def test_row_numbers_are_not_taken_for_ids(planted):
     (graph, e), table = planted, features("numbers", 1)
+    e = e.refine(graph, features=table)
     encoder, rows = ne.FeatureEncoder(e).fit(table), table[::-1].reset_index()
     for use in (lambda it: e.refine(graph, features=it), ne.FeatureEncoder(e).fit, encoder.transform):
         for numbered in (rows, rows[0], rows[rows[0] > 1e9].sample(frac=1, random_state=0)):
@@ -167,7 +168,7 @@ def test_row_numbers_are_not_taken_for_ids(planted):
 
 def test_encoded_nodes_are_in_the_space_of_fit(planted):
     graph, e = planted
-    other = e.refine(graph)
+    e, other = e.refine(graph, features=features("numbers", 1)), e
     new = ne.FeatureEncoder(e).fit(features("numbers", 1)).set_params(e=other)
     new = new.transform(features("numbers", 1).iloc[:3].set_axis([*"abc"]))
     assert len(e.concat(new)) == COUNT + 3

@@ -74,7 +74,7 @@ def test_strangers_and_untrained_nodes_are_reported(noisy):
     with pytest.warns(UserWarning, match="Left out 2 of 92 labelled ids .* '700', 'x'") as caught:
         scores = classify(e, {**labels, "700": 0, "x": [5, 6]})
     assert caught[0].filename == __file__
-    with pytest.raises(ne.InputError, match="'007', where the embedding has '7'"):
+    with pytest.raises(ne.InputError, match="'000', where the embedding has '0'"):
         classify(e, {f"{id:03}": label for id, label in labels.items()} | {1: 0})
     is_trained = e.ids % 3 > 0
     with pytest.warns(UserWarning, match="30 of the 90 labelled nodes are untrained, such as 0"):
