@@ -5,6 +5,7 @@ Neither allows fast-math, which would let the order of a sum depend on the CPU.
 
 import gc
 import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.resources import files
@@ -13,7 +14,8 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
+from numba.core.serialize import dumps
 
 _SOURCES = sorted(file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".py"))
 _CACHE_KEY = hashlib.sha256(b"".join(_SOURCES)).hexdigest()[:16]
@@ -25,17 +27,44 @@ class _KeyedFiles(CompileResultCacheImpl):
         return f"{super().get_filename_base(fullname, abiflags)}.{_CACHE_KEY}"
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """Numba would run damaged code. And after a failed or a simultaneous save, its index can point to other code."""
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps((numba.__version__, key, data))
+        super().save(key, (content, hashlib.sha256(content).digest()))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            content, checksum = super().load(key)
+            if hashlib.sha256(content).digest() == checksum:
+                version, own_key, data = pickle.loads(content)
+                return data if (version, own_key) == (numba.__version__, key) else None
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}  # so the next save replaces it
+
+
 class _KernelCache(FunctionCache):
     """Numba's own cache watches only the file that defines a kernel, and not those of what it inlines."""
 
     _impl_class = _KeyedFiles
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
     def save_overload(self, sig: Any, data: Any) -> None:
-        for path in Path(self.cache_path).glob("*.nb[ic]"):  # Numba keeps a folder for each folder of sources
-            if _CACHE_KEY not in path.name:
-                with suppress(OSError):
-                    path.unlink()
-        super().save_overload(sig, data)
+        with suppress(Exception):  # a full, read-only or damaged cache costs only the next process's time
+            for path in Path(self.cache_path).glob("*.nb[ic]"):  # Numba keeps a folder for each folder of sources
+                if _CACHE_KEY not in path.name:
+                    with suppress(OSError):
+                        path.unlink()
+            super().save_overload(sig, data)
 
 
 class _FirstCompile(event.Listener):
