@@ -32,6 +32,10 @@ _WAY_OUT = "Restore the checkpoint from a copy, or give another folder to start 
 Record = dict[str, Any]  # a row of `history_`
 
 
+class FolderTaken(InputError):
+    """Another fit saves to the same folder."""
+
+
 class TrainingState(NamedTuple):
     """What the caller holds of a stage between two episodes. The shards hold the rest."""
 
@@ -124,7 +128,7 @@ class Checkpoint:
 
     def _require_sole_writer(self) -> None:
         if self._folder.content(_MANIFEST) not in (self._last_seen, None):
-            raise InputError(
+            raise FolderTaken(
                 f"Another fit is writing to the checkpoint {self._folder.shown}. Give each its own folder."
             )
 

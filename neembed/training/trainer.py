@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neembed.base.errors import WorkerLost, warn
 from neembed.base.progress import Monitor
 from neembed.corpus.base import Corpus
 from neembed.kernels.tiles import zero_rows
 from neembed.runtime import Runtime
 from neembed.table import Table
-from neembed.training.checkpoint import Checkpoint, Record, TrainingState
+from neembed.training.checkpoint import Checkpoint, FolderTaken, Record, TrainingState
 from neembed.training.plan import Settings, make_plan
 from neembed.training.schedule import INPUTS, OUTPUTS, BlockName
 from neembed.training.shard import EpisodeResult, PartitionResult, ResultKind, ShardSetup, TrainingShard, diverged
@@ -59,6 +60,7 @@ class Trainer:
         self._feed = feed = stage.corpus.feed(plan.grid)
         self._shares = [plan.partitions_of(shard, len(workers)) for shard in range(len(workers))]
         self._loading: dict[int, Callable[[], object]] = {}
+        self._told: set[str] = set()
         self.tables: dict[str, Table] = {}
         with ExitStack() as stack:
             for matrix in [INPUTS] if stage.settings.one_matrix else [INPUTS, OUTPUTS]:
@@ -75,7 +77,7 @@ class Trainer:
     def train(self, monitor: Monitor, checkpoint: Checkpoint | None, measure: Callable[[list[Table]], Record]) -> None:
         """`measure` gets the inputs and any outputs after each episode, and gives more columns for its history."""
         number, history, episodes = self._stage.number, self.state.history, self.plan.grid.episodes
-        if checkpoint:
+        if checkpoint and (history or number == 0):  # it writes a probe, and a later stage may find the disk full
             checkpoint.attach(number, self.shards)
         if saved := len(history):
             monitor.note(f"Going on from the checkpoint: {saved:,} of {episodes:,} episodes done.")
@@ -93,11 +95,25 @@ class Trainer:
             # Before the callbacks, so that one which raises loses nothing.
             if checkpoint and checkpoint.is_due():
                 began = time.perf_counter()
-                checkpoint.save(number, self.shards, self.state)
-                saved, history[-1]["checkpoint_seconds"] = len(history), time.perf_counter() - began
+                if self._save(checkpoint, "Training goes on, and tries again after each episode."):
+                    saved = len(history)
+                history[-1]["checkpoint_seconds"] = time.perf_counter() - began
             monitor.episode_ended(number, len(history), history[-1])
         if checkpoint and saved < len(history):
-            checkpoint.save(number, self.shards, self.state)
+            self._save(checkpoint, "The fit still gives its result, so export that to a place with room.")
+
+    def _save(self, checkpoint: Checkpoint, what_next: str) -> bool:
+        """Whether it was saved. To stop for a full disk would lose the very work that a checkpoint is there to keep."""
+        try:
+            checkpoint.save(self._stage.number, self.shards, self.state)
+        except (WorkerLost, FolderTaken):
+            raise
+        except Exception as error:  # each store has errors of its own
+            if what_next not in self._told:
+                self._told.add(what_next)
+                warn(f"The checkpoint could not be saved ({error}). Any earlier save is intact. {what_next}")
+            return False
+        return True
 
     def write_result(self, result: Table, kind: ResultKind) -> None:
         """Fill the stage's columns. That ends training."""

@@ -156,11 +156,13 @@ def test_a_worker_that_runs_out_of_room_loses_no_earlier_checkpoint(client, tmp_
     (model, graph), full, seen = model_and_data("deepwalk"), sorted(client.nthreads())[1:2], []
     callbacks = [lambda _: client.run(limit_files, 500, workers=full)]
     try:
-        with pytest.raises(OSError, match=os.strerror(errno.EFBIG)):
-            model.fit(graph, client=client, checkpoint=tmp_path, checkpoint_every=0, callbacks=callbacks)
+        with pytest.warns(UserWarning, match=os.strerror(errno.EFBIG)):
+            despite = bits(
+                model.fit(graph, client=client, checkpoint=tmp_path, checkpoint_every=0, callbacks=callbacks)
+            )
     finally:
         client.run(limit_files, -1, workers=full)
-    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph))
+    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph)) == despite
     assert seen[0]["episode"] == 1
 
 

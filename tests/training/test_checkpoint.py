@@ -164,12 +164,44 @@ def test_a_full_disk_loses_no_earlier_checkpoint(saved, tmp_path, monkeypatch, l
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", replace_until_full)
-        with pytest.raises(OSError, match="No space"):
-            model.fit(graph, checkpoint=tmp_path, checkpoint_every=0)
+        with pytest.warns(UserWarning, match="could not be saved.*No space") as told:
+            despite = bits(model.fit(graph, checkpoint=tmp_path, checkpoint_every=0))
     seen = []
-    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph))
-    assert seen[0]["episode"] == 2
+    assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == bits(model.fit(graph)) == despite
+    assert (sum("No space" in str(it.message) for it in told), seen[0]["episode"]) == (2, 2)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("full", [range(1, 9), range(1, 4), range(1, 2), range(5, 9)])
+def test_a_disk_that_is_full_for_some_episodes_of_two_stages(tmp_path, monkeypatch, full):
+    (model, graph), replace, seen = model_and_data("line-both"), os.replace, []
+    expected = bits(model.fit(graph))
+    assert len(model.history_) == 6
+
+    def replace_unless_full(source, target):
+        if len(seen) in full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace_unless_full)
+    with pytest.warns(UserWarning, match="No space"):
+        assert bits(model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[seen.append])) == expected
+    monkeypatch.setattr(os, "replace", replace)
+    assert bits(model.fit(graph, checkpoint=tmp_path)) == expected
+
+
+def test_a_disk_with_no_room_even_for_an_empty_file(tmp_path, monkeypatch):
+    (model, graph), real, seen = model_and_data("deepwalk"), open, []
+    expected = bits(model.fit(graph))
+
+    def open_unless_full(path, *arguments, **options):
+        if seen and str(path).startswith(str(tmp_path)) and not os.path.exists(path):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr("builtins.open", open_unless_full)
+    with pytest.warns(UserWarning, match="No space"):
+        assert bits(model.fit(graph, checkpoint=tmp_path, callbacks=[seen.append])) == expected
 
 
 def test_other_files_in_the_folder_stay(tmp_path):
