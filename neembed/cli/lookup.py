@@ -39,8 +39,9 @@ def lookup(path: str, table_path: str, columns: list[str], output: str, overwrit
         table, _ = read_table(table_path, how)
         require_columns(table, columns, public_name(table_path))
         step = NodeVectors(read_embedding(path, storage_options=how.storage_options), unknown=unknown)
+        ids = table.select(list(columns)).replace_schema_metadata()  # or pandas would make one of them its index again
         try:
-            vectors = step.fit_transform(table.select(list(columns)))
+            vectors = step.fit_transform(ids.to_pandas(integer_object_nulls=True))
         except (KeyError, InputError) as error:
             problem = error.args[0].replace("unknown='zeros'", "--unknown zeros")
             raise InputError(f"{public_name(table_path)}: {problem}") from None

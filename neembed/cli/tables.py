@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.base.ids import as_ids
 from neembed.embedding import Embedding, read_embedding
 from neembed.evaluate.label_files import ID_NAMES, doubtful_spellings
@@ -32,6 +32,7 @@ _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"
 _LIKE_A_NUMBER = r"(?i)^[-+−(]?[$€£]? ?(inf|[.,]?[0-9][0-9.,'’ \x{a0}\x{202f}]*(e[-+]?[0-9]+)?) ?[%$€£)-]?$"  # noqa: RUF001
 _LIKE_A_DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\pL{3,9}[- ]\d{4}|\pL{3,9} \d\d?, \d{4})([ T]\d\d?:.*)?$"
 _MAY_BE_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_NAMELESS = re.compile(r"|Unnamed: [\d.]+|__index_level_\d+__|__null_dask_index__")  # a saved index, not a feature
 _BETWEEN_TOKENS = r"""[\s,;|]+"""
 
 
@@ -50,11 +51,23 @@ class TableFile(NamedTuple):
 
 def read_table(path: str, how: TableFile) -> tuple[pa.Table, str | None]:
     """The table, and its separator if it was text, whose cells all stay strings."""
-    parts = [_read_part(source, how) for source in find_sources(path, how.storage_options)]
+    parts, added = [], set()
+    for source in find_sources(path, how.storage_options):
+        table, sep = _read_part(source, how)
+        for key, value in source.partition_columns().items():
+            if key not in table.column_names:
+                table = table.append_column(key, pa.repeat(pa.scalar(value, pa.large_string()), len(table)))
+                added.add(key)
+        parts.append(table)
     try:
-        return pa.concat_tables([table for table, _ in parts]), parts[0][1]
+        table = pa.concat_tables(parts)
     except pa.ArrowInvalid:
         raise InputError(f"The files of {public_name(path)} have different columns. Give all the same.") from None
+    for key in () if sep else added:
+        with suppress(pa.ArrowInvalid):
+            if (numbers := table[key].cast(pa.int64())).cast(pa.large_string()).equals(table[key]):  # 007 is text
+                table = table.set_column(table.column_names.index(key), key, numbers)
+    return table, sep
 
 
 def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None) -> Any:
@@ -74,7 +87,7 @@ def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None)
         cells = list(table.slice(is_blank.argmax(), 1).to_pylist()[0].values())
         raise InputError(f"{name}: the row {cells!r:.80} has no id in {id_column!r}. Fill it in, or remove that row.")
     columns = {}
-    for column in (it for it in names if it not in (id_column, "", "__index_level_0__")):
+    for column in (it for it in names if it != id_column and not _NAMELESS.fullmatch(it)):
         cells = table[column].combine_chunks()
         was_read = isinstance(like, pd.DataFrame) and column in like
         if column in how.category or (was_read and like[column].dtype.kind == "O"):
@@ -235,10 +248,12 @@ def _typed(cells: pa.Array, decimal: str | None, sep: str, what: str, column: st
     if pc.mean(pc.match_substring_regex(given, r"^\[.*\]$|[|;]")).as_py() > 0.25:
         raise InputError(f"{what} looks like lists. Pass --tokens {column}, or else --category {column}.")
     if len(given.unique()) > max(20, 0.5 * len(given)):
-        warn(f"{what} is read as categories, but few of them recur. If it is text, pass --tokens {column}.")
-    else:
-        for doubt in doubtful_spellings(cells.unique().to_pylist(), "value"):
-            warn(f"{what}: {doubt}")
+        raise InputError(
+            f"{what} looks like text, since few of its values recur. Pass --tokens {column}, or else --category "
+            f"{column}."
+        )
+    if doubts := doubtful_spellings(cells.unique().to_pylist(), "value"):
+        raise InputError(f"{what}: {doubts[0]} To take the values as they are, pass --category {column}.")
     return cells
 
 

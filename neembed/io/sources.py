@@ -10,6 +10,7 @@ A `Source` pickles, so a Dask task can open it. Lines end in "\\n", however the 
 """
 
 import bz2
+import glob
 import gzip
 import io
 import lzma
@@ -19,16 +20,20 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-import fsspec
 import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.io.credentials import credentials_hidden, public_name, redacted
+from neembed.io.outputs import locate
 
 _PEEK = 1 << 16
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip)$", re.IGNORECASE)
+_HIDDEN = re.compile(r"\.|_[^=]*$")  # as in Spark, for which `_year=2024` is a partition
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _NOT_TEXT = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\x00|MM\x00\*": "a picture. Pass the file that holds the data",
     rb"%PDF-": "a PDF document. Pass the file that holds the data",
@@ -43,7 +48,12 @@ class Source(NamedTuple):
     filesystem: Any
     path: str
     name: str  # as errors show it
-    folder: str | None = None  # the folder that the caller named, if the file was found in one
+    folders: tuple[str, ...] = ()  # between the file and the folder that the caller named, or a glob's fixed start
+
+    def partition_columns(self) -> dict[str, str | None]:
+        """Those that a partitioned table keeps in its paths, as in `year=2024/part-0.parquet`."""
+        pairs = (folder.split("=", 1) for folder in self.folders if "=" in folder)
+        return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
 class Opened(NamedTuple):
@@ -52,26 +62,25 @@ class Opened(NamedTuple):
 
 
 def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> list[Source]:
-    """The files that `path` stands for, in order. In a folder, names that start with `_` or `.` are left out."""
+    """The files that `path` stands for, in order. Names that start with `_` or `.` count only if it spells that out."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InputError(f"Expected the path or URL of a file, not {public_name(repr(path)):.60}.")
     given = os.fspath(path)
     name = public_name(given)
+    filesystem, root = locate(given, storage_options)
     try:
-        filesystem, root = fsspec.core.url_to_fs(given, **(storage_options or {}))
         filesystem.invalidate_cache()  # a folder may have gained a part since this process listed it
         is_web = "http" in filesystem.protocol  # where any page passes for a folder, and `?` starts a query
         if is_web or (filesystem.exists(root) and not filesystem.isdir(root)):
             return [Source(filesystem, root, name)]
-        is_glob = not filesystem.exists(root) and re.search(r"[*?\[]", root) is not None
+        start, pattern = _split_glob(filesystem, root)
+        named = [part for part in pattern if re.match(r"\[?[._]", part)]
         sources = []
-        for match in sorted(filesystem.glob(root)) if is_glob else [root]:
-            if filesystem.isdir(match):
-                files = [file for file in sorted(filesystem.find(match)) if not re.search("/[_.]", file[len(match) :])]
-                sources += [Source(filesystem, file, public_name(file), match) for file in files]
-            elif is_glob:
-                sources.append(Source(filesystem, match, public_name(match)))
-        if not sources and not is_glob:
+        for file in _files(filesystem, start, pattern):
+            parts = file[len(start) :].strip("/").split("/")
+            if all(any(fnmatchcase(part, it) for it in named) for part in filter(_HIDDEN.match, parts)):
+                sources.append(Source(filesystem, file, public_name(file), tuple(parts[:-1])))
+        if not sources and not pattern:
             filesystem.info(root)  # says why: missing, or forbidden
     except FileNotFoundError:
         raise InputError(f"{name} does not exist. Check the path.") from None
@@ -79,8 +88,25 @@ def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] |
         cause = redacted(error, given, storage_options)
         raise InputError(f"Can't open {name}: {cause}. Check the path and storage_options.") from None
     if not sources:
-        raise InputError(f"{name} {'matches' if is_glob else 'is a folder with'} no files. Check the path.")
-    return list({source.path: source for source in sources}.values())
+        problem = f"{name} {'matches' if pattern else 'is a folder with'} no files"
+        raise InputError(f"{problem}. Check the path. Names that start with _ or . count only if it spells that out.")
+    return sources
+
+
+def _split_glob(filesystem: Any, path: str) -> tuple[str, list[str]]:
+    """The fixed start of a path, and the parts of the pattern after it. A name that exists, as `run[1]`, is fixed."""
+    parts = path.split("/")
+    for at, part in enumerate(parts):
+        if glob.has_magic(part) and not filesystem.exists("/".join(parts[: at + 1])):
+            return "".join(f"{part}/" for part in parts[:at]), parts[at:]
+    return path, []
+
+
+def _files(filesystem: Any, start: str, pattern: list[str]) -> list[str]:
+    """Each once, hidden or not. A folder stands for all the files below it."""
+    matches = sorted(filesystem.glob(glob.escape(start) + "/".join(pattern))) if pattern else [start]
+    found = (sorted(filesystem.find(it)) if filesystem.isdir(it) else [it] * bool(pattern) for it in matches)
+    return list(dict.fromkeys(file for files in found for file in files))
 
 
 @contextmanager

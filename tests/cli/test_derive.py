@@ -128,6 +128,8 @@ def test_new_features_are_read_as_the_old_ones_were():
         ("id,a\n1,2\n,3\n", "the row ['', '3'] has no id in 'id'"),
         ("a,b\n1,2,3\n2,3,4\n", "header on line 1"),
         ("id,a\n1,x|y\n2,y|z\n", "--tokens a"),
+        ("id,a\n" + "".join(f"{id},on {'x' * id}\n" for id in range(30)), "looks like text"),
+        ("id,a\n1,red\n2,Red\n3,blue\n", "as they are, pass --category a"),
         ("id,a\n1,2\n2,inf\n", "infinite for the id 2"),
         ("id,a\n1,2\n1,3\n", "repeated ids"),
         ("1,2\n2,3\n", "--table-columns"),

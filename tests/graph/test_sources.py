@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from neembed import InputError, read_graph
+from neembed import InputError, read_graph, read_sequences
 from neembed.io.sources import find_sources, open_text, public_name
 
 CHAIN = [(row, row + 1) for row in range(3000)]
@@ -102,6 +102,29 @@ def test_a_partitioned_parquet_folder(tmp_path, edges):
     frame = pd.DataFrame({"src": ["007", "a/b"], "dst": ["x", "y"], "weight": [1, 2]}, index=[5, 9])
     frame.to_parquet(tmp_path / "g.parquet", partition_cols=["src"])
     assert edges(read_graph(tmp_path / "g.parquet")) == [("007", "x", 1), ("a/b", "y", 2)]
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "**", "**/*.csv", "**/part-?.csv"])
+def test_the_drafts_of_a_job_are_no_data(tmp_path, edges, pattern):
+    root = tmp_path / ".cache" / "_run[1]"  # what the path spells out may have any name
+    for name in ("part-0.csv", ".part-0.csv", "_temporary/0/part-0.csv", ".ipynb_checkpoints/part-0.csv"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("source,target,weight\n1,2,3\n")
+    assert edges(read_graph(root / pattern)) == [(1, 2, 3)]
+    assert len(read_sequences(root / pattern).compute()) == 2
+    for spelled_out in (".*.csv", "_temporary/*/*.csv", "_t*/**", "**/_temporary/*/*"):
+        assert edges(read_graph(root / spelled_out)) == [(1, 2, 3)]
+    (root / "part-0.csv").unlink()
+    with pytest.raises(InputError, match=r"no files.*start with _ or \."):
+        read_graph(root / pattern)
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "*/*.parquet", "_src=*/*", "**/*.parquet"])
+def test_a_glob_keeps_partition_columns(tmp_path, edges, pattern):
+    frame = pd.DataFrame({"_src": ["007", "a/b"], "dst": ["x", "y"]})
+    frame.to_parquet(tmp_path / "dst=z", partition_cols=["_src"])
+    graph = read_graph(tmp_path / "dst=z" / pattern, source="_src", target="dst", directed=True)
+    assert edges(graph) == [("007", "x"), ("a/b", "y")]
 
 
 def test_a_url(edges):

@@ -1,7 +1,6 @@
 """Edge lists in Parquet."""
 
 from typing import IO
-from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -10,8 +9,6 @@ from neembed.graph.builder import Builder
 from neembed.graph.heading import SAMPLE_ROWS, Heading
 from neembed.graph.tables import BATCH_ROWS, TableReader, header_of
 from neembed.io.sources import Source
-
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(builder: Builder, stream: IO[bytes], source: Source) -> None:
@@ -22,7 +19,7 @@ def read_parquet(builder: Builder, stream: IO[bytes], source: Source) -> None:
         if file.metadata.num_rows == 0:
             return
         stored = [name for name in file.schema_arrow.names if not name.startswith(("__index_level_", "__null_dask"))]
-        keys = {key: value for key, value in _folder_keys(source).items() if key not in stored}
+        keys = {key: value for key, value in source.partition_columns().items() if key not in stored}
         names = [*stored, *keys]
         if len(set(names)) < len(names):
             raise InputError(f"{source.name} has two columns of the same name among {names}. Rename one.")
@@ -39,10 +36,3 @@ def read_parquet(builder: Builder, stream: IO[bytes], source: Source) -> None:
             reader.add({position: column(batch, position) for position in reader.wanted})
     except pa.ArrowException as error:
         raise InputError(f"{source.name} can't be read as Parquet ({error}). Write or copy it again.") from None
-
-
-def _folder_keys(source: Source) -> dict[str, str | None]:
-    """The columns that a partitioned folder keeps in its paths, as in `year=2024/part-0.parquet`."""
-    folders = source.path[len(source.folder or source.path) :].split("/")[:-1]
-    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
-    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
