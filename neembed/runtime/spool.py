@@ -18,14 +18,35 @@ from neembed.base.errors import InputError
 from neembed.runtime.interface import MakePieces
 
 
+def _temporary_folder() -> str:
+    """Dask makes its own if it is missing, but only where it starts a worker or a scheduler."""
+    folder = dask.config.get("temporary-directory", None) or tempfile.gettempdir()
+    with _errors_explained(folder):
+        os.makedirs(folder, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def _errors_explained(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write a temporary file in {folder}: {error.strerror or error}. Set Dask's temporary-directory to "
+            "a folder that you can write to, and that has room."
+        ) from None
+
+
 @contextmanager
 def spooled(fill: Callable[[Callable[..., list[Path]]], list[list[Path]]]) -> Iterator[list[Delayed]]:
     """`fill` gets spool(make, *arguments), which writes what `make` yields, and returns all its calls' results.
 
     A piece is mapped into memory only while a task reads it.
     """
-    parent, closed, writing = dask.config.get("temporary-directory", None), threading.Event(), threading.Lock()
-    with tempfile.TemporaryDirectory(prefix="neembed-", dir=parent) as folder:
+    parent, closed, writing = _temporary_folder(), threading.Event(), threading.Lock()
+    with _errors_explained(parent):
+        temporary = tempfile.TemporaryDirectory(prefix="neembed-", dir=parent)
+    with temporary as folder:
 
         def spool(make: MakePieces, *arguments: Any) -> list[Path]:
             paths = []
@@ -34,7 +55,7 @@ def spooled(fill: Callable[[Callable[..., list[Path]]], list[list[Path]]]) -> It
                 with writing:  # after an error or Ctrl-C, other tasks must not refill the folder as it is removed
                     if closed.is_set():
                         break
-                    with pa.ipc.new_stream(str(paths[-1]), piece.schema) as file:
+                    with _errors_explained(parent), pa.ipc.new_stream(str(paths[-1]), piece.schema) as file:
                         file.write_batch(piece)
             return paths
 
@@ -60,8 +81,9 @@ class ArraySpool:
     """Arrays in one file with no name, which the system removes even if this process is killed."""
 
     def __init__(self) -> None:
-        self._folder = dask.config.get("temporary-directory", None) or tempfile.gettempdir()
-        self._file, self._lock = tempfile.TemporaryFile(dir=self._folder), threading.Lock()  # noqa: SIM115
+        self._folder, self._lock = _temporary_folder(), threading.Lock()
+        with _errors_explained(self._folder):
+            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
 
     def write(self, array: np.ndarray | pa.Array) -> Spooled:
         if isinstance(array, np.ndarray):
@@ -70,16 +92,10 @@ class ArraySpool:
             with pa.ipc.new_stream(sink := pa.BufferOutputStream(), pa.schema({"": array.type})) as stream:
                 stream.write_batch(pa.record_batch([array], [""]))
             content, dtype = memoryview(sink.getvalue()), None
-        try:
-            with self._lock:
-                start = self._file.seek(0, os.SEEK_END)
-                self._file.write(content)
-                self._file.flush()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write a temporary file in {self._folder}: {error.strerror}. Free some space there, or set "
-                "Dask's temporary-directory."
-            ) from None
+        with _errors_explained(self._folder), self._lock:
+            start = self._file.seek(0, os.SEEK_END)
+            self._file.write(content)
+            self._file.flush()
         return Spooled(start, content.nbytes, dtype)
 
     def read(self, place: Spooled, start: int = 0, stop: int | None = None) -> Any:

@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -43,7 +43,11 @@ class GroupAddress(NamedTuple):
 
     def worker_here(self) -> Worker | None:
         """One that holds an actor of the group in this process. A shard's own threads cannot ask `get_worker`."""
-        return next((actor.worker for at in range(len(self.workers)) if (actor := _ACTORS.get(self.key(at)))), None)
+        return next((actor.worker for actor in self.actors_here()), None)
+
+    def actors_here(self) -> Iterator["ShardActor"]:
+        """Those in this process. Addresses cannot tell whose they are: the scheduler resolves a worker's host name."""
+        return filter(None, (_ACTORS.get(self.key(at)) for at in range(len(self.workers))))
 
     def gone(self, index: int) -> WorkerLost:
         address = self.workers[index]
@@ -55,8 +59,8 @@ class GroupAddress(NamedTuple):
         The handle itself never answers if the actor is gone, and keeps a call's arguments in a reference cycle.
         """
         address, key = self.workers[index], self.key(index)
-        if isinstance(node, Worker) and node.address == address:
-            return await getattr(self.actor(index), method)(*arguments)
+        if (actor := _ACTORS.get(key)) and actor.worker is node:
+            return await getattr(actor, method)(*arguments)
         message = {"function": method, "actor": key, "args": list(map(to_serialize, arguments))}
         try:
             if isinstance(node, Worker) or node.direct_to_workers:
@@ -84,7 +88,8 @@ class _ActorPeers(Peers):
     def report(self, share: float) -> None:
         self.share_done = share
         self.unsent()
-        if self._group.key(self.index) not in self._worker.state.actors:  # Dask lets go of it when the caller dies
+        # Dask lets go of the actor when the caller dies. A retiring worker cannot exit while this thread runs.
+        if self._closed or self._group.key(self.index) not in self._worker.state.actors:
             raise Stopped
 
     def send(self, shard: int, message: tuple, delivered: Callable[[], None]) -> None:

@@ -56,15 +56,19 @@ class DaskGroup(ActorGroup[S]):
         return {name: vars(self)[name] for name in ("workers", "_address", "_advice")}
 
     def fill(self, make: Callable[..., S], calls: Calls, sizes: Sequence[int], threads: int | None) -> None:
-        address, actors = self._address, self.watch.actors
+        address, actors = self._address, dict[str, Future]()
         for index, (worker, size) in enumerate(zip(self.workers, sizes or [0] * len(self.workers), strict=True)):
             place = {"key": address.key(index), "workers": [worker], "actor": True}
             actors[worker] = self.watch.node.submit(partial(ShardActor, address, index, size, threads), **place)
         self.watch.track(list(actors.values()))
         leave_thread_pool()
-        for error in self.watch.wait(lambda: asyncio.gather(*[actor.exception() for actor in actors.values()])):
-            if error:
-                raise error
+
+        async def made() -> None:
+            for error in filter(None, await asyncio.gather(*[actor.exception() for actor in actors.values()])):
+                raise error  # within the wait, which asks whether a lost worker is the cause
+
+        self.watch.wait(made)
+        self.watch.actors = actors  # from now on, an actor's error can only be Dask's word for a lost worker
         self._threads = sum(self._gather([self.submit(at, make, own, "start") for at, own in enumerate(calls)]))
 
     def submit(self, index: int, function: Callable[..., Any], arguments: tuple, method: str = "apply") -> Future:

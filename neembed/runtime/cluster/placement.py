@@ -3,14 +3,15 @@
 import math
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from dask.utils import format_bytes
-from distributed.comm import normalize_address, resolve_address
+from distributed.comm import resolve_address
 from distributed.diagnostics.plugin import SchedulerPlugin
 
 from neembed.base.errors import InputError
-from neembed.runtime.cluster.watch import Watch
+from neembed.runtime.cluster.watch import Roster, Watch, life_of
 from neembed.runtime.interface import Footprint
 from neembed.version import __version__
 
@@ -20,6 +21,7 @@ _USABLE_SHARE = 0.8  # of a worker's memory limit: above it, Dask gives the work
 _LOADED_BYTES = 220 * 2**20  # a worker with the libraries and kernels, which a new one has yet to load
 _WORKING_BYTES = 50 * 2**20  # buffers and messages
 _ARRIVAL_SECONDS = 30
+_LEAVING = ("closing", "closing_gracefully")  # as at the end of its lifetime
 
 
 class SpareOurWorkers(SchedulerPlugin):
@@ -32,13 +34,19 @@ class SpareOurWorkers(SchedulerPlugin):
         return [one for one in workers if not any(str(task.key).startswith(KEY_PREFIX) for task in one.has_what)]
 
 
-def wait_for_workers(watch: Watch, count: int, dropped: Collection[str]) -> list[str]:
-    """The workers there are, once there are `count` or a while has passed."""
+def wait_for_workers(watch: Watch, count: int, wanted: Collection[str] | None, shunned: Collection[str]) -> Roster:
+    """The usable workers, once there are `count` or a while has passed. `wanted` has addresses, and `shunned` lives."""
     deadline, demand = time.monotonic() + _ARRIVAL_SECONDS, None
-    while len(usable := [one for one in watch.roster() if one not in dropped]) < count and time.monotonic() < deadline:
+    while True:
+        usable = {
+            address: facts
+            for address, facts in watch.roster().items()
+            if address in (wanted or [address]) and life_of(facts) not in shunned and facts["status"] not in _LEAVING
+        }
+        if len(usable) >= count or time.monotonic() >= deadline:
+            return usable
         demand = demand or watch.node.submit(int, pure=False)  # an adaptive cluster starts workers only for a task
         time.sleep(0.2)
-    return usable
 
 
 def checked_addresses(watch: Watch, addresses: Any) -> list[str]:
@@ -48,9 +56,9 @@ def checked_addresses(watch: Watch, addresses: Any) -> list[str]:
     result = []
     for given in [addresses] if isinstance(addresses, str) else addresses:
         address = by_name.get(str(given), str(given))
-        if address not in known and "localhost" in address:
-            address = resolve_address(address)
-        if (address := address if address in known else normalize_address(address)) not in known:
+        with suppress(OSError, ValueError):  # no such host, or no address at all
+            address = address if address in known else resolve_address(address)
+        if address not in known:
             raise InputError(
                 f"worker_addresses names {given!r}, which is no worker of this cluster. It has {list(known)}."
             )

@@ -1,5 +1,7 @@
 """A job's workers on a Dask cluster, and the tasks that run on them."""
 
+import asyncio
+import concurrent.futures
 import math
 import operator
 import time
@@ -18,10 +20,11 @@ from neembed.base.errors import InputError, WorkerLost
 from neembed.runtime.cluster import placement
 from neembed.runtime.cluster.actor import GroupAddress
 from neembed.runtime.cluster.group import DaskGroup
-from neembed.runtime.cluster.watch import Watch
+from neembed.runtime.cluster.watch import Watch, event_loop, keep_awake, life_of
 from neembed.runtime.interface import ActorGroup, Calls, Footprint, MakePieces, Runtime, S, T
 
 _SETTLING_SECONDS = 2
+_AWAKE_SECONDS = 1
 
 
 class DaskRuntime(Runtime):
@@ -30,7 +33,8 @@ class DaskRuntime(Runtime):
     def __init__(self, client: Client, threads: int | None, workers: Sequence[str] = (), advice: str = "") -> None:
         self._client, self.threads, self.workers, self._advice = client, threads, list(workers), advice
         self._wanted = self.workers or None  # None for any
-        self._dropped: set[str] = set()
+        self._shunned: set[str] = set()
+        self._awake: concurrent.futures.Future[None] | None = None
         self._holds: dict[str, Future] = {}
         self._scheduler, self._watch = Watch(client, (), advice), Watch(client, workers, advice)
 
@@ -43,10 +47,10 @@ class DaskRuntime(Runtime):
         return runtime
 
     def _enlist(self, count: int = 1) -> bool:
-        """Take the workers that there are, check them, and keep adaptive scaling from retiring them."""
-        found = placement.wait_for_workers(self._scheduler, 0 if self._wanted else count, self._dropped)
-        self.workers = [address for address in found if not self._wanted or address in self._wanted]
-        self._watch.follow(self.workers)
+        """Take the workers that there are, check them, and keep them and the scheduler up until `close`."""
+        found = placement.wait_for_workers(self._scheduler, count, self._wanted, self._shunned)
+        self.workers = list(found)
+        self._watch.follow(found)
         try:
             placement.require_same_release(self._watch)
         except WorkerLost as lost:  # it holds nothing yet
@@ -56,6 +60,8 @@ class DaskRuntime(Runtime):
         self._scheduler.wait(lambda: self._client.register_plugin(placement.SpareOurWorkers()))
         for address in set(self.workers) - set(self._holds):
             self._holds[address] = self._client.submit(int, key=_key("hold"), workers=[address])
+        if self.workers and not self._awake:  # a job may work in the caller for long, and wait for nothing meanwhile
+            self._awake = asyncio.run_coroutine_threadsafe(_stay_awake(self._client), event_loop(self._client))
         return bool(self.workers)
 
     def widened(self) -> Runtime:
@@ -66,11 +72,15 @@ class DaskRuntime(Runtime):
         if lost.address is None:
             return False
         self.close()
-        self._dropped.update([lost.address, *lost.others])
+        # The dead have left the roster, and may be back at the same address. The silent and the paused are still on it.
+        self._shunned.update(life_of(facts) for at, facts in self._scheduler.roster().items() if at in lost.others)
         return self._enlist()
 
     def close(self) -> None:
         self._watch.release()
+        if self._awake:
+            self._awake.cancel()
+            self._awake = None
         while self._holds:
             self._holds.popitem()[1].release()
 
@@ -165,6 +175,14 @@ class DaskRuntime(Runtime):
             yield [dask.delayed(future) for future in futures]
 
 
+async def _stay_awake(client: Client) -> None:
+    while True:
+        await asyncio.sleep(_AWAKE_SECONDS)
+        if client.status != "running":
+            return
+        keep_awake(client)
+
+
 @contextmanager
 def _held(futures: list[Future]) -> Iterator[list[Future]]:
     try:
@@ -183,7 +201,10 @@ def _listed(make: MakePieces, *arguments: Any) -> list[Any]:
 
 
 def _take_here(group: GroupAddress, take: Callable[..., T], more: tuple, value: Any) -> T:
-    return group.actor(group.workers.index(get_worker().address)).apply(take, (value, *more))
+    for actor in group.actors_here():
+        if actor.worker is get_worker():
+            return actor.apply(take, (value, *more))
+    raise WorkerLost(f"The Dask worker {get_worker().address} was restarted.", get_worker().address)
 
 
 def _take_all(shard: T, take: Callable[[T, list], None], *partitions: list[Any]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import time
+import uuid
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import CancelledError
@@ -26,6 +27,16 @@ def event_loop(node: Any) -> asyncio.AbstractEventLoop:
     return node.loop.asyncio_loop
 
 
+def life_of(facts: dict[str, Any]) -> str:
+    """A worker that restarts may keep its address and name, but it makes a new scratch folder."""
+    return facts["local_directory"]
+
+
+def keep_awake(client: Client) -> None:
+    """A scheduler with an `idle_timeout` counts only tasks as work, and calls to actors are none."""
+    client.submit(int, key=f"neembed-awake-{uuid.uuid4().hex}").release()
+
+
 class Watch:
     """Dask drops a killed worker at once, a frozen one after five minutes, and a frozen scheduler never.
 
@@ -40,6 +51,7 @@ class Watch:
         self._roll_call: concurrent.futures.Future[Roster] | None = None
         self._called_at = time.monotonic()
         self._beats: dict[str, float] = {}
+        self._lives: dict[str, str] = {}
         self._unanswered = 0.0  # seconds
         self._unwell: dict[str, float] = {}  # seconds silent or paused
 
@@ -67,9 +79,10 @@ class Watch:
             if pending:
                 pending.cancel()
 
-    def follow(self, workers: Sequence[str]) -> None:
+    def follow(self, roster: Roster) -> None:
         """Watch these workers from now on."""
-        self.workers, self._unwell, self._roll_call = list(workers), {}, None
+        self.workers, self._unwell, self._roll_call = list(roster), {}, None
+        self._lives = {address: life_of(facts) for address, facts in roster.items()}
 
     def roster(self) -> Roster:
         return self.wait(self._ask_roster)
@@ -104,9 +117,11 @@ class Watch:
         if isinstance(self.node, Client) and self.node.status != "running":
             raise WorkerLost("The Dask client was closed, or lost its scheduler.")
         for address, actor in list(self.actors.items()):
-            if actor.status in ("lost", "cancelled"):
+            if actor.status in ("lost", "cancelled", "error"):
                 raise WorkerLost(f"The Dask worker {address} was lost.", address)
         if (passed := time.monotonic() - self._called_at) >= _ROLL_CALL_SECONDS:
+            if isinstance(self.node, Client):
+                keep_awake(self.node)
             # Time in which this process was not watching, asleep perhaps, is not held against anybody.
             self._call_roll(min(passed, 2 * _ROLL_CALL_SECONDS))
 
@@ -121,7 +136,8 @@ class Watch:
             return
         known, self._unanswered = asked.result(), 0
         for address in self.workers:
-            if address not in known:
+            life = life_of(known[address]) if address in known else None
+            if life is None or self._lives.setdefault(address, life) != life:
                 raise WorkerLost(f"The Dask worker {address} was lost.", address)
             is_well = known[address]["last_seen"] != self._beats.get(address) and known[address]["status"] != "paused"
             self._beats[address] = known[address]["last_seen"]
