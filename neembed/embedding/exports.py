@@ -49,7 +49,8 @@ def to_word2vec(
     contents: Contents, path: FilePath, binary: bool, overwrite: bool, storage_options: StorageOptions
 ) -> None:
     with compressed_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-        write_word2vec(file, _runs(contents), contents.ids, contents.table.dim, binary=binary)
+        ids = contents.ids.filter(contents.table.trained)
+        write_word2vec(file, _runs(contents), ids, contents.table.dim, binary=binary)
 
 
 def _runs(contents: Contents) -> Iterator[Rows]:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -26,11 +25,13 @@ _IF_TEXT = 'If the file is text, use format="word2vec".'
 
 
 def write_word2vec(file: BinaryIO, runs: Iterable[Rows], ids: pa.Array, dim: int, *, binary: bool) -> None:
+    """`ids` are those of the trained rows. The others are left out, since the formats could not mark them."""
     _require_no_white_space(ids)
     file.write(f"{len(ids)} {dim}\n".encode())
     for piece in (piece for run in runs for piece in run.pieces(_PIECE_FLOATS)):
-        numbers = map(bytes, piece.vectors.astype("<f4", copy=False)) if binary else _spelled(piece.vectors)
-        names = piece.ids.cast(pa.large_string()).cast(pa.large_binary()).to_pylist()
+        vectors = piece.vectors[piece.trained]
+        numbers = map(bytes, vectors.astype("<f4", copy=False)) if binary else _spelled(vectors)
+        names = piece.ids.filter(piece.trained).cast(pa.large_string()).cast(pa.large_binary()).to_pylist()
         file.write(b"".join(b"%b %b\n" % line for line in zip(names, numbers, strict=True)))
 
 
@@ -88,7 +89,17 @@ def _parse_header(line: str, line_number: int) -> tuple[int, int]:
             f"Line {line_number} must give the number of vectors and their width, such as '1000 128', but it starts"
             f" {line.strip()[:40]!r}. Put such a line first: GloVe files, for one, lack it."
         )
+    _require_end(line, line_number)
     return int(match[1]), int(match[2])
+
+
+def _require_end(line: str, line_number: int) -> None:
+    """Nothing else tells 0.12 from the start of 0.125."""
+    if line.strip() and not line.endswith("\n"):
+        raise InputError(
+            f"Line {line_number} has no end, so the file seems to be cut short. Copy it again or, if it is whole, add a"
+            " line break."
+        )
 
 
 def _mended(line: str, line_number: int, unicode_errors: str) -> str:
@@ -107,17 +118,12 @@ def _split_lines(
     """Batches of the lines that are not blank: their numbers, and their fields."""
     while lines := text.readlines(_PIECE_BYTES):
         lines = [_mended(line, number, unicode_errors) for number, line in enumerate(lines, first_line)]
+        _require_end(lines[-1], first_line + len(lines) - 1)
         # ASCII white space only: fastText's published words include no-break spaces.
         trimmed = pc.ascii_trim_whitespace(pa.array(lines, pa.large_string()))
         filled = np.flatnonzero(pc.binary_length(trimmed).to_numpy())
         yield first_line + filled, pc.ascii_split_whitespace(trimmed.take(filled))
         first_line += len(lines)
-        if not lines[-1][-1].isspace():
-            warnings.warn(
-                f"Line {first_line - 1}, the last of the vectors, has no end, so the file may be cut inside its last "
-                "number. Copy it again or, if it is whole, add a line break.",
-                stacklevel=5,
-            )
 
 
 def _parse_lines(line_numbers: np.ndarray, fields: pa.ListArray, dim: int) -> tuple[pa.Array, np.ndarray]:
@@ -155,17 +161,22 @@ def _first_bad_number(words: pa.Array) -> int:
 def read_word2vec_binary(file: BinaryIO, unicode_errors: str = "strict") -> Rows:
     count, dim = _parse_header(file.readline(_LONGEST_HEADER).decode("utf-8-sig", "surrogateescape"), 1)
     names, vectors = [], empty_vectors(count, dim)
-    done, unread = 0, b""
+    done, unread, has_ends = 0, b"", False
     while done < count and (more := file.read(max(_PIECE_BYTES, len(unread)))):
         piece_names, numbers, unread = _split_records(unread + more, 4 * dim, count - done)
         if done == 0 and re.fullmatch(rb"[-+.,0-9eE\s]+", numbers):
             raise InputError(f"The vectors are written out in digits. {_IF_TEXT}")
-        names.append(_decoded(piece_names, done, unicode_errors))
+        if piece_names:  # word2vec ends each record with a newline, and gensim does not
+            has_ends = piece_names[-1].startswith(b"\n")
+        names.append(_decoded([name.lstrip(b"\n") for name in piece_names], done, unicode_errors))
         vectors[done : done + len(piece_names)] = np.frombuffer(numbers, "<f4").reshape(-1, dim)
         done += len(piece_names)
     if done < count:
         raise InputError(f"{_cut_short(done, count)} Copy the file again. {_IF_TEXT}")
-    if (unread + file.read(_PIECE_BYTES)).strip():
+    rest = unread + file.read(_PIECE_BYTES)
+    if has_ends and not rest:
+        raise InputError("The file is cut short: its last vector lacks the line break of the others. Copy it again.")
+    if rest.strip():
         raise InputError(
             f"The file goes on after the {count:,} vectors that its header announces. Correct the header. {_IF_TEXT}"
         )
@@ -177,7 +188,7 @@ def _split_records(data: bytes, vector_bytes: int, limit: int) -> tuple[list[byt
     names: list[bytes] = []
     numbers, start = [], 0
     while len(names) < limit and 0 <= (space := data.find(b" ", start)) < len(data) - vector_bytes:
-        names.append(data[start:space].lstrip(b"\n"))  # word2vec ends a record with a newline, and gensim does not
+        names.append(data[start:space])
         start = space + 1 + vector_bytes
         numbers.append(data[space + 1 : start])
     return names, b"".join(numbers), data[start:]

@@ -77,7 +77,7 @@ def test_an_id_with_white_space_is_refused_and_the_old_file_stays(path, id):
     [
         "2 2\nzoë 1 -0.5\na\u00a0b 0.25 300\n",
         "\ufeff2 2\r\nzoë 1 -0.5\r\na\u00a0b 0.25 300\r\n",
-        "2 2\rzoë 1 -0.5\ra\u00a0b 0.25 300",
+        "2 2\rzoë 1 -0.5\ra\u00a0b 0.25 300\r",
         "2 2\nzoë 1.000000 -0.500000 \na\u00a0b 0.250000 300.000000 \n",
         "\n2\t2\n\n zoë\t+1  -.5\na\u00a0b\t2.5e-1\t3E+2\n\n\n",
     ],
@@ -98,7 +98,7 @@ def test_text_is_read_as_people_save_it(path, text):
         (b"1 0\na\n", "Line 1 must give"),
         (b"3 2\na 1 2\nb 3 4\n", "cut short: it holds 2 of the 3"),
         (b"1 2\na 1 2\n\nb 3 4\n", "Line 4 is one more than the 1"),
-        (b"2 2\na 1 2\nb 3", "Line 3 has 1 values after its id 'b'"),
+        (b"2 2\na 1 2\nb 3\n", "Line 3 has 1 values after its id 'b'"),
         (b"2 2\na 1 2\nNew York 3 4\n", "Line 3 has 3 values after its id 'New'"),
         (b"2 2\na 1 2\n\nb 3 0,5\n", "Line 4 has '0,5'.*decimal point"),
         (b"2 2\na 1 nan\nb 3 4\n", "Line 2 has 'nan'"),
@@ -148,9 +148,30 @@ def test_a_compressed_file_that_is_cut_short_is_refused(tmp_path):
 
 def test_a_last_line_without_an_end(path):
     path.write_text("2 2\na 1 2\nb 3 0.12")
-    with pytest.warns(UserWarning, match="Line 3.*may be cut inside its last number") as caught:
-        assert read(path, False)["b"].tolist() == pytest.approx([3, 0.12])
-    assert caught[0].filename == __file__
+    with pytest.raises(InputError, match=r"Line 3 has no end.*cut short.*add a line break"):
+        read(path, False)
+
+
+@both_formats
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
+@pytest.mark.parametrize("ids", [[], ["a", "zoë"]])
+def test_a_file_that_is_cut_anywhere_is_refused(tmp_path, binary, suffix, ids):
+    path, vectors = tmp_path / f"vectors.vec{suffix}", np.full((len(ids), 2 if ids else 12), 0.125)
+    Embedding(ids, vectors).to_word2vec(path, binary=binary)
+    np.testing.assert_array_equal(read(path, binary).vectors, vectors)
+    for size in reversed(range(path.stat().st_size)):
+        os.truncate(path, size)
+        with pytest.raises(InputError):
+            read(path, binary)
+
+
+@both_formats
+@pytest.mark.parametrize("kept", [{"a": [1, 2], "c": [5, 6]}, {}])
+def test_untrained_rows_are_left_out(tmp_path, binary, kept):
+    ids, path = ["a", "b b", "c"], tmp_path / "vectors.vec"
+    Embedding(ids, [[1, 2], [3, 4], [5, 6]], trained=[id in kept for id in ids]).to_word2vec(path, binary=binary)
+    theirs = KeyedVectors.load_word2vec_format(path, binary=binary)
+    assert dict(zip(theirs.index_to_key, theirs.vectors.tolist(), strict=True)) == kept
 
 
 @both_formats
