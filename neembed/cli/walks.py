@@ -27,7 +27,7 @@ def walks(path: str | None, output: str, overwrite: bool, quiet: bool, even_type
 
     if even_types and options["metapaths"]:
         raise InputError("--even-types is for walks without --metapath. Leave one of them out.")
-    parameters = given(options, _PARAMETERS) | ({"metapaths": None} if even_types else {})
+    parameters = given(options, _PARAMETERS) | ({"metapaths": "even"} if even_types else {})
     storage_options = options["storage_options"]
     check_output(output, overwrite=overwrite, storage_options=storage_options)
     graph = load_graph(path, options)
