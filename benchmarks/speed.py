@@ -103,6 +103,7 @@ def start():
             ROOT / "data" / "karate.csv",
             "-o",
             Path(folder, "k.parquet"),
+            "--model=deepwalk",
             "--overwrite",
             "--quiet",
         ]
@@ -116,7 +117,7 @@ def start():
         ours, imports, lazy, full = np.median(
             [[run(*command, NUMBA_CACHE_DIR=folder) for command in commands] for _ in range(5)], axis=0
         )
-    print(f"neembed embed on the karate club: {first:.1f} s with compiling, then {ours:.2f} s")
+    print(f"neembed embed --model deepwalk on the karate club: {first:.1f} s with compiling, then {ours:.2f} s")
     print(f"  {first / imports:.1f} and {ours / imports:.2f} times the {imports:.2f} s of importing the libraries")
     print(f"  import neembed {lazy:.2f} s, from neembed import DeepWalk {full:.2f} s")
 

@@ -37,15 +37,18 @@ class _Embed(click.Command):
 @click.option(
     "--model",
     type=click.Choice(list(MODELS), case_sensitive=False),
-    help="[deepwalk; node2vec with --p or --q; metapath2vec with --metapath]",
+    help="[quickwalk; deepwalk with --init, --keep-context or --refine; node2vec with --p or --q; metapath2vec with "
+    "--metapath]",
 )
 @fit_options
 @click.option("--init", metavar="EMBEDDING", help="Start from these vectors, and stay in their space.")
-@click.option("--freeze", is_flag=True, help="Keep the vectors from --init exactly as they are.")
-@click.option("--keep-missing", is_flag=True, help="Also keep the ids of --init that INPUT lacks.")
-@click.option("--keep-context", is_flag=True, help="Also write the context vectors, beside OUTPUT.")
+@click.option("--freeze", is_flag=True, default=None, help="Keep the vectors from --init exactly as they are.")
+@click.option("--keep-missing/--no-keep-missing", default=None, help="Keep the ids of --init that INPUT lacks. [keep]")
+@click.option("--keep-context", is_flag=True, default=None, help="Also write the context vectors, beside OUTPUT.")
 @click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
-@click.option("--refine", is_flag=True, help="Mix each node's first four hops afterwards, in a new space.")
+@click.option(
+    "--refine", is_flag=True, default=None, help="Mix each node's first four hops afterwards, in a new space."
+)
 @parameter_options(*PARAMETERS)
 @reading_options
 @click.option("--column", metavar="NAME", help="word2vec: the list column of a Parquet INPUT.")
@@ -55,7 +58,9 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
     from neembed.embedding.refining import require_refinable
 
     began = time.perf_counter()
-    model = make_model(options["model"], options)
+    if options["init"] is None and given(options, ("freeze", "keep_missing")):
+        raise InputError("--freeze, --keep-missing and --no-keep-missing need --init: the vectors to start from.")
+    model, chosen = make_model(options)
     storage_options = options["storage_options"]
     outputs = {"embedding_": output}
     if options["sequence_vectors"]:
@@ -94,6 +99,8 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
         data = _read(path, options, quiet, client)
         if options["model"] != "word2vec":
             stack.callback(data.close)
+        if not quiet:
+            click.echo(f"Training {chosen}.", err=True)
         own = given(options, ("init", "freeze", "keep_missing", "keep_context"))
         fit(model, data, options, quiet, client=client, gather=gather, **own)
 

@@ -18,7 +18,10 @@ MODELS = {
     "line": "LINE",
     "word2vec": "Word2Vec",
 }
+# QuickWalk ends with refine, whose new space has neither old vectors nor context vectors.
+_NOT_FOR_QUICKWALK = ("init", "freeze", "keep_missing", "keep_context")
 _IMPLIED = {"p": "node2vec", "q": "node2vec", "metapaths": "metapath2vec"}
+_IMPLIED |= dict.fromkeys((*_NOT_FOR_QUICKWALK, "refine"), "deepwalk")
 
 
 def _count(text: str) -> int | float:
@@ -90,17 +93,26 @@ def given(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     return {name: options[name] for name in names if options.get(name) is not None}
 
 
-def make_model(name: str | None, options: dict[str, Any]) -> "Model":
+def make_model(options: dict[str, Any]) -> tuple["Model", str]:
+    """The model that the flags choose, and its name, with the reason if a flag implied it."""
     from neembed import models
+    from neembed.embedding.refining import MAX_DIM
     from neembed.models.parameters import checked
 
     parameters = given(options, PARAMETERS)
-    name = name or next((model for parameter, model in _IMPLIED.items() if parameter in parameters), "deepwalk")
+    name, why = options["model"] or "quickwalk", ""
+    if not options["model"] and (cause := next(iter(given(options, tuple(_IMPLIED))), None)):
+        name, why = _IMPLIED[cause], f" (for {flag_of(cause)})"
+    if name == "quickwalk" and (refused := next(iter(given(options, _NOT_FOR_QUICKWALK)), None)):
+        raise InputError(f"quickwalk makes a new space, so it does not take {flag_of(refused)}. Use --model deepwalk.")
     candidates = {choice: getattr(models, kind)() for choice, kind in MODELS.items()}
     for parameter in parameters:
         takers = [choice for choice, model in candidates.items() if parameter in model.get_params()]
         if name not in takers:
-            raise InputError(f"{name} does not take {flag_of(parameter)}. It is for --model {' or '.join(takers)}.")
+            way_out = f"It is for --model {' or '.join(takers)}."
+            raise InputError(f"{name}{why} does not take {flag_of(parameter)}. {way_out}")
     model = candidates[name].set_params(**parameters)
     checked(model.get_params())  # before a large input is read
-    return model
+    if name == "quickwalk" and model.dim > MAX_DIM:
+        raise InputError(f"quickwalk takes a --dim of up to {MAX_DIM:,}. Lower it, or use --model deepwalk.")
+    return model, MODELS[name] + why

@@ -38,6 +38,7 @@ def test_the_karate_club_splits_into_its_factions():
     )
     assert (done.returncode, done.stdout) == (0, "")
     assert "34 nodes" in done.stderr
+    assert "Training QuickWalk." in done.stderr
     frame, factions = pd.read_parquet("k.parquet"), pd.read_csv(DATA / "karate_factions.csv", index_col=0).iloc[:, 0]
     assert nearest_agree(np.stack(frame["vector"]), factions[frame["id"]]) > 0.85
 
@@ -49,7 +50,8 @@ def test_every_parameter_is_a_flag():
 @pytest.mark.parametrize(
     ("flags", "model"),
     [
-        ("--num-walks 1 --loss hs", ne.DeepWalk(dim=8, num_walks=1, loss="hs")),
+        ("--iterations 2", ne.QuickWalk(dim=8, iterations=2)),
+        ("--model deepwalk --num-walks 1 --loss hs", ne.DeepWalk(dim=8, num_walks=1, loss="hs")),
         ("--num-walks 1 --q 2", ne.Node2Vec(dim=8, num_walks=1, q=2)),
         ("--model line --order 1 --edge-samples 1e5", ne.LINE(dim=8, order=1, edge_samples=10**5)),
     ],
@@ -74,7 +76,7 @@ def test_a_scheduler_a_checkpoint_and_a_folder(client):
     flags = ["--dim", 8, "--blocks", 3, "--episode-size", 10**5, "--checkpoint", "saved"]
     assert run("embed", KARATE, "-o", "folder", "--scheduler", client.scheduler.address, *flags).exit_code == 0
     assert "Going on from the checkpoint" in run("embed", KARATE, "-o", "again.parquet", *flags).stderr
-    expected = ne.DeepWalk(dim=8, blocks=3, episode_size=10**5).fit(ne.read_graph(KARATE)).embedding_
+    expected = ne.QuickWalk(dim=8, blocks=3, episode_size=10**5).fit(ne.read_graph(KARATE)).embedding_
     assert_holds("folder", expected)
     assert_holds("again.parquet", expected)
 
@@ -86,12 +88,21 @@ def test_a_folder_that_the_workers_cannot_see_is_refused_before_the_input_is_rea
 
 def test_smooth_and_init():
     graph = ne.read_graph(KARATE)
-    smoothed = ne.DeepWalk(dim=8).fit(graph).embedding_.smooth(graph)
+    smoothed = ne.QuickWalk(dim=8).fit(graph).embedding_.smooth(graph)
     run("embed", KARATE, "-o", "out.parquet", "--dim", 8, "--smooth")
     assert_holds("out.parquet", smoothed)
     result = run("embed", KARATE, "-o", "new.parquet", "--dim", 8, "--init", "out.parquet", "--freeze")
     assert "34 in init, 0 new" in result.stderr
+    assert "Training DeepWalk (for --init)." in result.stderr
     assert_holds("new.parquet", smoothed)
+
+
+@pytest.mark.parametrize(("flags", "is_kept"), [([], True), (["--keep-missing"], True), (["--no-keep-missing"], False)])
+def test_an_id_that_only_init_has(flags, is_kept):
+    ne.Embedding([1, 99], [[1, 2], [3, 4]]).to_parquet("old.parquet")
+    assert run("embed", KARATE, "-o", "new.parquet", "--dim", 2, "--init", "old.parquet", *flags).exit_code == 0
+    new = ne.read_embedding("new.parquet")
+    assert (len(new), 99 in new and new[99].tolist()) == ((35, [3, 4]) if is_kept else (34, False))
 
 
 @pytest.mark.parametrize(
@@ -99,6 +110,10 @@ def test_smooth_and_init():
     [
         (["missing.csv"], "missing.csv"),
         ([KARATE, "--model", "deepwalk", "--p", 2], "does not take --p"),
+        ([KARATE, "--model", "quickwalk", "--keep-context"], "--keep-context. Use --model deepwalk"),
+        ([KARATE, "--keep-context", "--iterations", 2], "deepwalk (for --keep-context) does not take --iterations"),
+        ([KARATE, "--no-keep-missing"], "need --init"),
+        ([KARATE, "--freeze"], "need --init"),
         ([KARATE, "--order", 1], "--model line"),
         ([KARATE, "--model", "word2vec", "--directed"], "--directed"),
         ([KARATE, "--column", "x"], "--column"),
@@ -108,7 +123,8 @@ def test_smooth_and_init():
         ([KARATE, "--negative", 0], "negative"),
         ([KARATE, "--edge-samples", "many"], "--edge-samples"),
         ([KARATE, "--learning-rate", 100], "learning_rate"),
-        ([KARATE, "--dim", 10**12], "memory"),
+        ([KARATE, "--model", "deepwalk", "--dim", 10**12], "memory"),
+        ([KARATE, "--dim", 2000], "--model deepwalk"),
         ([KARATE, "--model", "word2vec", "--smooth"], "--smooth"),
     ],
 )
