@@ -29,6 +29,10 @@ def _count(text: str) -> int | float:
     return int(text) if text.lstrip("+-").replace("_", "").isdecimal() else float(text)
 
 
+def _or_auto(kind: type, metavar: str) -> dict[str, Any]:
+    return {"type": lambda text: text if text == "auto" else kind(text), "metavar": f"{metavar}|auto"}
+
+
 def _metapaths(_context: click.Context, _flag: click.Parameter, texts: tuple[str, ...]) -> list[list[str]] | None:
     return [[name.strip() for name in text.split(",")] for text in texts] or None
 
@@ -54,8 +58,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "metapath2vec: a cycle, such as author,paper,author. Repeat the flag for more. [any type, evenly]",
     },
     "window": {"type": int, "help": "Largest distance between a pair's tokens. [10; quickwalk and word2vec 5]"},
-    "epochs": {"type": int, "help": "Passes over the walks or sequences. [1; word2vec 5]"},
-    "sample": {"type": float, "help": "Threshold for dropping frequent tokens. [0; word2vec 0.001]"},
+    "epochs": {**_or_auto(int, "N"), "help": "Passes over the walks or sequences. [1; word2vec auto]"},
+    "sample": {**_or_auto(float, "X"), "help": "Threshold for dropping frequent tokens. [0; word2vec auto]"},
     "iterations": {"type": int, "help": "quickwalk: hops before the last four. [6]"},
     "order": {"type": click.Choice([1, 2, "both"]), "help": "line: first order, second or both. [both]"},
     "edge_samples": {**_COUNT, "help": "line: edges drawn for each order. [by the graph's size]"},

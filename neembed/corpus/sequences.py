@@ -8,7 +8,7 @@ the chunk also carries the tokens just beyond it, as contexts only, so that no p
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import dask
 import dask.bag
@@ -20,7 +20,15 @@ from scipy.sparse import csr_array
 from neembed.corpus.base import Feed, Grid
 from neembed.corpus.threaded_bag import threaded_bag
 from neembed.corpus.tokens import TokenIndex, Vocabulary, count_vocabulary, encode_piece, pack_sequences
-from neembed.corpus.windows import Ragged, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.corpus.windows import (
+    Ragged,
+    WindowPairing,
+    choose_epochs,
+    choose_sample,
+    expected_pairs,
+    keep_chances,
+    window_bytes_per_pair,
+)
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
@@ -102,18 +110,26 @@ class SequenceCorpus:
     spreads_negatives = False
 
     def __init__(
-        self, encoded: Encoded, runtime: Runtime, epochs: int, window: int, sample: float, sequence_vectors: bool
+        self,
+        encoded: Encoded,
+        runtime: Runtime,
+        epochs: int | Literal["auto"],
+        window: int,
+        sample: float | Literal["auto"],
+        sequence_vectors: bool,
     ) -> None:
-        self._pieces, self._runtime, self._epochs, self._window = encoded.pieces, runtime, epochs, window
+        self._pieces, self._runtime, self._window = encoded.pieces, runtime, window
         measures = runtime.compute([dask.delayed(_measure)(piece, window) for piece in encoded.pieces])
         starts = np.cumsum([(0, 0, 0), *measures], axis=0)
         self._token_starts, self._sequence_starts = starts[:, 0], starts[:, 1]
         self._length, sequences, pairs = starts[-1].tolist()
 
+        self.sample = sample = choose_sample(encoded.vocabulary.counts) if sample == "auto" else sample
         chances = keep_chances(encoded.vocabulary.counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
         self.counts = self.context_counts = encoded.vocabulary.counts * chances
         kept = math.fsum(self.counts) / self._length
+        self.epochs = epochs = choose_epochs(encoded.vocabulary.counts, pairs * kept) if epochs == "auto" else epochs
         self._margin = window if not sample else math.ceil(2 * window / kept)  # windows skip the dropped tokens
         self.num_sequences = sequences if sequence_vectors else 0
         self.pairs = math.ceil((pairs + self._length * sequence_vectors) * kept * epochs)
@@ -146,7 +162,7 @@ class SequenceCorpus:
         per_epoch = -(-self._length // size)
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
-            turns = grid.part_of(per_epoch * self._epochs, episode)
+            turns = grid.part_of(per_epoch * self.epochs, episode)
             chunks = np.arange(turns.start, turns.stop)
             permute(chunks, per_epoch, stream_key(grid.seed, "chunks"))
             # In order of position, so that a piece is read once. A chunk comes twice if the episode spans two epochs.

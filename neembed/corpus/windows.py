@@ -1,5 +1,6 @@
 """Skip-gram's pairs: each token with those in a window around it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
@@ -18,6 +19,8 @@ from neembed.kernels.windows import count_pairs, encode_tokens, frame_windows, w
 
 MAX_WINDOW = 10**9
 _PARTS_PER_SLICE = 16  # for the threads
+_SAMPLES, _EPOCHS = (0.001, 0.01), (5, 100)  # the least are word2vec's, for text
+_PAIRS_PER_TOKEN = 2000  # groups show from about 500 on, and blur again beyond about 10,000
 _NO_WINDOWS = np.empty((0, 4), np.int32)
 
 
@@ -35,6 +38,23 @@ def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
         return np.ones(len(counts))
     rarity = sample * counts.sum() / np.maximum(counts, 1)
     return np.minimum(np.sqrt(rarity) + rarity, 1)
+
+
+def _commonest(counts: np.ndarray, share: float) -> np.ndarray:
+    """The counts, falling, of the fewest tokens that make up this share of a corpus."""
+    falling = np.sort(counts)[::-1]
+    sums = np.cumsum(falling)
+    return falling[: 1 + sums.searchsorted(share * sums[-1])]
+
+
+def choose_sample(counts: np.ndarray) -> float:
+    """Among few distinct tokens all have a large share, so only those beyond the typical one's count as frequent."""
+    return float(np.clip(_commonest(counts, 0.5)[-1] / counts.sum(), *_SAMPLES))
+
+
+def choose_epochs(counts: np.ndarray, pairs: float) -> int:
+    """Enough of these pairs for the vectors to grow from their start. The long tail of a text asks for none."""
+    return int(np.clip(math.ceil(_PAIRS_PER_TOKEN * len(_commonest(counts, 0.9)) / max(pairs, 1)), *_EPOCHS))
 
 
 def expected_pairs(lengths: np.ndarray, window: int) -> int:

@@ -111,6 +111,7 @@ class Model(Estimator):
             monitor = stack.enter_context(closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))))
             runtime = stack.enter_context(closing(choose_runtime(client, worker_addresses, threads)))
             saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
+            parameters |= saved.choices if saved else {}
             # Old vectors in actors would be lost with a worker, and the fit could not go on.
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))

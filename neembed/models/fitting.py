@@ -54,6 +54,7 @@ class TrainingData(NamedTuple):
     flaw: str | None = None  # a warning on the data, known before training
     note: str | None = None
     corpus_summary: dict[str, int] | None = None
+    chosen: dict[str, Any] | None = None  # the values of parameters that may be "auto"
     finish: Finish | None = None
     is_refined: bool = False
     score_pairs: PairScorer = cosines  # during training, for `validation`
@@ -121,6 +122,7 @@ class Fit:
         if self.checkpoint:
             old = self.refresh.fingerprint() if self.refresh else ""
             self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
+            self.checkpoint.choices |= data.chosen or {}
 
         auc = self.validation and self.validation.scorer(data.ids)
 
@@ -156,7 +158,8 @@ class Fit:
                 warn(useless)
             if not self.gather:
                 unless_handed_over.pop_all()
-        return Fitted(embeddings, history, {"corpus_summary_": summary} if summary else {})
+        attributes = {"corpus_summary": summary, **(data.chosen or {})} if summary else {}
+        return Fitted(embeddings, history, {f"{name}_": value for name, value in attributes.items()})
 
     def _train(
         self, data: TrainingData, start: WarmStart | None, measure: Callable[[list[Table]], Record], stack: ExitStack

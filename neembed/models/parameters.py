@@ -20,20 +20,16 @@ def _whole(least: int, most: int = 2**63 - 1) -> Callable[[str, Any], int]:
     return partial(checks.whole_number, least=least, most=most)
 
 
-def _number_or_auto(least: float, most: float) -> Callable[[str, Any], Any]:
-    def check(name: str, value: Any) -> Any:
-        is_auto = isinstance(value, str) and value == "auto"
-        return value if is_auto else checks.number(f'{name}, unless it is "auto",', value, least, most)
-
-    return check
+def _number(least: float, most: float) -> Callable[[str, Any], float]:
+    return partial(checks.number, least=least, most=most)
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "dim": _whole(1),
     "loss": partial(checks.choice, choices=("ns", "hs", "both")),
     "negative": _whole(0, 10_000),
-    "ns_exponent": partial(checks.number, least=-10, most=10),
-    "learning_rate": partial(checks.number, least=1e-30, most=1e30),
+    "ns_exponent": _number(-10, 10),
+    "learning_rate": _number(1e-30, 1e30),
     "seed": _whole(0),
     "threads": _whole(1, 4096),
     "blocks": _whole(1, MAX_BLOCKS),
@@ -42,7 +38,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "walk_length": _whole(2, MAX_WALK_LENGTH),
     "window": _whole(1, MAX_WINDOW),
     "epochs": _whole(1, 10**6),
-    "sample": partial(checks.number, least=0, most=1),
+    "sample": _number(0, 1),
     "iterations": _whole(0, MAX_ITERATIONS),
     "p": checked_bias,
     "q": checked_bias,
@@ -50,11 +46,12 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "order": partial(checks.choice, choices=(1, 2, "both")),
     "edge_samples": _whole(1, MAX_EDGE_SAMPLES),
     "min_count": _whole(0),
-    "popularity": _number_or_auto(-100, 100),
-    "blend": _number_or_auto(0, 1),
+    "popularity": _number(-100, 100),
+    "blend": _number(0, 1),
     "sequence_vectors": partial(checks.choice, choices=(True, False)),
 }
 _OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples", "metapaths"}
+_AUTOMATIC = {"epochs", "sample", "popularity", "blend"}
 
 OUR_NAMES = {
     **dict.fromkeys(["vector_size", "size", "dimensions", "embedding_dim", "n_components"], "dim"),
@@ -82,12 +79,17 @@ def advice_on_foreign(name: str, known: Collection[str]) -> str | None:
     return f"Use {OUR_NAMES[name]}." if OUR_NAMES.get(name) in known else _OUR_WAYS.get(name)
 
 
+def _checked_one(name: str, value: Any) -> Any:
+    if name in _AUTOMATIC and isinstance(value, str):
+        return value if value == "auto" else _CHECKS[name](f'{name}, unless it is "auto",', value)
+    return None if value is None and name in _OPTIONAL else _CHECKS[name](name, value)
+
+
 def checked(parameters: Parameters) -> Parameters:
     """The parameters as plain Python values."""
-    result: Parameters = {
-        name: None if value is None and name in _OPTIONAL else _CHECKS[name](name, value)
-        for name, value in parameters.items()
-    }
+    result: Parameters = {name: _checked_one(name, value) for name, value in parameters.items()}
+    if "num_walks" in result and "auto" in (result["epochs"], result["sample"]):
+        raise InputError('Only Word2Vec takes "auto" for epochs or sample. For walks, give a number or leave it out.')
     if result["negative"] == 0 and result["loss"] != "hs":
         raise InputError(f'negative=0 leaves loss="{result["loss"]}" with no negatives. Use 1 or more, or loss="hs".')
     if result.get("order", 2) != 2 and result["loss"] != "ns":

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import dask.bag
 import numpy as np
 
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
 from neembed.graph import Graph
 from neembed.graph.shards import ArcShards
@@ -19,26 +19,25 @@ from neembed.models.parameters import Parameters, settings_of
 from neembed.runtime import Runtime, ThreadRuntime
 from neembed.training.trainer import Stage
 
-_MIN_USUAL_SHARE = 0.25  # of the tokens, after subsampling: natural text keeps over half
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Word2Vec(Model):
     """Skip-gram (Mikolov et al. 2013). `fit` takes a Dask bag or any iterable of token lists, and reads it once.
 
     window: the largest distance between a pair's tokens. Each position draws its own radius, from 1 to this.
-    epochs: passes over the sequences.
-    sample: word2vec's threshold for dropping frequent tokens, or 0 to drop none.
+    epochs: passes over the sequences. "auto" takes 5, or up to 100 if there are few pairs for each token.
+    sample: word2vec's threshold for dropping frequent tokens, or 0 to drop none. "auto" takes 0.001, or up to 0.01
+        if there are few distinct tokens.
     min_count: rarer tokens are removed.
     sequence_vectors: also train a vector for each sequence, to predict its tokens, as `sequence_embedding_`.
 
-    `corpus_summary_` counts the sequences and tokens. The other parameters are common to all models: see
-    docs/models.md.
+    `epochs_` and `sample_` are the values used, and `corpus_summary_` counts the sequences and tokens. The other
+    parameters are common to all models: see docs/models.md.
     """
 
     window: int = 5
-    epochs: int = 5
-    sample: float = 1e-3
+    epochs: int | Literal["auto"] = "auto"
+    sample: float | Literal["auto"] = "auto"
     min_count: int = 1
     sequence_vectors: bool = False
 
@@ -96,11 +95,6 @@ def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -
         "tokens_kept": int(vocabulary.counts.sum()),
         "distinct_tokens_kept": int(np.count_nonzero(vocabulary.counts)),
     }
-    if (share := corpus.counts.sum() / summary["tokens_kept"]) < _MIN_USUAL_SHARE:
-        warn(
-            f"sample={parameters['sample']:g} drops {1 - share:.0%} of the tokens, because most count as frequent "
-            "among so few distinct ones. Setting sample to 0 keeps them all."
-        )
     after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
     return TrainingData(
         vocabulary.ids,
@@ -109,6 +103,7 @@ def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -
         why_no_pairs=f"no sequence has two tokens{after}. A line of text is split at white space only.",
         why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",
         links=ArcShards.of(corpus.sample_links()),
-        train_longer="Raise epochs" + ", or set sample to 0" * bool(parameters["sample"]) + ".",
+        train_longer="Raise epochs" + ", or set sample to 0" * bool(corpus.sample) + ".",
         corpus_summary=summary,
+        chosen={"epochs": corpus.epochs, "sample": corpus.sample},
     )

@@ -24,6 +24,7 @@ from neembed.version import __version__
 
 FORMAT_VERSION = 2
 _FLAGS = ("packed", "head_start")  # which version 1 may lack
+_OLD_DEFAULTS = {"epochs": 5, "sample": 0.001}  # Word2Vec's, before they were "auto"
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
@@ -49,6 +50,7 @@ class Checkpoint:
         self._folder, self._every, self._parameters = folder, every, parameters
         self._stages: dict[str, dict[str, Any]] = {}  # by the stage's number
         self._fingerprint: str | None = None
+        self.choices: dict[str, Any] = {}  # what the fit settled as it began, and keeps to in any release
         self._saved_at = time.monotonic()
         self.saves = 0
         folder.require_shared(lambda _name: [])  # a folder that can't be written should not cost an hour
@@ -57,7 +59,9 @@ class Checkpoint:
             if snapshots := list(filter(_SNAPSHOT.fullmatch, folder.names())):
                 raise InputError(f"{folder.shown} holds {snapshots[0]}, but its {_MANIFEST} is missing. {_WAY_OUT}")
         elif (manifest := self._parse_manifest(self._last_seen))["stages"]:
-            self._require_same_parameters(manifest["parameters"])
+            stored = _with_choices(manifest["parameters"], parameters)
+            self.choices = stored.pop("choices")
+            self._require_same_parameters(stored)
             self._stages, self._fingerprint = manifest["stages"], manifest["data"]
 
     def aside(self, name: str) -> "Checkpoint":
@@ -119,7 +123,11 @@ class Checkpoint:
         self._tidy()
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
-        content = {"parameters": self._parameters, "data": self._fingerprint, "stages": stages}
+        content = {
+            "parameters": self._parameters | {"choices": self.choices},
+            "data": self._fingerprint,
+            "stages": stages,
+        }
         versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()
@@ -167,6 +175,14 @@ class Checkpoint:
                 f"The checkpoint {self._folder.shown} was made with other parameters: {'; '.join(changes)}. "
                 "Give the same parameters, or another folder."
             )
+
+
+def _with_choices(stored: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """A fit that stored none had fixed defaults, and took a graph's arcs as they were given."""
+    if "choices" in stored:
+        return stored
+    fixed = {name: it for name, it in _OLD_DEFAULTS.items() if (stored.get(name), wanted.get(name)) == (it, "auto")}
+    return stored | dict.fromkeys(fixed, "auto") | {"choices": fixed | {"as_given": True}}
 
 
 def _hash(content: dict[str, Any]) -> str:

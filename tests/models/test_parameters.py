@@ -27,7 +27,7 @@ WALKS = {"num_walks": 10, "walk_length": 80, "window": 10, "epochs": 1, "sample"
         (ne.DeepWalk, WALKS),
         (ne.Node2Vec, {**WALKS, "p": 1, "q": 1}),
         (ne.LINE, {"order": "both", "edge_samples": None}),
-        (ne.Word2Vec, {"window": 5, "epochs": 5, "sample": 1e-3, "min_count": 1, "sequence_vectors": False}),
+        (ne.Word2Vec, {"window": 5, "epochs": "auto", "sample": "auto", "min_count": 1, "sequence_vectors": False}),
     ],
 )
 def test_defaults_and_scikit_learns_protocol(kind, own):

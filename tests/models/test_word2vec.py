@@ -137,6 +137,32 @@ def test_many_short_sequences_of_few_tokens_stay_stable():
     assert len(model.history_) <= 50
 
 
-def test_heavy_subsampling_is_pointed_out():
-    with pytest.warns(UserWarning, match="sample=0.001 drops 94% of the tokens"):  # sqrt(0.003) + 0.003 are kept
-        ne.Word2Vec(dim=4).fit([["a", "b", "c"] * 20] * 10)
+def baskets(items, groups, size, count=2000):
+    """Nine in ten of a basket's items are from one group. Item i is in group i % groups."""
+    random = np.random.default_rng(0)
+    own = random.integers(groups, size=(count, 1)) + groups * random.integers(items // groups, size=(count, size))
+    return np.where(random.random(own.shape) < 0.9, own, random.integers(items, size=own.shape)).tolist()
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(("items", "groups", "size"), [(60, 6, 3), (500, 10, 4), (500, 50, 3)])
+def test_the_defaults_find_the_groups_in_baskets(items, groups, size):
+    embedding = ne.Word2Vec().fit(baskets(items, groups, size)).embedding_
+    assert nearest_agree(embedding.vectors, embedding.ids % groups) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore:.*callback")
+def test_the_defaults_for_text_are_those_of_word2vec():
+    chances = 1 / np.arange(3, 5003)
+    text = np.random.default_rng(0).choice(5000, (2000, 200), p=chances / chances.sum())
+    model = ne.Word2Vec(dim=4).fit(text, callbacks=[lambda _: True])
+    assert (model.epochs_, model.sample_) == (5, pytest.approx(0.001, rel=0.5))
+
+
+def test_a_checkpoint_keeps_to_what_auto_chose(tmp_path, monkeypatch):
+    data, model = baskets(60, 6, 3), ne.Word2Vec(dim=8)
+    whole = ne.Word2Vec(dim=8).fit(data)
+    model.fit(data, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 20])
+    monkeypatch.setattr("neembed.corpus.windows._EPOCHS", (1, 1))
+    assert model.fit(data, checkpoint=tmp_path).epochs_ == whole.epochs_
+    assert model.embedding_.vectors.tobytes() == whole.embedding_.vectors.tobytes()
