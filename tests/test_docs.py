@@ -59,7 +59,7 @@ def test_the_examples_of_new_nodes():
 @pytest.mark.parametrize("page", ["docs/command-line.md", "docs/recommending.md"])
 def test_command_line_examples(page):
     commands = [shlex.split(line)[1:] for block in examples(page, "sh") for line in block.splitlines()]
-    assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0] * 4
+    assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0] * max(4, len(commands))
 
 
 def test_the_cluster_script(client):
