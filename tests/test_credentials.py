@@ -109,15 +109,15 @@ def test_the_command_line(ftp_server):
     (root / "edges.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a in range(9) for b in range(a)))
     (root / "empty.csv").touch()
     for status, command in [
-        (0, "embed ~/edges.csv -o ~/v.csv --dim 2 --num-walks 1 --episode-size 100000 --checkpoint ~/run"),
+        (0, "embed ~/edges.csv -o ~/v --dim 2 --num-walks 1 --episode-size 100000 --checkpoint ~/run"),
         (0, "walks ~/edges.csv -o ~/walks.txt"),
         (0, "info ~/edges.csv"),
         (0, "evaluate split ~/edges.csv --train ~/train.csv --held-out ~/held.csv"),
         (2, "evaluate split ~/edges.csv --train ~/train.txt --held-out ~/held.txt"),
-        (2, "evaluate labels ~/v.csv ~/empty.csv"),
+        (2, "evaluate labels ~/v ~/empty.csv"),
         (2, "embed ~/edges.csv -o ~/out --checkpoint ~/out/run"),
-        (2, "similar ~/v.csv nobody"),
-        (2, "plot ~/v.csv -o ~/picture.txt"),
+        (2, "similar ~/v nobody"),
+        (2, "plot ~/v -o ~/picture.txt"),
         (2, "info ~/edges.csv ~/more.csv"),
     ]:
         result = CliRunner().invoke(main, command.replace("~", url).split())

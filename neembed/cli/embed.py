@@ -2,7 +2,6 @@
 
 import re
 import time
-import warnings
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -55,6 +54,7 @@ class _Embed(click.Command):
 def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
     """Train a vector for each node of the graph INPUT, or with --model word2vec for each token of its lines."""
     from neembed.embedding import check_export
+    from neembed.embedding.exports import require_shared_place, to_parquet
     from neembed.embedding.refining import require_refinable
 
     began = time.perf_counter()
@@ -70,9 +70,6 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
     for place in outputs.values():
         check_export(place, overwrite=overwrite, storage_options=storage_options)
     check_fit_options(output, options)
-    if re.search(r"(?i)\.(csv|tsv|txt|json|npy|emb|vec|bin)$", output):
-        way_out = "For one file, end it in .parquet."
-        warnings.warn(f"{public_name(output)} will be a folder of Parquet parts. {way_out}", stacklevel=1)
     afterwards = [name for name in ("refine", "smooth") if options[name]]
     if afterwards and (options["model"] == "word2vec" or options["freeze"]):
         flag = flag_of(afterwards[0])
@@ -90,7 +87,6 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
             stack.enter_context(notes_shown())
         client = None
         if options["scheduler"]:
-            from neembed.embedding.exports import require_shared_place
             from neembed.runtime import connect
 
             client = stack.enter_context(connect(options["scheduler"]))
@@ -108,9 +104,9 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
         for method in afterwards:
             with closing(embeddings[0]) as before:
                 embeddings[0] = getattr(before, method)(data)
+        contents = [stack.enter_context(closing(embedding))._contents() for embedding in embeddings]
+        to_parquet(zip(outputs.values(), contents, strict=True), overwrite, storage_options)
         for embedding, place in zip(embeddings, outputs.values(), strict=True):
-            stack.callback(embedding.close)
-            embedding.to_parquet(place, overwrite=overwrite, storage_options=storage_options)
             if not quiet:
                 seconds, shown = time.perf_counter() - began, public_name(place)
                 click.echo(

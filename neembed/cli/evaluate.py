@@ -138,7 +138,7 @@ def split(
     from neembed.cli.csv_files import check_csv_ids, write_edges
     from neembed.evaluate import split_by_time, split_edges
     from neembed.graph.pairs import first_side_first
-    from neembed.io.outputs import check_output, whole_file
+    from neembed.io.outputs import Outputs, check_output
 
     if any(
         len({os.path.realpath(name) for name in (read, train, held_out)}) < 3 for read in input_paths(path, options)
@@ -146,8 +146,8 @@ def split(
         raise InputError("INPUT, --train and --held-out must be three different files.")
     for output in (train, held_out):
         if not output.lower().endswith(".csv"):
-            raise InputError(f"{output} would be a CSV file. Give it a name that ends in .csv.")
-        check_output(output, overwrite=overwrite)
+            raise InputError(f"{public_name(output)} would be a CSV file. Give it a name that ends in .csv.")
+        check_output(output, overwrite=overwrite, storage_options=options["storage_options"])
     if time is None:
         graph = load_graph(path, options)
         click.echo("\n".join(graph_notes(graph)), err=True)
@@ -160,9 +160,10 @@ def split(
         rows, directed = _rows(path, options), False
         is_position = time not in rows and time.isdecimal() and int(time) < rows.shape[1]
         earlier, later = split_by_time(rows, rows.columns[int(time)] if is_position else time, fraction)
-    with whole_file(train, overwrite=overwrite) as train_file, whole_file(held_out, overwrite=overwrite) as held_file:
-        write_edges(train_file, earlier, directed)
-        write_edges(held_file, later, directed)
+    with Outputs(overwrite=overwrite, storage_options=options["storage_options"]) as outputs:
+        for output, edges in ((train, earlier), (held_out, later)):
+            with outputs.file(output) as file:
+                write_edges(file, edges, directed)
     train, held_out = public_name(train), public_name(held_out)
     click.echo(f"Wrote {len(earlier):,} edges to {train}, and {len(later):,} to {held_out}.", err=True)
 

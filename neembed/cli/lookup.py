@@ -21,13 +21,13 @@ from neembed.cli.reading import storage_option
 def lookup(path: str, table_path: str, columns: list[str], output: str, overwrite: bool, **options: Any) -> None:
     """Write TABLE with more columns: NAME_0, NAME_1 and so on hold the vector of the id in the column NAME."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     from neembed.cli.tables import TableFile, read_table, require_columns
     from neembed.embedding import read_embedding
     from neembed.heads import NodeVectors
     from neembed.io.credentials import public_name
     from neembed.io.outputs import whole_file
+    from neembed.io.tables import write_table
 
     unknown, how = (
         options.pop("unknown"),
@@ -48,4 +48,4 @@ def lookup(path: str, table_path: str, columns: list[str], output: str, overwrit
         names = [*table.column_names, *step.get_feature_names_out()]
         if len(set(names)) < len(names):
             raise InputError(f"{public_name(table_path)} has columns with the vectors' names already. Rename those.")
-        pq.write_table(pa.table([*table.columns, *vectors.T], names), file)
+        write_table(file, iter([pa.table([*table.columns, *vectors.T], names)]))

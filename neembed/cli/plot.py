@@ -8,6 +8,7 @@ import click
 from neembed.base.errors import InputError
 from neembed.cli.evaluate import label_options, load_labels
 from neembed.cli.reading import format_option
+from neembed.io.credentials import public_name
 
 _KINDS = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -33,7 +34,7 @@ def plot(
 
     kind = os.path.splitext(output)[1][1:].lower()
     if kind not in _KINDS:
-        raise InputError(f"{output} does not name a kind of picture. End it in .png, .svg, .pdf or .jpg.")
+        raise InputError(f"{public_name(output)} does not name a kind of picture. End it in .png, .svg, .pdf or .jpg.")
     if labels is None and (given := [name for name, value in options.items() if value is not None]):
         raise InputError(f"--{given[0].replace('_', '-')} describes a file of labels. Name that with --labels.")
     check_output(output, overwrite=overwrite)

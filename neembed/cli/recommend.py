@@ -27,7 +27,7 @@ _SHARED = ("dim", "popularity", "blend", "ns_exponent", "seed", "threads", "bloc
 @graph_argument
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("-k", "--k", type=click.IntRange(min=1), default=10, show_default=True, metavar="N", help="List length.")
-@click.option("-o", "--output", metavar="OUTPUT", help="The table: .parquet, .csv, or else tab-separated. [printed]")
+@click.option("-o", "--output", metavar="OUTPUT", help="The table: .parquet, .csv or .tsv. [printed]")
 @click.option("--among", metavar="SIDE", help="List only the nodes of this side or type.")
 @click.option("--new-edges", metavar="FILE", help="Edges that training never saw, to serve new users.")
 @click.option("--include-known", is_flag=True, help="Also list the links that a node has already.")
@@ -45,7 +45,7 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
     For a table of users and items, pass --bipartite, and an ID as in user:42. Without IDs, it lists every node of the
     first column, or with --save alone, none. With --relation, all arguments are IDs.
     """
-    from neembed.cli.results import write_text, writing_results
+    from neembed.cli.results import results_writer, write_text
     from neembed.cli.saved import check_saving, read_ranker, save
     from neembed.embedding.requests import Requests
     from neembed.models import Recommender
@@ -63,11 +63,11 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         raise InputError(f"{flag_of(next(iter(training)))} is for training, and --load trains nothing. Leave one out.")
     if options["save"]:
         check_saving(options["save"], options["overwrite"], options["storage_options"])
+    write: Any = partial(write_text, sys.stdout.buffer, "\t")
+    if output:
+        write = results_writer(output, options["overwrite"], options["storage_options"])
 
     with ExitStack() as stack:
-        write: Any = partial(write_text, sys.stdout.buffer, "\t")
-        if output:
-            write = stack.enter_context(writing_results(output, options["overwrite"]))
         client = options["scheduler"] and stack.enter_context(connect(options["scheduler"]))
         graph = stack.enter_context(closing(_with_sides(load_graph(path, options, client), path, options, client)))
         if not quiet:
@@ -88,7 +88,7 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         for table in (ranker.queries_, ranker.candidates_):
             stack.callback(table.close)
         if options["save"]:
-            save(ranker, options["save"], options["storage_options"])
+            save(ranker, options["save"], options["overwrite"], options["storage_options"])
             if not quiet:
                 click.echo(f"Saved the recommender in {public_name(options['save'])}.", err=True)
         if ids or output or not options["save"]:

@@ -4,17 +4,16 @@ import csv
 import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from neembed.base.errors import InputError
 from neembed.io.credentials import public_name
-from neembed.io.outputs import compressed_file, whole_file
+from neembed.io.outputs import StorageOptions, check_output
+from neembed.io.suffixes import compressed_file, require_suffix
+from neembed.io.tables import write_table
 
 Batches = Iterator[pa.RecordBatch]
 
@@ -27,19 +26,19 @@ def require_ids(ids: Iterable[str], known: Any, path: str) -> None:
             raise InputError(f"The id {id!r} is not in {public_name(path)}. {hint}")
 
 
-@contextmanager
-def writing_results(output: str, overwrite: bool) -> Iterator[Callable[[Batches], None]]:
-    """Opens the file first, so that a bad path costs no search."""
-    is_parquet = output.lower().endswith(".parquet")
-    with (whole_file if is_parquet else compressed_file)(output, overwrite=overwrite) as file:
-        separator = "," if "csv" in output.lower().split(".")[-2:] else "\t"
-        yield partial(_write_parquet, file) if is_parquet else partial(write_text, file, separator)
+def results_writer(output: str, overwrite: bool, storage_options: StorageOptions = None) -> Callable[[Batches], None]:
+    """It checks at once, so that a bad path costs no search."""
+    suffix = require_suffix(output, "a table", ".parquet", ".csv", ".tsv", ".txt")
+    check_output(output, overwrite=overwrite, storage_options=storage_options)
 
+    def write(batches: Batches) -> None:
+        with compressed_file(output, overwrite=overwrite, storage_options=storage_options) as file:
+            if suffix == ".parquet":
+                write_table(file, batches)
+            else:
+                write_text(file, "," if suffix == ".csv" else "\t", batches)
 
-def _write_parquet(file: BinaryIO, batches: Batches) -> None:
-    with pq.ParquetWriter(file, (first := next(batches)).schema) as writer:
-        for batch in chain([first], batches):
-            writer.write_batch(batch)
+    return write
 
 
 def write_text(file: BinaryIO, separator: str, batches: Batches) -> None:

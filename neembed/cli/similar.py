@@ -1,7 +1,7 @@
 """`neembed similar`: the nearest neighbours of one node, or of all."""
 
 import sys
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import click
 
@@ -15,7 +15,7 @@ from neembed.cli.reading import format_option, load_graph
     "-k", "--k", type=click.IntRange(min=1), default=10, show_default=True, metavar="N", help="How many to list."
 )
 @click.option("--all", "everyone", is_flag=True, help="Write every node's neighbours to OUTPUT.")
-@click.option("-o", "--output", metavar="OUTPUT", help="The table for --all: .parquet, .csv, or else tab-separated.")
+@click.option("-o", "--output", metavar="OUTPUT", help="The table for --all: .parquet, .csv or .tsv.")
 @click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
 @click.option("--among", metavar="SIDE", help="List only the nodes of this side or type.")
 @click.option("--queries", metavar="EMBEDDING", help="Take the vectors to search for from this embedding.")
@@ -54,23 +54,23 @@ def similar(
         raise click.UsageError(
             "--all needs -o OUTPUT." if everyone else "-o goes with --all. One ID's list is printed."
         )
-    from neembed.cli.results import require_ids, write_lines, writing_results
+    from neembed.cli.results import require_ids, results_writer, write_lines
     from neembed.cli.saved import is_saved
     from neembed.embedding import read_embedding
 
     if format is None and "://" not in path and is_saved(path, None):
         raise click.UsageError(f"{path} holds a recommender. List its links with neembed recommend --load.")
-    with writing_results(output, overwrite) if output else nullcontext(None) as write:
-        embedding = read_embedding(path, format=format)
-        source = embedding if queries is None else read_embedding(queries, format=format)
-        require_ids(asked := [] if node is None else [node], source, queries or path)
-        graph = None if exclude is None else load_graph(exclude, {"bipartite": bipartite, "directed": directed})
-        batches = embedding._neighbor_batches(
-            asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate
-        )
-        with closing(batches):
-            if write:
-                write(batches)
-            else:
-                rows = (row for batch in batches for row in batch.to_pylist())
-                write_lines(sys.stdout.buffer, ((row["neighbor"], f"{row[metric]:.6f}") for row in rows), "\t")
+    write = results_writer(output, overwrite) if output else None
+    embedding = read_embedding(path, format=format)
+    source = embedding if queries is None else read_embedding(queries, format=format)
+    require_ids(asked := [] if node is None else [node], source, queries or path)
+    graph = None if exclude is None else load_graph(exclude, {"bipartite": bipartite, "directed": directed})
+    batches = embedding._neighbor_batches(
+        asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate
+    )
+    with closing(batches):
+        if write:
+            write(batches)
+        else:
+            rows = (row for batch in batches for row in batch.to_pylist())
+            write_lines(sys.stdout.buffer, ((row["neighbor"], f"{row[metric]:.6f}") for row in rows), "\t")

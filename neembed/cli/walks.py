@@ -23,12 +23,14 @@ _PARAMETERS = ("num_walks", "walk_length", "p", "q", "metapaths", "seed")
 def walks(path: str | None, output: str, overwrite: bool, quiet: bool, even_types: bool, **options: Any) -> None:
     """Write the random walks of the graph INPUT: a line of ids for each, or a row of Parquet's list column `walk`."""
     from neembed.corpus.walk_files import write_walks
-    from neembed.io.outputs import check_output, compressed_file
+    from neembed.io.outputs import check_output
+    from neembed.io.suffixes import compressed_file, require_suffix
 
     if even_types and options["metapaths"]:
         raise InputError("--even-types is for walks without --metapath. Leave one of them out.")
     parameters = given(options, _PARAMETERS) | ({"metapaths": "even"} if even_types else {})
     storage_options = options["storage_options"]
+    require_suffix(output, "walks, as lines of ids or as Parquet", ".txt", ".parquet")
     check_output(output, overwrite=overwrite, storage_options=storage_options)
     graph = load_graph(path, options)
     if not quiet:

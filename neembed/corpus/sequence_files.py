@@ -92,7 +92,7 @@ class _ParquetRows:
 
 def _parquet(source: Source, stream: io.BufferedReader) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(stream)
+        return pq.ParquetFile(stream, page_checksum_verification=True)
     except pa.ArrowInvalid as error:
         raise InputError(f"{source.name} is cut short or is not Parquet ({error}). Copy it again.") from None
 

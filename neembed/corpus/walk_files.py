@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from neembed.base.errors import InputError
 from neembed.corpus.walks import checked_walker
 from neembed.graph import Graph
+from neembed.io.suffixes import suffix_of
 from neembed.version import __version__
 
 FORMAT_VERSION = 1
@@ -19,7 +20,7 @@ FORMAT_VERSION = 1
 def write_walks(graph: Graph, file: BinaryIO, name: str, **parameters: Any) -> int:
     """Write Parquet or text, as `name` ends. Returns the number of walks."""
     walker, numbers = checked_walker(graph, **parameters)
-    is_parquet = name.lower().endswith(".parquet")
+    is_parquet = suffix_of(name) == ".parquet"
     ids = pa.array(graph.ids) if is_parquet else _spelled(graph)
     walks = (
         pa.LargeListArray.from_arrays(made.offsets, ids.take(made.tokens))
@@ -49,6 +50,6 @@ def _spelled(graph: Graph) -> pa.Array:
 def _write_parquet(walks: Iterable[pa.Array], id_type: pa.DataType, file: BinaryIO) -> None:
     header = json.dumps({"format_version": FORMAT_VERSION, "package_version": __version__})
     schema = pa.schema({"walk": pa.large_list(id_type)}, metadata={"neembed.walks": header})
-    with pq.ParquetWriter(file, schema) as writer:
+    with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
         for run in walks:
             writer.write_batch(pa.record_batch([run], schema))

@@ -176,10 +176,9 @@ class Embedding:
             batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate, are_kept=True)
             return pa.Table.from_batches(list(batches)).to_pandas()
         from neembed.embedding.neighbor_files import write_neighbors
-        from neembed.io.folders import Folder
 
         with closing(self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate)) as batches:
-            return write_neighbors(batches, self._table.group, Folder(output, storage_options), overwrite)
+            return write_neighbors(batches, self._table.group, output, overwrite, storage_options)
 
     def _neighbor_batches(
         self,
@@ -354,7 +353,7 @@ class Embedding:
 
     def to_parquet(self, path: FilePath, *, overwrite: bool = False, storage_options: StorageOptions = None) -> None:
         """Write one file if `path` ends in `.parquet`, or else a folder of parts. It may be an fsspec URL."""
-        exports.to_parquet(self._contents(), path, overwrite, storage_options)
+        exports.to_parquet([(path, self._contents())], overwrite, storage_options)
 
     def to_word2vec(
         self, path: FilePath, *, binary: bool = False, overwrite: bool = False, storage_options: StorageOptions = None

@@ -1,27 +1,29 @@
 """Write an embedding out, wherever its vectors are."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from neembed.embedding.parquet import group_rows, is_single_file, write_parquet
-from neembed.embedding.parts import Contents, check_folder, write_folder
+from neembed.embedding.parquet import group_rows, write_parquet
+from neembed.embedding.parts import LAYOUT, Contents, write_folder
 from neembed.embedding.rows import Rows
 from neembed.embedding.word2vec import write_word2vec
 from neembed.io.folders import Folder, sees
-from neembed.io.outputs import FilePath, StorageOptions, check_output, compressed_file, whole_file
+from neembed.io.outputs import FilePath, Outputs, StorageOptions, check_output
+from neembed.io.part_folders import check_folder
+from neembed.io.suffixes import compressed_file, is_parquet_file, require_suffix
 from neembed.runtime import choose_runtime
 
 
 def check_export(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
     """Raise `InputError` now, before a long job, if `to_parquet` would refuse this path after it."""
-    if is_single_file(path):
+    if is_parquet_file(path):
         check_output(path, overwrite=overwrite, storage_options=storage_options)
     else:
-        check_folder(Folder(path, storage_options), overwrite)
+        check_folder(Folder(path, storage_options), LAYOUT, overwrite)
 
 
 def require_shared_place(client: Any, path: FilePath, storage_options: StorageOptions) -> None:
@@ -37,17 +39,24 @@ def require_shared_place(client: Any, path: FilePath, storage_options: StorageOp
         folder.require_shared(lambda name: workers.map(sees, folder, name))
 
 
-def to_parquet(contents: Contents, path: FilePath, overwrite: bool, storage_options: StorageOptions) -> None:
-    if is_single_file(path):
-        with whole_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-            write_parquet(file, _runs(contents), contents.ids.type, contents.table.dim, contents.parameters)
-    else:
-        write_folder(contents, Folder(path, storage_options), overwrite)
+def to_parquet(exports: Iterable[tuple[FilePath, Contents]], overwrite: bool, storage_options: StorageOptions) -> None:
+    """Vectors that belong together are replaced together."""
+    with Outputs(overwrite=overwrite, storage_options=storage_options) as outputs:
+        for path, contents in exports:
+            if is_parquet_file(path):
+                with outputs.file(path) as file:
+                    write_parquet(file, _runs(contents), contents.ids.type, contents.table.dim, contents.parameters)
+            else:
+                write_folder(contents, outputs, path)
 
 
 def to_word2vec(
     contents: Contents, path: FilePath, binary: bool, overwrite: bool, storage_options: StorageOptions
 ) -> None:
+    if binary:
+        require_suffix(path, "word2vec's binary format", ".bin", ".vec", ".emb")
+    else:
+        require_suffix(path, "word2vec's text format (binary=False)", ".txt", ".vec", ".emb")
     with compressed_file(path, overwrite=overwrite, storage_options=storage_options) as file:
         ids = contents.ids.filter(contents.table.trained)
         write_word2vec(file, _runs(contents), ids, contents.table.dim, binary=binary)

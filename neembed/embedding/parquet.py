@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 
 from neembed.base.errors import InputError
 from neembed.embedding.rows import Rows, require_finite
-from neembed.io.outputs import FilePath
 from neembed.version import __version__
 
 FORMAT_VERSION = 1
@@ -18,10 +17,6 @@ _METADATA_KEY = b"neembed"
 _GROUP_FLOATS = 2**22  # 16 MB a row group, far below the 2^31 values that one Arrow list array can hold
 _GROUP_ROWS = 2**17  # the ids of a narrow embedding outweigh its vectors
 _MAX_BLOCKS = 1024
-
-
-def is_single_file(path: FilePath) -> bool:
-    return str(path).endswith(".parquet")
 
 
 def group_rows(dim: int) -> int:

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from fsspec.compression import compr
-from fsspec.utils import infer_compression
 
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.loading import open_file, open_folder
-from neembed.embedding.parquet import Header, is_single_file
+from neembed.embedding.parquet import Header
 from neembed.embedding.parts import block_members
 from neembed.embedding.rows import sorted_in_place
 from neembed.embedding.word2vec import read_word2vec_binary, read_word2vec_text
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
+from neembed.io.sources import Source, open_bytes
+from neembed.io.suffixes import suffix_of
 from neembed.runtime import Footprint, Runtime, choose_runtime
 from neembed.table import Table
 
@@ -37,7 +37,7 @@ def read_embedding(
 ) -> Embedding:
     """Read a file or folder from `Embedding.to_parquet`, or a file with `format="word2vec"` or `"word2vec-binary"`.
 
-    `path` may be an fsspec URL. A word2vec file may be compressed, if its name ends as in `.gz`.
+    `path` may be an fsspec URL. A word2vec file may be compressed.
     With `gather=False` the vectors go to actors on the workers of `client`, which is a Dask client, "auto" for the
     current one, or None. Without a client they come to this process.
     `unicode_errors` is for a word2vec id that is not UTF-8, and means what `errors` does in `bytes.decode`.
@@ -57,8 +57,6 @@ def read_embedding(
         raise InputError(f"{place.shown}: {error}") from error.__cause__
     except FileNotFoundError as error:
         raise InputError(f"{place.shown}: There is no such file or folder. Check the path.") from error
-    except IsADirectoryError as error:
-        raise InputError(f"{place.shown}: This is a folder. Give the path of one file, or no format.") from error
     except (MemoryError, WorkerLost):
         raise
     except Exception as error:  # each remote store and each decompressor has error classes of its own
@@ -75,7 +73,7 @@ def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
     if is_folder:
         stored = open_folder(place)
         return _filled(runtime, stored.ids, stored.header, stored.members, stored.fill)
-    if not is_single_file(place.root):
+    if suffix_of(place.root) != ".parquet":
         raise InputError(
             'The name does not end in .parquet. For a word2vec file, give the format (--format): "word2vec" or '
             '"word2vec-binary".'
@@ -92,13 +90,11 @@ def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
 
 
 def _read_word2vec(place: Folder, format: str, unicode_errors: str) -> Embedding:
-    decompressed = compr[infer_compression(place.root)]
-    with (
-        place.connect() as filesystem,
-        filesystem.open(place.root, "rb") as file,
-        decompressed(file, mode="rb") as stream,
-    ):
-        rows = sorted_in_place(_WORD2VEC_READERS[format](stream, unicode_errors))
+    with place.connect() as filesystem:
+        if filesystem.info(place.root)["type"] == "directory":
+            raise InputError("This is a folder. Give the path of one file, or no format.")
+        with open_bytes(Source(filesystem, place.root, "The file")) as opened:
+            rows = sorted_in_place(_WORD2VEC_READERS[format](opened.stream, unicode_errors))
     return Embedding(rows.ids, rows.vectors, trained=rows.trained)
 
 

@@ -6,6 +6,7 @@ import posixpath
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,7 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from neembed.base.errors import InputError
 from neembed.io.credentials import credentials_hidden, public_name
-from neembed.io.outputs import FilePath, StorageOptions, has_folders, locate, rename, staged
+from neembed.io.outputs import Draft, FilePath, Outputs, StorageOptions, has_folders, locate, rename
 
 FileRecord = dict[str, Any]  # a file's name, size and hash, as a manifest stores them
 
@@ -25,8 +26,9 @@ class Folder:
 
     def __init__(self, path: FilePath, storage_options: StorageOptions = None) -> None:
         filesystem, self.root = locate(path, storage_options)
-        self.shown, self._settings = public_name(path), (path, storage_options)
-        self._is_local = isinstance(filesystem, LocalFileSystem)
+        self.shown, self.settings = public_name(path), (path, storage_options)
+        self.is_local = isinstance(filesystem, LocalFileSystem)
+        self.like: str | None = None  # the name of a file whose permissions new files take
         kind: Any = type(filesystem)
         self._reopen = partial(kind, *filesystem.storage_args, **filesystem.storage_options)
         # An FTP connection cannot be kept: it serves one thread, and the server drops it when it is idle.
@@ -39,13 +41,15 @@ class Folder:
     @contextmanager
     def connect(self) -> Iterator[AbstractFileSystem]:
         """The file system, with no old listings, and with no credentials in its errors."""
-        with credentials_hidden(self._settings):
+        with credentials_hidden(self.settings):
             filesystem = self._kept or self._reopen()
             filesystem.invalidate_cache()
             yield filesystem
 
     def child(self, name: str) -> "Folder":
-        return Folder(posixpath.join(os.fspath(self._settings[0]), name), self._settings[1])
+        child = copy(self)
+        child.root, child.shown = self.path_of(name), posixpath.join(self.shown, name)
+        return child
 
     def path_of(self, name: str) -> str:
         return posixpath.join(self.root, name)
@@ -54,11 +58,6 @@ class Folder:
         with self.connect() as filesystem, suppress(FileNotFoundError):
             return sorted(posixpath.basename(path.rstrip("/")) for path in filesystem.ls(self.root, detail=False))
         return []
-
-    def visible_names(self) -> list[str]:
-        """Those that a reader of Parquet folders would take for parts."""
-        marker = posixpath.basename(self.root)  # an object store may list the folder itself
-        return [name for name in self.names() if not name.startswith((".", "_")) and name != marker]
 
     def has(self, name: str) -> bool:
         with self.connect() as filesystem:
@@ -69,29 +68,32 @@ class Folder:
             return filesystem.cat_file(self.path_of(name))
         return None
 
-    def write(self, name: str, content: bytes | memoryview, overwrite: bool = True) -> FileRecord:
+    def make(self, name: str = "") -> None:
+        """This folder, or one within it."""
+        with self.connect() as filesystem:
+            if has_folders(filesystem):  # on S3 this would create a bucket
+                filesystem.makedirs(self.path_of(name).rstrip("/"), exist_ok=True)
+
+    def write(self, name: str, content: bytes | memoryview) -> FileRecord:
         """The file appears whole, or the one before it stays."""
         with self.connect() as filesystem:
-            path = self.path_of(name)
-            if has_folders(filesystem):  # on S3 this would create a bucket
-                filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
-            if has_folders(filesystem) or not overwrite:
-                with staged(filesystem, path, posixpath.join(self.shown, name), overwrite) as file:
+            if has_folders(filesystem):
+                self.make(posixpath.dirname(name))
+                with self.create(name) as file:
                     file.write(content)
             else:
-                filesystem.pipe_file(path, bytes(content))
+                filesystem.pipe_file(self.path_of(name), bytes(content))
         return {"name": name, "bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
 
     @contextmanager
     def create(self, name: str) -> Iterator[BinaryIO]:
         """A file too large to build in memory. After an error, an object store may keep what was written."""
-        with self.connect() as filesystem:
-            path, shown = self.path_of(name), posixpath.join(self.shown, name)
+        with self.connect() as filesystem, Outputs(overwrite=True) as outputs:
+            draft = Draft(filesystem, self.path_of(name), posixpath.join(self.shown, name), overwrite=True)
+            like = self.like and self.path_of(self.like)
             with (
-                staged(filesystem, path, shown, True)
-                if has_folders(filesystem)
-                else filesystem.open(path, "wb") as file
-            ):
+                outputs.add(draft).writing(like) if has_folders(filesystem) else filesystem.open(draft.target, "wb")
+            ) as file:
                 yield file
 
     def rename(self, name: str, new_name: str) -> None:
@@ -100,7 +102,7 @@ class Folder:
 
     def missing_folders(self) -> list[Path]:
         """The local folders that the first write would create, innermost first."""
-        paths = [Path(self.root), *Path(self.root).parents] if self._is_local else []
+        paths = [Path(self.root), *Path(self.root).parents] if self.is_local else []
         return [path for path in paths if not os.path.lexists(path)]
 
     def read(self, receipt: FileRecord, way_out: str) -> bytes:

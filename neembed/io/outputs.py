@@ -1,4 +1,4 @@
-"""Output files that appear whole or not at all, on a local disk or at an fsspec URL."""
+"""Outputs that appear whole or not at all, on a local disk or at an fsspec URL."""
 
 import errno
 import os
@@ -6,16 +6,14 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from inspect import signature
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 from fsspec import AbstractFileSystem, available_protocols, get_filesystem_class, url_to_fs
-from fsspec.compression import compr
 from fsspec.core import split_protocol
 from fsspec.implementations.local import LocalFileSystem, make_path_posix
-from fsspec.utils import infer_compression
 
 from neembed.base.errors import InputError
 from neembed.io.credentials import credentials_hidden, public_name
@@ -52,78 +50,173 @@ def has_folders(filesystem: AbstractFileSystem) -> bool:
     return type(filesystem).mv is not AbstractFileSystem.mv
 
 
-def check_output(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
-    """Raise `InputError` now, before a long job, if `whole_file` would refuse this path after it."""
-    filesystem, target = _locate_output(path, storage_options)
-    with credentials_hidden(path, storage_options), writing_errors_explained(shown := public_name(path)):
-        _check_target(filesystem, target, shown, overwrite)
-        probe = _temporary_beside(target, filesystem)
-        filesystem.open(probe, "wb").close()
-        filesystem.rm_file(probe)
+class Draft:
+    """A file that waits for its name: under a hidden one, or on S3 as an open upload."""
+
+    def __init__(self, filesystem: AbstractFileSystem, target: str, shown: str, overwrite: bool) -> None:
+        self.filesystem, self.target, self.shown, self.overwrite = filesystem, target, shown, overwrite
+        self.is_upload, self._is_local = "s3" in filesystem.protocol, isinstance(filesystem, LocalFileSystem)
+        self._hidden, self._old = hidden_beside(target), hidden_beside(target)
+        self._file: Any = None
+        self.has_landed = False
+
+    @contextmanager
+    def writing(self, like: str | None = None) -> Iterator[BinaryIO]:
+        """It takes the permissions of the file that it replaces, or else of `like`."""
+        with writing_errors_explained(self.shown):
+            self._check()
+            if self.is_upload:
+                self._file = self.filesystem.open(self.target, "wb" if self.overwrite else "xb", autocommit=False)
+            elif self._is_local:  # fsspec's local file has no working fileno(), and its commit copies across disks
+                self._file = _create(self._hidden, next(filter(os.path.exists, (self.target, like or "")), None))
+            else:
+                self._file = self.filesystem.open(self._hidden, "wb")
+        try:
+            yield self._file
+            self._file.close()
+            if self._is_local:  # or a power cut just after the rename could leave neither the old file nor the new
+                with open(self._hidden, "ab") as file:
+                    os.fsync(file.fileno())
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                error.filename = error.filename or self.shown
+            raise
+
+    def prepare(self) -> None:
+        """The last step before any output of a job takes its name."""
+        if "ftp" in (old := self.filesystem).protocol:  # the server drops a connection that has been idle
+            self.filesystem = type(old)(*old.storage_args, **old.storage_options)
+        self._check()  # another job may have taken the name meanwhile
+
+    def land(self) -> None:
+        if self.overwrite or not self._land_if_free():
+            if self.is_upload:
+                self._file.mode = "wb"
+                self._file.commit()
+            else:
+                rename(self.filesystem, self._hidden, self.target)
+        self.has_landed = True
+
+    def withdraw(self) -> None:
+        if (self.overwrite or self.has_landed) and self.filesystem.exists(self.target):
+            self.filesystem.rm_file(self.target)
+        self.has_landed = False
+
+    def set_old_aside(self) -> None:
+        if self.overwrite and self.filesystem.exists(self.target):
+            rename(self.filesystem, self.target, self._old)
+
+    def put_old_back(self) -> None:
+        if self.filesystem.exists(self._old):
+            rename(self.filesystem, self._old, self.target)
+
+    def drop_old(self) -> None:
+        with suppress(Exception):  # there may be none
+            self.filesystem.rm_file(self._old)
+
+    def clear(self) -> None:
+        """Remove what is left over, whether or not it has landed. It can be called again."""
+        with suppress(Exception):
+            self._file.close()
+        with suppress(Exception):
+            if not self.is_upload:
+                self.filesystem.rm_file(self._hidden)
+            elif not self.has_landed:
+                self._file.discard()
+
+    def _land_if_free(self) -> bool:
+        """In one step, so that only one of two writers can. False where the store has no such step."""
+        try:
+            if self.is_upload:
+                self._file.commit()
+            elif self._is_local:
+                os.link(self._hidden, self.target)
+            return self.is_upload or self._is_local
+        except OSError as error:
+            self._check()
+            if error.errno not in _NO_EXCLUSIVE_WRITE:
+                raise
+            return False
+
+    def _check(self) -> None:
+        check_target(self.filesystem, self.target, self.shown, self.overwrite)
+
+
+class Outputs:
+    """What one job writes. Nothing takes its name unless the `with` block ends without an error.
+
+    Several names can't change in one step. So all the old files go before any new one comes, and a kill leaves one
+    missing, but never an old one beside a new one. After an error or Ctrl-C, the old ones are put back.
+    """
+
+    def __init__(self, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
+        self.overwrite, self.storage_options = overwrite, storage_options
+        self._drafts: list[Draft] = []
+        self._secrets: list[Any] = [storage_options]
+
+    def add(self, draft: Draft, secrets: Any = None) -> Draft:
+        """`secrets` are as for `credentials_hidden`."""
+        self._drafts.append(draft)
+        self._secrets.append(secrets)
+        return draft
+
+    @contextmanager
+    def file(self, path: FilePath) -> Iterator[BinaryIO]:
+        filesystem, target = _locate_output(path, self.storage_options)
+        if "ftp" in filesystem.protocol:  # which would refuse only once it is sent data
+            check_output(path, overwrite=self.overwrite, storage_options=self.storage_options)
+        draft = self.add(Draft(filesystem, target, public_name(path), self.overwrite), path)
+        with credentials_hidden(self._secrets), draft.writing() as file:
+            yield file
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure is None:
+                with credentials_hidden(self._secrets):
+                    self._land()
+                    while self._drafts:
+                        self._drafts[-1].clear()
+                        self._drafts.pop()
+        finally:
+            for draft in self._drafts:
+                with suppress(Exception):  # the first error is the one to report
+                    draft.clear()
+
+    def _land(self) -> None:
+        for draft in self._drafts:
+            draft.prepare()
+        if len(self._drafts) == 1:
+            return self._drafts[0].land()
+        with ExitStack() as undo:
+            for draft in self._drafts:
+                undo.callback(draft.put_old_back)
+                draft.set_old_aside()
+            for draft in self._drafts:
+                undo.callback(draft.withdraw)
+                draft.land()
+            undo.pop_all()
+        for draft in self._drafts:
+            draft.drop_old()
 
 
 @contextmanager
 def whole_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> Iterator[BinaryIO]:
-    """Yield a binary file that takes the name `path` only if the block ends without an error."""
+    """A job's only output."""
+    with Outputs(overwrite=overwrite, storage_options=storage_options) as outputs, outputs.file(path) as file:
+        yield file
+
+
+def check_output(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> None:
+    """Raise `InputError` now, before a long job, if `whole_file` would refuse this path after it."""
     filesystem, target = _locate_output(path, storage_options)
-    if has_folders(filesystem):  # FTP would refuse only once it is sent data
-        check_output(path, overwrite=overwrite, storage_options=storage_options)
-    with credentials_hidden(path, storage_options), staged(filesystem, target, public_name(path), overwrite) as file:
-        yield file
-
-
-@contextmanager
-def staged(filesystem: AbstractFileSystem, target: str, shown: str, overwrite: bool) -> Iterator[BinaryIO]:
-    """`whole_file` on a given file system. The file waits under a temporary name, or on S3 as an open upload."""
-    temporary = _temporary_beside(target, filesystem)
-    local, s3 = isinstance(filesystem, LocalFileSystem), "s3" in filesystem.protocol
-    file: Any = None
-    try:
-        with writing_errors_explained(shown):
-            _check_target(filesystem, target, shown, overwrite)
-            if s3:
-                file = filesystem.open(target, "wb" if overwrite else "xb", autocommit=False)
-            else:  # fsspec's local file has no working fileno(), and its deferred commit copies across disks
-                file = open(temporary, "xb") if local else filesystem.open(temporary, "wb")  # noqa: SIM115
-            if local and os.path.exists(target):
-                shutil.copymode(target, temporary)  # a private file stays private
-        yield file
-        file.close()
-        if local:
-            _flush_to_disk(temporary)
-        _check_target(filesystem, target, shown, overwrite)  # another job may have taken the name meanwhile
-        if not overwrite and (local or s3):  # these take a name only if it is free, in one step
-            try:
-                if s3:
-                    return file.commit()
-                os.link(temporary, target)
-                return Path(temporary).unlink(missing_ok=True)
-            except OSError as error:
-                _check_target(filesystem, target, shown, overwrite)
-                if error.errno not in _NO_EXCLUSIVE_WRITE:
-                    raise
-        if s3:
-            file.mode = "wb"
-            file.commit()
-        else:
-            rename(filesystem, temporary, target)
-    except BaseException as error:
-        with suppress(Exception):  # the first error is the one to report
-            file.close()
-        with suppress(Exception):
-            file.discard() if s3 else filesystem.rm_file(temporary)
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            error.filename = error.filename or shown
-        raise
-
-
-@contextmanager
-def compressed_file(path: FilePath, *, overwrite: bool, storage_options: StorageOptions = None) -> Iterator[BinaryIO]:
-    """`whole_file`, compressed if the name ends as in `.gz`."""
-    with whole_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-        compression = infer_compression(str(path))
-        with compr[compression](file, mode="wb") if compression else nullcontext(file) as stream:
-            yield stream
+    with credentials_hidden(path, storage_options), writing_errors_explained(shown := public_name(path)):
+        check_target(filesystem, target, shown, overwrite)
+        probe = hidden_beside(target)
+        filesystem.open(probe, "wb").close()
+        filesystem.rm_file(probe)
 
 
 def _locate_output(path: FilePath, storage_options: StorageOptions) -> tuple[AbstractFileSystem, str]:
@@ -131,20 +224,27 @@ def _locate_output(path: FilePath, storage_options: StorageOptions) -> tuple[Abs
     if os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"{public_name(path)} names a folder. Give the path of a file.")
     if isinstance(filesystem, LocalFileSystem):
-        target = os.path.realpath(target)  # write through a symbolic link, and keep the link
+        target = make_path_posix(os.path.realpath(target))  # write through a symbolic link, and keep the link
     return filesystem, target
 
 
-def _temporary_beside(target: str, filesystem: AbstractFileSystem) -> str:
-    """A name in the target's own folder, since only there is a rename atomic."""
-    name = f".neembed-{uuid.uuid4().hex}.tmp"
-    if isinstance(filesystem, LocalFileSystem):
-        return os.path.join(os.path.dirname(target), name)
+def hidden_beside(target: str) -> str:
+    """A name in the target's own folder, since only there is a rename atomic. No reader takes it for data."""
     folder, slash, _ = target.rpartition("/")
-    return folder + slash + name
+    return f"{folder}{slash}.neembed-{uuid.uuid4().hex}.tmp"
 
 
-def _check_target(filesystem: AbstractFileSystem, target: str, shown: str, overwrite: bool) -> None:
+def _create(path: str, like: str | None) -> BinaryIO:
+    """What was private stays private, even while it is written."""
+    file = open(path, "xb", opener=partial(os.open, mode=0o600 if like else 0o666))  # noqa: SIM115
+    if like:
+        with suppress(OSError, AttributeError):  # only a member may give a file to a group, and Windows has none
+            os.chown(path, -1, os.stat(like).st_gid)
+        shutil.copymode(like, path)
+    return file
+
+
+def check_target(filesystem: AbstractFileSystem, target: str, shown: str, overwrite: bool) -> None:
     local = isinstance(filesystem, LocalFileSystem)
     filesystem.invalidate_cache()
     try:
@@ -173,12 +273,6 @@ def rename(filesystem: AbstractFileSystem, temporary: str, target: str) -> None:
     else:  # an object store, where a copy appears whole; the generic mv() would take "run[1]" for a glob
         filesystem.cp_file(temporary, target)
         filesystem.rm_file(temporary)
-
-
-def _flush_to_disk(name: str) -> None:
-    """Without this, a power cut just after the rename could leave neither the old file nor the new."""
-    with open(name, "ab") as file:
-        os.fsync(file.fileno())
 
 
 @contextmanager

@@ -53,6 +53,7 @@ class Checkpoint:
         self.choices: dict[str, Any] = {}  # what the fit settled as it began, and keeps to in any release
         self._saved_at = time.monotonic()
         self.saves = 0
+        folder.like = _MANIFEST
         folder.require_shared(lambda _name: [])  # a folder that can't be written should not cost an hour
         self._last_seen = folder.content(_MANIFEST)
         if self._last_seen is None:

@@ -124,10 +124,10 @@ def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
         assert "needs a header" in run(f"evaluate split bare.csv --time 2 {flag} {files}", 2).stderr
 
 
-def test_a_saved_recommender_of_other_edges_is_noted():
+def test_a_saved_recommender_of_other_edges_is_refused():
     run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
     for name, reading in (("train", ""), ("clicks", "--bipartite")):
         run(f"recommend {name}.csv {reading} {QUICK} --popularity 1 --blend 0 --save {name}")
-        noted = run(f"evaluate ranking {name} train.csv held.csv").stderr
-        assert ("trained on other edges" in noted) == (name == "clicks")
+    run("evaluate ranking train train.csv held.csv")
+    assert "trained on other edges" in run("evaluate ranking clicks train.csv held.csv", 2).stderr
     assert "recommend --load" in run("similar train user:7", 2).stderr

@@ -128,12 +128,12 @@ def test_an_overwrite_clears_what_a_kill_left_and_nothing_else(folder):
 @pytest.mark.parametrize("export", [check_export, in_three_blocks(1).to_parquet], ids=["check", "export"])
 def test_a_place_that_is_taken_is_refused(folder, export):
     before = files(folder)
-    (folder.parent / "notes.txt").write_text("mine")
+    (folder.parent / "notes").write_text("mine")
     for path, overwrite, message in [
         (folder, False, "already exists.*overwrite=True"),
-        (folder.parent, True, "holds other files, such as notes.txt"),
-        (folder.parent / "notes.txt", True, "is a file"),
-        (folder.parent / "notes.txt" / "below", True, "Cannot write"),
+        (folder.parent, True, "holds other files, such as notes"),
+        (folder.parent / "notes", True, "is a file"),
+        (folder.parent / "notes" / "below", True, "Cannot write"),
         (next(folder.glob("part-*")), False, "already exists"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -186,8 +186,8 @@ def test_a_failed_overwrite_on_s3_leaves_the_old_export(monkeypatch, s3_options)
     in_three_blocks(0).to_parquet(url, storage_options=s3_options)
     before = bucket.find(url)
     store = s3fs.S3FileSystem(**s3_options)  # fsspec hands the same object to neembed
-    put = store.pipe_file
-    monkeypatch.setattr(store, "pipe_file", lambda path, data: 1 / 0 if path.endswith(".json") else put(path, data))
+    copy = store.cp_file
+    monkeypatch.setattr(store, "cp_file", lambda old, new: 1 / 0 if new.endswith(".json") else copy(old, new))
     with pytest.raises(ZeroDivisionError):
         in_three_blocks(1).to_parquet(url, overwrite=True, storage_options=s3_options)
     assert bucket.find(url) == before

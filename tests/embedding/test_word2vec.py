@@ -17,7 +17,7 @@ def read(path, binary):
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "vectors.txt"
+    return tmp_path / "vectors.vec"
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_text_is_read_as_people_save_it(path, text):
 )
 def test_bad_text_is_named_with_its_line(path, data, message):
     path.write_bytes(data)
-    with pytest.raises(InputError, match=rf"vectors\.txt: .*{message}"):
+    with pytest.raises(InputError, match=rf"vectors\.vec: .*{message}"):
         read(path, binary=False)
 
 
@@ -142,7 +142,7 @@ def test_a_bad_binary_file_is_named(path, data, message):
 
 def test_a_compressed_file_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "vectors.gz").write_bytes(gzip.compress(b"1 2\na 1 2\n")[:-6])
-    with pytest.raises(InputError, match=r"vectors\.gz: The file cannot be read"):
+    with pytest.raises(InputError, match=r"vectors\.gz: The file is cut short"):
         read(tmp_path / "vectors.gz", binary=False)
 
 
