@@ -153,7 +153,7 @@ def test_a_last_line_without_an_end(path):
 
 
 @both_formats
-@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz", ".zst", ".zip"])
 @pytest.mark.parametrize("ids", [[], ["a", "zoë"]])
 def test_a_file_that_is_cut_anywhere_is_refused(tmp_path, binary, suffix, ids):
     path, vectors = tmp_path / f"vectors.vec{suffix}", np.full((len(ids), 2 if ids else 12), 0.125)
