@@ -17,6 +17,7 @@ from neembed.cli import main
 
 MODEL, GRAPH = model_and_data("deepwalk")
 E = ne.Embedding(["a", "b"], [[0, 1], [1, 0]])
+ONE_TRY = {"config_kwargs": {"retries": {"total_max_attempts": 1}}}
 CALLS = {
     "read_graph": ne.read_graph,
     "read_sequences": ne.read_sequences,
@@ -73,6 +74,13 @@ def test_a_store_that_fails(call, web, closed, ftp_server, s3_options, caplog, m
             (f"ftp://ann:hun/ter2@{closed}/place", None),
             (f"http://ann:hunter2@{web}/place", None),
             (f"http://{web}/place?signature=hun/ter2", None),
+            (f"http://{web}/place?hunter2", None),
+            (f"http://{closed}/place?a=1&token=hun ter2", None),
+            (f"{ftp}/file/place?token=hunter2", None),
+            (f"file://{root}/file/place?token=hunter2", None),
+            (f"file://{root}/file/place?token=hun/ter2", None),
+            ("s3://no-such-bucket/place?token=hunter2", s3_options),
+            ("s3://bucket/place?token=hun+ter2", {**s3_options, "endpoint_url": f"http://{closed}", **ONE_TRY}),
             ("unheard-of://ann:hunter2@host/place", None),
             ("s3://ann:hunter2@bucket/place", s3_options),
             ("s3://bucket/place", {**s3_options, "token": "hun\nter2"}),
@@ -81,7 +89,7 @@ def test_a_store_that_fails(call, web, closed, ftp_server, s3_options, caplog, m
             text = failure(call, url, storage_options=options)
             assert_hidden(text)
             assert "/place" in text
-    assert_hidden(caplog.text)
+    assert_hidden("\n".join(line for line in caplog.text.splitlines() if "werkzeug" not in line))  # the server's own
 
 
 @pytest.mark.parametrize("call", [call for name, call in CALLS.items() if name != "file"])

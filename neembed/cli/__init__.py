@@ -52,13 +52,13 @@ class _Commands(click.Group):
         except InputError as error:
             raise _Failure(redacted(error, arguments)) from error
         except WorkerLost as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(redacted(error, arguments)) from error
         except MemoryError as error:
             raise _Failure(f"Out of memory. {error}".strip()) from error
         except OSError as error:
             _drop_unwritable_output()
             cause = error.strerror or str(error)
-            raise _Failure(f"{error.filename}: {cause}" if error.filename else cause) from error
+            raise _Failure(redacted(f"{error.filename}: {cause}" if error.filename else cause, arguments)) from error
 
 
 def _show_note(message: Warning | str, *_origin: Any, **_named_origin: Any) -> None:

@@ -6,7 +6,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from inspect import signature
 from typing import Any, BinaryIO, Self
@@ -73,7 +73,8 @@ class Draft:
                 self._file = self.filesystem.open(self._hidden, "wb")
         try:
             yield self._file
-            self._file.close()
+            with nullcontext() if self._is_local else writing_errors_explained(self.shown):
+                self._file.close()  # a store may hear of a small file only now
             if self._is_local:  # or a power cut just after the rename could leave neither the old file nor the new
                 with open(self._hidden, "ab") as file:
                     os.fsync(file.fileno())
