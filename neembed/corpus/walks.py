@@ -34,6 +34,7 @@ MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
 MAX_STEPS = 10**9  # of all the walks from one node
 _PART_TOKENS = 2**14, 2**19  # the least and the most
+_PROBE_LENGTH, _FEW_VISITS, _MAX_STARVED_SHARE = 40, 2, 0.05
 
 
 def checked_bias(name: str, value: Any) -> float:
@@ -140,7 +141,7 @@ def random_walks(
 
     A step follows an arc by its weight. After a step t -> v, that weight is multiplied by 1/p for the arc back to t,
     and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
-    and `Node2Vec` train on, given the same parameters.
+    and `Node2Vec` train on, given the same parameters, unless those have to lighten self loops or ignore direction.
 
     They ignore types unless `metapaths` is given: a list of cycles of types, or `"even"` for an even pick among the
     neighbours' types. Then they are the walks of `MetaPath2Vec`.
@@ -186,6 +187,29 @@ def _count_walks(
     return counts.astype(np.min_scalar_type(counts.max())), counts > alone, pairs
 
 
+def _count_visits(
+    arcs: ArcShards, walker: Walker, walks: int, window: int, threads: int | None
+) -> tuple[np.ndarray, int]:
+    """How often the first walks visit each node, and the pairs that they hold."""
+    counts, is_paired = np.zeros(arcs.num_nodes, np.int64), np.zeros(arcs.num_nodes, np.bool_)
+    pairs, shards = 0, len(arcs.group.workers)
+    shares = [slice_of(walks, shard, shards) for shard in range(shards)]
+    for own in arcs.results(_count_walks, walker, window, threads, each=shares):
+        np.add(counts, own[0], out=counts, casting="unsafe")
+        is_paired, pairs = is_paired | own[1], pairs + own[2]
+    # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
+    return counts * is_paired, pairs
+
+
+def direction_starves(arcs: ArcShards, threads: int | None) -> bool:
+    """Whether walks along the arcs leave many nodes with few pairs, as they end early or are caught in a few cycles."""
+    with arcs.scope() as own:
+        visits, _ = _count_visits(own, Walker(own, _PROBE_LENGTH, 1, 1, seed=0), own.num_nodes, 1, threads)
+    everyone = np.ones(arcs.num_nodes, np.bool_)
+    is_linked = arcs.ends_between(everyone, everyone).any(axis=0)
+    return bool(np.mean(visits[is_linked] <= _FEW_VISITS) > _MAX_STARVED_SHARE)
+
+
 class WalkCorpus:
     """`num_walks` walks from each start, the same ones in every epoch. They are made anew, never stored."""
 
@@ -207,7 +231,7 @@ class WalkCorpus:
         self.max_episodes = self._walks_per_epoch * epochs
 
         passes = min(num_walks, -(-walker.num_nodes // walker.num_starts))  # a metapath may have few starts
-        counts, pairs = self._count(passes * walker.num_starts, threads)
+        counts, pairs = _count_visits(arcs, walker, passes * walker.num_starts, window, threads)
         chances = keep_chances(counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
         self.counts = self.context_counts = counts * chances
@@ -215,17 +239,6 @@ class WalkCorpus:
         self.tokens = max(int(counts.sum()) // passes, walker.num_starts) * num_walks * epochs
         self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
         self.broadcast_bytes = sys.getsizeof(walker)
-
-    def _count(self, walks: int, threads: int | None) -> tuple[np.ndarray, int]:
-        """How often the first walks visit each node, and the pairs that they hold."""
-        counts, is_paired = np.zeros(self._arcs.num_nodes, np.int64), np.zeros(self._arcs.num_nodes, np.bool_)
-        pairs, shards = 0, len(self._arcs.group.workers)
-        shares = [slice_of(walks, shard, shards) for shard in range(shards)]
-        for own in self._arcs.results(_count_walks, self._walker, self._window, threads, each=shares):
-            np.add(counts, own[0], out=counts, casting="unsafe")
-            is_paired, pairs = is_paired | own[1], pairs + own[2]
-        # A node seen only as its own one-node walk is in no pair, so drawing it as a negative would teach nothing.
-        return counts * is_paired, pairs
 
     def rounds(self, episodes: int) -> int:
         return 1

@@ -250,10 +250,10 @@ class Embedding:
         The mean follows the edges' weights and ignores their direction. Untrained nodes take no part. The result is
         in a new space, and lives where this embedding does.
         """
-        from neembed.embedding.smoothing import smoothed
+        from neembed.embedding.smoothing import MAX_STEPS, smoothed
         from neembed.graph import require_graph
 
-        steps = checks.whole_number("steps", steps, 0)
+        steps = checks.whole_number("steps", steps, 0, MAX_STEPS)
         result = self._propagated(
             smoothed(self._table, self._index.lookup, require_graph(graph, "smooth"), steps), graph
         )

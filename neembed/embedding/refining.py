@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.smoothing import propagator_of, undirected
 from neembed.graph import Graph
@@ -32,9 +32,7 @@ def require_refinable(dim: int) -> None:
         raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
 
 
-def refined(
-    table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None, *, warns: bool = True
-) -> Table:
+def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
     if features is not None:
@@ -72,8 +70,6 @@ def refined(
             centres[number], side_by_side[:, number] = directions(hop, sample)
         mean, variances, axes, rank = principal_components(side_by_side.reshape(len(sample), -1), dim, threads)
         axes[:, rank:] = 0
-        if warns and not rank:
-            warn("refine found no difference between the nodes' neighbourhoods, so all their vectors are zero.")
         first, second, third, fourth = _projections(list(centres), mean, axes * softening(variances))
 
         apply_projection(fourth, result, result)
@@ -81,11 +77,13 @@ def refined(
         apply_projection(first, other, result)
         propagator.mean_of_neighbours(other, one)  # the second hop again, since the fourth took its place
         apply_projection(second, one, result)
+        if not rank:  # all neighbourhoods are alike, as with two nodes, so hops add nothing to the given vectors
+            result.group.map(_keep, table.group.colocated(), True)
         if features is not None:
             one.close()
             other.close()
             mix_features(result, propagator, features, feature_rows, sample)
-        result.group.map(_keep_untrained, table.group.colocated())
+        result.group.map(_keep, table.group.colocated(), False)
         unless_done.pop_all()
     return result
 
@@ -135,6 +133,7 @@ def _projections(centres: list[np.ndarray], mean: np.ndarray, matrix: np.ndarray
     return list(map(Projection, centres, np.split(matrix, len(centres)), biases))
 
 
-def _keep_untrained(result: TableShard, source: TableShard) -> None:
-    untrained = ~source.block.trained
-    result.block.rows[untrained] = source.block.rows[untrained]
+def _keep(result: TableShard, source: TableShard, trained: bool) -> None:
+    """Copy the rows that are trained, or those that are not."""
+    kept = source.block.trained == trained
+    result.block.rows[kept] = source.block.rows[kept]

@@ -13,11 +13,14 @@ from neembed.graph.sorting import symmetrized
 from neembed.table import Table, TableShard
 from neembed.table.propagation import Propagator, column_means
 
+MAX_STEPS = 1000
+
 
 @contextmanager
 def undirected(graph: Graph) -> Iterator[ArcShards]:
+    """The arcs that hops take."""
     with graph.shards.scope() as arcs:
-        yield symmetrized(arcs) if graph.directed else arcs
+        yield (symmetrized(arcs) if graph.directed else arcs).with_light_loops()
 
 
 def propagator_of(table: Table, index: IdIndex, graph: Graph, arcs: ArcShards) -> Propagator:

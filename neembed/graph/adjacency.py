@@ -72,6 +72,15 @@ class Adjacency(NamedTuple):
     def without_loops(self) -> "Adjacency":
         return self.without(self.sources() == self.targets) if self.count_loops() else self
 
+    def with_light_loops(self) -> "Adjacency":
+        """No self loop weighs more than its node's other arcs together, if it has any."""
+        assert self.weights is not None
+        is_loop = (sources := self.sources()) == self.targets
+        others = np.bincount(sources, np.where(is_loop, 0, self.weights))[sources[is_loop]]
+        weights = self.weights.copy()
+        weights[is_loop] = np.minimum(weights[is_loop], np.where(others > 0, others, np.inf))
+        return self._replace(weights=weights)
+
     def matrix(self, values: np.ndarray | None = None) -> "csr_array":
         """A value for each arc. By default that is its weight, scaled so that no sum overflows."""
         from scipy.sparse import csr_array

@@ -150,6 +150,11 @@ class ArcShards:
         by_node = self.derive(function, *arguments, bytes_per_arc=bytes_per_arc, bytes_per_node=8)
         return self.adopt(ArcShards.in_group(by_node, any(by_node.group.map(_is_weighted))))
 
+    def with_light_loops(self) -> "ArcShards":
+        """As models and hops see the arcs. A heavy self loop would leave few steps for the edges that place a node."""
+        has_loops = self.weighted and any(self.group.map(Adjacency.count_loops))
+        return self.changed(Adjacency.with_light_loops, bytes_per_arc=8) if has_loops else self
+
     def replaced(self, function: Callable[..., Adjacency], *arguments: Any) -> "ArcShards":
         """`changed`, but it frees these and outlives them."""
         with closing(self):

@@ -1,4 +1,4 @@
-"""Warnings of useless vectors: walks that end at once or stay put, and the check at the end of every fit.
+"""The check at the end of every fit, for parameters that have given useless vectors.
 
 A clique's vectors are rightly all alike, and a dense random graph's rightly say little. So the check first finds, in a
 small sample, pairs that the data itself sets apart from the rest, and judges the vectors on those alone.
@@ -9,19 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from neembed.corpus.walks import Walker
-from neembed.corpus.windows import expected_pairs
 from neembed.graph.shards import ArcShards
-from neembed.models.parameters import Parameters
 from neembed.table import Table
 
 _MIN_EFFORT = 25  # pairs for each vector, times the rate, for it to grow from its start. Default LINE has over 50.
 _USUAL_RATES = 0.01, 0.25
-_WALK_TOKENS = 2**15
 _DRAWS = 96  # of three nodes each
 _MAX_ARCS = 2**14  # of the sample
 _MIN_PAIRS = 24
-_MAX_LOOP_SHARE = 0.95
 _MAX_COSINE = 0.98
 
 
@@ -33,41 +28,6 @@ class _Standard(NamedTuple):
 
 # A sound fit can miss faint structure too. So that counts only where too little training explains the miss.
 _AFTER_BRIEF_TRAINING, _AFTER_FULL_TRAINING = _Standard(0.2, 0.75, 0.9), _Standard(0.4, 0.6, 0.7)
-
-
-def dead_ends(walker: Walker, parameters: Parameters) -> str | None:
-    """A warning, if most walks end so soon that too few pairs are left."""
-    lengths = np.diff(walker.walk(range(min(walker.num_nodes, 1 + _WALK_TOKENS // walker.length))).offsets)
-    if not len(lengths := lengths[lengths > 1]):
-        return None
-    median = np.median(lengths).astype(np.int64)
-    effort = expected_pairs(median[np.newaxis], parameters["window"]) * parameters["learning_rate"]
-    needed = _MIN_EFFORT / (effort * parameters["epochs"])
-    if median > walker.length / 4 or parameters["num_walks"] >= needed:
-        return None
-    return (
-        f"Most walks meet a dead end within {median} of their {walker.length} nodes, which leaves too few pairs for "
-        "good vectors. Read the graph with directed=False or, if direction matters, raise num_walks to "
-        f"{np.ceil(needed):.0f}."
-    )
-
-
-def heavy_self_loops(arcs: ArcShards) -> str | None:
-    """A warning, if a typical node's step seldom leaves it."""
-    if not arcs.weighted:
-        return None
-    nodes, shares = np.unique(np.linspace(0, arcs.num_nodes - 1, _DRAWS).astype(np.int64)), []
-    bounds, all_targets, all_weights = arcs.by_node.rows_of(nodes)
-    for node, own in zip(nodes, map(slice, bounds[:-1], bounds[1:]), strict=True):
-        if all_weights is not None and len(targets := all_targets[own]) > 1:
-            weights = all_weights[own] / all_weights[own].max()
-            shares.append(weights[targets == node].sum() / weights.sum())
-    if not shares or (share := np.median(shares)) < _MAX_LOOP_SHARE:
-        return None
-    return (
-        f"Self loops have {share:.1%} of a typical node's weight, so training learns little of its other edges. "
-        "Leave out the rows whose source is their target."
-    )
 
 
 def check_vectors(

@@ -15,7 +15,7 @@ from neembed.base.progress import Monitor
 from neembed.corpus.base import Layout
 from neembed.embedding import Embedding
 from neembed.graph.shards import ArcShards
-from neembed.models.diagnostics import check_vectors, heavy_self_loops
+from neembed.models.diagnostics import check_vectors
 from neembed.models.refresh import Refresh
 from neembed.models.validation import PairScorer, Validation, cosines
 from neembed.runtime import Runtime
@@ -51,7 +51,6 @@ class TrainingData(NamedTuple):
     why_untrained: str
     links: ArcShards  # the graph, or which tokens follow each other in a sample of the corpus
     train_longer: str  # advice, as a sentence
-    flaw: str | None = None  # a warning on the data, known before training
     note: str | None = None
     corpus_summary: dict[str, int] | None = None
     chosen: dict[str, Any] | None = None  # the values of parameters that may be "auto"
@@ -111,14 +110,10 @@ class Fit:
             self.monitor.note(f"The corpus has {', '.join(counts)}.")
         if data.note:
             self.monitor.note(data.note)
-        start, flaws = None, [data.flaw]
-        if not data.corpus_summary and not data.stages[-1].settings.one_matrix:  # first order skips self loops
-            flaws.append(heavy_self_loops(data.links))
+        start = None
         if self.refresh:
             start, overlap = self.refresh.match(data.ids, data.in_data, None if data.corpus_summary else data.links)
             self.monitor.note(overlap)
-        for flaw in filter(None, flaws):
-            warn(flaw)
         if self.checkpoint:
             old = self.refresh.fingerprint() if self.refresh else ""
             self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
@@ -154,7 +149,7 @@ class Fit:
                 cause = "a callback stopped training early, or " * stopped + data.why_untrained
                 share = f"{untrained / len(data.ids):.1%} of the vectors ({untrained:,} of {len(data.ids):,})"
                 warn(f"{share} are untrained: {cause} `trained` marks the others.")
-            if not any(flaws) and (useless := _check(data, tables["token"], history, stopped)):
+            if useless := _check(data, tables["token"], history, stopped):
                 warn(useless)
             if not self.gather:
                 unless_handed_over.pop_all()
@@ -174,6 +169,10 @@ class Fit:
         dim = first.settings.width * first.of
         result_bytes = 4 * dim * sum(counts.values())
         states = [self.checkpoint.state_of(stage.number) if self.checkpoint else None for stage in stages]
+        if self.checkpoint and _is_weighed_otherwise(stages, states):
+            self.monitor.note("The checkpoint is from a release that weighed this data otherwise. Starting again.")
+            self.checkpoint.forget()
+            states = [None] * len(stages)
         has_head_start = states[0].spec.head_start if states[0] else bool(stages[0].head_start) and not start
         stages = [stage.started(has_head_start) for stage in stages]
         sizes = [size_of(it.corpus, it.settings, own and own.spec) for it, own in zip(stages, states, strict=True)]
@@ -198,8 +197,6 @@ class Fit:
             if state is None:
                 spec = choose_grid(stage.corpus, stage.settings, size)._replace(head_start=has_head_start)
                 state = TrainingState(spec, [], None)
-            elif len(state.history) < state.spec.episodes:
-                _check_counts(state.spec.counts, stage.corpus.counts)
             with closing(Trainer(stage, state, start, self.runtime, workers)) as trainer:
                 trainer.train(self.monitor, self.checkpoint, measure)
                 history += trainer.state.history
@@ -212,12 +209,12 @@ class Fit:
         return tables, layout, history
 
 
-def _check_counts(saved: np.ndarray, counts: np.ndarray) -> None:
-    if not np.allclose(saved / saved.max(), counts / counts.max(), rtol=1e-3, atol=1e-9):
-        warn(
-            "The checkpoint is from a release that weighed this data otherwise, so the vectors will be a mixture of "
-            "both ways. For the best ones, start again in another folder."
-        )
+def _is_weighed_otherwise(stages: list[Stage], states: list[TrainingState | None]) -> bool:
+    """Whether going on would mix two ways of drawing the pairs."""
+    if not states[0] or all(state and len(state.history) == state.spec.episodes for state in states):
+        return False
+    saved, counts = states[0].spec.counts, stages[0].corpus.counts
+    return not np.allclose(saved / saved.max(), counts / counts.max(), rtol=1e-3, atol=1e-9)
 
 
 def _check(data: TrainingData, table: Table, history: list[Record], stopped: bool) -> str | None:

@@ -61,7 +61,8 @@ class LINE(Model):
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph, more_ids) as given:
-                (arcs, roots), stages = flatten_weights(given.arcs, 1 in orders, slack), []
+                arcs = given.arcs if parameters.get("as_given") else given.arcs.with_light_loops()
+                (arcs, roots), stages = flatten_weights(arcs, 1 in orders, slack), []
                 is_large = graph.num_nodes >= 2**_SMALL_GRAPH_BITS
                 starts_ahead = is_large and arcs.num_arcs > sum(arcs.group.map(Adjacency.count_loops))
                 for number, order in enumerate(orders):
@@ -78,7 +79,7 @@ class LINE(Model):
                     stages,
                     why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
                     why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
-                    links=given.arcs,
+                    links=arcs,
                     train_longer="Raise edge_samples, or leave it at None.",
                     note=f"A few heavy edges would take most draws, {power}." if roots else None,
                 )

@@ -10,6 +10,7 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined, require_refinable
+from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
 from neembed.models.fitting import Finish, Prepare, Tables, TrainingData
 from neembed.models.parameters import Parameters
@@ -48,6 +49,9 @@ class QuickWalk(DeepWalk):
                 "one space, fit DeepWalk the first time, and then again with init."
             )
 
+    def _ignores_direction(self, arcs: ArcShards, threads: int | None) -> bool:
+        return False  # its hops do, so dead ends do no harm
+
     @contextmanager
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
@@ -68,14 +72,10 @@ class QuickWalk(DeepWalk):
                 with prepare_walks(runtime) as walks:
                     (stage,) = walks.stages
                     stage = stage._replace(settings=replace(stage.settings, short_episodes=False))
-                    # Hops ignore direction, so dead ends do no harm, and the result is judged without it.
+                    # The result is judged without direction, which hops ignore.
                     links = symmetrized(walks.links) if data.directed else walks.links
                     yield walks._replace(
-                        stages=[stage],
-                        finish=Finish(refine, self._PEAK_TABLES),
-                        is_refined=True,
-                        links=links,
-                        flaw=None,
+                        stages=[stage], finish=Finish(refine, self._PEAK_TABLES), is_refined=True, links=links
                     )
 
             yield prepare

@@ -157,7 +157,7 @@ class Recommender(DeepWalk):
                     partial(finish, seen=_Seen(rest, links, arcs)), self._PEAK_TABLES, _final_scores, results=5
                 )
                 walks = walk_data(given._replace(arcs=arcs), parameters, threads)
-                yield walks._replace(finish=last, score_pairs=in_training, flaw=None)
+                yield walks._replace(finish=last, score_pairs=in_training)
 
         return replace(fit, keep_context=True).run(prepare)
 

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neembed.corpus.walk_types import TypedSteps
-from neembed.corpus.walks import WalkCorpus, Walker, check_steps
+from neembed.corpus.walks import WalkCorpus, Walker, check_steps, direction_starves
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
 from neembed.models.base import Model
-from neembed.models.diagnostics import dead_ends
 from neembed.models.fitting import Prepare, TrainingData, place
 from neembed.models.graphs import GraphInput, graph_input, require_edges
 from neembed.models.parameters import Parameters, settings_of
@@ -28,6 +29,9 @@ class DeepWalk(Model):
     window: the largest distance between a pair's nodes. Each position draws its own radius, from 1 to this.
     epochs: passes over the same walks.
     sample: word2vec's threshold for dropping frequent nodes, or 0 to drop none.
+
+    Walks ignore direction if following it would seldom take them to many of the nodes. A self loop takes at most half
+    of the steps from a node that has other arcs.
 
     The other parameters are common to all models: see docs/models.md.
     """
@@ -50,9 +54,16 @@ class DeepWalk(Model):
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph, more_ids) as given:
                 self._refuse_before_walking(runtime, parameters, given.arcs.num_nodes)
-                yield self._walks(given, parameters, threads)
+                arcs, note = given.arcs if parameters.get("as_given") else given.arcs.with_light_loops(), None
+                if graph.directed and not parameters.get("as_given") and self._ignores_direction(arcs, threads):
+                    arcs = symmetrized(given.arcs).with_light_loops()
+                    note = "Walks along the arcs would seldom visit many of the nodes, so they ignore direction."
+                yield self._walks(given._replace(arcs=arcs), parameters, threads)._replace(note=note)
 
         return nullcontext(prepare)
+
+    def _ignores_direction(self, arcs: ArcShards, threads: int | None) -> bool:
+        return direction_starves(arcs, threads)
 
     def _refuse_before_walking(self, runtime: Runtime, parameters: Parameters, nodes: int) -> None:
         place(runtime, min_size(settings_of(parameters), nodes), 4 * parameters["dim"] * nodes * self._PEAK_TABLES)
@@ -64,7 +75,7 @@ class DeepWalk(Model):
 def walk_data(
     given: GraphInput, parameters: Parameters, threads: int | None, steps: TypedSteps | None = None
 ) -> TrainingData:
-    graph, settings, samples = given.graph, settings_of(parameters), bool(parameters["sample"])
+    settings, samples = settings_of(parameters), bool(parameters["sample"])
     bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
     options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
     walker = Walker(given.arcs, parameters["walk_length"], *bias, settings.seed, steps)
@@ -76,7 +87,6 @@ def walk_data(
         why_untrained=f"those nodes have no edge, or no walk reached them{', or sample dropped them' * samples}.",
         links=given.arcs.changed(steps.links) if steps else given.arcs,
         train_longer=f"Raise num_walks or walk_length{', or set sample to 0' * samples}.",
-        flaw=dead_ends(walker, parameters) if graph.directed else None,
     )
 
 

@@ -86,6 +86,10 @@ class Checkpoint:
         spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables, **flags)
         return TrainingState(spec, list(entry["history"]), arrays.get("top_tree"))
 
+    def forget(self) -> None:
+        """The next save replaces all that is stored."""
+        self._stages = {}
+
     def attach(self, stage: int, shards: ActorGroup[TrainingShard]) -> None:
         """Check that the shards can use the folder, and give them the stage's blocks if it has some."""
         self._folder.require_shared(lambda name: shards.map(sees, self._folder, name))

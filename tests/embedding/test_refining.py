@@ -96,10 +96,9 @@ def test_linked_nodes_of_a_bipartite_graph_stay_close(strays):
     assert np.mean(refined.similarity(users, items) > refined.similarity(users, np.roll(items, 5))) > 0.99
 
 
-def test_neighbourhoods_that_are_all_alike_get_a_warning():
-    with pytest.warns(UserWarning, match="no difference"):
-        refined = ne.Embedding([0, 1], np.eye(2)).refine(ne.Graph.from_edges([(0, 0), (0, 1), (1, 1)]))
-    assert not refined.vectors.any()
+def test_neighbourhoods_that_are_all_alike_leave_the_vectors_as_they_are():
+    refined = ne.Embedding([0, 1], np.eye(2)).refine(ne.Graph.from_edges([(0, 0), (0, 1), (1, 1)]))
+    assert refined.vectors.tolist() == [[1, 0], [0, 1]]
 
 
 def test_rows_outside_the_graph_take_no_room_for_a_hub():

@@ -56,3 +56,8 @@ def test_bad_arguments_are_named():
         embedding.smooth(graph, -1)
     with pytest.raises(InputError, match="takes a neembed Graph"):
         embedding.smooth([("a", "b")])
+
+
+def test_steps_that_would_never_end_are_refused():
+    with pytest.raises(InputError, match="steps must be a whole number from 0 to 1,000"):
+        Embedding([0, 1], np.eye(2)).smooth(Graph.from_edges([(0, 1)]), steps=10**12)

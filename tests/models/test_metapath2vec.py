@@ -107,7 +107,7 @@ def test_graphs_and_options_that_metapaths_cannot_go_with():
     with pytest.raises(ne.InputError, match="this graph has none"):
         ne.MetaPath2Vec().fit(ne.Graph.from_edges([(1, 2)]))
     with pytest.raises(ne.InputError, match="only the other way"):
-        ne.MetaPath2Vec(metapaths=[APA]).fit(ne.Graph.from_relations(library(), directed=True))
+        ne.random_walks(ne.Graph.from_relations(library(), directed=True), metapaths=[APA])
     with pytest.raises(ne.InputError, match="'a:b' also start as those of 'a'"):
         ne.MetaPath2Vec().fit(ne.Graph.from_edges(pd.DataFrame({"a": [1], "a:b": [1]}), bipartite=True))
     with pytest.raises(ne.InputError, match="no p or q"):
@@ -140,10 +140,13 @@ def test_even_one_node_that_no_metapath_reaches_is_named():
     assert e.ids[~e.trained].tolist() == ["paper:999", "venue:99"]
 
 
-def test_a_metapath_with_few_starts():
-    graph = ne.Graph.from_relations({("venue", "paper"): [(paper % 2, paper) for paper in range(98)]})
-    with pytest.warns(UserWarning, match="start from only 2 of the 100 nodes.*num_walks to 500"):
-        ne.MetaPath2Vec(metapaths=[["venue", "paper", "venue"]], dim=8).fit(graph)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_metapath_with_few_starts_gets_more_walks():
+    graph = ne.Graph.from_relations({("venue", "paper"): [(paper % 4, paper) for paper in range(400)]})
+    model = ne.MetaPath2Vec(metapaths=[["venue", "paper", "venue"]], dim=32)
+    papers = model.fit(graph).embedding_.select(side="paper")
+    assert papers.trained.all()
+    assert nearest_agree(papers.vectors, papers.ids % 4) == 1
 
 
 @pytest.mark.parametrize("metapaths", [None, (tuple(APVPA), APA)])

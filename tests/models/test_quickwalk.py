@@ -55,7 +55,7 @@ def test_its_result_can_stay_in_actors(client):
         assert there.pull(there.ids).tobytes() == model.fit(graph).embedding_.vectors.tobytes()
 
 
-@pytest.mark.parametrize("option", ["init", "freeze", "keep_missing", "keep_context"])
+@pytest.mark.parametrize("option", ["init", "freeze", "keep_context"])
 def test_it_refuses_what_needs_the_trained_space(option):
     value = ne.Embedding([0], np.ones((1, 128))) if option == "init" else True
     with pytest.raises(ne.InputError, match=f"QuickWalk takes no {option}.*DeepWalk"):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
-from samples import communities, nearest_agree, topics
+from samples import bits, communities, nearest_agree, topics
 from sklearn.preprocessing import normalize
 
 import neembed as ne
@@ -42,14 +43,35 @@ def mean_cosine(vectors):
     return np.mean(normalize(vectors) @ normalize(vectors).T)
 
 
-def test_walks_that_end_at_once():
-    arcs = [(a, b) if a % 2 else (b, a) for a, b in communities(degree=16) if (a + b) % 2]  # from odd to even
-    directed, model = ne.Graph.from_edges(arcs, directed=True), ne.DeepWalk(dim=32)
-    with pytest.warns(UserWarning, match="dead end within 2 of their 80 nodes.*directed=False") as caught:
-        assert agreement(model, directed) < 0.5
-    assert agreement(model, ne.Graph.from_edges(arcs)) > 0.85
-    advised = int(re.search(r"num_walks to (\d+)", str(caught[0].message))[1])
-    assert agreement(model.set_params(num_walks=advised), directed) > 0.85
+ODD_TO_EVEN = [(a, b) if a % 2 else (b, a) for a, b in communities(degree=16) if (a + b) % 2]
+
+
+@pytest.mark.parametrize("loops", [[], [(node, node) for node in range(0, 200, 2)]], ids=["dead-ends", "traps"])
+@pytest.mark.parametrize("model", [ne.DeepWalk(dim=32), ne.Node2Vec(dim=32, p=0.5, q=2)], ids=repr)
+def test_walks_ignore_a_direction_that_leads_nowhere(model, loops):
+    assert agreement(model, ne.Graph.from_edges(ODD_TO_EVEN + loops, directed=True)) > 0.85
+
+
+def test_typed_walks_ignore_a_direction_that_leads_nowhere():
+    graph = ne.Graph.from_relations({("odd", "even"): ODD_TO_EVEN}, directed=True)
+    embedding = ne.MetaPath2Vec(dim=32).fit(graph).embedding_
+    assert nearest_agree(embedding.vectors, [int(id.partition(":")[2]) // 50 for id in embedding]) > 0.85
+
+
+def test_walks_follow_a_direction_that_leads_everywhere():
+    """Round a one-way ring no walk comes back within its window, so a node is never its own context."""
+    ring = ne.Graph.from_edges([(node, (node + 1) % 30) for node in range(30)], directed=True)
+    model = ne.DeepWalk(dim=32, window=2, num_walks=50).fit(ring, keep_context=True)
+    scores = model.embedding_.vectors @ model.context_embedding_.vectors.T
+    assert scores.diagonal().max() < 0 < scores.diagonal(1).min()
+
+
+def test_lightened_loops_and_ignored_direction_have_the_same_bits_on_workers(client):
+    rows = [(*arc, 1.5) for arc in ODD_TO_EVEN] + [(node, node, 1000) for node in range(200)]
+    table, model = pd.DataFrame(rows, columns=["source", "target", "weight"]), ne.DeepWalk(dim=16, blocks=4, **SHORT)
+    expected = bits(model.fit(ne.Graph.from_edges(table, directed=True), client=None))
+    with closing(ne.Graph.from_edges(table, directed=True, gather=False, client=client)) as graph:
+        assert bits(model.fit(graph, client=client)) == expected
 
 
 @pytest.mark.parametrize(
@@ -145,11 +167,27 @@ def test_a_real_graph_gives_no_warning(real_data, name, recwarn):
     assert not [warning for warning in recwarn if "untrained" not in str(warning.message)]
 
 
-@pytest.mark.parametrize("model", [ne.QuickWalk(dim=16), ne.LINE(dim=16, edge_samples=10**5)], ids=repr)
-def test_self_loops_that_take_nearly_all_steps(model):
-    edges = [(*edge, 1) for edge in communities()]
-    with pytest.warns(UserWarning, match=r"Self loops have 99\.9% .* Leave out the rows"):
-        model.fit(ne.Graph.from_edges(edges + [(node, node, 10**4) for node in range(200)]))
+HEAVY_LOOPS = [(*edge, 1) for edge in EDGES] + [(node, node, 10**4) for node in range(200)]
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("model", [ne.QuickWalk(dim=32), ne.DeepWalk(dim=32), ne.LINE(dim=32)], ids=repr)
+def test_self_loops_with_nearly_all_the_weight_do_no_harm(model, directed):
+    assert agreement(model, ne.Graph.from_edges(HEAVY_LOOPS, directed=directed)) > agreement(model, GRAPH) - 0.05
+
+
+def test_in_a_hop_a_self_loop_weighs_at_most_as_the_other_edges_together():
+    graph = ne.Graph.from_edges([(0, 0, 100), (0, 1, 1), (0, 2, 3), (1, 1, 0.5), (3, 3, 9)])
+    hop = normalize([[4, 1, 3, 0], [1, 0.5, 0, 0], [3, 0, 0, 0], [0, 0, 0, 9]], "l1")
+    smoothed = ne.Embedding(range(4), np.eye(4)).smooth(graph, steps=1)
+    np.testing.assert_allclose(smoothed.vectors, (np.eye(4) + hop) / 2 - 1 / 4, atol=1e-6)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_quickwalk_on_two_nodes_gives_two_directions(seed, directed):
+    graph = ne.Graph.from_edges([("a", "b")], directed=directed)
+    assert np.linalg.matrix_rank(ne.QuickWalk(seed=seed).fit(graph).embedding_.vectors) == 2
 
 
 def test_noise_after_ample_training_at_a_usual_rate_points_to_the_data():
