@@ -1,6 +1,7 @@
 """Exports and checkpoints on FTP, on S3 and behind a cache."""
 
 import errno
+import json
 import os
 import shutil
 import uuid
@@ -9,9 +10,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 import s3fs
+from click.testing import CliRunner
 from samples import bits, model_and_data
 
 import neembed as ne
+from neembed.cli import main
+from neembed.io.folders import Folder
 
 
 def vectors(seed, count=20, dim=4):
@@ -77,6 +81,22 @@ def test_an_export_in_an_archive(tmp_path, name):
     vectors(0).to_parquet(tmp_path / "inside" / name)
     archive = shutil.make_archive(tmp_path / "archive", "zip", tmp_path / "inside")
     assert np.array_equal(ne.read_embedding(f"zip://{name}::{archive}").vectors, vectors(0).vectors)
+
+
+@pytest.mark.parametrize("store", ["ftp", "s3"])
+def test_two_files_are_replaced_together(store, ftp_server, s3_options, tmp_path):
+    url, options = ("s3://bucket/pair", s3_options) if store == "s3" else (f"{ftp_server[0]}/pair", {})
+    (edges := tmp_path / "edges.csv").write_text("".join(f"{a},{b}\n" for a in range(12) for b in range(a)))
+
+    def listed(flags):
+        arguments = ["recommend", str(edges), "1", "--include-known", "--storage-options", json.dumps(options)]
+        result = CliRunner().invoke(main, arguments + flags.split())
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    old, new = (listed(f"--dim {dim} --popularity 1 --blend 0 --save {url} --overwrite") for dim in (4, 8))
+    assert old != new == listed(f"--load {url}")
+    assert len(Folder(url, options).names()) == 2
 
 
 def test_workers_save_export_and_load_on_ftp(client, ftp_server):

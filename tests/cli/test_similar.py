@@ -101,10 +101,10 @@ def test_bad_input_exits_with_status_2(compass, arguments, message):
     assert sorted(os.listdir()) == ["compass.parquet", "compass.txt"]
 
 
-def test_a_warning_is_a_note_of_one_line():
+def test_an_untrained_node_has_no_neighbours():
     result = run("similar", "compass.parquet", "lost", "-k", "1")
-    assert result.stderr == "Note: The node 'lost' was never trained, so its neighbours mean nothing.\n"
-    assert (result.exit_code, result.stdout) == (0, "east\t1.000000\n")
+    assert "The node 'lost' was never trained" in result.stderr
+    assert (result.exit_code, result.stdout) == (2, "")
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,12 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import neembed as ne
+from neembed.cli import main
 
 STORED = Path(__file__).with_name("version_1")
 FOLDERS = STORED, STORED.with_name("version_2")
@@ -45,6 +48,24 @@ def test_an_export_opens(client, name, gather):
         assert e.pull(e.ids).tolist() == EXPECTED["deepwalk"]["vectors"]
         assert e.trained.all()
         assert "DeepWalk" in e._repr_html_()
+
+
+def test_neighbors_open_and_are_replaced_only_on_request(tmp_path):
+    folder, e = copy_of("neighbors", tmp_path), ne.Embedding(["east", "north", "northeast"], [[1, 0], [0, 2], [3, 4]])
+    assert pd.read_parquet(folder).equals(e.neighbors(k=1))
+    with pytest.raises(ne.InputError, match="already exists"):
+        e.neighbors(output=folder)
+    (part,) = folder.iterdir()
+    shutil.copy(part, part.with_name(f".{part.name}"))  # the draft that a kill could leave
+    e.neighbors(output=folder, overwrite=True)
+    assert pd.read_parquet(folder).equals(e.neighbors())
+    assert len(list(folder.iterdir())) == 1
+
+
+def test_a_saved_recommender_opens(tmp_path):
+    (edges := tmp_path / "edges.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b, _ in EDGES))
+    result = CliRunner().invoke(main, ["recommend", str(edges), "n0", "--load", str(FOLDERS[1] / "recommender")])
+    assert result.stdout.splitlines()[1:4] == ["n0\tn5\t1\t-1.485905", "n0\tn2\t2\t-1.486171", "n0\tn4\t3\t-1.657257"]
 
 
 def test_walks_open():
