@@ -71,8 +71,14 @@ class Folder:
     def make(self, name: str = "") -> None:
         """This folder, or one within it."""
         with self.connect() as filesystem:
-            if has_folders(filesystem):  # on S3 this would create a bucket
-                filesystem.makedirs(self.path_of(name).rstrip("/"), exist_ok=True)
+            path = self.path_of(name).rstrip("/")
+            try:
+                if has_folders(filesystem):  # on S3 this would create a bucket
+                    filesystem.makedirs(path, exist_ok=True)
+            except Exception:  # FTP looks first, so another program can come between
+                filesystem.invalidate_cache()
+                if not filesystem.isdir(path):
+                    raise
 
     def write(self, name: str, content: bytes | memoryview) -> FileRecord:
         """The file appears whole, or the one before it stays."""
