@@ -69,7 +69,7 @@ def test_an_index_that_would_not_fit_is_refused(monkeypatch, tmp_path):
 def test_an_error_frees_the_actors_of_an_operation(client, monkeypatch, tmp_path):
     ids, random = np.arange(60), np.random.default_rng(0)
     local = ne.Embedding(ids, random.standard_normal((60, 4)))
-    graph, features = ne.Graph.from_edges(np.c_[ids, np.roll(ids, 1)]), pd.DataFrame(local.vectors)
+    graph, features = ne.Graph.from_edges(np.c_[ids, np.roll(ids, 1)]), local.to_pandas()
     local.to_parquet(tmp_path / "e")
 
     def fail(*_):
