@@ -1,6 +1,6 @@
 """One fit: its stages in turn, again from the checkpoint if a worker is lost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ class TrainingData(NamedTuple):
     why_untrained: str
     links: ArcShards  # the graph, or which tokens follow each other in a sample of the corpus
     train_longer: str  # advice, as a sentence
-    note: str | None = None
+    notes: Sequence[str] = ()
     corpus_summary: dict[str, int] | None = None
     chosen: dict[str, Any] | None = None  # the values of parameters that may be "auto"
     finish: Finish | None = None
@@ -108,8 +108,8 @@ class Fit:
             shown = [name for name in summary if summary["tokens_kept"] < summary["tokens"] or "kept" not in name]
             counts = (f"{summary[name]:,} {name.replace('_', ' ')}" for name in shown)
             self.monitor.note(f"The corpus has {', '.join(counts)}.")
-        if data.note:
-            self.monitor.note(data.note)
+        for note in data.notes:
+            self.monitor.note(note)
         start = None
         if self.refresh:
             start, overlap = self.refresh.match(data.ids, data.in_data, None if data.corpus_summary else data.links)

@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
+from neembed.corpus.walks import direction_starves
 from neembed.graph import Graph, require_graph
 from neembed.graph.graph import with_nodes
 from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
+from neembed.models.parameters import Parameters
 
 
 class GraphInput(NamedTuple):
@@ -19,6 +22,21 @@ class GraphInput(NamedTuple):
     arcs: ArcShards
     ids: pa.Array
     in_data: np.ndarray
+    directed: bool
+
+    def to_train(self, parameters: Parameters, threads: int | None, keeps_direction: bool) -> "GraphInput":
+        """With light self loops, and without a direction that would leave many nodes with nothing to learn from."""
+        if parameters.get("as_given"):  # by a checkpoint that began so
+            return self
+        arcs = self.arcs.with_light_loops()
+        if self.directed and not keeps_direction and direction_starves(arcs, threads):
+            return self._replace(arcs=symmetrized(self.arcs).with_light_loops(), directed=False)
+        return self._replace(arcs=arcs)
+
+    def notes(self) -> list[str]:
+        return ["Walks along the arcs seldom visit many of the nodes, so direction is ignored."] * (
+            self.directed != self.graph.directed
+        )
 
 
 def require_edges(data: Any, model: str) -> Graph:
@@ -37,4 +55,4 @@ def graph_input(graph: Graph, more_ids: np.ndarray | None = None) -> Iterator[Gr
             graph = stack.enter_context(with_nodes(graph, missing))
             in_data = own.find(graph.ids) >= 0
         ids = pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64())
-        yield GraphInput(graph, stack.enter_context(graph.shards.scope()), ids, in_data)
+        yield GraphInput(graph, stack.enter_context(graph.shards.scope()), ids, in_data, graph.directed)

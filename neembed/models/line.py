@@ -37,7 +37,8 @@ class LINE(Model):
     """Trains on edges drawn by weight (Tang et al. 2015). `fit` takes a `Graph`.
 
     order: 1 puts linked nodes close, ignoring direction. 2 puts nodes with the same out-neighbours close. "both"
-        trains each at half of `dim` and joins them at unit length, first order first.
+        trains each at half of `dim` and joins them at unit length, first order first. It ignores direction where
+        `DeepWalk` would.
     edge_samples: edges drawn for each order, or None to choose by the graph's size.
 
     Weights so uneven that many nodes would hardly be drawn are flattened by square roots.
@@ -61,12 +62,12 @@ class LINE(Model):
         @contextmanager
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph, more_ids) as given:
-                arcs = given.arcs if parameters.get("as_given") else given.arcs.with_light_loops()
-                (arcs, roots), stages = flatten_weights(arcs, 1 in orders, slack), []
+                given = given.to_train(parameters, threads, keeps_direction=len(orders) == 1)
+                (arcs, roots), stages = flatten_weights(given.arcs, 1 in orders, slack), []
                 is_large = graph.num_nodes >= 2**_SMALL_GRAPH_BITS
                 starts_ahead = is_large and arcs.num_arcs > sum(arcs.group.map(Adjacency.count_loops))
                 for number, order in enumerate(orders):
-                    corpus = EdgeCorpus(arcs, graph.directed, draws, order == 1, given.arcs.fingerprint)
+                    corpus = EdgeCorpus(arcs, given.directed, draws, order == 1, given.arcs.fingerprint)
                     own = replace(settings, one_matrix=order == 1)
                     noise = partial(propagated_noise, graph, arcs, settings.width, (settings.seed, order))
                     peak = peak_bytes(graph.num_nodes, settings.width)
@@ -79,9 +80,9 @@ class LINE(Model):
                     stages,
                     why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
                     why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
-                    links=arcs,
+                    links=given.arcs,
                     train_longer="Raise edge_samples, or leave it at None.",
-                    note=f"A few heavy edges would take most draws, {power}." if roots else None,
+                    notes=given.notes() + [f"A few heavy edges would take most draws, {power}."] * bool(roots),
                 )
 
         return nullcontext(prepare)

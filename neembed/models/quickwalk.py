@@ -10,7 +10,6 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined, require_refinable
-from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
 from neembed.models.fitting import Finish, Prepare, Tables, TrainingData
 from neembed.models.parameters import Parameters
@@ -36,6 +35,7 @@ class QuickWalk(DeepWalk):
     iterations: int = 6
 
     _PEAK_TABLES = 4
+    _KEEPS_DIRECTION = True  # hops ignore it, so dead ends do no harm
 
     def _require_fit_options(self, given: list[str]) -> None:
         if "keep_context" in given:
@@ -48,9 +48,6 @@ class QuickWalk(DeepWalk):
                 f"QuickWalk takes no {given[0]}: it ends with refine, which makes a new space each time. To stay in "
                 "one space, fit DeepWalk the first time, and then again with init."
             )
-
-    def _ignores_direction(self, arcs: ArcShards, threads: int | None) -> bool:
-        return False  # its hops do, so dead ends do no harm
 
     @contextmanager
     def _open(

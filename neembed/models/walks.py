@@ -8,9 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neembed.corpus.walk_types import TypedSteps
-from neembed.corpus.walks import WalkCorpus, Walker, check_steps, direction_starves
-from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import symmetrized
+from neembed.corpus.walks import WalkCorpus, Walker, check_steps
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData, place
 from neembed.models.graphs import GraphInput, graph_input, require_edges
@@ -43,6 +41,7 @@ class DeepWalk(Model):
     sample: float = 0
 
     _PEAK_TABLES: ClassVar[int] = 2  # the most that it holds at once, of the model's width
+    _KEEPS_DIRECTION: ClassVar[bool] = False
 
     def _open(
         self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
@@ -54,16 +53,9 @@ class DeepWalk(Model):
         def prepare(runtime: Runtime) -> Iterator[TrainingData]:
             with graph_input(graph, more_ids) as given:
                 self._refuse_before_walking(runtime, parameters, given.arcs.num_nodes)
-                arcs, note = given.arcs if parameters.get("as_given") else given.arcs.with_light_loops(), None
-                if graph.directed and not parameters.get("as_given") and self._ignores_direction(arcs, threads):
-                    arcs = symmetrized(given.arcs).with_light_loops()
-                    note = "Walks along the arcs would seldom visit many of the nodes, so they ignore direction."
-                yield self._walks(given._replace(arcs=arcs), parameters, threads)._replace(note=note)
+                yield self._walks(given.to_train(parameters, threads, self._KEEPS_DIRECTION), parameters, threads)
 
         return nullcontext(prepare)
-
-    def _ignores_direction(self, arcs: ArcShards, threads: int | None) -> bool:
-        return direction_starves(arcs, threads)
 
     def _refuse_before_walking(self, runtime: Runtime, parameters: Parameters, nodes: int) -> None:
         place(runtime, min_size(settings_of(parameters), nodes), 4 * parameters["dim"] * nodes * self._PEAK_TABLES)
@@ -87,6 +79,7 @@ def walk_data(
         why_untrained=f"those nodes have no edge, or no walk reached them{', or sample dropped them' * samples}.",
         links=given.arcs.changed(steps.links) if steps else given.arcs,
         train_longer=f"Raise num_walks or walk_length{', or set sample to 0' * samples}.",
+        notes=given.notes(),
     )
 
 

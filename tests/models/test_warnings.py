@@ -47,9 +47,17 @@ ODD_TO_EVEN = [(a, b) if a % 2 else (b, a) for a, b in communities(degree=16) if
 
 
 @pytest.mark.parametrize("loops", [[], [(node, node) for node in range(0, 200, 2)]], ids=["dead-ends", "traps"])
-@pytest.mark.parametrize("model", [ne.DeepWalk(dim=32), ne.Node2Vec(dim=32, p=0.5, q=2)], ids=repr)
+@pytest.mark.parametrize("model", [ne.DeepWalk(dim=32), ne.Node2Vec(dim=32, p=0.5, q=2), ne.LINE(dim=32)], ids=repr)
 def test_walks_ignore_a_direction_that_leads_nowhere(model, loops):
     assert agreement(model, ne.Graph.from_edges(ODD_TO_EVEN + loops, directed=True)) > 0.85
+
+
+@pytest.mark.parametrize("model", [ne.DeepWalk(dim=32), ne.LINE(dim=32)], ids=repr)
+def test_directed_cora_gets_good_vectors(real_data, model):
+    folder = real_data / "graphs" / "cora"
+    labels = pd.read_csv(folder / "labels.tsv.gz", sep="\t", header=None, index_col=0)[1]
+    embedding = model.fit(ne.read_graph(folder / "edges.tsv.gz", directed=True)).embedding_
+    assert nearest_agree(embedding.vectors, labels[embedding.ids]) > 0.77
 
 
 def test_typed_walks_ignore_a_direction_that_leads_nowhere():
