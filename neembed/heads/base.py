@@ -45,7 +45,7 @@ class Head(Estimator):
         return training.HeadSettings(
             update=checks.choice("update", self.update, ("sum", "average", "async")),
             partitions=checks.whole_number("partitions", self.partitions, 1, 4096),
-            epochs=checks.whole_number("epochs", self.epochs, 1),
+            epochs=checks.whole_number("epochs", self.epochs, 1, 10**6),
             patience=None if self.patience is None else checks.whole_number("patience", self.patience, 1),
             **own,
         )

@@ -101,3 +101,8 @@ def test_other_missing_attributes():
         _ = ne.Word2Vec().wv
     with pytest.raises(AttributeError, match="has no attribute 'coef_'"):
         _ = ne.NodeRegressor(E, epochs=1).fit(E.ids, E.ids).coef_
+
+
+def test_epochs_that_would_never_end_are_refused():
+    with pytest.raises(ne.InputError, match="epochs must be a whole number from 1 to 1,000,000"):
+        ne.NodeClassifier(ne.Embedding(range(4), np.eye(4)), epochs=10**12).fit([0, 1, 2, 3], [0, 0, 1, 1])
