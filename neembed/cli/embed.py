@@ -56,6 +56,7 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
     from neembed.embedding import check_export
     from neembed.embedding.exports import require_shared_place, to_parquet
     from neembed.embedding.refining import require_refinable
+    from neembed.io.suffixes import is_parquet_file
 
     began = time.perf_counter()
     if options["init"] is None and given(options, ("freeze", "keep_missing")):
@@ -81,7 +82,7 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
             raise InputError("--refine makes a new space, so it can't go with --init. Leave one of them out.")
         require_refinable(model.dim)
 
-    gather = output.lower().endswith(".parquet")  # a folder is written by the workers
+    gather = is_parquet_file(output)  # a folder is written by the workers
     with ExitStack() as stack:
         if not quiet:
             stack.enter_context(notes_shown())

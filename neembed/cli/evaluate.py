@@ -139,13 +139,14 @@ def split(
     from neembed.evaluate import split_by_time, split_edges
     from neembed.graph.pairs import first_side_first
     from neembed.io.outputs import Outputs, check_output
+    from neembed.io.suffixes import suffix_of
 
     if any(
         len({os.path.realpath(name) for name in (read, train, held_out)}) < 3 for read in input_paths(path, options)
     ):
         raise InputError("INPUT, --train and --held-out must be three different files.")
     for output in (train, held_out):
-        if not output.lower().endswith(".csv"):
+        if suffix_of(output) != ".csv":
             raise InputError(f"{public_name(output)} would be a CSV file. Give it a name that ends in .csv.")
         check_output(output, overwrite=overwrite, storage_options=options["storage_options"])
     if time is None:

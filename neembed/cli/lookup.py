@@ -27,13 +27,14 @@ def lookup(path: str, table_path: str, columns: list[str], output: str, overwrit
     from neembed.heads import NodeVectors
     from neembed.io.credentials import public_name
     from neembed.io.outputs import whole_file
+    from neembed.io.suffixes import suffix_of
     from neembed.io.tables import write_table
 
     unknown, how = (
         options.pop("unknown"),
         TableFile(**{name: value for name, value in options.items() if name in TableFile._fields and value}),
     )
-    if not output.lower().endswith(".parquet"):
+    if suffix_of(output) != ".parquet":
         raise InputError("lookup writes Parquet, so OUTPUT must end in .parquet.")
     with whole_file(output, overwrite=overwrite, storage_options=how.storage_options) as file:
         table, _ = read_table(table_path, how)

@@ -1,6 +1,5 @@
 """`neembed plot`: a picture of an embedding."""
 
-import os
 from typing import Any
 
 import click
@@ -31,8 +30,9 @@ def plot(
     from neembed.embedding import read_embedding
     from neembed.evaluate import scatter
     from neembed.io.outputs import check_output, whole_file
+    from neembed.io.suffixes import suffix_of
 
-    kind = os.path.splitext(output)[1][1:].lower()
+    kind = suffix_of(output)[1:]
     if kind not in _KINDS:
         raise InputError(f"{public_name(output)} does not name a kind of picture. End it in .png, .svg, .pdf or .jpg.")
     if labels is None and (given := [name for name, value in options.items() if value is not None]):

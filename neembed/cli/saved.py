@@ -13,7 +13,7 @@ from neembed.graph import Graph
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import StorageOptions
-from neembed.io.suffixes import require_suffix
+from neembed.io.suffixes import require_suffix, suffix_of
 
 _FILES = "queries.parquet", "candidates.parquet"
 _ROWS_CHECKED = 4096
@@ -39,7 +39,7 @@ def save(ranker: Ranker, folder: str, overwrite: bool, storage_options: StorageO
 
 
 def is_saved(path: str, storage_options: StorageOptions) -> bool:
-    return not path.lower().endswith(".parquet") and Folder(path, storage_options).has(_FILES[0])
+    return suffix_of(path) != ".parquet" and Folder(path, storage_options).has(_FILES[0])
 
 
 def read_ranker(folder: str, graph: Graph, storage_options: StorageOptions, client: Any = None) -> Ranker:

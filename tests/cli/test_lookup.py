@@ -1,5 +1,6 @@
 """`neembed lookup`, and the columns that it and `--features` find in a table."""
 
+import io
 import shlex
 from pathlib import Path
 
@@ -62,3 +63,16 @@ def test_saved_row_numbers_are_no_feature():
     Path("t.csv").write_text(",Unnamed: 0,id,size\n0,0,7,1.5\n1,1,8,2.5\n")
     features = read_features("t.csv", TableFile(), E)
     assert (features.index.name, features.to_dict()) == ("id", {"size": {"7": 1.5, "8": 2.5}})
+
+
+def test_a_query_in_a_url_does_not_hide_the_suffix():
+    pd.DataFrame({"user": [7]}).to_csv("t.csv", index=False)
+    Path("g.csv").write_text("source,target\n" + "".join(f"{n},{(n + k) % 9}\n" for n in range(9) for k in (1, 2)))
+    here = Path.cwd().as_uri()
+    for command in (
+        f"lookup e.parquet t.csv --column user -o {here}/out.parquet?v=1",
+        f"evaluate split g.csv --train {here}/a.csv?v=1 --held-out {here}/b.csv?v=1",
+    ):
+        result = CliRunner().invoke(main, shlex.split(command))
+        assert result.exit_code == 0, result.output
+    assert pd.read_parquet(io.BytesIO(next(Path().glob("out.parquet*")).read_bytes()))["user_0"].tolist() == [1]
