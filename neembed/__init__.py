@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from neembed.embedding import Embedding, read_embedding
     from neembed.evaluate.history import plot_history
     from neembed.evaluate.scatter import plot
-    from neembed.graph import Graph
+    from neembed.graph import Graph, read_graph
     from neembed.heads import FeatureEncoder, NodeClassifier, NodeClusterer, NodeRegressor, NodeVectors
-    from neembed.io.graphs.read import read_graph
     from neembed.models import LINE, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Recommender, Word2Vec
 
 __all__ = [
@@ -52,8 +51,8 @@ _HOMES = {
     "embedding": ["Embedding", "read_embedding"],
     "evaluate.history": ["plot_history"],
     "evaluate.scatter": ["plot"],
+    "graph": ["Graph", "read_graph"],
     "heads": ["FeatureEncoder", "NodeClassifier", "NodeClusterer", "NodeRegressor", "NodeVectors"],
-    "io.graphs.read": ["Graph", "read_graph"],  # it lets Graph.from_relations take paths
     "models": ["LINE", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
 }
 

@@ -2,6 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Mapping
+
+Reading = tuple[str, Mapping[str, object]]  # the start of a sentence, and the options that it calls for
 
 
 class InputError(ValueError):
@@ -14,6 +17,11 @@ class WorkerLost(RuntimeError):
     def __init__(self, message: str, address: str | None = None, others: tuple[str, ...] = ()) -> None:
         super().__init__(message)
         self.address, self.others = address, others  # the others fell silent at about the same time
+
+
+def advice(*readings: Reading) -> str:
+    spelled = (", ".join(f"{name}={value!r}" for name, value in options.items()) for _, options in readings)
+    return " ".join(f"{reading[0]}, pass {options}." for reading, options in zip(readings, spelled, strict=True))
 
 
 def warn(message: str) -> None:

@@ -29,8 +29,6 @@ def as_ids(values: Any, *, what: str, id_type: str | None = None) -> pa.Array:
     """Turn any column of ids into int64 or large_string. `what` names the column in errors."""
     check_id_type(id_type)
     ids = _to_arrow(values, what)
-    if pa.types.is_dictionary(ids.type):
-        ids = ids.dictionary_decode()
     if len(ids) == 0:
         return pa.array([], pa.large_string() if id_type == "string" else pa.int64())
     if pa.types.is_floating(ids.type):
@@ -49,6 +47,31 @@ def as_ids(values: Any, *, what: str, id_type: str | None = None) -> pa.Array:
         problem = f"the id {spellings[position].as_py()!r} is not a plain 64-bit integer. Mend it, or drop id_type."
         raise BadValue(what, position, problem)
     return spellings
+
+
+def decoded(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """In one piece, with no dictionary and no string views, which few of Arrow's functions take."""
+    if isinstance(values, pa.ChunkedArray):
+        chunks = [decoded(chunk) for chunk in values.chunks or [pa.array([], values.type)]]
+        return pa.concat_arrays([it.cast(pa.large_string()) if it.type == pa.string() else it for it in chunks])
+    if pa.types.is_dictionary(values.type):
+        return decoded(values.dictionary).take(values.indices)
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
+
+
+def as_arrow(values: Any) -> pa.Array:
+    """Any column. Values of mixed types, and integers past 64 bits, become strings."""
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        try:
+            values = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            values = pa.array([None if value is None else str(value) for value in values], pa.large_string())
+    return decoded(values)
+
+
+def without_zeros(spellings: pa.Array) -> pa.Array:
+    """`2` for `2.0`. With more digits the float may have lost some, and 2.000 may be two thousand."""
+    return pc.replace_substring_regex(spellings, r"^(0|-?[1-9][0-9]{0,14})[.,]00?$", r"\1")
 
 
 def refuse_row_numbers(index: Any, what: str) -> None:
@@ -142,9 +165,7 @@ def _to_arrow(values: Any, what: str) -> pa.Array:
             values = pa.array(values)
         except (pa.ArrowException, OverflowError, UnicodeError):  # such as categories of mixed types
             return _from_objects(list(values), what)
-    if isinstance(values, pa.ChunkedArray):
-        return (values.cast(pa.large_string()) if values.type == pa.string() else values).combine_chunks()
-    return values
+    return decoded(values)
 
 
 def _from_objects(values: list[Any], what: str) -> pa.Array:
@@ -192,7 +213,7 @@ def _fits_int64(integers: pa.Array) -> bool:
 
 
 def _spellings(ids: pa.Array, what: str) -> pa.Array:
-    is_text = ids.type in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+    is_text = ids.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
     if not (is_text or pa.types.is_integer(ids.type) or (pa.types.is_decimal(ids.type) and ids.type.scale == 0)):
         raise InputError(f"{what} holds values of type {ids.type}, but ids are integers or strings. Convert them.")
     try:

@@ -22,3 +22,7 @@ def as_python(id: Any) -> Any:
 
 def first_ids(ids: Iterable[Any]) -> str:
     return ", ".join(repr(as_python(id)) for id in islice(ids, 3)) or "none"
+
+
+def counted(count: int | np.integer, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -177,11 +177,7 @@ def _table_flags(options: dict[str, Any]) -> dict[str, Any]:
 
 def _features(path: str, e: "Embedding", options: dict[str, Any], like: Any = None) -> Any:
     from neembed.cli.tables import TableFile, describe, read_features
-    from neembed.evaluate.label_files import refuse_saved_row_numbers
-    from neembed.io.credentials import public_name
 
     features = read_features(path, TableFile(**_table_flags(options)), e, like)
     click.echo(describe(features, path), err=True)
-    if hasattr(features, "index") and options["id_column"] != (column := features.index.name):
-        refuse_saved_row_numbers(column, features.index, public_name(path), f"--id-column {column!r}")
     return features

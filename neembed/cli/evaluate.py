@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from neembed.embedding import Embedding
 
 _FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
-_LIKE_A_VALUE = re.compile(r"\d[\d.:+TZ -]*")
 _LABEL_FLAGS: dict[str, dict[str, Any]] = {
     "--id-column": {"metavar": "COLUMN", "help": "Column of ids: a name, or a position from 0."},
     "--label-column": {"metavar": "COLUMN", "help": "Column of labels."},
@@ -51,9 +49,6 @@ label_options = stacked(*(click.option(flag, default=None, **settings) for flag,
 def load_labels(path: str, embedding: "Embedding", options: dict[str, Any]) -> "pd.Series":
     from neembed.evaluate.label_files import LabelFile, read_labels
 
-    def with_flags(message: str) -> str:
-        return re.sub(r"\b(id|label)_column=", r"--\1-column", as_flags(message))
-
     given = {name: value for name, value in options.items() if value is not None}
     for name in given.keys() & {"id_column", "label_column"}:
         if given[name].isdecimal():
@@ -61,8 +56,8 @@ def load_labels(path: str, embedding: "Embedding", options: dict[str, Any]) -> "
     try:
         labels, notes = read_labels(path, embedding, LabelFile(**given))
     except InputError as error:
-        raise InputError(with_flags(str(error))) from error
-    click.echo(with_flags("\n".join(notes)), err=True)
+        raise InputError(as_flags(str(error))) from error
+    click.echo("\n".join(map(as_flags, notes)), err=True)
     return labels
 
 
@@ -115,7 +110,6 @@ def labels(
 @click.option("--train", required=True, metavar="FILE", help="CSV file for the edges to train on.")
 @click.option("--held-out", required=True, metavar="FILE", help="CSV file for the edges to predict.")
 @click.option("--fraction", type=_FRACTION, default=0.1, show_default=True, metavar="X", help="Share to hold out.")
-@click.option("--time", metavar="COLUMN", help="Hold out the latest rows by this column, and not random edges.")
 @_seed_option
 @click.option("--overwrite", is_flag=True, help="Replace files that exist.")
 @reading_options
@@ -124,7 +118,6 @@ def split(
     train: str,
     held_out: str,
     fraction: float,
-    time: str | None,
     seed: int,
     overwrite: bool,
     **options: Any,
@@ -132,7 +125,7 @@ def split(
     """Split the edges of INPUT at random into two CSV files. No node loses its last edge.
 
     The files keep the graph's direction and weights, so other commands need no reading flags for them. With --time,
-    they keep the rows and columns of INPUT instead, and are read with the same flags.
+    the latest rows by that column are held out, and the files keep the columns of INPUT, and need its flags.
     """
     from neembed.base.ids import IdIndex
     from neembed.cli.csv_files import check_csv_ids, write_edges
@@ -149,7 +142,7 @@ def split(
         if suffix_of(output) != ".csv":
             raise InputError(f"{public_name(output)} would be a CSV file. Give it a name that ends in .csv.")
         check_output(output, overwrite=overwrite, storage_options=options["storage_options"])
-    if time is None:
+    if (time := options["time"]) in (None, "none", "auto"):
         graph = load_graph(path, options)
         click.echo("\n".join(graph_notes(graph)), err=True)
         check_csv_ids(graph)
@@ -160,7 +153,9 @@ def split(
     else:
         rows, directed = _rows(path, options), False
         is_position = time not in rows and time.isdecimal() and int(time) < rows.shape[1]
-        earlier, later = split_by_time(rows, rows.columns[int(time)] if is_position else time, fraction)
+        earlier, later = split_by_time(
+            rows, rows.columns[int(time)] if is_position else time, fraction, date_format=options["date_format"]
+        )
     with Outputs(overwrite=overwrite, storage_options=options["storage_options"]) as outputs:
         for output, edges in ((train, earlier), (held_out, later)):
             with outputs.file(output) as file:
@@ -171,6 +166,7 @@ def split(
 
 def _rows(path: str | None, options: dict[str, Any]) -> "pd.DataFrame":
     from neembed.cli.tables import TableFile, read_table
+    from neembed.schema.sample import Column
 
     if path is None or options["relation"]:
         raise InputError("--time splits one table, so it needs INPUT and takes no --relation.")
@@ -178,15 +174,13 @@ def _rows(path: str | None, options: dict[str, Any]) -> "pd.DataFrame":
         raise InputError("--time needs a header. Add a first line that names the columns, and leave out --no-header.")
     given = {"table_sep": options["sep"], "table_encoding": options["encoding"]}
     how = TableFile(storage_options=options["storage_options"], **{name: it for name, it in given.items() if it})
-    try:
-        table, is_text = read_table(path, how)
-    except InputError as error:
-        raise InputError(str(error).replace(" or --table-columns", "").replace("--table-", "--")) from error
+    table = read_table(path, how, "").table
     # A row of edges has a time, and no name looks like one. Taken for the header, it would be in both files.
-    if is_text and not options["header"] and (cell := next(filter(_LIKE_A_VALUE.fullmatch, table.column_names), None)):
+    values = [name for name in table.column_names if Column([name]).is_numeric or Column([name]).is_dates]
+    if values and not options["header"] and table.schema.metadata is None:
         raise InputError(
-            f"--time needs a header, but the first line of {public_name(path)} has {cell!r}. Add a line that names the "
-            "columns, or pass --header if that one does."
+            f"--time needs a header, but the first line of {public_name(path)} has {values[0]!r}. Add a line that "
+            "names the columns, or pass --header if that one does."
         )
     return table.to_pandas()
 

@@ -18,5 +18,5 @@ def info(path: str | None, as_json: bool, **options: Any) -> None:
 
     graph = load_graph(path, options)
     facts = measure(graph._parts, graph.adjacency)
-    lines = graph_notes(graph, facts, explain=True)
+    lines = graph_notes(graph, facts)
     click.echo(json.dumps({**facts, "notes": lines}, indent=2) if as_json else "\n".join(lines))

@@ -28,7 +28,7 @@ def lookup(path: str, table_path: str, columns: list[str], output: str, overwrit
     from neembed.io.credentials import public_name
     from neembed.io.outputs import whole_file
     from neembed.io.suffixes import suffix_of
-    from neembed.io.tables import write_table
+    from neembed.io.table_files import write_table
 
     unknown, how = (
         options.pop("unknown"),
@@ -37,7 +37,7 @@ def lookup(path: str, table_path: str, columns: list[str], output: str, overwrit
     if suffix_of(output) != ".parquet":
         raise InputError("lookup writes Parquet, so OUTPUT must end in .parquet.")
     with whole_file(output, overwrite=overwrite, storage_options=how.storage_options) as file:
-        table, _ = read_table(table_path, how)
+        table = read_table(table_path, how).table
         require_columns(table, columns, public_name(table_path))
         step = NodeVectors(read_embedding(path, storage_options=how.storage_options), unknown=unknown)
         ids = table.select(list(columns)).replace_schema_metadata()  # or pandas would make one of them its index again

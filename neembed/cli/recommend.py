@@ -99,6 +99,7 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
 def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any], client: Any) -> "Graph":
     """Ids such as user:42, as `evaluate split` writes them, make a graph bipartite with no flag."""
     from neembed.graph import Graph
+    from neembed.graph.nodes import NodeIndex
     from neembed.graph.pairs import type_numbers, types_of
 
     types = types_of(graph)
@@ -109,4 +110,8 @@ def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any], clien
     with nullcontext(graph) if graph.directed else closing(load_more_edges(str(path), graph, options, client)) as arcs:
         firsts = set(type_numbers(arcs.ids, sides)[arcs.shards.degrees() > 0].tolist())
     ends = (sides[0], sides[1]) if 0 in firsts else (sides[1], sides[0])
-    return Graph(graph._parts._replace(types=ends, relations=(ends,)), graph._lineage) if len(firsts) == 1 else graph
+    return (
+        Graph(graph._parts._replace(nodes=NodeIndex(graph.nodes.ids, ends), end_types=(ends,)), graph._lineage)
+        if len(firsts) == 1
+        else graph
+    )

@@ -13,7 +13,7 @@ from neembed.base.errors import InputError
 from neembed.io.credentials import public_name
 from neembed.io.outputs import StorageOptions, check_output
 from neembed.io.suffixes import compressed_file, require_suffix
-from neembed.io.tables import write_table
+from neembed.io.table_files import write_table
 
 Batches = Iterator[pa.RecordBatch]
 

@@ -21,6 +21,13 @@ from neembed.kernels.streams import permute, stream_key
 MAX_TOKENS = 2**18  # of a column; the rarest go
 _MIN_SAMPLE, _MAX_SAMPLE, _SAMPLE_FLOATS = 2**14, 2**18, 2**25
 _MISREAD_SAMPLE = 200
+_AS_COLUMNS = "Give each place a column of its own, as pd.DataFrame(column.tolist(), index=column.index) does."
+_MISREAD = {
+    r"^ *[-+]?\d{1,3}(,\d{3})+(\.\d+)? *$": "If commas part thousands, use pd.to_numeric(column.str.replace(',', '')).",
+    r"^ *[-+]?\d+[.,]\d+ *$": "If they are numbers, use pd.to_numeric(column.str.replace(',', '.')).",
+    r"^\[.*\]$": "If they are lists, use column.map(ast.literal_eval).",
+    r"[|;]": "If they are lists, use column.str.split('[|;]').",
+}
 _MAX_DEVIATIONS = 1e6  # so that an outlier outside the sample stays finite
 
 
@@ -199,7 +206,9 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         rows, values = np.repeat(rows, to_numpy(pc.list_value_length(values).fill_null(0))), values.flatten()
         if pa.types.is_floating(values.type) and pc.any(pc.not_equal(values, pc.floor(values))).as_py():
-            raise InputError(f"{what} has lists of fractions, but a list holds tokens. Pass vectors as an Embedding.")
+            raise InputError(f"{what} has lists of fractions, but a list holds tokens. {_AS_COLUMNS}")
+        if _are_one_hot(rows, values):
+            raise InputError(f"{what} has lists of zeros and ones, but a list holds tokens. {_AS_COLUMNS}")
     try:
         tokens = values.cast(pa.large_string())
     except pa.ArrowException:
@@ -213,12 +222,20 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
 def _refuse_misread(cells: pa.Array, what: str) -> None:
     """Fractions and lists often come back from a CSV file as strings, and say little as categories."""
     distinct = cells.drop_null()[:_MISREAD_SAMPLE].unique()
-    for pattern, meant in ((r"^ *[-+]?\d+[.,]\d+ *$", "numbers"), (r"^\[.*\]$", "lists")):
-        if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))) > max(10, len(distinct) / 2):
+    for pattern, way_out in _MISREAD.items():
+        if 4 * len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))) > len(distinct) > 3:
             raise InputError(
-                f"{what} has strings such as {found[0].as_py()!r:.40}, and each would be a category. Convert them to "
-                f"{meant}, or to a Categorical (--category) if that is meant."
+                f"{what} has strings such as {found[0].as_py()!r:.40}, and each would be a category. {way_out} If "
+                "that is meant, use column.astype('category'), or --category."
             )
+
+
+def _are_one_hot(rows: np.ndarray, tokens: pa.Array) -> bool:
+    """As bags, such lists would all be alike."""
+    lengths = np.unique_counts(rows).counts
+    if not len(lengths) or not lengths.min() == lengths.max() > 2 or pa.types.is_nested(tokens.type):
+        return False
+    return {*tokens.unique()[:4].cast(pa.string()).to_pylist()} <= {"0", "1", "true", "false", "0.0", "1.0", ""}
 
 
 def _from_mixed(column: pd.Series, what: str, ids: pa.Array) -> pa.Array:

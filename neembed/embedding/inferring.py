@@ -17,7 +17,8 @@ from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.types import column_types, prefixes, spelled_like
+from neembed.graph.types import prefixes, spelled_like
+from neembed.schema.names import column_types
 
 
 def inferred(e: Embedding, edges: Any) -> Embedding:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from neembed.io.outputs import FilePath, Outputs, StorageOptions
 from neembed.io.part_folders import PartLayout, write_parts
 from neembed.io.suffixes import is_parquet_file
-from neembed.io.tables import write_table
+from neembed.io.table_files import write_table
 from neembed.runtime import ActorGroup
 from neembed.version import __version__
 

@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 
 from neembed.base import checks
 from neembed.base.errors import InputError
+from neembed.base.pieces import counted
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
 from neembed.evaluate.drawing import add_legend, check_axes, name_points, new_axes
 from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 from neembed.evaluate.projection import project
-from neembed.graph.builder import counted
 from neembed.graph.types import prefixes
 
 if TYPE_CHECKING:

@@ -1,5 +1,5 @@
-"""`Graph`, and how edges in memory become one. `neembed.io.graphs` reads them from files."""
+"""`Graph`, and how the edges that a reader yields become one."""
 
-from neembed.graph.graph import Graph, require_graph
+from neembed.graph.graph import Graph, read_graph, require_graph
 
-__all__ = ["Graph", "require_graph"]
+__all__ = ["Graph", "read_graph", "require_graph"]

@@ -1,34 +1,87 @@
 """The graph that models are fitted to."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from neembed.base.edges import EdgeInput
 from neembed.base.errors import InputError, WorkerLost
-from neembed.base.ids import as_ids, to_numpy
 from neembed.base.memory import require_memory
+from neembed.base.options import Choice, Options
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.builder import Builder, Parts
-from neembed.graph.matrices import add_scipy
-from neembed.graph.numbering import Numbering
-from neembed.graph.objects import add_networkx
-from neembed.graph.options import Options
+from neembed.graph.building import build
+from neembed.graph.combining import on_nodes, selected
+from neembed.graph.edge_list import EdgeShards
+from neembed.graph.merge import unpack
+from neembed.graph.nodes import NodeIndex
+from neembed.graph.numbering import checked_nodes
 from neembed.graph.partitioned import MAX_LOSSES, Lineage, build_parts
+from neembed.graph.parts import Parts
 from neembed.graph.relations import join, listed
 from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import union
-from neembed.graph.summary import count_types, describe_reading, describe_size
-from neembed.graph.tables import read_table
+from neembed.graph.summary import count_relations, describe_reading, describe_size
 from neembed.graph.views import as_html
+from neembed.io.graphs.attributed import read_networkx
+from neembed.io.graphs.files import edges_in_files
+from neembed.io.graphs.frames import edges_in_table
+from neembed.io.graphs.matrices import read_scipy
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
 
 T = TypeVar("T")
+Path = str | os.PathLike[str]
+
+
+def read_graph(
+    path: Path | Sequence[Path],
+    *,
+    source: Choice = None,
+    target: Choice = None,
+    weight: Choice = "auto",
+    relation: Choice = "auto",
+    time: Choice = "auto",
+    source_type: Choice = "auto",
+    target_type: Choice = "auto",
+    directed: bool | None = None,
+    nodes: Iterable[int | str] | None = None,
+    bipartite: bool | str = "auto",
+    count_repeats: bool = False,
+    min_weight: float | None = None,
+    id_type: str | None = None,
+    date_format: str | None = None,
+    format: str | None = None,
+    sep: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+    storage_options: dict[str, Any] | None = None,
+    gather: bool = True,
+    client: Any = "auto",
+) -> "Graph":
+    """Read a graph from a file, a glob, a folder, an fsspec URL or a list of those, compressed or not.
+
+    `None` means "as the file shows". Where a file can be read in two ways, an `InputError` names the options that
+    settle it. The options from `source` to `date_format`, `gather` and `client` are those of `Graph.from_edges`.
+
+    Args:
+        directed: By default, a graph is undirected unless its format's own syntax says otherwise.
+        format: `"edgelist"`, `"triples"`, `"adjlist"`, `"matrix"`, `"parquet"`, `"mtx"`, `"pajek"`, `"graphml"`,
+            `"gml"`, `"gexf"`, `"json"`, `"sif"`, `"metis"` or `"dimacs"`.
+        sep: The character between fields, or `"::"`. `" "` stands for any run of spaces and tabs.
+        header: Whether the file names its columns.
+        decimal: The decimal mark of the weights, `"."` or `","`.
+        encoding: The encoding of a text file.
+        storage_options: Passed to the fsspec file system of a URL.
+    """
+    options = Options.among(locals())
+    edges = edges_in_files(path, options, storage_options, on_workers=not gather)
+    return Graph(*build_parts(partial(build, edges, options, checked_nodes(nodes, id_type)), gather, client))
 
 
 class Graph:
@@ -41,7 +94,6 @@ class Graph:
     def __init__(self, parts: Parts, lineage: Lineage | None = None) -> None:
         if not isinstance(parts, Parts):
             raise TypeError("Make a Graph with read_graph, Graph.from_edges, Graph.from_networkx or Graph.from_scipy.")
-        parts.ids.flags.writeable = False
         self._parts, self._lineage, self._is_closed = parts, lineage, False
 
     @classmethod
@@ -49,37 +101,51 @@ class Graph:
         cls,
         edges: Any,
         *,
-        source: str | int | None = None,
-        target: str | int | None = None,
-        weight: str | int | None = "auto",
+        source: Choice = None,
+        target: Choice = None,
+        weight: Choice = "auto",
+        relation: Choice = "auto",
+        time: Choice = "auto",
+        source_type: Choice = "auto",
+        target_type: Choice = "auto",
         directed: bool = False,
         nodes: Iterable[int | str] | None = None,
-        bipartite: bool = False,
+        bipartite: bool | str = "auto",
         count_repeats: bool = False,
         min_weight: float | None = None,
         id_type: str | None = None,
+        date_format: str | None = None,
         gather: bool = True,
         client: Any = "auto",
     ) -> "Graph":
         """Make a graph from a pandas or Dask DataFrame, an Arrow table, or a list of `(a, b)` or `(a, b, weight)`.
 
+        A column is given by its name or its position from 0. With `"auto"`, it is the one with a usual name, if any,
+        and `None` ignores it.
+
         Args:
-            source, target: The columns with the ends of each edge, by name or 0-based position. By default, a
-                usual pair of names such as `from` and `to`, or else the first two columns.
-            weight: The column of weights. `"auto"` takes one with a usual name, or the third of three unnamed
-                columns unless it holds timestamps. `None` ignores weights. The weights of a repeated edge add up.
+            source, target: The columns with the ends of each edge. By default, a usual pair of names such as `from`
+                and `to`, or the only two columns that may hold ids.
+            weight: The weights, which by default may also be the third of three unnamed columns. Those of a repeated
+                edge add up.
+            relation: The kind of each edge. Two nodes may be joined by several, and each is an edge.
+            time: Dates, or seconds or milliseconds since 1970. A repeated edge keeps its latest time.
+            source_type, target_type: Each end's type, row by row. Ids are then spelled as `paper:7`.
             directed: Whether an edge leads only from its source to its target.
             nodes: More ids, which need have no edge.
-            bipartite: Keep the two columns' ids apart, as `user_id:42` and `item_id:42`.
+            bipartite: Whether the two ends are two kinds of node. With True, ids are spelled as `user_id:42`.
+                `"auto"` goes by the columns' names and ids, and spells ids so only if the columns share one.
             count_repeats: Weigh an unweighted edge by the number of its rows.
-            min_weight: Leave out lighter rows or, with `count_repeats`, lighter totals. Their nodes stay.
-            id_type: `"int"` or `"string"`. By default ids are int64 if all are plain integers that fit.
+            min_weight: Leave out lighter rows or, with `count_repeats`, lighter totals. Their nodes stay, and a
+                recommender never offers them.
+            id_type: `"int"` or `"string"`. By default ids are int64 if all are integers that fit.
+            date_format: How the times are spelled, as in `"%d/%m/%Y"`, where the column does not show it.
             gather: With False, the graph is built and kept on the workers of `client`, or of the current client if
                 that is "auto". With no client it comes to this process.
         """
-        options = Options(source, target, weight, directed, nodes, bipartite, count_repeats, min_weight, id_type)
-        read = partial(read_table, edges=list(edges) if isinstance(edges, Iterator) else edges)
-        return cls(*build_parts(partial(Builder.build, options, "edges", read), gather, client))
+        options = Options.among(locals())
+        rows = edges_in_table(edges, options, "edges")
+        return cls(*build_parts(partial(build, rows, options, checked_nodes(nodes, id_type)), gather, client))
 
     @classmethod
     def from_relations(
@@ -88,53 +154,63 @@ class Graph:
         """Make a graph with several types of node. Each id starts with its type, as in `paper:7`.
 
         Args:
-            relations: A list of tables or paths, whose two end columns name their types. Or a mapping from
-                `(source_type, target_type)` to each, which also allows `("paper", "paper")`. One that needs options
-                of `read_graph` is a pair, such as `("ratings.csv", {"weight": "stars"})`.
+            relations: A list of tables or paths, whose two end columns name their types. Or a mapping to each from
+                `(source_type, target_type)` or `(source_type, relation, target_type)`. One that needs options of
+                `read_graph` is a pair, such as `("ratings.csv", {"weight": "stars"})`.
             directed: Whether an edge leads only from its source to its target.
             gather, client: As in `from_edges`.
         """
         return cls(*build_parts(partial(join, listed(relations, directed)), gather, client))
 
     @classmethod
-    def from_networkx(cls, g: Any, *, weight: str | None = "auto") -> "Graph":
-        """Copy a networkx graph, with its isolated nodes, its direction and its weights.
+    def from_networkx(
+        cls, g: Any, *, weight: str | None = "auto", relation: str | None = "auto", time: str | None = "auto"
+    ) -> "Graph":
+        """Copy a networkx graph, with its isolated nodes, its direction, and its edges' weights, relations and times.
 
-        `weight` names the attribute of weights. `"auto"` takes one with a usual name, and `None` ignores weights.
+        Each option names an attribute, as those of `from_edges` name a column. A multigraph's keys are `"key"`, and
+        are its relations by default if they are strings that recur.
         """
         if not (hasattr(g, "is_directed") and hasattr(g, "adj")):
             raise InputError(f"from_networkx takes a networkx graph, not a {type(g).__name__}. Try Graph.from_edges.")
-        builder = Builder(Options(weight=weight), "the networkx graph")
-        add_networkx(builder, g, builder.name)
-        return cls(builder.finish())
+        return _read_object(read_networkx, g, Options.among(locals()), "the networkx graph")
 
     @classmethod
-    def from_scipy(cls, matrix: Any, *, weight: str | None = "auto") -> "Graph":
+    def from_scipy(cls, matrix: Any, *, weight: str | None = "auto", bipartite: bool | str = "auto") -> "Graph":
         """Copy an adjacency matrix. The ids are a DataFrame's labels, and else the row numbers.
 
         The graph is directed unless the matrix is symmetric, and weighted unless it holds only zeros and ones.
-        With `weight=None`, each entry that is not zero is an edge.
+        With `weight=None`, each entry that is not zero is an edge. With `bipartite="auto"`, the rows and the columns
+        are two kinds of node if the matrix is not square, or if a DataFrame's labels and their names show it.
         """
         if not (weight is None or (isinstance(weight, str) and weight == "auto")):
             raise InputError(f"weight must be 'auto' or None, not {weight!r:.60}.")
-        builder = Builder(Options(weight=weight), "the matrix")
-        add_scipy(builder, matrix)
-        return cls(builder.finish())
+        return _read_object(read_scipy, matrix, Options.among(locals()), "the matrix")
 
     @property
     def ids(self) -> np.ndarray:
         """The ids in order, read-only: int64, or an object array of str."""
-        return self._parts.ids
+        return self.nodes.array
+
+    @property
+    def nodes(self) -> NodeIndex:
+        """The ids and their types, for neembed's own packages."""
+        return self._parts.nodes
 
     @property
     def num_nodes(self) -> int:
         """The number of ids, with or without edges."""
-        return len(self.ids)
+        return len(self.nodes)
 
     @property
     def num_edges(self) -> int:
-        """Distinct edges, self loops included. An undirected edge counts once."""
+        """Distinct edges, self loops included. An undirected edge counts once, and each relation of a pair counts."""
         return self._parts.num_edges
+
+    @property
+    def num_pairs(self) -> int:
+        """The edges, whatever their relation, for neembed's own packages."""
+        return self._parts.num_pairs
 
     @property
     def directed(self) -> bool:
@@ -149,12 +225,17 @@ class Graph:
     @property
     def node_types(self) -> dict[str, int]:
         """The number of nodes of each type or side, in the order given. It is empty for a plain graph."""
-        return count_types(self._parts)
+        return self.nodes.counts()
+
+    @property
+    def relations(self) -> dict[Any, int]:
+        """The number of edges of each relation. It is empty for a graph without them."""
+        return count_relations(self._parts)
 
     @property
     def adjacency(self) -> Adjacency:
         """The arcs, for neembed's own packages. It may change in any release: programs should use `to_scipy`."""
-        if isinstance(arcs := self._open_arcs(), ArcShards):
+        if isinstance(arcs := self._open().adjacency, ArcShards):
             raise InputError(
                 f"This needs all the graph's edges in this process, but they are {arcs.group.location}. If they fit "
                 "here, use the copy that graph.gather() returns."
@@ -162,33 +243,49 @@ class Graph:
         return arcs
 
     @property
-    def shards(self) -> ArcShards:
-        """The arcs wherever they are, also for neembed's own packages. If a worker was lost, they are built again."""
-        arcs = ArcShards.of(self._open_arcs())
-        if self._lineage:
-            self._parts = self._parts._replace(adjacency=(arcs := self._lineage.sound(arcs)))
-        return arcs
+    def parts(self) -> Parts:
+        """All of it, wherever it is, also for neembed's own packages. If a worker was lost, it is built again."""
+        self._parts = self._lineage.sound(self._open()) if self._lineage else self._open()
+        return self._parts
 
-    def _open_arcs(self) -> Adjacency | ArcShards:
+    @property
+    def shards(self) -> ArcShards:
+        """The arcs of `parts`."""
+        return ArcShards.of(self.parts.adjacency)
+
+    def _open(self) -> Parts:
         if self._is_closed:
             raise InputError(
                 "This graph is closed, and its edges are gone. Read it again, or gather it before close()."
             )
-        return self._parts.adjacency
+        return self._parts
+
+    def select(self, relations: Iterable[Any] | Mapping[Any, float]) -> "Graph":
+        """The same nodes, with the edges of a list of relations. It lives where this graph does.
+
+        A mapping, such as `{"buy": 5, "view": 1}`, also multiplies their weights.
+        """
+        relations = list(relations) if isinstance(relations, Iterator) else relations
+        parts = selected(self.parts, relations)
+        return Graph(parts, self._lineage and Lineage(partial(_built_and_selected, self._lineage, relations), parts))
 
     def gather(self) -> "Graph":
         """The graph in this process. One on a cluster stays open."""
-        if isinstance(arcs := self._open_arcs(), ArcShards):
-            needed = arcs.num_arcs * (4 + 8 * arcs.weighted)
+        if isinstance(arcs := (parts := self.parts).adjacency, ArcShards):
+            needed = arcs.num_arcs * (4 + 8 * arcs.weighted) + 52 * parts.num_edges * bool(parts.edges)
             require_memory(needed, "The whole graph", "Leave it on the cluster: every model can fit it there.")
-            arcs = self.shards.gather()
-        return Graph(self._parts._replace(adjacency=arcs))
+            parts = parts._replace(
+                adjacency=arcs.gather(),
+                edges=parts.edges and EdgeShards.here(parts.edges.gather(), parts.edges.names),
+                left_out=parts.left_out and ArcShards.of(parts.left_out).gather(),
+            )
+        return Graph(parts)
 
     def close(self) -> None:
         """Free the edges on a cluster, and their actors. The ids stay. A graph in this process stays whole."""
-        if isinstance(arcs := self._parts.adjacency, ArcShards):
+        if self._parts.on_cluster:
             self._is_closed, self._lineage = True, None
-            arcs.close()
+            self._parts.close()
 
     def to_scipy(self) -> "csr_array":
         """A copy of the adjacency matrix, whose row and column i are `ids[i]`.
@@ -199,13 +296,21 @@ class Graph:
         return self.adjacency.matrix(np.ones(len(targets)) if weights is None else weights).copy()
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row for each edge, in id order: `source`, `target`, and `weight` if the graph has weights."""
+        """A row for each edge, in id order: `source` and `target`, and any `weight`, `relation` and `time`."""
         import pandas as pd
 
-        sources, (_, targets, weights) = self.adjacency.sources(), self.adjacency
-        keep = slice(None) if self.directed else sources <= targets
-        columns = {"source": self.ids[sources[keep]], "target": self.ids[targets[keep]]}
-        return pd.DataFrame(columns if weights is None else {**columns, "weight": weights[keep]}, copy=True)
+        arcs, relations, times = self.adjacency, None, None
+        if edges := self._parts.edges:
+            keys, weights, relations, times = edges.gather()
+            sources, targets = unpack(keys)
+        else:
+            kept = slice(None) if self.directed else arcs.sources() <= arcs.targets
+            sources, targets = arcs.sources()[kept], arcs.targets[kept]
+            weights = None if arcs.weights is None else arcs.weights[kept]
+        columns = {"source": self.ids[sources], "target": self.ids[targets], "weight": weights}
+        columns["relation"] = None if relations is None else pd.Index(edges and edges.names).take(relations)
+        columns["time"] = None if times is None else times.view("M8[us]")
+        return pd.DataFrame({name: column for name, column in columns.items() if column is not None}, copy=True)
 
     def __repr__(self) -> str:
         return f"<Graph: {' '.join([describe_size(self._parts), *describe_reading(self._parts)])}>"
@@ -226,20 +331,25 @@ def on_shards(graph: Graph, job: Callable[[ArcShards], T]) -> T:
         return job(arcs)
 
 
-def with_arcs(graph: Graph, adjacency: Adjacency | ArcShards, num_edges: int) -> Graph:
-    """The same nodes, types and direction, with other edges."""
-    return Graph(graph._parts._replace(adjacency=adjacency, num_edges=num_edges, report=None))
+def with_arcs(graph: Graph, adjacency: Adjacency | ArcShards, num_pairs: int) -> Graph:
+    """The same nodes, types and direction, with other arcs."""
+    return Graph(Parts(graph.nodes, adjacency, graph.directed, num_pairs, end_types=graph._parts.end_types))
 
 
 @contextmanager
-def with_nodes(graph: Graph, nodes: np.ndarray) -> Iterator[Graph]:
-    """The same edges, types and direction, with more ids."""
-    numbering, id_type = Numbering(), "string" if graph.ids.dtype == object else None
-    for column in (graph.ids, nodes):
-        numbering.add(as_ids(column, what="the ids", id_type=id_type))
-    ids, (positions, _) = numbering.finish("the graph")
-    with closing(union([(graph.shards, positions)], len(ids))) as arcs:
-        yield Graph(graph._parts._replace(ids=to_numpy(ids), adjacency=arcs.settled(), report=None))
+def with_nodes(graph: Graph, nodes: NodeIndex, positions: np.ndarray) -> Iterator[Graph]:
+    """The same edges among more nodes, of which the graph's own have these `positions`."""
+    with closing(on_nodes([(graph.parts, positions, None)], nodes)) as parts:
+        yield Graph(parts._replace(end_types=graph._parts.end_types))
+
+
+def _read_object(read: Callable[..., Iterator[Any]], data: Any, options: Options, name: str) -> Graph:
+    return Graph(build(EdgeInput(name, lambda _: [None], lambda _: read(data, options, name)), options, None, None))
+
+
+def _built_and_selected(lineage: Lineage, relations: Any, runtime: Any) -> Parts:
+    with closing(lineage.build(runtime)) as parts:
+        return selected(parts, relations)
 
 
 def require_graph(data: Any, taker: str) -> Graph:

@@ -5,24 +5,33 @@ from typing import Any
 import numpy as np
 
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.graph import Graph, with_arcs
+from neembed.graph.edge_list import EdgeShards
+from neembed.graph.graph import Graph
+from neembed.graph.merge import pack
 from neembed.graph.shards import ArcShards
 
 _EDGES_AT_ONCE = 2**16
 
 
-def hold_out(graph: Graph, wanted: int, seed: int) -> tuple[Graph, np.ndarray, np.ndarray]:
-    """The rest, and the ends of up to `wanted` edges. No node loses its last edge to another, and self loops stay."""
+def hold_out(graph: Graph, wanted: int, seed: int) -> tuple[Graph, Graph]:
+    """The rest, and up to `wanted` pairs with all their edges. Self loops stay, and each node's last pair."""
     sources, targets = graph.adjacency.sources(), graph.adjacency.targets
     edges = np.flatnonzero(sources != targets if graph.directed else sources < targets)
     np.random.default_rng(seed).shuffle(edges)
     degrees = sum(np.bincount(ends[edges], minlength=graph.num_nodes) for ends in (sources, targets))
     held = np.zeros(len(targets), bool)
     held[edges[_first_to_spare(sources[edges], targets[edges], wanted, degrees)]] = True
-    ends = sources[held], targets[held]
+    pack(sources[held], targets[held], False, keys := np.empty(np.count_nonzero(held), np.int64))
     if not graph.directed:  # the transpose lists each arc's reverse in that arc's place
         held |= graph.adjacency.matrix(held).tocsc().data
-    return with_arcs(graph, graph.adjacency.without(held), graph.num_edges - len(ends[0])), *ends
+    parts = graph.parts._replace(report=None)
+    rest = parts._replace(adjacency=graph.adjacency.without(held), num_pairs=graph.num_pairs - len(keys))
+    taken = parts._replace(adjacency=graph.adjacency.without(~held), num_pairs=len(keys), left_out=None)
+    if parts.edges:
+        is_held = np.isin((rows := parts.edges.gather()).keys, keys)
+        rest = rest._replace(edges=EdgeShards.here(rows.take(~is_held), parts.edges.names))
+        taken = taken._replace(edges=EdgeShards.here(rows.take(is_held), parts.edges.names))
+    return Graph(rest), Graph(taken)
 
 
 def few_to_hold_out(arcs: ArcShards, directed: bool, wanted: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neembed.base.ahead import map_ahead, thread_count
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.threads import map_ahead, thread_count
 
 _SLICE = 1 << 17  # keys worked on at once, so that temporaries stay in the cache
 

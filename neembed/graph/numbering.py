@@ -1,35 +1,19 @@
 """Give each distinct id its rank, without holding every spelling of a large file at once."""
 
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.base.errors import InputError
-from neembed.base.ids import to_numpy
-from neembed.graph.threads import map_ahead
+from neembed.base.ahead import map_ahead
+from neembed.base.edges import MAX_NODES, check_node_count, require_room
+from neembed.base.ids import as_ids, to_numpy
 
-MAX_NODES = 2**31 - 1
-_BYTES_PER_NODE = 64  # at the peak of building a graph
-_BYTES_PER_NAMED_NODE = 256
 _PENDING_IDS = 1 << 21
 _BUCKETS = 64  # one hash table for millions of ids misses the cache at every look-up
-
-
-def check_node_count(count: int, place: str) -> None:
-    if count > MAX_NODES:
-        raise InputError(f"{place} has {count:,} nodes, but the limit is {MAX_NODES:,}. Embed a part of the graph.")
-
-
-def require_room(nodes: int, edges: int, place: str, *, named: bool = False) -> None:
-    """Refuse a declared size before anything of that size is made."""
-    from neembed.base.memory import require_memory
-
-    check_node_count(nodes, place)
-    needed = nodes * (_BYTES_PER_NAMED_NODE if named else _BYTES_PER_NODE) + 64 * edges
-    what = f"{place} declares {nodes:,} nodes{f' and {edges:,} entries' if edges > 1 else ''}, which"
-    require_memory(needed, what, "Check the declared size, or use a machine with more memory.")
 
 
 class Numbering:
@@ -182,3 +166,18 @@ def _rank_by_table(columns: list[np.ndarray], low: int, span: int) -> tuple[pa.A
         ranks = np.cumsum(present, dtype=np.int32) - 1
         list(map_ahead(lambda column: ranks.take(column, out=column), columns))
     return pa.array(np.flatnonzero(present) + low), columns
+
+
+def distinct(columns: Iterable[Any], place: str) -> pa.Array:
+    """The ids of some columns, in order."""
+    numbering = Numbering()
+    for column in filter(len, columns):
+        numbering.add(column)
+    return numbering.finish(place)[0]
+
+
+def checked_nodes(nodes: Any, id_type: str | None) -> pa.Array | None:
+    """The option `nodes`."""
+    if isinstance(nodes, range):  # takes no memory yet, and may be too long for len()
+        require_room(max(-((nodes.start - nodes.stop) // nodes.step), 0), 0, "nodes")
+    return None if nodes is None else as_ids(nodes, what="nodes", id_type=id_type)

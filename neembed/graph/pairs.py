@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids, of_type, to_numpy
-from neembed.graph.builder import ROLES
+from neembed.base.options import ENDS as ROLES
 from neembed.graph.graph import Graph, on_shards
-from neembed.graph.names import normal
-from neembed.graph.types import Pair, column_types, prefixes
+from neembed.graph.parts import Pair
+from neembed.graph.types import prefixes
+from neembed.schema.names import column_types, normal
 
 Types = dict[str, list[str]]  # each type, and those that it has edges to or from
 
@@ -34,7 +35,7 @@ def types_of(graph: Graph) -> Types:
 
 def only_relation(graph: Graph) -> Pair | None:
     """The source's and the target's type, if they were named and are those of every edge."""
-    relations = graph._parts.relations
+    relations = graph._parts.end_types
     kinds = {frozenset((name, other)) for name, others in types_of(graph).items() for other in others}
     return relations[0] if len(relations) == 1 and kinds <= {frozenset(relations[0])} else None
 
@@ -51,7 +52,7 @@ def are_reversed(
     graph: Graph, sources: np.ndarray, targets: np.ndarray, *, relations: Sequence[Pair] = ()
 ) -> np.ndarray:
     """For undirected edges by their nodes' positions, which run against `relations`, or else the graph's own."""
-    flags, relations = np.zeros(len(sources), np.bool_), relations or graph._parts.relations
+    flags, relations = np.zeros(len(sources), np.bool_), relations or graph._parts.end_types
     for ends in () if graph.directed else relations:
         if ends[::-1] not in relations:
             first, last = (of_type(graph.ids, name) for name in ends)
@@ -72,8 +73,10 @@ def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Co
     """A frame that starts with `source` and `target`, with ids as `graph` spells them. Other columns follow."""
     types = list(types_of(graph)) if graph else []
     frame = _edges_of(pairs, graph, types, what) if isinstance(pairs, Graph) else _as_frame(pairs, what, widths)
-    if report := graph and graph._parts.report:  # the columns that the graph was read from keep their roles
-        roles = dict(zip(report.layout[:3], (*ROLES, "weight"), strict=True))
+    if (
+        schema := graph and graph._parts.report and graph._parts.report.schema
+    ):  # the columns that the graph was read from keep their roles
+        roles = {schema.label(role): role for role in (*ROLES, "weight")}
         renamed = {column: roles[label] for column in frame.columns if (label := repr(str(column).strip())) in roles}
         if set(ROLES) <= set(renamed.values()) and not set(ROLES) <= set(frame.columns):
             if "weight" in frame and "weight" not in renamed.values():
@@ -82,7 +85,7 @@ def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Co
     by_name = {normal(str(column)): column for column in frame.columns}
     if graph and len(typed := column_types(frame.columns, types)) == 2:
         ends, sides = list(typed), tuple(typed.values())
-        if sides not in graph._parts.relations and sides[::-1] in graph._parts.relations:
+        if sides not in graph._parts.end_types and sides[::-1] in graph._parts.end_types:
             ends, sides = ends[::-1], sides[::-1]
     elif set(ROLES) <= by_name.keys():
         ends, sides = [by_name[name] for name in ROLES], (graph and only_relation(graph)) or ()
@@ -105,7 +108,7 @@ def _edges_of(pairs: Graph, graph: Graph | None, types: list[str], what: str) ->
     sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
     kept = slice(None) if pairs.directed else sources <= targets
     is_alike = not (types and pairs.num_edges) or bool(np.all(type_numbers(pairs.ids, types) >= 0))
-    relations = graph._parts.relations if graph and is_alike else ()
+    relations = graph._parts.end_types if graph and is_alike else ()
     frame = first_side_first(pairs, sources[kept], targets[kept], relations=relations)
     frame = frame if weights is None else frame.assign(weight=weights[kept])
     if is_alike:
@@ -121,7 +124,7 @@ def _edges_of(pairs: Graph, graph: Graph | None, types: list[str], what: str) ->
             f"{what} is an undirected graph with ids such as {pairs.ids[:2].tolist()}, which do not say which of "
             f"{types} they are. Pass its table instead, or read it as the training graph was, as with bipartite=True."
         )
-    labels = pairs._parts.report.layout[:2] if pairs._parts.report else ROLES
+    labels = list(map(it.label, ROLES)) if (it := pairs._parts.report and pairs._parts.report.schema) else ROLES
     names = {role: label[1:-1] for role, label in zip(ROLES, labels, strict=True) if label and label[0] in "'\""}
     return frame.rename(columns=names)
 

@@ -1,16 +1,13 @@
 """A graph that stays on a cluster: built there, and built again from its source after a worker is lost."""
 
-import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from typing import Any
 
-import numpy as np
-
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost, warn
-from neembed.graph.builder import Parts
+from neembed.graph.parts import Parts
 from neembed.graph.shards import ArcShards
 from neembed.runtime import Runtime, choose_runtime
 
@@ -25,51 +22,52 @@ def build_parts(build: Build, gather: Any, client: Any) -> tuple[Parts, "Lineage
         return build(None), None
     with closing(choose_runtime(client)) as runtime:
         parts = _built_despite_losses(build, runtime)
-    parts = parts._replace(adjacency=ArcShards.of(parts.adjacency).settled())
-    return parts, Lineage(build, parts) if isinstance(parts.adjacency, ArcShards) else None
+    return parts.settled(), Lineage(build, parts) if parts.on_cluster else None
 
 
 class Lineage:
     """What it takes to make a graph's shards again, and to know that they are the same."""
 
     def __init__(self, build: Build, parts: Parts) -> None:
-        self._build, self._ids, self._fingerprint = build, parts.ids, ArcShards.of(parts.adjacency).fingerprint()
+        self.build, self._ids, self._fingerprint = build, parts.nodes.ids, _fingerprint(parts)
 
-    def sound(self, arcs: ArcShards) -> ArcShards:
-        """These shards if all of them still answer, or else new ones."""
+    def sound(self, parts: Parts) -> Parts:
+        """These if all their shards still answer, or else new ones."""
         try:
-            arcs.group.map(len)  # by tasks, since a paused worker still answers calls
+            for held in parts.on_cluster:
+                held.group.map(len)  # by tasks, since a paused worker still answers calls
         except WorkerLost as lost:
-            with closing(arcs.group.runtime().widened()) as runtime:
-                arcs.close()
+            with closing(parts.on_cluster[0].group.runtime().widened()) as runtime:
+                parts.close()
                 if not runtime.go_on_without(lost):
                     raise WorkerLost(f"{lost} The graph's edges are gone: read it again.", lost.address) from None
                 warn(f"{lost} Building the graph again from its source.")
                 try:
-                    return self._rebuilt(runtime)
+                    return self._rebuilt(runtime)._replace(nodes=parts.nodes, end_types=parts.end_types)
                 except CancelledError:
                     raise WorkerLost(f"{lost} The graph's source went with it. Read the graph from files.") from None
-        return arcs
+        return parts
 
-    def _rebuilt(self, runtime: Runtime) -> ArcShards:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they were given the first time
-            parts = _built_despite_losses(self._build, runtime)
-        arcs = ArcShards.of(parts.adjacency)
-        if not np.array_equal(parts.ids, self._ids) or arcs.fingerprint() != self._fingerprint:
-            arcs.close()
+    def _rebuilt(self, runtime: Runtime) -> Parts:
+        parts = _built_despite_losses(self.build, runtime)
+        if not parts.nodes.ids.equals(self._ids) or _fingerprint(parts) != self._fingerprint:
+            parts.close()
             raise InputError(
                 "A worker with a part of the graph was lost, and the graph's source has changed since it was read: "
                 "its ids, edges or weights differ. Restore the source, or read the graph again and start a new fit."
             )
-        return arcs
+        return parts
+
+
+def _fingerprint(parts: Parts) -> tuple[Any, ...]:
+    return ArcShards.of(parts.adjacency).fingerprint(), parts.edges and parts.edges.fingerprint()
 
 
 def _built_despite_losses(build: Build, runtime: Runtime) -> Parts:
     for _ in range(MAX_LOSSES):
         try:
             with ExitStack() as unless_done:
-                parts = build(runtime)
-                unless_done.enter_context(closing(ArcShards.of(parts.adjacency))).fingerprint()  # while all are there
+                _fingerprint(parts := unless_done.enter_context(closing(build(runtime))))  # while all are there
                 unless_done.pop_all()
             return parts
         except WorkerLost as lost:

@@ -1,13 +1,18 @@
-"""Where a `Builder` keeps the rows that it has read, until they become arcs."""
+"""Where the rows that have been read are kept, until they become arcs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from neembed.base.ahead import map_ahead
+from neembed.base.edges import EdgeInput, Edges
+from neembed.base.ids import to_numpy
 from neembed.base.memory import release_memory
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.edge_list import EdgeShards, merge_in_memory
 from neembed.graph.merge import Tally, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats
 from neembed.graph.numbering import Numbering
 from neembed.graph.shards import ArcShards
@@ -15,134 +20,136 @@ from neembed.graph.shards import ArcShards
 T = TypeVar("T")
 
 
-class EdgeBatch(NamedTuple):
-    sources: Any  # columns of a numbering and, once that is finished, int32 positions
-    targets: Any
-    weights: np.ndarray | None
-    two_way: bool | np.ndarray  # in a directed graph, such rows become two arcs
-
-
 class Rules(NamedTuple):
     """How rows become arcs."""
 
     directed: bool
     has_weights: bool
-    count_repeats: bool
-    min_weight: float | None  # of a row
+    count_repeats: bool = False
+    min_weight: float | None = None  # of a row
+    relations: pa.Array | None = None  # all the names, in order
+    keeps_light: bool = False  # only the rows that `min_weight` leaves out
 
-    def apply(self, batch: EdgeBatch) -> tuple[EdgeBatch, int]:
-        """The rows to link, and how many were too light."""
-        sources, targets, weights = batch.sources, batch.targets, batch.weights if self.has_weights else None
-        if self.directed and np.any(batch.two_way):
-            back = batch.two_way & (sources != targets)
-            sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
-            weights = None if weights is None else np.append(weights, weights[back])
-        if weights is None or (keep := weights >= self.min_weight if self.min_weight else weights > 0).all():
-            return EdgeBatch(sources, targets, weights, False), 0
-        return EdgeBatch(sources[keep], targets[keep], weights[keep], False), int(np.count_nonzero(~keep))
+    def apply(self, batch: Edges) -> Edges:
+        sources, targets, weights = batch[:3]
+        rows: Any = None
+        if weights is not None:
+            is_kept = (weights >= self.min_weight if self.min_weight else weights > 0) != self.keeps_light
+            rows = None if is_kept.all() else np.flatnonzero(is_kept)
+        relations = batch.relations
+        if self.relations is not None and batch.relation_names is not None:
+            codes = pc.index_in(batch.relation_names.cast(self.relations.type), self.relations)
+            relations = to_numpy(codes).astype(np.uint16)[relations]
+        columns = [sources, targets, weights if self.has_weights else None, relations, batch.times]
+        if self.directed and np.any(batch.two_way):  # such rows become two arcs
+            rows = np.arange(len(sources)) if rows is None else rows
+            back = rows[(batch.two_way & (sources != targets))[rows]]
+            columns[:2] = np.append(sources[rows], targets[back]), np.append(targets[rows], sources[back])
+            return Edges(*columns[:2], *(None if it is None else it[np.append(rows, back)] for it in columns[2:]))
+        return Edges(*(it if rows is None or it is None else it[rows] for it in columns))
 
 
 class RowStore(Protocol):
-    count: int  # of batches
-    location: str = ""  # empty if they are read in this process
+    def read(self, edges: EdgeInput) -> list[Any]:
+        """Keep the `Edges`, and return all else that the reader yields."""
 
-    def add(self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: Any) -> None: ...
+    def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
+        """The distinct ids in order, with these too. From here on, the batches hold positions among them."""
 
-    def add_nodes(self, ids: pa.Array) -> None: ...
-
-    def compute(self, tasks: list[Any]) -> list[Any]:
-        """Dask's, where the rows are read."""
-        import dask
-
-        return list(dask.compute(*tasks))
-
-    def read_each(self, builder: Any, read: Callable[[Any, Any], None], items: list[Any]) -> None:
-        """read(builder, item) for files or partitions, or the same with builders that this one then takes in."""
-
-    def number(self, place: str) -> pa.Array:
-        """The distinct ids in order. From here on, the batches hold positions among them."""
-
-    def map(self, function: Callable[..., T], *arguments: Any, batches: slice = slice(None)) -> list[T]:
-        """function(batch, *arguments), with small results."""
+    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """function(batch, *arguments) of each, with small results."""
 
     def sides(self, num_nodes: int) -> np.ndarray:
         """Two rows of flags: whether each node is a source, and a target."""
 
-    def count_pairs(self, num_nodes: int) -> int:
-        """Distinct pairs of two nodes, in either order."""
+    def change(self, function: Callable[..., Edges], *arguments: Any) -> None:
+        """Replace each batch by function(batch, *arguments)."""
 
-    def renumber(self, positions: np.ndarray) -> None:
-        """The sources' new positions are in the first row, and the targets' in the second."""
+    def edges(self, num_nodes: int, rules: Rules, names: list[Any]) -> EdgeShards: ...
 
-    def link(self, num_nodes: int, rules: Rules) -> tuple[Adjacency | ArcShards | None, Tally, int]:
-        """The arcs if any are left, and the number of rows that were too light. It uses the rows up."""
+    def link(self, num_nodes: int, rules: Rules) -> tuple[Adjacency | ArcShards | None, Tally]:
+        """The arcs, if any are left. Unless it `keeps_light`, it uses the rows up."""
 
     def close(self) -> None: ...
 
 
-def mark_sides(batches: Iterator[EdgeBatch] | list[EdgeBatch], sides: np.ndarray) -> np.ndarray:
+def mark_sides(batches: Iterable[Edges], num_nodes: int) -> np.ndarray:
+    sides = np.zeros((2, num_nodes), np.bool_)
     for batch in batches:
         sides[0, batch.sources] = sides[1, batch.targets] = True
     return sides
-
-
-def renumbered(batch: EdgeBatch, positions: np.ndarray) -> EdgeBatch:
-    return batch._replace(sources=positions[0][batch.sources], targets=positions[1][batch.targets])
 
 
 class HeldRows(RowStore):
     """In this process's memory."""
 
     def __init__(self) -> None:
-        self.count, self._numbering, self.batches = 0, Numbering(), list[EdgeBatch]()
+        self._numbering, self.batches = Numbering(), list[Edges]()
 
-    def add(self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: Any) -> None:
-        self.batches.append(EdgeBatch(self._numbering.add(sources), self._numbering.add(targets), weights, two_way))
-        self.count += 1
+    def read(self, edges: EdgeInput) -> list[Any]:
+        parts, notes = edges.parts(_computed), []
+        # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
+        parts = (_computed(parts) if parts and hasattr(parts[0], "dask") else parts)[::-1]
+        while parts:
+            notes += self.take(edges.read(parts.pop()))
+        return notes
 
-    def add_nodes(self, ids: pa.Array) -> None:
-        self._numbering.add(ids)
+    def take(self, pieces: Iterable[Any]) -> list[Any]:
+        notes = []
+        for piece in pieces:
+            if not isinstance(piece, Edges):
+                notes.append(piece)
+            elif len(piece.sources):
+                self.add(piece)
+        return notes
 
-    def read_each(self, builder: Any, read: Callable[[Any, Any], None], items: list[Any]) -> None:
-        if items and hasattr(items[0], "dask"):
-            # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
-            items = self.compute(items)
-        items = items[::-1]
-        while items:
-            read(builder, items.pop())
+    def add(self, rows: Edges) -> None:
+        self.batches.append(Edges(self._numbering.add(rows.sources), self._numbering.add(rows.targets), *rows[2:]))
 
-    def number(self, place: str) -> pa.Array:
+    def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
+        for column in filter(len, nodes):
+            self._numbering.add(column)
         ids, columns = self._numbering.finish(place)
-        self.batches = [it._replace(sources=columns[it.sources], targets=columns[it.targets]) for it in self.batches]
+        self.batches = [Edges(columns[it.sources], columns[it.targets], *it[2:]) for it in self.batches]
         self._numbering = Numbering()
         return ids
 
-    def map(self, function: Callable[..., T], *arguments: Any, batches: slice = slice(None)) -> list[T]:
-        return [function(batch, *arguments) for batch in self.batches[batches]]
+    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        return [function(batch, *arguments) for batch in self.batches]
 
     def sides(self, num_nodes: int) -> np.ndarray:
-        return mark_sides(self.batches, np.zeros((2, num_nodes), np.bool_))
+        return mark_sides(self.batches, num_nodes)
 
-    def count_pairs(self, num_nodes: int) -> int:
-        seen = [np.minimum(*it[:2]).astype(np.int64) * num_nodes + np.maximum(*it[:2]) for it in self.batches]
-        return int(np.count_nonzero(np.not_equal(*np.divmod(np.unique(np.concatenate(seen)), num_nodes))))
+    def change(self, function: Callable[..., Edges], *arguments: Any) -> None:
+        for at, batch in enumerate(map_ahead(lambda it: function(it, *arguments), self.batches)):
+            self.batches[at] = batch
 
-    def renumber(self, positions: np.ndarray) -> None:
-        self.batches = [renumbered(batch, positions) for batch in self.batches]
+    def edges(self, num_nodes: int, rules: Rules, names: list[Any]) -> EdgeShards:
+        edges = merge_in_memory(self.map(rules.apply), num_nodes, rules.directed, rules.count_repeats)
+        self.batches = [batch._replace(relations=None, times=None, relation_names=None) for batch in self.batches]
+        return EdgeShards.here(edges, names)
 
-    def link(self, num_nodes: int, rules: Rules) -> tuple[Adjacency | None, Tally, int]:
-        kept, dropped = zip(*map(rules.apply, self.batches), strict=True)
+    def link(self, num_nodes: int, rules: Rules) -> tuple[Adjacency | None, Tally]:
+        kept = self.map(rules.apply)
         ends = [(batch.sources, batch.targets) for batch in kept]
         weights = np.concatenate([batch.weights for batch in kept]) if rules.has_weights else None
-        self.batches = []
+        self.batches = self.batches if rules.keeps_light else []
         del kept
         release_memory()  # the batches' weights were Arrow's
+        if not any(len(sources) for sources, _ in ends):
+            return None, Tally(0, 0, 0)
         if weights is None and not rules.count_repeats:
-            return *link_unweighted(ends, num_nodes, directed=rules.directed), 0
+            return link_unweighted(ends, num_nodes, directed=rules.directed)
         keys, weights, tally = sum_repeats(ends, weights, directed=rules.directed)
-        adjacency = link_weighted(keys, weights, num_nodes) if len(keys) else None
+        adjacency = link_weighted(keys, weights, num_nodes)
         del keys  # the peak of memory comes next
-        return adjacency if rules.directed or adjacency is None else add_reverse_arcs(adjacency), tally, sum(dropped)
+        return adjacency if rules.directed else add_reverse_arcs(adjacency), tally
 
     def close(self) -> None:
         self.batches = []
+
+
+def _computed(tasks: list[Any]) -> list[Any]:
+    import dask
+
+    return list(dask.compute(*tasks))

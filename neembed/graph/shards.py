@@ -155,11 +155,11 @@ class ArcShards:
         has_loops = self.weighted and any(self.group.map(Adjacency.count_loops))
         return self.changed(Adjacency.with_light_loops, bytes_per_arc=8) if has_loops else self
 
-    def replaced(self, function: Callable[..., Adjacency], *arguments: Any) -> "ArcShards":
-        """`changed`, but it frees these and outlives them."""
-        with closing(self):
-            result = self.changed(function, *arguments)
-            self._derived.pop_all()
+    def detached(self, function: Callable[..., Adjacency], *arguments: Any) -> "ArcShards":
+        """`changed`, but the result outlives these."""
+        with self.scope() as arcs:
+            result = arcs.changed(function, *arguments)
+            arcs._derived.pop_all()
         return result
 
     def adopt(self, other: "ArcShards") -> "ArcShards":

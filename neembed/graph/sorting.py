@@ -7,13 +7,16 @@ are as in `merge`.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from neembed.base.edges import Edges
 from neembed.base.memory import release_memory
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.edge_list import EdgeList, EdgeShards
 from neembed.graph.merge import Tally, count_runs, pack, run_starts, sum_runs, unpack
 from neembed.graph.shards import ArcShards, ByNode
 from neembed.runtime import ActorGroup, Footprint, Peers
@@ -23,26 +26,17 @@ _BUCKET_KEYS = 2**21
 _SAMPLE_BITS = 18  # about so many keys are sampled
 _MERGING_BYTES = 40  # for each key of a bucket
 
-
-class Run(NamedTuple):
-    """Some rows. With `both_ways`, each also gives the arc back. In a weighted sort, no weights mean 1 each."""
-
-    sources: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray | None
-    both_ways: bool
-
-
-Runs = Callable[..., Iterable[Run]]
+Runs = Callable[..., Iterable[Edges]]
 
 
 class RunSource(NamedTuple):
-    """runs(shard, *arguments) gives the rows of each shard of a group."""
+    """runs(shard, *arguments) gives the rows of each shard of a group. In a weighted sort, no weights mean 1 each."""
 
     group: ActorGroup[Any]
     runs: Runs
     arguments: tuple
     max_arcs: int
+    undirected: bool = False  # each row also gives the arc back
 
 
 def sort_arcs(sources: Sequence[RunSource], num_nodes: int, weighted: bool) -> tuple[ArcShards, Tally]:
@@ -50,43 +44,72 @@ def sort_arcs(sources: Sequence[RunSource], num_nodes: int, weighted: bool) -> t
 
     The tally's `edges` is that of an undirected graph, if rows went both ways.
     """
-    runtime, workers = sources[0].group.runtime(), sources[0].group.workers
+    prepare, merge = partial(_sorted_arcs, weighted), partial(_merged_arcs, num_nodes, weighted)
+    shards, rows, tallies = _sort(sources, num_nodes, prepare, merge, 4 + 8 * weighted)
+    return ArcShards.in_group(shards, weighted), Tally(rows, *np.sum(tallies, axis=0).tolist())
+
+
+def sort_edges(
+    sources: Sequence[RunSource],
+    num_nodes: int,
+    names: Sequence[Any],
+    count_repeats: bool,
+    like: ArcShards | None = None,
+) -> EdgeShards:
+    """The distinct edges, with the relations `names`. With `like`, they are shared out among the workers as it is."""
+    return EdgeShards(
+        _sort(sources, num_nodes, _sorted_edges, partial(_merged_edges, count_repeats), 26, like)[0].group, names
+    )
+
+
+def _sort(
+    sources: Sequence[RunSource],
+    num_nodes: int,
+    prepare: Callable[[Edges, bool], EdgeList],
+    merge: Callable[[Iterator[EdgeList], int], tuple[Any, Any]],
+    bytes_per_key: int,
+    like: ArcShards | None = None,
+) -> tuple[ByNode[Any], int, list[Any]]:
+    """merge(its buckets, the most keys) gives a shard and a tally. Returns the shards, the rows and the tallies."""
+    runtime = sources[0].group.runtime()
     skipped_bits = max(0, sum(source.max_arcs for source in sources).bit_length() - _SAMPLE_BITS)
     with ExitStack() as stack:
         groups = []
-        for group, runs, arguments, _ in sources:
-            calls = [(group.colocated(), runs, arguments, weighted, skipped_bits)] * len(group.workers)
-            groups.append(stack.enter_context(closing(runtime.start(_SortedRuns, group.workers, calls))))
+        for source in sources:
+            call = source.group.colocated(), source.runs, source.arguments, source.undirected, prepare, skipped_bits
+            workers = source.group.workers
+            groups.append(stack.enter_context(closing(runtime.start(_SortedRuns, workers, [call] * len(workers)))))
         rows, *samples = zip(*(facts for group in groups for facts in group.map(_SortedRuns.facts)), strict=True)
         by_hash, by_position = (np.sort(np.concatenate(sample)) & ~1 for sample in samples)
         distinct = by_hash[run_starts(by_hash)]
         most_repeats = int(np.unique_counts(by_position).counts.max(initial=1)) - 1 << skipped_bits  # never parted
 
-        arc_bytes = (4 + 8 * weighted) * len(distinct) << skipped_bits
+        arc_bytes = bytes_per_key * len(distinct) << skipped_bits
         what = f"A graph of about {len(distinct) << skipped_bits:,} arcs"
         if most_repeats > _BUCKET_KEYS:
             what += f", one of them in about {most_repeats:,} weighted rows that could be summed beforehand,"
         shared = 8 * num_nodes + _MERGING_BYTES * (_BUCKET_KEYS + most_repeats)
-        workers = runtime.place(Footprint(4096, arc_bytes, shared=shared), what)
+        workers = like.group.workers if like else runtime.place(Footprint(4096, arc_bytes, shared=shared), what)
         middles = distinct[np.arange(1, len(workers)) * len(distinct) // len(workers)] if len(distinct) else []
         bounds = np.concatenate([[0], np.resize(middles, len(workers) - 1).astype(np.int64) >> 32, [num_nodes]])
+        bounds = like.by_node.bounds if like else bounds
         cuts = np.union1d(bounds << 32, by_position[:: max(1, _BUCKET_KEYS >> skipped_bits)])
         room = np.sum([sizes for group in groups for sizes in group.map(_SortedRuns.cut, cuts)], axis=0)
 
         firsts = cuts.searchsorted(bounds << 32)
-        shares = [(groups, range(a, b), int(room[a:b].sum()), num_nodes, weighted) for a, b in pairwise(firsts)]
+        shares = [(groups, range(a, b), int(room[a:b].sum()), merge) for a, b in pairwise(firsts)]
         merged = stack.enter_context(closing(runtime.start(_merged, workers, shares)))
-        tallies = np.sum(merged.map(_tally_of), axis=0).tolist()
+        tallies = merged.map(_tally_of)
         sizes = [arc_bytes // len(workers)] * len(workers)
-        shards = runtime.start(_arcs_of, workers, [(merged.colocated(),)] * len(workers), sizes)
-    return ArcShards.in_group(ByNode(shards, bounds), weighted), Tally(sum(rows), *tallies)
+        shards = runtime.start(_shard_of, workers, [(merged.colocated(),)] * len(workers), sizes)
+    return ByNode(shards, bounds), sum(rows), tallies
 
 
 def symmetrized(arcs: ArcShards) -> ArcShards:
     """A directed graph's arcs as if it had been read undirected, but for a common factor in the weights."""
     if len(arcs.group.workers) == 1:  # a transpose is several times quicker than a sort
         return arcs.changed(Adjacency.symmetrized, bytes_per_arc=8 + 16 * arcs.weighted)
-    source = RunSource(arcs.group, _both_ways, (arcs.max_weight(),), 2 * arcs.num_arcs)
+    source = RunSource(arcs.group, _scaled, (arcs.max_weight(),), 2 * arcs.num_arcs, undirected=True)
     return arcs.adopt(sort_arcs([source], arcs.num_nodes, arcs.weighted)[0])
 
 
@@ -103,29 +126,29 @@ def union(parts: Sequence[tuple[ArcShards, np.ndarray]], num_nodes: int) -> ArcS
         return sort_arcs(sources, num_nodes, bool(weighted))[0]
 
 
-def _both_ways(shard: Adjacency, max_weight: float) -> Iterator[Run]:
+def _scaled(shard: Adjacency, max_weight: float) -> Iterator[Edges]:
     for sources, targets, weights in shard.pieces():
         if weights is not None:
             kept = (weights := weights / max_weight) > 0
             sources, targets, weights = sources[kept], targets[kept], weights[kept]
-        yield Run(sources, targets, weights, both_ways=True)
+        yield Edges(sources, targets, weights)
 
 
-def _renumbered(shard: Adjacency, positions: np.ndarray) -> Iterator[Run]:
+def _renumbered(shard: Adjacency, positions: np.ndarray) -> Iterator[Edges]:
     positions = positions.astype(np.int32, copy=False)
     for sources, targets, weights in shard.pieces():
-        yield Run(positions[sources], positions[targets], weights, both_ways=False)
+        yield Edges(positions[sources], positions[targets], weights)
 
 
 class _SortedRuns:
     def __init__(
-        self, _peers: Peers, shard: Any, runs: Runs, arguments: tuple, weighted: bool, skipped_bits: int
+        self, _peers: Peers, shard: Any, runs: Runs, arguments: tuple, undirected: bool, prepare: Any, skipped_bits: int
     ) -> None:
-        self._spool, self._rows, self._runs = ArraySpool(), 0, list[tuple[Any, Any]]()
+        self._spool, self._rows, self._runs = ArraySpool(), 0, list[list[Any]]()
         by_hash, by_position, count = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0
         for run in runs(shard, *arguments):
-            keys, weights = _sorted_keys(run, weighted)
-            self._runs.append((self._spool.write(keys), None if weights is None else self._spool.write(weights)))
+            keys = (rows := prepare(run, undirected)).keys
+            self._runs.append([None if column is None else self._spool.write(column) for column in rows])
             hashes = (keys >> 1).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
             by_hash.append(np.unique(keys[hashes <= np.uint64(2 ** (64 - skipped_bits) - 1)]))
             by_position.append(keys[-count % 2**skipped_bits :: 2**skipped_bits].copy())
@@ -138,25 +161,26 @@ class _SortedRuns:
 
     def cut(self, cuts: np.ndarray) -> np.ndarray:
         """Bucket i has the keys from cuts[i] up to the next. Returns how many of each are here."""
-        starts = [self._spool.read(keys).searchsorted(cuts) for keys, _ in self._runs]
+        starts = [self._spool.read(keys).searchsorted(cuts) for keys, *_ in self._runs]
         self._starts = np.array(starts, np.int64).reshape(-1, len(cuts))
         return np.diff(self._starts).sum(axis=0)
 
-    def bucket(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        keys, weights = [np.empty(0, np.int64)], [np.empty(0)]
-        for (own_keys, own_weights), span in zip(self._runs, self._starts[:, number : number + 2], strict=True):
-            if span[0] < span[1]:
-                keys.append(self._spool.read(own_keys, *span))
-                weights += [] if own_weights is None else [self._spool.read(own_weights, *span)]
-        return np.concatenate(keys), np.concatenate(weights)
+    def bucket(self, number: int) -> EdgeList:
+        spans = zip(self._runs, self._starts[:, number : number + 2], strict=True)
+        parts = [[it and self._spool.read(it, *span) for it in run] for run, span in spans if span[0] < span[1]]
+        return EdgeList.joined([EdgeList(np.empty(0, np.int64)), *map(EdgeList._make, parts)])
 
     def close(self) -> None:
         self._spool.close()
         release_memory()
 
 
-def _sorted_keys(run: Run, weighted: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    sources, targets, weights, both_ways = run
+def _sorted_edges(run: Edges, undirected: bool) -> EdgeList:
+    return (rows := EdgeList.of(run, not undirected)).take(np.argsort(rows.keys))
+
+
+def _sorted_arcs(weighted: bool, run: Edges, both_ways: bool) -> EdgeList:
+    sources, targets, weights = run[:3]
     back = np.flatnonzero(sources != targets) if both_ways else np.empty(0, np.int64)
     keys = np.empty(len(sources) + len(back), np.int64)
     pack(sources, targets, False, keys[: len(sources)])
@@ -164,27 +188,31 @@ def _sorted_keys(run: Run, weighted: bool) -> tuple[np.ndarray, np.ndarray | Non
     if weights is None:
         keys.sort()
         starts = run_starts(keys)  # counts add up exactly in any order, and other weights must wait for all their rows
-        return keys[starts], count_runs(starts) if weighted else None
-    order = np.argsort(keys)
-    return keys[order], np.concatenate([weights, weights[back]])[order]
+        return EdgeList(keys[starts], count_runs(starts) if weighted else None)
+    return EdgeList(keys, np.concatenate([weights, weights[back]])).take(np.argsort(keys))
 
 
-def _merged(
-    _peers: Peers, groups: list[ActorGroup[_SortedRuns]], buckets: range, room: int, num_nodes: int, weighted: bool
+def _merged(_peers: Peers, groups: list[ActorGroup[_SortedRuns]], numbers: range, room: int, merge: Any) -> Any:
+    def bucket(number: int) -> EdgeList:
+        calls = [(group, dict.fromkeys(range(len(group.workers)), (number,))) for group in groups]
+        return EdgeList.joined([reply for group, shards in calls for reply in group.ask(_SortedRuns.bucket, shards)])
+
+    result = merge((rows for rows in map(bucket, numbers) if len(rows.keys)), room)
+    release_memory()
+    return result
+
+
+def _merged_edges(count_repeats: bool, buckets: Iterator[EdgeList], _room: int) -> tuple[EdgeList, None]:
+    return EdgeList.joined([EdgeList(np.empty(0, np.int64)), *(rows.merged(count_repeats) for rows in buckets)]), None
+
+
+def _merged_arcs(
+    num_nodes: int, weighted: bool, buckets: Iterator[Any], room: int
 ) -> tuple[Adjacency, tuple[int, int]]:
     """A shard, with its distinct rows and its undirected edges. Room that repeats leave unused takes no memory."""
     offsets, targets, sums = np.zeros(num_nodes + 1, np.int64), np.empty(room, np.int32), np.empty(room * weighted)
     count = as_written = edges = 0
-    for number in buckets:
-        replies = [
-            reply
-            for group in groups
-            for reply in group.ask(_SortedRuns.bucket, dict.fromkeys(range(len(group.workers)), (number,)))
-        ]
-        keys, weights = map(np.concatenate, zip(*replies, strict=True))
-        del replies
-        if not len(keys):
-            continue
+    for keys, weights, *_ in buckets:
         if weighted:
             weights = weights[np.argsort(keys)]
         keys.sort()
@@ -197,13 +225,12 @@ def _merged(
         offsets[sources[0] + 1 : sources[-1] + 2] += np.bincount(sources - sources[0])
         count, edges = count + len(own), edges + int(np.count_nonzero(sources <= own))
     np.cumsum(offsets, out=offsets)
-    release_memory()
     return Adjacency(offsets, targets[:count], sums[:count] if weighted else None), (as_written, edges)
 
 
-def _tally_of(merged: tuple[Adjacency, tuple[int, int]]) -> tuple[int, int]:
+def _tally_of(merged: tuple[Any, Any]) -> Any:
     return merged[1]
 
 
-def _arcs_of(_peers: Peers, merged: tuple[Adjacency, tuple[int, int]]) -> Adjacency:
+def _shard_of(_peers: Peers, merged: tuple[Any, Any]) -> Any:
     return merged[0]

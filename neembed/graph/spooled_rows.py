@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neembed.base.edges import EdgeInput, Edges
 from neembed.base.ids import to_numpy
 from neembed.base.memory import release_memory
+from neembed.graph.edge_list import EdgeShards
 from neembed.graph.merge import Tally
-from neembed.graph.numbering import Numbering
-from neembed.graph.rows import EdgeBatch, HeldRows, RowStore, Rules, T, mark_sides, renumbered
+from neembed.graph.numbering import distinct
+from neembed.graph.rows import HeldRows, RowStore, Rules, T, mark_sides
 from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import Run, RunSource, sort_arcs
+from neembed.graph.sorting import RunSource, sort_arcs, sort_edges
 from neembed.runtime import Peers, Runtime
 from neembed.runtime.spool import ArraySpool, Spooled
 
@@ -27,39 +27,38 @@ class _Piece(NamedTuple):
     """Some batches of one item, numbered by ids of their own. Each array is in the spool."""
 
     ids: Spooled
-    batches: list[EdgeBatch]
+    batches: list[Edges]
 
 
 class _RowShard:
     """Reading only adds to the spool, so it can happen twice. The caller then says which pieces count."""
 
     def __init__(self, peers: Peers) -> None:
-        self.index, self.spool = peers.index, ArraySpool()
-        self._batches: dict[int, EdgeBatch] = {}  # by their numbers among all
-        self._positions: np.ndarray | None = None
+        self.index, self.spool, self._batches = peers.index, ArraySpool(), list[Edges]()
+        self._changes: dict[int, tuple[Callable[..., Edges], tuple]] = {}  # made to a batch whenever it is loaded
 
-    def read(self, item: Any, start: Callable[[RowStore], Any], read: Callable[[Any, Any], None]) -> tuple:
-        builder = start(rows := _FlushedRows(self.spool))
-        read(builder, item)
+    def read(self, part: Any, read: Callable[[Any], Iterator[Any]]) -> tuple:
+        notes = (rows := _FlushedRows(self.spool)).take(read(part))
         rows.flush()
-        return self.index, rows.pieces, rows.rows, builder.reading
+        return self.index, rows.pieces, rows.rows, notes
 
     def distinct(self, pieces: list[_Piece]) -> Spooled:
         known = [pa.array([], pa.int64())]
         for some in self._ids_in_runs(pieces, lambda: len(known[0])):
-            known[0] = _union([*known, *some])
+            known[0] = distinct([*known, *some], "the graph")
         return self.spool.write(known[0])
 
     def ids_at(self, place: Spooled) -> pa.Array:
         return self.spool.read(place)
 
-    def number(self, ids: pa.Array, pieces: list[_Piece], firsts: list[int]) -> None:
-        waiting = iter(zip(pieces, firsts, strict=True))
+    def number(self, ids: pa.Array, pieces: list[_Piece]) -> None:
+        waiting, batches = iter(pieces), []
         for some in self._ids_in_runs(pieces, lambda: len(ids)):
-            for positions, (piece, first) in zip(_positions(some, ids), waiting, strict=False):
-                for number, batch in enumerate(piece.batches, first):
+            for positions, piece in zip(_positions(some, ids), waiting, strict=False):
+                for batch in piece.batches:
                     ends = (self.spool.write(positions[self.spool.read(end)]) for end in batch[:2])
-                    self._batches[number] = EdgeBatch._make((*ends, *batch[2:]))
+                    batches.append(Edges._make((*ends, *batch[2:])))
+        self._batches = batches
         release_memory()
 
     def _ids_in_runs(self, pieces: list[_Piece], enough: Callable[[], int]) -> Iterator[list[pa.Array]]:
@@ -71,29 +70,31 @@ class _RowShard:
                 yield run
                 run = []
 
-    def _load(self, number: int) -> EdgeBatch:
-        batch = EdgeBatch._make(self.spool.read(it) if isinstance(it, Spooled) else it for it in self._batches[number])
-        return batch if self._positions is None else renumbered(batch, self._positions)
+    def _loaded(self) -> Iterator[Edges]:
+        for stored in self._batches:
+            batch = Edges._make(self.spool.read(it) if isinstance(it, Spooled) else it for it in stored)
+            for function, arguments in self._changes.values():
+                batch = function(batch, *arguments)
+            yield batch
 
-    def map(self, function: Callable[..., T], arguments: tuple, numbers: range) -> dict[int, T]:
-        return {number: function(self._load(number), *arguments) for number in self._batches if number in numbers}
+    def map(self, function: Callable[..., T], arguments: tuple) -> list[T]:
+        return [function(batch, *arguments) for batch in self._loaded()]
 
     def sides(self, num_nodes: int) -> np.ndarray:
-        return np.packbits(mark_sides(map(self._load, self._batches), np.zeros((2, num_nodes), np.bool_)), axis=1)
+        return np.packbits(mark_sides(self._loaded(), num_nodes), axis=1)
 
-    def renumber(self, positions: np.ndarray) -> None:
-        self._positions = positions
+    def change(self, number: int, function: Callable[..., Edges], arguments: tuple) -> None:
+        self._changes[number] = function, arguments
 
-    def runs(self, rules: Rules) -> Iterator[Run]:
+    def runs(self, rules: Rules) -> Iterator[Edges]:
         """Small batches are joined, since every bucket of the sort visits every run."""
-        waiting: list[EdgeBatch] = []
-        for place, number in enumerate(self._batches, 1):
-            waiting.append(rules.apply(self._load(number))[0])
+        waiting: list[Edges] = []
+        for place, batch in enumerate(self._loaded(), 1):
+            waiting.append(rules.apply(batch))
             if 2 * sum(len(it.sources) for it in waiting) > _PIECE_ROWS or place == len(self._batches):
-                sources, targets = (np.concatenate([batch[side] for batch in waiting]) for side in (0, 1))
-                weights = np.concatenate([batch.weights for batch in waiting]) if rules.has_weights else None
+                run = Edges._make(None if it[0] is None else np.concatenate(it) for it in zip(*waiting, strict=True))
                 waiting = []
-                yield Run(sources, targets, weights, both_ways=not rules.directed)
+                yield run
 
     def close(self) -> None:
         self.spool.close()
@@ -104,16 +105,17 @@ class _FlushedRows(HeldRows):
         super().__init__()
         self._spool, self.pieces, self.rows, self._flushed = spool, list[_Piece](), 0, 0
 
-    def add(self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: Any) -> None:
-        super().add(sources, targets, weights, two_way)
-        self.rows += len(sources)
+    def add(self, rows: Edges) -> None:
+        super().add(rows)
+        self.rows += len(rows.sources)
         if self.rows - self._flushed >= _PIECE_ROWS:
             self.flush()
 
     def flush(self) -> None:
-        ids, write = self.number("the graph"), self._spool.write
+        ids, write = self.number([], "the graph"), self._spool.write
         batches = [
-            EdgeBatch._make(write(it) if isinstance(it, np.ndarray) else it for it in own) for own in self.batches
+            Edges._make(write(it) if isinstance(it, np.ndarray | pa.Array) else it for it in own)
+            for own in self.batches
         ]
         self.pieces.append(_Piece(write(ids), batches))
         self.batches, self._flushed = [], self.rows
@@ -121,93 +123,56 @@ class _FlushedRows(HeldRows):
 
 class SpooledRows(RowStore):
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self.count, self._rows, self._nodes = runtime, 0, 0, list[pa.Array]()
+        self._runtime, self._rows, self._changes = runtime, 0, 0
         self._group = runtime.start(_RowShard, runtime.workers, [()] * len(runtime.workers))
-        self.location = self._group.location
         self._pieces: list[list[_Piece]] = [[] for _ in runtime.workers]
-        self._firsts: list[list[int]] = [[] for _ in runtime.workers]  # each piece's first batch, among all
 
-    def add(self, sources: pa.Array, targets: pa.Array, weights: np.ndarray | None, two_way: Any) -> None:
-        raise AssertionError("the workers read the rows, through read_each")
-
-    def add_nodes(self, ids: pa.Array) -> None:
-        self._nodes.append(ids)
-
-    def compute(self, tasks: list[Any]) -> list[Any]:
-        return self._runtime.compute(tasks)
-
-    def read_each(self, builder: Any, read: Callable[[Any, Any], None], items: list[Any]) -> None:
+    def read(self, edges: EdgeInput) -> list[Any]:
         import dask
 
-        kind: Any = type(builder)
-        start = partial(kind, replace(builder.options, nodes=None), builder.name)
-        tasks = [item if hasattr(item, "dask") else dask.delayed(item, traverse=False) for item in items]
-        for shard, pieces, rows, reading in self._runtime.deliver(self._group, _RowShard.read, tasks, start, read):
-            builder.take_in(reading, self.count)
-            self._rows += rows
-            for piece in pieces:
-                self._pieces[shard].append(piece)
-                self._firsts[shard].append(self.count)
-                self.count += len(piece.batches)
+        parts, notes = edges.parts(self._runtime.compute), list[Any]()
+        tasks = [part if hasattr(part, "dask") else dask.delayed(part, traverse=False) for part in parts]
+        for shard, pieces, rows, own in self._runtime.deliver(self._group, _RowShard.read, tasks, edges.read):
+            self._pieces[shard] += pieces
+            self._rows, notes = self._rows + rows, notes + own
+        return notes
 
-    def number(self, place: str) -> pa.Array:
+    def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
         group, shards = self._group, range(len(self._pieces))
         held = group.map_each(_RowShard.distinct, ((shard, (self._pieces[shard],)) for shard in shards))
-        ids = _union(self._nodes, place)
+        ids = distinct(nodes, place)
         for shard in shards:
-            ids = _union([ids, *group.map_each(_RowShard.ids_at, [(shard, (held[shard],))])], place)
+            ids = distinct([ids, *group.map_each(_RowShard.ids_at, [(shard, (held[shard],))])], place)
         with closing(group.runtime()) as runtime:
             shared = runtime.share(ids, group.workers)
-            group.map_each(_RowShard.number, ((at, (shared, self._pieces[at], self._firsts[at])) for at in shards))
+            group.map_each(_RowShard.number, ((at, (shared, self._pieces[at])) for at in shards))
         return ids
 
-    def map(self, function: Callable[..., T], *arguments: Any, batches: slice = slice(None)) -> list[T]:
-        numbers = range(self.count)[batches]
-        found = {
-            at: it for own in self._group.map(_RowShard.map, function, arguments, numbers) for at, it in own.items()
-        }
-        return [found[number] for number in numbers]
+    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        return [result for own in self._group.map(_RowShard.map, function, arguments) for result in own]
 
     def sides(self, num_nodes: int) -> np.ndarray:
         packed = np.bitwise_or.reduce(self._group.map(_RowShard.sides, num_nodes))
         return np.unpackbits(packed, axis=1, count=num_nodes).view(np.bool_)
 
-    def count_pairs(self, num_nodes: int) -> int:
-        arcs, tally = self._sorted(num_nodes, Rules(False, False, False, None))
-        arcs.close()
-        return arcs.num_arcs - tally.edges
+    def change(self, function: Callable[..., Edges], *arguments: Any) -> None:
+        self._changes += 1  # so that a task that runs twice makes it once
+        self._group.map(_RowShard.change, self._changes, function, arguments)
 
-    def renumber(self, positions: np.ndarray) -> None:
-        self._group.map(_RowShard.renumber, positions)
+    def edges(self, num_nodes: int, rules: Rules, names: list[Any]) -> EdgeShards:
+        return sort_edges([self._source(rules)], num_nodes, names, rules.count_repeats)
 
-    def link(self, num_nodes: int, rules: Rules) -> tuple[ArcShards | None, Tally, int]:
-        dropped = sum(self.map(_count_dropped, rules)) if rules.has_weights else 0
-        arcs, tally = self._sorted(num_nodes, rules)
+    def link(self, num_nodes: int, rules: Rules) -> tuple[ArcShards | None, Tally]:
+        arcs, tally = sort_arcs([self._source(rules)], num_nodes, rules.has_weights or rules.count_repeats)
         if not arcs.num_arcs:
             arcs.close()
-        return (
-            arcs if arcs.num_arcs else None,
-            tally._replace(edges=arcs.num_arcs) if rules.directed else tally,
-            dropped,
-        )
+        return arcs if arcs.num_arcs else None, tally._replace(edges=arcs.num_arcs) if rules.directed else tally
 
-    def _sorted(self, num_nodes: int, rules: Rules) -> tuple[ArcShards, Tally]:
-        source = RunSource(self._group, _RowShard.runs, (rules,), 2 * self._rows)
-        return sort_arcs([source], num_nodes, rules.has_weights or rules.count_repeats)
+    def _source(self, rules: Rules) -> RunSource:
+        return RunSource(self._group, _RowShard.runs, (rules,), 2 * self._rows, undirected=not rules.directed)
 
     def close(self) -> None:
         self._group.close()
-
-
-def _count_dropped(batch: EdgeBatch, rules: Rules) -> int:
-    return rules.apply(batch)[1]
-
-
-def _union(columns: list[pa.Array], place: str = "the graph") -> pa.Array:
-    numbering = Numbering()
-    for column in filter(len, columns):
-        numbering.add(column)
-    return numbering.finish(place)[0]
 
 
 def _positions(columns: list[pa.Array], ids: pa.Array) -> list[np.ndarray]:

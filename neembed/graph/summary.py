@@ -1,4 +1,4 @@
-"""Say what was read, so that a user can see a wrong guess before training on it."""
+"""Say what was read, so that a user can check it before training on it."""
 
 import unicodedata
 from typing import Any
@@ -7,11 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.base.ids import is_plain_integer, of_type
+from neembed.base.ids import is_plain_integer
+from neembed.base.options import ENDS
+from neembed.base.pieces import counted
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.builder import Parts, Report, counted
+from neembed.graph.parts import Parts, Report
 from neembed.graph.shards import ArcShards
-from neembed.graph.weights import looks_numeric
+from neembed.schema.sample import looks_numeric
 
 _MAX_COLUMNS_SHOWN = 12
 _IDS_SAMPLED = 1000
@@ -20,7 +22,7 @@ _IDS_SAMPLED = 1000
 def describe_size(parts: Parts) -> str:
     direction = "directed" if parts.directed else "undirected"
     weighting = "weighted" if parts.adjacency.weighted else "unweighted"
-    sizes = f"{counted(len(parts.ids), 'node')}, {counted(parts.num_edges, 'edge')}"
+    sizes = f"{counted(len(parts.nodes), 'node')}, {counted(parts.num_edges, 'edge')}"
     return f"{sizes}, {direction}, {weighting}, {_id_type(parts)} ids{location_of(parts)}."
 
 
@@ -29,35 +31,45 @@ def location_of(parts: Parts) -> str:
 
 
 def describe_reading(parts: Parts) -> list[str]:
-    """Sentences on the types, the columns used and left, and the rows merged or skipped."""
-    sizes = ", ".join(f"{name} ({count:,})" for name, count in count_types(parts).items())
-    return [f"Types: {sizes}."] * bool(sizes) + _describe_report(parts.report, parts.adjacency.weighted)
+    """Sentences on the types, the relations, the columns used and left, and the rows merged or skipped."""
+    counts = {"Types": parts.nodes.counts(), "Relations": count_relations(parts)}
+    lines = [
+        f"{what}: {_listed([f'{name} ({count:,})' for name, count in own.items()])}."
+        for what, own in counts.items()
+        if own
+    ]
+    return lines + _describe_report(parts.report, parts.adjacency.weighted)
 
 
-def count_types(parts: Parts) -> dict[str, int]:
-    return {name: len(of_type(parts.ids, name)) for name in parts.types}
+def count_relations(parts: Parts) -> dict[Any, int]:
+    return (
+        {name: count for name, count in zip(parts.edges.names, parts.edges.counts, strict=False) if count}
+        if parts.edges
+        else {}
+    )
 
 
 def _describe_report(report: Report | None, weighted: bool) -> list[str]:
     if report is None:
         return []
-    layout, repeats, reverse, remarks, _, relations = report
-    if relations:
-        lines = [
-            f"{name}: {counted(edges, 'edge')} of {' and '.join(types)}. {' '.join(_describe_report(own, has_weights))}"
-            for name, types, edges, has_weights, own in relations
-        ]
-        return [*lines, *remarks]
-    weights = f", with weights from {layout.weight}" if layout.weight else ""
-    lines = [f"Edges from {layout.source} and {layout.target}{weights}."]
-    if layout.left:
-        more = len(layout.left) - _MAX_COLUMNS_SHOWN
-        shown = ", ".join(layout.left[:_MAX_COLUMNS_SHOWN]) + (f" and {more} more" if more > 0 else "")
-        lines.append(f"Not used: {shown}.")
-    if repeats or reverse:
-        adding = ", adding their weights" * weighted
-        lines.append(f"Merged {counted(repeats, 'repeat')} and {counted(reverse, 'reverse edge')}{adding}.")
-    return [*lines, *remarks]
+    lines = [
+        f"{name}: {counted(edges, 'edge')} of {' and '.join(types)}. {' '.join(_describe_report(own, has_weights))}"
+        for name, types, edges, has_weights, own in report.tables
+    ]
+    if schema := report.schema:
+        details = [f"{role.replace('_', ' ')}s from {schema.label(role)}" for role in schema.roles if role not in ENDS]
+        ends = " and ".join(str(schema.label(end)) for end in ENDS)
+        lines.append(f"Edges from {ends}{', with ' * bool(details)}{', '.join(details)}.")
+        lines += [f"Not used: {_listed([schema.labels[at] for at in schema.unused])}."] * bool(schema.unused)
+    if report.repeats or report.reversed:
+        merged = f"{counted(report.repeats, 'repeat')} and {counted(report.reversed, 'reverse edge')}"
+        lines.append(f"Merged {merged}{', adding their weights' * weighted}.")
+    return [*lines, *report.remarks]
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MAX_COLUMNS_SHOWN
+    return ", ".join(names[:_MAX_COLUMNS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def measure(parts: Parts, arcs: Adjacency) -> dict[str, Any]:
@@ -65,7 +77,7 @@ def measure(parts: Parts, arcs: Adjacency) -> dict[str, Any]:
     from scipy.sparse.csgraph import connected_components
 
     offsets, targets, weights = arcs
-    size = len(parts.ids)
+    size = len(parts.nodes)
     matrix = arcs.matrix(np.broadcast_to(1.0, len(targets)))
     # Where every arc has its reverse, strong components are the same and need no transposed copy.
     components, labels = connected_components(matrix, connection="weak" if parts.directed else "strong")
@@ -86,39 +98,35 @@ def measure(parts: Parts, arcs: Adjacency) -> dict[str, Any]:
     }
     if weights is not None:
         facts |= {"min_weight": float(weights.min()), "max_weight": float(weights.max())}
-    if parts.types:
-        facts["node_types"] = count_types(parts)
-    return facts | _report_facts(parts.report)
+    counts = {"node_types": parts.nodes.counts(), "relation_counts": count_relations(parts)}
+    return facts | {key: own for key, own in counts.items() if own} | _report_facts(parts.report)
 
 
 def _report_facts(report: Report | None) -> dict[str, Any]:
     if report is None:
         return {}
-    if report.relations:
-        relations = [
+    if (schema := report.schema) is None:
+        tables = [
             {"name": name, "types": list(types), "edges": edges, "weighted": weighted, **_report_facts(own)}
-            for name, types, edges, weighted, own in report.relations
+            for name, types, edges, weighted, own in report.tables
         ]
-        return {"relations": relations}
-    layout = report.layout
+        return {"relations": tables}
     return {
-        "columns": {"source": layout.source, "target": layout.target, "weight": layout.weight},
-        "unused_columns": list(layout.left),
-        "evidence": dict(report.evidence),
+        "columns": {role: schema.label(role) for role in (*ENDS, "weight", *schema.roles)},
+        "unused_columns": [schema.labels[at] for at in schema.unused],
         "merged_repeats": report.repeats,
         "merged_reverse_edges": report.reversed,
     }
 
 
-def notes(parts: Parts, facts: dict[str, Any] | None, *, explain: bool = False) -> list[str]:
-    lines = [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.ids)]
+def notes(parts: Parts, facts: dict[str, Any] | None) -> list[str]:
+    lines = [describe_size(parts), *describe_reading(parts), *_doubts_about_ids(parts.nodes.array)]
     if facts is None:
         return lines
     counts = [counted(facts[key], key.replace("_", " ")[:-1]) for key in ("self_loops", "isolated_nodes", "dead_ends")]
     largest = f" (the largest has {counted(facts['largest_component'], 'node')})" if facts["components"] > 1 else ""
     shape = f"{', '.join(counts)}, {counted(facts['components'], 'component')}{largest}."
-    decided = [f"{question.capitalize()}: {answer}." for question, answer in facts.get("evidence", {}).items()]
-    return [*lines, shape, *decided * explain]
+    return [*lines, shape]
 
 
 def _doubts_about_ids(ids: np.ndarray) -> list[str]:
@@ -143,4 +151,4 @@ def _doubts_about_ids(ids: np.ndarray) -> list[str]:
 
 
 def _id_type(parts: Parts) -> str:
-    return "string" if parts.ids.dtype == object else "int"
+    return "int" if parts.nodes.ids.type == pa.int64() else "string"

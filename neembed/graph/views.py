@@ -1,12 +1,12 @@
 """How a graph shows itself in a notebook."""
 
 from neembed.base import html
-from neembed.graph.builder import Parts
+from neembed.graph.parts import Parts
 from neembed.graph.summary import describe_reading, location_of
 
 
 def as_html(parts: Parts) -> str:
-    ids = parts.ids
+    ids = parts.nodes.array
     direction = "directed" if parts.directed else "undirected"
     weighting = "weighted" if parts.adjacency.weighted else "unweighted"
     rows = {

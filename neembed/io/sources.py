@@ -60,6 +60,10 @@ class Opened(NamedTuple):
     stream: io.BufferedReader
     suffix: str  # of the file inside any compression, in lower case
 
+    @property
+    def is_parquet(self) -> bool:
+        return self.suffix == ".parquet" or re.match(rb"PAR1[\x00-\x1f]", self.stream.peek(5)) is not None
+
 
 def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] | None = None) -> list[Source]:
     """The files that `path` stands for, in order. Names that start with `_` or `.` count only if it spells that out."""

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex
+from neembed.base.ids import as_ids
 from neembed.corpus.walks import direction_starves
 from neembed.graph import Graph, require_graph
 from neembed.graph.graph import with_nodes
+from neembed.graph.nodes import NodeIndex
+from neembed.graph.numbering import distinct
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
 from neembed.models.parameters import Parameters
@@ -51,8 +53,9 @@ def graph_input(graph: Graph, more_ids: np.ndarray | None = None) -> Iterator[Gr
     """For one attempt at a fit, which frees what it derives. Any of `more_ids` that the graph lacks have no edge."""
     with ExitStack() as stack:
         in_data = np.ones(graph.num_nodes, np.bool_)
-        if more_ids is not None and len(missing := more_ids[(own := IdIndex(graph.ids)).find(more_ids) < 0]):
-            graph = stack.enter_context(with_nodes(graph, missing))
-            in_data = own.find(graph.ids) >= 0
-        ids = pa.array(graph.ids, pa.large_string() if graph.ids.dtype == object else pa.int64())
+        if more_ids is not None and len(missing := more_ids[graph.nodes.find(more_ids) < 0]):
+            nodes, positions, _ = graph.nodes.union(NodeIndex(distinct([as_ids(missing, what="init")], "init")))
+            graph, in_data = stack.enter_context(with_nodes(graph, nodes, positions)), np.zeros(len(nodes), np.bool_)
+            in_data[positions] = True
+        ids = graph.nodes.ids
         yield GraphInput(graph, stack.enter_context(graph.shards.scope()), ids, in_data, graph.directed)

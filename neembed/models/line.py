@@ -29,7 +29,7 @@ def default_edge_samples(graph: Graph, head_start: bool = True) -> int:
     adds steps.
     """
     doublings = 0 if head_start else max(0, int(graph.num_nodes).bit_length() - _SMALL_GRAPH_BITS)
-    return max(200_000, (2000 + 1250 * doublings) * graph.num_nodes + 100 * graph.num_edges)
+    return max(200_000, (2000 + 1250 * doublings) * graph.num_nodes + 100 * graph.num_pairs)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -166,16 +166,16 @@ class Recommender(DeepWalk):
     ) -> tuple[float, float]:
         """The settings with the best NDCG for a slice of the edges, after a fit of the rest."""
         settings = list(product(grid["popularity"], grid["blend"]))
-        if len(settings) == 1 or graph.num_edges < 10 * _MIN_PAIRS:
+        if len(settings) == 1 or graph.num_pairs < 10 * _MIN_PAIRS:
             return settings[0]
-        how = graph.directed, min(graph.num_edges // 10, _MAX_PAIRS), parameters["seed"]
+        how = graph.directed, min(graph.num_pairs // 10, _MAX_PAIRS), parameters["seed"]
         ends = on_shards(graph, lambda arcs: few_to_hold_out(arcs.changed(Adjacency.without_loops), *how))
         if len(ends[0]) < _MIN_PAIRS:
             return settings[0]
         gains: dict[Any, float] = {}
 
         def try_all(tables: Tables, seen: _Seen) -> Tables:
-            held = _held_out(with_arcs(graph, seen.rest, graph.num_edges - len(ends[0])), *ends)
+            held = _held_out(with_arcs(graph, seen.rest, graph.num_pairs - len(ends[0])), *ends)
             gains["baseline"] = held.popularity_sums(seen.links.log_degrees, _DEPTH)[1] / len(held.sources)
             for blend in grid["blend"]:
                 with ExitStack() as stack:

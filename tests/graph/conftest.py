@@ -17,4 +17,4 @@ def read(tmp_path):
 
 @pytest.fixture
 def edges():
-    return lambda graph: list(graph.to_pandas().itertuples(index=False, name=None))
+    return lambda graph: list(graph.to_pandas().filter(["source", "target", "weight"]).itertuples(False, None))

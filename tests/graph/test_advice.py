@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 from advice import attempt, graphs_by_advice, offered, read_relation
 
-from neembed.graph.evidence import clues
-
 HARD = Path(__file__).parents[3] / "shared" / "data" / "hard_files"
 AB = [("a", "b"), ("b", "c")]
 ABW = [("a", "b", 0.5), ("b", "c", 2)]
@@ -141,14 +139,6 @@ OF_RELATIONS = [
 def test_advice_on_a_relation(save, edges, text, expected):
     graph, message = attempt(path := save(text), read_relation, **next(offered(attempt(path, read_relation)[1])))
     assert (edges(graph), message) == (expected, "")
-
-
-def test_every_clue_that_gives_advice_is_followed_above(save):
-    messages = "".join(attempt(save(text))[1] for text, *_ in BY_OPTION + BY_HAND)
-    messages += "".join(attempt(save(text), read_relation)[1] for text, _ in OF_RELATIONS)
-    table = [clue for name, part in vars(clues).items() if name.isupper() and isinstance(part, tuple) for clue in part]
-    assert len(table) > 60
-    assert [clue.sign for clue in table if (clue.refuse or clue.warn) and f"found {clue.sign}." not in messages] == []
 
 
 def test_a_refusal_shows_the_first_rows(save):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from neembed import InputError
-from neembed.io.graphs import delimited, lines
+from neembed.io.tables import delimited, lines
 
 AB = [("a", "b"), ("b", "c")]
 ABW = [("a", "b", 0.5), ("b", "c", 2.0)]
@@ -138,17 +138,12 @@ REFUSED = [
 @pytest.mark.parametrize(("text", "expected"), READ_RIGHTLY)
 def test_read_with_no_options(read, edges, monkeypatch, text, expected):
     assert edges(read(text)) == expected
-    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)  # the three ways through a block must agree
-    assert edges(read(text)) == expected
-    monkeypatch.undo()
-    monkeypatch.setattr(delimited, "parse_tidy", lambda *_: None)
+    monkeypatch.setattr(delimited.DelimitedTable, "_regular", lambda *_: None)  # both ways through a block must agree
     assert edges(read(text)) == expected
 
 
 @pytest.mark.parametrize(("text", "cause"), REFUSED)
-@pytest.mark.parametrize("compiled_from", [0, 1000])
-def test_refused_with_file_and_cause(read, monkeypatch, compiled_from, text, cause):
-    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", compiled_from)
+def test_refused_with_file_and_cause(read, text, cause):
     with pytest.raises(InputError, match=cause) as caught:
         read(text)
     assert "edges.txt" in str(caught.value)
@@ -203,8 +198,7 @@ def test_wrong_options(read, options, cause):
 @pytest.mark.filterwarnings("ignore:.*kept as written")
 @pytest.mark.parametrize("odd", ["007", "00", "-0", "-07", "+7", "0x1F", "0X1F", "7.0", "7e1", str(2**63), "NA"])
 @pytest.mark.parametrize("row", ["{},1\n", "1\t{}\n", '1,"{}"\n'])
-def test_an_odd_spelling_far_down_is_kept(read, monkeypatch, odd, row):
-    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)
+def test_an_odd_spelling_far_down_is_kept(read, odd, row):
     assert read(row.format(2) * 300 + row.format(odd)).ids.tolist() == sorted(["1", "2", odd])
 
 

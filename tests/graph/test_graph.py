@@ -12,7 +12,7 @@ import pytest
 from scipy import sparse
 
 from neembed import Graph, InputError
-from neembed.graph import numbering, tables
+from neembed.io.tables import columnar
 
 
 def test_arrays_of_a_small_graph():
@@ -113,7 +113,7 @@ def test_kinds_of_table(edges, table):
     ],
 )
 def test_bad_tables(monkeypatch, table, cause):
-    monkeypatch.setattr(tables, "BATCH_ROWS", 2)
+    monkeypatch.setattr(columnar, "BATCH_ROWS", 2)
     with pytest.raises(InputError, match=cause):
         Graph.from_edges(table)
 
@@ -121,7 +121,8 @@ def test_bad_tables(monkeypatch, table, cause):
 def test_too_many_nodes(monkeypatch):
     with pytest.raises(InputError, match="limit is 2,147,483,647"):
         Graph.from_scipy(sparse.coo_array(([1], ([0], [1])), shape=(2**31, 2**31)))
-    monkeypatch.setattr(numbering, "MAX_NODES", 2)
+    monkeypatch.setattr("neembed.base.edges.MAX_NODES", 2)
+    monkeypatch.setattr("neembed.graph.numbering.MAX_NODES", 2)
     with pytest.raises(InputError, match="3 nodes"):
         Graph.from_edges(ROWS)
 

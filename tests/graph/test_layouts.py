@@ -13,8 +13,9 @@ def is_right(graph, layout):
     def key(a, b):
         return (a, b) if layout.directed else frozenset((a, b))
 
+    rows = graph.to_pandas().filter(["source", "target", "weight"])
     # A tie that is given as 1 is as good as one without a weight.
-    found = {key(a, b): weight[0] if weight else 1 for a, b, *weight in graph.to_pandas().itertuples(index=False)}
+    found = {key(a, b): weight[0] if weight else 1 for a, b, *weight in rows.itertuples(index=False)}
     expected = {key(*pair): weight or 1 for pair, weight in layout.edges.items()}
     ids = {*layout.nodes, *(id for pair in layout.edges for id in pair)}
     return (found, graph.directed, {*graph.ids.tolist()}) == (expected, layout.directed, ids)

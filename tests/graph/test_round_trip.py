@@ -8,7 +8,7 @@ import scipy.io
 
 from neembed import Graph, read_graph
 from neembed.graph import merge, numbering
-from neembed.io.graphs import delimited, lines
+from neembed.io.tables import lines
 
 ID_KINDS = {
     "small": lambda number: number + 1,
@@ -96,7 +96,6 @@ def assert_same(graph, g, weighted):
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
     monkeypatch.setattr(lines, "BLOCK_SIZE", 700)
-    monkeypatch.setattr(delimited, "_LINES_BEFORE_COMPILING", 0)
     monkeypatch.setattr(merge, "_SLICE", 37)
     monkeypatch.setattr(numbering, "_PENDING_IDS", 60)
     write, id_kinds, keeps_direction, keeps_weights = WRITERS[name]

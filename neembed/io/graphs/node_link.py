@@ -4,19 +4,22 @@ networkx's readers take ends only by id, and would make new nodes of D3's positi
 """
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from neembed.base.errors import InputError
-from neembed.graph.builder import Builder
-from neembed.graph.names import find_ends
-from neembed.graph.objects import add_attributed, distinct_labels
-from neembed.graph.tables import add_table
+from neembed.base.options import ENDS, Options
+from neembed.io.graphs.attributed import labels_or_ids, read_attributed
+from neembed.io.graphs.frames import read_table
 from neembed.io.graphs.markup import malformed
+from neembed.io.tables.lines import Text
+from neembed.schema.names import find_ends
 
 
-def read_json(builder: Builder, text: str, name: str) -> None:
+def read_json(text: Text, options: Options) -> Iterator[Any]:
+    name = text.name
     try:
-        document = json.loads(text)
+        document = json.loads(text.whole())
     except (ValueError, RecursionError) as error:
         if "Extra data" not in str(error):
             raise malformed(name, "JSON", error) from None
@@ -26,7 +29,7 @@ def read_json(builder: Builder, text: str, name: str) -> None:
         ) from None
     is_list = isinstance(document, list) and not any(isinstance(item, dict) and "data" in item for item in document)
     if is_list:
-        return add_table(builder, document, name)
+        return read_table(document, options, name)
     nodes, links, directed = _find_lists(document, name)
     if links and not isinstance(links[0], dict):  # pairs
         links = [
@@ -35,11 +38,11 @@ def read_json(builder: Builder, text: str, name: str) -> None:
     if not all(isinstance(link, dict) for link in links):
         raise InputError(f"{name} has an edge that is no object. Export it again.")
     links = [_flat(link) for link in links]
-    keys = _end_keys(builder, list(links[0]) if links else ["source", "target"], name)
+    keys = _end_keys(options, list(links[0] if links else ENDS), name)
     edges = [(*(_spell(link.pop(key, None)) for key in keys), link) for link in links]
-    ids = _find_ids(builder, [_flat(node) if isinstance(node, dict) else {"id": node} for node in nodes], edges, name)
-    two_way = [link.pop("undirected", False) is True or not directed for link in links]
-    add_attributed(builder, name, ids, edges, {}, two_way)
+    ids = _find_ids(options, [_flat(node) if isinstance(node, dict) else {"id": node} for node in nodes], edges, name)
+    two_way = [link.pop("undirected", False) is True or link.pop("directed", directed) is False for link in links]
+    return read_attributed(name, ids, edges, {}, two_way, options)
 
 
 def _find_lists(document: Any, name: str) -> tuple[list[Any], list[Any], bool]:
@@ -73,14 +76,11 @@ def _flat(item: dict[str, Any]) -> dict[str, Any]:
     return {key: value for part in (*inner, item) for key, value in part.items() if not any(value is i for i in inner)}
 
 
-def _end_keys(builder: Builder, keys: list[str], name: str) -> list[Any]:
-    given = [builder.options.source, builder.options.target]
+def _end_keys(options: Options, keys: list[str], name: str) -> list[Any]:
+    """The format's own names come first: an attribute may be called `from` or `subject`."""
+    given = [options.source, options.target]
     if given == [None, None] and (found := find_ends(keys)):
-        return (
-            ["source", "target"]
-            if {"source", "target"} <= {*keys} and "subject" not in keys
-            else [keys[at] for at in found]
-        )
+        return list(ENDS) if {*ENDS} <= {*keys} else [keys[at] for at in found]
     if not all(key in keys for key in given):
         raise InputError(f"The edges of {name} have {keys[:30]}. Name the two ends with source= and target=.")
     return given
@@ -95,7 +95,7 @@ def _spell(end: Any) -> str | None:
     return None if end is None else str(tuple(end) if isinstance(end, list) else end)
 
 
-def _find_ids(builder: Builder, nodes: list[dict[str, Any]], edges: list[Any], name: str) -> dict[Any, Any]:
+def _find_ids(options: Options, nodes: list[dict[str, Any]], edges: list[Any], name: str) -> dict[Any, Any]:
     """For each way that an edge spells a node, the node's id."""
     ends = {end for edge in edges for end in edge[:2]}
     if not nodes:
@@ -106,20 +106,17 @@ def _find_ids(builder: Builder, nodes: list[dict[str, Any]], edges: list[Any], n
     named = next((column for column in columns.values() if ends <= {*column}), [])
     if not named and ends <= {*positions}:
         ids = next((column for column in columns.values() if len({*column}) == len(nodes)), positions)
-        if ids is positions and columns:
-            builder.remark("Some nodes share a name, so the ids are the nodes' positions.")
-        builder.explain("ends", "positions in the list of nodes")
         return dict(zip(positions, ids, strict=True))
     named = named or next(iter(columns.values()), positions)
-    if ends <= {*positions} and named != positions and _are_in_order(edges, positions) > _are_in_order(edges, named):
-        builder.warn(
-            f"The ends in {name} were read as ids, but may be positions in its list of nodes, as networkx 1 wrote "
-            "them. If so, replace each by its node's id."
+    may_be_positions = options.source is None and ends <= {*positions} and named != positions
+    if may_be_positions and _are_in_order(edges, positions) > _are_in_order(edges, named):
+        raise InputError(
+            f"The ends in {name} may be positions in its list of nodes, as networkx 1 wrote them. If so, replace each "
+            "by its node's id. If they are ids, pass source='source', target='target'."
         )
-    builder.explain("ends", "the nodes' ids")
     if all("SUID" in node for node in nodes):  # Cytoscape's own numbers, which change with each session
         labels = {id: node.get("name", "") for id, node in zip(named, nodes, strict=True)}
-        return distinct_labels(builder, labels) or {id: id for id in named}
+        return labels_or_ids(labels)
     return {id: id for id in named}
 
 

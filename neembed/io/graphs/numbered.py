@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from neembed.base.edges import Edges, Nodes, require_room
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids
-from neembed.graph.builder import Builder, ColumnRoles
-from neembed.graph.evidence.start import METIS_COUNTS, metis_layout
-from neembed.graph.numbering import require_room
-from neembed.graph.weights import WeightReader
-from neembed.io.graphs.lines import TextBlock
+from neembed.base.options import Options
+from neembed.io.graphs import format_schema
+from neembed.io.graphs.formats import METIS_COUNTS, metis_layout
+from neembed.io.tables.lines import Text, TextBlock
+from neembed.io.tables.weights import WeightReader
 
 
 class _NumberedGraph:
-    def __init__(self, builder: Builder, name: str, size: int, *, has_weights: bool) -> None:
+    def __init__(self, options: Options, name: str, size: int, *, has_weights: bool) -> None:
         require_room(size, 0, name)
-        self._builder, self._name, self._size = builder, name, size
-        self._weights = WeightReader(name) if has_weights and builder.options.weight is not None else None
-        builder.begin(ColumnRoles(weight="values" if self._weights else None), name)
-        builder.add_nodes(self._ids(np.arange(1, size + 1)))
+        self._options, self._name, self._size = options, name, size
+        self._weights = WeightReader(name) if has_weights and options.weight is not None else None
+        schema = format_schema(name, weight="values" if self._weights else None)
+        self.start = schema, Nodes(self._ids(np.arange(1, size + 1)))
 
     def check(self, lines: list[int], fields: list[str]) -> np.ndarray:
         numbers = np.array([int(field) if field.isdecimal() and len(field) < 19 else 0 for field in fields], np.int64)
@@ -31,25 +32,32 @@ class _NumberedGraph:
             raise InputError(f"{self._name}, line {lines[at]}: {problem}")
         return numbers
 
-    def add(
+    def edges(
         self, lines: list[int], ends: list[np.ndarray], texts: list[str], keep: np.ndarray | slice, two_way: Any
-    ) -> None:
+    ) -> Edges:
         try:
-            weights = self._weights.read(texts)[keep] if self._weights and lines else None
+            weights = (
+                self._weights.read(texts, self._options.min_weight is not None)[keep]
+                if self._weights and lines
+                else None
+            )
         except BadValue as error:
             raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
-        self._builder.add_edges(self._ids(ends[0][keep]), self._ids(ends[1][keep]), weights, two_way)
+        return Edges(self._ids(ends[0][keep]), self._ids(ends[1][keep]), weights, two_way=two_way)
 
     def _ids(self, numbers: np.ndarray) -> Any:
-        return as_ids(numbers, what=self._name, id_type=self._builder.options.id_type)
+        return as_ids(numbers, what=self._name, id_type=self._options.id_type)
 
 
-def read_metis(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
+def read_metis(text: Text, options: Options) -> Iterator[Any]:
+    name, rest = text.name, text.blocks()
+    head = next(rest).from_line(1 + re.match(r"(?:\s*+%.*+)*+\s*", text.head)[0].count("\n"))  # type: ignore[index]
     counts = head.text[: head.text.find("\n")].split()
     if not METIS_COUNTS.fullmatch(" ".join(counts)):
         raise InputError(f"{name}, line {head.line}: METIS starts with the numbers of nodes and of edges. Add them.")
     size, declared, (skipped, step) = int(counts[0]), int(counts[1]), metis_layout(counts)
-    graph = _NumberedGraph(builder, name, size, has_weights=step == 2)
+    graph = _NumberedGraph(options, name, size, has_weights=step == 2)
+    yield from graph.start
     node, balance, arcs, loops = 0, 0, 0, 0
     for block in chain([head.from_line(head.line + 1)], rest):
         lines, sources, targets, texts = list[int](), list[int](), list[str](), list[str]()
@@ -63,7 +71,7 @@ def read_metis(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], nam
             targets += neighbours
             texts += fields[skipped + 1 :: 2]
         ends = [np.array(sources, np.int64), graph.check(lines, targets)]
-        graph.add(lines, ends, texts, ends[0] <= ends[1], two_way=True)
+        yield graph.edges(lines, ends, texts, ends[0] <= ends[1], two_way=True)
         arcs, loops = arcs + len(lines), loops + int(np.count_nonzero(ends[0] == ends[1]))
         balance += _signed_hash(*ends)
     if balance % 2**64 or 2 * declared not in (arcs, arcs + loops):
@@ -73,12 +81,12 @@ def read_metis(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], nam
         )
 
 
-def read_dimacs(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
+def read_dimacs(text: Text, options: Options) -> Iterator[Any]:
     """`e` lines are edges, and `a` lines are arcs. In PACE's form, an edge has no letter."""
-    graph, size, declared, count, width = None, 0, 0, 0, 0
-    for block in chain([head], rest):
+    name, graph, size, declared, count, width = text.name, None, 0, 0, 0, 0
+    for block in text.blocks():
         rows = []
-        for number, fields in _lines(block, "c"):
+        for number, fields in _lines(block, ("c", "#", "%")):
             if fields[:1] == ["p"] and not size and re.fullmatch(r"p \w+ \d{1,18} \d{1,18}", " ".join(fields)):
                 size, declared = int(fields[2]), int(fields[3])
             elif fields and fields[0] not in ("n", "v", "d", "x"):  # which describe nodes
@@ -88,21 +96,21 @@ def read_dimacs(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], na
                     problem = "expected a line such as 'p edge 9 12', and then edges such as 'e 1 2', all of one length"
                     raise InputError(f"{name}, line {number}: {problem}. Mend the line.")
                 rows.append((number, fields))
-        if rows and width > 4 and builder.options.weight is not None:
+        if rows and width > 4 and options.weight is not None:
             raise InputError(f"{name} has several numbers for each edge, such as bounds and a cost. Pass weight=None.")
         if rows:
-            graph = graph or _NumberedGraph(builder, name, size, has_weights=width == 4)
+            if graph is None:
+                yield from (graph := _NumberedGraph(options, name, size, has_weights=width == 4)).start
             lines, columns = [number for number, _ in rows], list(zip(*(fields for _, fields in rows), strict=True))
             is_edge = np.array(columns[0]) == "e"
-            builder.reading.saw_arcs |= not is_edge.all()
             ends = [graph.check(lines, list(column)) for column in columns[1:3]]
-            graph.add(lines, ends, list(columns[-1]), slice(None), is_edge)
+            yield graph.edges(lines, ends, list(columns[-1]), slice(None), is_edge)
             count += len(rows)
     if declared not in (count, 2 * count, count / 2):  # published files differ on whether both directions count
         raise InputError(f"{name} declares {declared:,} edges, but has {count:,}. Copy it again, or mend the count.")
 
 
-def _lines(block: TextBlock, comment: str) -> Iterator[tuple[int, list[str]]]:
+def _lines(block: TextBlock, comment: str | tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
     numbered = enumerate(block.text.split("\n")[:-1], block.line)
     return ((number, line.split()) for number, line in numbered if not line.lstrip().startswith(comment))
 

@@ -6,29 +6,31 @@ vertices that share a label.
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from neembed.base.edges import Edges, Nodes, require_room
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids
-from neembed.graph.builder import Builder, ColumnRoles
-from neembed.graph.numbering import require_room
-from neembed.graph.weights import WeightReader, looks_numeric
-from neembed.io.graphs.lines import TextBlock
+from neembed.base.options import Options
+from neembed.io.graphs import format_schema
+from neembed.io.tables.lines import Text
+from neembed.io.tables.weights import WeightReader
+from neembed.schema.sample import looks_numeric
 
 _VERTEX = re.compile(r'\s*\S+\s*(?:"(.*?)"(?=\s|$)|(\S*))')
 _EDGE_SECTIONS = ("*arcs", "*edges", "*arcslist", "*edgeslist", "*matrix")
 _OTHER_SECTIONS = ("*partition", "*vector", "*permutation", "*cluster", "*hierarchy")  # of a project file
 
 
-def read_pajek(builder: Builder, head: TextBlock, rest: Iterator[TextBlock], name: str) -> None:
-    network = _Network(name)
-    for block in chain([head], rest):
+def read_pajek(text: Text, options: Options) -> Iterator[Any]:
+    network = _Network(text.name)
+    for block in text.blocks():
         for number, line in enumerate(block.text.split("\n"), block.line):
             if (fields := line.split()) and not fields[0].startswith(("%", "#")):
                 network.read_line(number, line, fields)
-    network.add_to(builder)
+    return network.pieces(options)
 
 
 def _without_relation(fields: list[str]) -> list[str]:
@@ -71,33 +73,33 @@ class _Network:
         elif self._section not in _OTHER_SECTIONS:
             raise self._fault("expected *Vertices. If this is no Pajek file, name its format with format=.")
 
-    def add_to(self, builder: Builder) -> None:
-        options = builder.options
+    def pieces(self, options: Options) -> Iterator[Any]:
         self._end_section()
         if not self._edges or self._size is None:
             return
         lines, sources, targets, texts, two_way = zip(*self._edges, strict=True)
         weighted = self._has_weights and options.weight is not None
         try:
-            ids = as_ids(self._ids(builder, self._size), what=f"The labels of {self._name}", id_type=options.id_type)
+            ids = as_ids(self._ids(self._size), what=f"The labels of {self._name}", id_type=options.id_type)
         except BadValue as error:
             raise InputError(f"{self._name}, vertex {error.position + 1}: {error.problem}") from None
         try:
-            weights = WeightReader(self._name, options.decimal).read(texts) if weighted else None
+            weights = (
+                WeightReader(self._name, options.decimal).read(texts, options.min_weight is not None)
+                if weighted
+                else None
+            )
         except BadValue as error:
             raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
-        builder.begin(ColumnRoles(weight="values" if weighted else None), self._name)
-        builder.reading.saw_arcs |= not all(two_way)
-        builder.add_nodes(ids)
+        yield from (format_schema(self._name, weight="values" if weighted else None), Nodes(ids))
         ends = [ids.take(np.array(column) - 1) for column in (sources, targets)]
-        builder.add_edges(ends[0], ends[1], weights, np.array(two_way))
+        yield Edges(ends[0], ends[1], weights, two_way=np.array(two_way))
 
-    def _ids(self, builder: Builder, size: int) -> list[str] | np.ndarray:
+    def _ids(self, size: int) -> list[str] | np.ndarray:
         if any(self._labels.values()):
             labels = [self._labels.get(number) or str(number) for number in range(1, size + 1)]
             if len(set(labels)) == size:
                 return labels
-            builder.remark("Some vertices share a label, so the ids are the vertices' numbers.")
         return np.arange(1, size + 1)
 
     def _start_section(self, fields: list[str]) -> None:

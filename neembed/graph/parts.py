@@ -1,0 +1,58 @@
+"""All that a `Graph` is made of."""
+
+from typing import NamedTuple
+
+from neembed.base.edges import Schema
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.edge_list import EdgeShards
+from neembed.graph.nodes import NodeIndex
+from neembed.graph.shards import ArcShards
+
+Pair = tuple[str, str]
+
+
+class Report(NamedTuple):
+    """What happened to the input on its way to a graph. A typed graph has a `TableReport` for each of its tables."""
+
+    schema: Schema | None
+    remarks: tuple[str, ...]
+    repeats: int = 0
+    reversed: int = 0
+    tables: tuple["TableReport", ...] = ()
+
+
+class TableReport(NamedTuple):
+    name: str
+    types: tuple[str, ...]
+    num_edges: int
+    weighted: bool
+    report: Report | None
+
+
+class Parts(NamedTuple):
+    nodes: NodeIndex
+    adjacency: Adjacency | ArcShards  # whole, or on a cluster. It has each pair of nodes once, whatever the relation.
+    directed: bool
+    num_pairs: int
+    report: Report | None = None
+    end_types: tuple[Pair, ...] = ()  # each source's and target's type that some table has joined
+    edges: EdgeShards | None = None  # if they have relations or times
+    left_out: Adjacency | ArcShards | None = None  # the pairs that `min_weight` dropped
+
+    @property
+    def num_edges(self) -> int:
+        return sum(self.edges.counts) if self.edges else self.num_pairs
+
+    @property
+    def on_cluster(self) -> list[ArcShards | EdgeShards]:
+        held = (it for it in (self.adjacency, self.edges, self.left_out) if isinstance(it, ArcShards | EdgeShards))
+        return [it for it in held if it.group.location]
+
+    def settled(self) -> "Parts":
+        """With plain arrays for the arcs that are in this process."""
+        left_out = self.left_out and ArcShards.of(self.left_out).settled()
+        return self._replace(adjacency=ArcShards.of(self.adjacency).settled(), left_out=left_out)
+
+    def close(self) -> None:
+        for held in self.on_cluster:
+            held.close()
