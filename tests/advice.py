@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 
 from neembed import Graph, InputError, read_graph
 
@@ -14,28 +13,25 @@ def read_relation(path, **options):
 
 
 def attempt(path, read=read_graph, **options):
-    """The graph or None, and the error or the warnings."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            graph = read(path, **options)
-        except InputError as error:
-            return None, str(error)
-    return graph, " ".join(str(warning.message) for warning in caught)
+    """The graph or None, and the error."""
+    try:
+        return read(path, **options), ""
+    except InputError as error:
+        return None, str(error)
 
 
 def offered(message):
     """Each set of options that a message spells out."""
-    for options in re.findall(rf"{_OPTION}(?:, {_OPTION})*", message):
+    for options in re.findall(rf"{_OPTION}(?:, {_OPTION})*", message.partition("\n")[0]):
         call = ast.parse(f"f({options})", mode="eval").body
         yield {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
 
 
-def graphs_by_advice(path, steps=2, **options):
+def graphs_by_advice(path, steps=2, read=read_graph, **options):
     """The graphs that are read with no more to say, after following one piece of advice at each step."""
-    graph, message = attempt(path, **options)
+    graph, message = attempt(path, read, **options)
     if not message:
         yield graph
     elif steps:
         for more in offered(message):
-            yield from graphs_by_advice(path, steps - 1, **{**options, **more})
+            yield from graphs_by_advice(path, steps - 1, read, **{**options, **more})

@@ -138,7 +138,7 @@ def ratings(rng):
     pairs = {(rng.randint(1, 30), rng.randint(1, 50)) for _ in range(rng.choice([40, 400]))}
     stars = {pair: rng.choice([1, 2, 3, 3, 4, 4, 4, 5]) for pair in sorted(pairs)}
     times = rng.choice([[], [881250949]])
-    edges = {(f"source:{a}", f"target:{b}"): None if times else star for (a, b), star in stars.items()}
+    edges = {(f"source:{a}", f"target:{b}"): None for a, b in stars}
     return Layout("u.data", delimited(rng, [[*row, *times] for row in rows_of(stars)]), edges)
 
 

@@ -132,7 +132,7 @@ def _read_part(source: Source, how: TableFile) -> WholeTable:
             table, sep = reader.whole(), None
             metadata = table.schema.metadata
         elif not sample.has_header:
-            raise sample.refusal("found no header. Add a line that names the columns.")
+            raise sample.refusal("found no header. Add a line that names the columns, or pass --table-columns.")
         else:
             names, sep = [sample.names[at] for at in sample.filled], reader.sep
             if len(set(names)) < len(names):

@@ -92,6 +92,14 @@ def test_tables_as_people_save_them(save):
     assert same(run("encode e.parquet features.csv --tokens tags --category zone"), expected)
 
 
+@pytest.mark.parametrize(("spelling", "flags"), [("%Y/%m/%d", ""), ("%d %b %Y", ""), ("%m/%d/%Y", "--table-decimal .")])
+def test_dates_and_thousands_in_features(spelling, flags):
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=210), "price": IDS * 25}, TABLE.index)
+    price = table["price"].map("{:,}".format) if flags else table["price"]
+    table.assign(day=table["day"].dt.strftime(spelling), price=price).to_csv("features.csv")
+    assert same(run(f"encode e.parquet features.csv {flags}"), ne.FeatureEncoder(E).fit(table).transform(table[200:]))
+
+
 def test_a_table_of_one_type_has_bare_ids():
     typed = ne.Embedding([f"paper:{id}" for id in E.ids], E.vectors)
     typed.to_parquet("typed")
@@ -122,20 +130,24 @@ def test_new_features_are_read_as_the_old_ones_were():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("id,a\n1,2\n2,3\n3,?\n", "column 'a' looks like numbers, but has '?' for the id '3'"),
-        ("id;a\n1;2.500\n2;350\n", "'2.500', which may be a fraction or thousands. Pass --table-decimal"),
-        ("id,a\n1,31/01/2024\n2,01/02/2024\n", "looks like dates, but has '31/01/2024' for the id '1'"),
+        ("id,a\n1,2\n2,3\n3,?\n", "column 'a', id '3': the value '?' is not a number"),
+        (
+            "id;a\n1;2.500\n2;350\n",
+            "'2.500' may set off decimals or thousands. Name the decimal mark: --table-decimal ','",
+        ),
+        ('id,a\n1,"1,250"\n2,350\n', "'1,250' may set off decimals or thousands"),
+        ("id,a\n1,03/01/2024\n2,01/02/2024\n", "may start with the day or the month"),
         ("id,a\n1,2\n,3\n", "the row ['', '3'] has no id in 'id'"),
-        ("a,b\n1,2,3\n2,3,4\n", "header on line 1"),
+        ("a,b\n1,2,3\n2,3,4\n", "line 2: found 3 fields"),
         ("id,a\n1,x|y\n2,y|z\n", "--tokens a"),
         ("id,a\n" + "".join(f"{id},on {'x' * id}\n" for id in range(30)), "looks like text"),
         ("id,a\n1,red\n2,Red\n3,blue\n", "as they are, pass --category a"),
         ("id,a\n1,2\n2,inf\n", "infinite for the id 2"),
         ("id,a\n1,2\n1,3\n", "repeated ids"),
         ("1,2\n2,3\n", "--table-columns"),
-        ("Features\nid,a\n1,2\n2,3,4\n3,4\n", "header on line 2"),
-        ("id,a,a\n1,2,3\n", "two columns of one name"),
-        ("", "header on line 1"),
+        ("Features\nid,a\n1,2\n2,3,4\n3,4\n", "line 4: found 3 fields"),
+        ("id,a,a\n1,2,3\n", "two columns have one name"),
+        ("", "has no rows"),
     ],
 )
 def test_doubtful_files_are_refused(text, cause):

@@ -1,6 +1,8 @@
 """Features in `refine`, and `FeatureEncoder`."""
 
+import ast
 import pickle
+import re
 import tracemalloc
 from contextlib import closing
 
@@ -272,7 +274,7 @@ def test_slips_in_a_table_are_refused():
     encoder = ne.FeatureEncoder(ne.Embedding(table.index, table))
     with pytest.raises(ne.InputError, match="such as 'N1', where the embedding has 'n1'"):
         encoder.fit(table.rename({"n1": "N1"}))
-    with pytest.raises(ne.InputError, match=r"column 'y' has strings such as '0\.0'.*Convert them to numbers"):
+    with pytest.raises(ne.InputError, match=r"column 'y' has strings such as '0\.0'.*If they are numbers"):
         encoder.fit(table.assign(y=(IDS % 50 / 2).astype(str)))
     assert encoder.fit(table.assign(y=pd.Categorical((IDS % 50 / 2).astype(str)))).r2_ > 0.99
 
@@ -286,3 +288,20 @@ def test_a_sparse_columns_gaps_of_nan_are_missing(planted, zeros):
         one, other = (ne.FeatureEncoder(planted[1]).fit_transform(it) for it in (dense.astype("Sparse[float]"), dense))
     assert one.trained.tolist() == dense.notna().any(axis=1).tolist()
     np.testing.assert_array_equal(one.vectors, other.vectors)
+
+
+@pytest.mark.parametrize(
+    ("spell", "advice"),
+    [
+        (lambda it: f"{it * 1250:,}", "pd.to_numeric(column.str.replace(',', ''))"),
+        (lambda it: f"{it},5", "pd.to_numeric(column.str.replace(',', '.'))"),
+        (lambda it: f"Drama|G{it}", "column.str.split('[|;]')"),
+        (lambda it: str(["Drama", f"G{it}"]), "column.map(ast.literal_eval)"),
+        (lambda it: np.eye(CLASSES, dtype=int)[it].tolist(), "pd.DataFrame(column.tolist(), index=column.index)"),
+    ],
+)
+def test_the_advice_on_misread_features_works(spell, advice):
+    e, column = ne.Embedding(IDS, LABELS[:, None]), pd.Series(map(spell, LABELS), INDEX)
+    with pytest.raises(ne.InputError, match=re.escape(advice)):
+        ne.FeatureEncoder(e).fit(column)
+    assert ne.FeatureEncoder(e).fit(eval(advice, {"pd": pd, "ast": ast, "column": column})).r2_ > 0.99

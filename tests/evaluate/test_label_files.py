@@ -63,7 +63,7 @@ def test_options_settle_doubts(read):
 def test_notes_name_what_was_guessed_or_skipped(read):
     labels, notes = read("id,group,city\n0,NA,x\n1,,y\n2,Ohio,z\nuser,ohio,z\n")
     assert labels == [("0", "NA"), ("2", "Ohio"), ("user", "ohio")]
-    for part in ("labels from 'group'", "Not used: 'city'", "1 row with no label", "line 3", "Took 'NA'", "'ohio'"):
+    for part in ("labels from 'group'", "Not used: 'city'", "1 row with no label", "Took 'NA'", "'ohio'"):
         assert part in notes
 
 
@@ -72,16 +72,16 @@ def test_notes_name_what_was_guessed_or_skipped(read):
     [
         ("", {}, "holds no labels"),
         ("id,label\n", {}, "holds no labels"),
-        ("0\n1\n", {}, "holds no labels"),
-        ("id,label\n0,a\n1,a,b\n", {}, "line 3: found 3 fields, not 2"),
-        ("id,state,city\n0,a,b\n", {}, "does not show which column.* 'state', 'city'"),
+        ("0\n1\n", {}, "needs a column of ids and another"),
+        ("id,label\n0,a\n1,a,b\n", {}, "line 3: found 3 fields .*not 2"),
+        ("id,state,city\n0,a,b\n", {}, "does not show which column.*label_column='state'.*label_column='city'"),
         ("0 a b\n1 a b\n", {}, "does not show which column"),
         ("id,label\n0,a\n,b\n", {}, "line 3: the id is missing"),
         ('id,label\n0,"a\n1,b\n', {}, "line 2: a quote is not closed"),
         ('id,label\n0,"a\n1,b"\n', {}, "line 2: a quote is not closed"),
         ("user,city\n0,a\n", {}, "line 1: .* may be a header"),
-        ("id,label\n0,a\n", {"label_column": "club"}, "no column 'club'.* 'id', 'label'"),
-        ("id,label\n0,a\n", {"id_column": 0, "label_column": 0}, "a column of ids and another of labels"),
+        ("id,label\n0,a\n", {"label_column": "club"}, r"no column 'club'.*\n  id \| label"),
+        ("id,label\n0,a\n", {"id_column": 0, "label_column": 0}, "a column of ids and another"),
         (b"0,caf\xe9\n", {}, "name its encoding"),
     ],
 )

@@ -1,18 +1,29 @@
+import warnings
+
 import pytest
 
 from neembed import read_graph
 
 
+@pytest.fixture(autouse=True)
+def _no_reader_warns():
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        yield
+
+
 @pytest.fixture
-def read(tmp_path):
+def save(tmp_path):
+    def save(content, name="edges.txt"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def read(save):
     """Save text or bytes as a file, and read it as a graph."""
-
-    def read(content, name="edges.txt", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_graph(path, **options)
-
-    return read
+    return lambda content, name="edges.txt", **options: read_graph(save(content, name), **options)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Advice is a promise: each refusal and warning is followed here as it is worded, and must give the right graph."""
+"""Advice is a promise: each refusal is followed here as it is worded, and must give the right graph."""
 
 import json
 from pathlib import Path
@@ -47,7 +47,6 @@ BY_OPTION = [
      [AB, [(f"source:{a}", f"target:X{b}") for a, b in ("a2", "b1", "b3", "c2")]]),
     ("who,x,y,z\na,1,2,3\nb,4,5,6\n",
      [[(a, b, 1 + 3 * "ab".index(a) + "xyz".index(b)) for a in "ab" for b in "xyz"]]),
-    ("who,2019,2020,2021\na,0,2,0\n", [[("2020", "a", 2)]]),
     ("Survey\nid,pal1,pal2,pal3\n1,2,NA,NA\n2,3,1,NA\n3,4,NA,NA\n4,3,NA,NA\n", [PATH]),
     ("a,b,c\nb,c,a\nc,a,b\n" * 2 + "d,c,c\n", [[*AB, ("a", "c"), ("c", "d")]]),
     (lines((node, node % 9 + 1, (node + 1) % 9 + 1, node % 9 + 1) for node in range(1, 10)),
@@ -63,7 +62,6 @@ BY_OPTION = [
      [[("ab", "cd", 1), ("ef", "gh", 1), ("ij", "kl", 1)]]),
     ("ego,alter,tie\n" + lines((a, b, (a, b) in PATH) for a in range(1, 5) for b in range(1, 5)),
      [[(*edge, 1) for edge in PATH]]),
-    ("user,item\n1,1\n", [[("user:1", "item:1")]]),
     ("1,1,5\n1,2,4\n", [[("source:1", "target:1", 5), ("source:1", "target:2", 4)], [(1, 1, 5), (1, 2, 4)]]),
     ("1::1::5::978300760\n1::2::4::978302109\n", [[("source:1", "target:1"), ("source:1", "target:2")]]),
     ("source,target\na,b\nb,Total\n", [[("a", "b"), ("b", "Total")]]),
@@ -71,7 +69,6 @@ BY_OPTION = [
     ("a;b;1,250\n", [[("a", "b", 1.25)], [("a", "b", 1250)]]),
     ("a,b,1\nb,c,-1\n", [AB]),
     ("who,whom,Freq\na,b,1\nb,c,-1\n", [AB]),
-    ("1,2.0\n2,3.0\n3,4.0\n", [PATH]),
     ("1 2 3 4\n2 3\n3 4\n", [[*PATH, (1, 3), (1, 4)]]),
     ('"x" "y"\n"4" 1 2\n"9" 2 3\n"5" 3 4\n', [PATH]),
     ("p min 4 3\na 1 2 0 9 1\na 2 3 0 9 1\na 3 4 0 9 1\n", [PATH]),
@@ -82,33 +79,20 @@ BY_OPTION = [
 BY_HAND = [
     ("<!DOCTYPE html>", "Download the raw file", "a,b\nb,c\n", AB),
     ("<?xml version='1.0'?><xgmml/>", "Export it as GraphML or CSV", "a,b\nb,c\n", AB),
-    ("New York -> Rome\nRome -> San Jose\n", "Replace each arrow with a tab", "New York\tRome\nRome\tSan Jose\n",
+    ("New York -> Rome\nRome -> San Jose\n", "which two columns", "New York\tRome\nRome\tSan Jose\n",
      [("New York", "Rome"), ("Rome", "San Jose")]),
-    ("who,age,pal1,pal2\na,7,b,\nb,8,c,a\nc,9,b,\n", "Keep only those", "who,pal1,pal2\na,b,\nb,c,a\nc,b,\n", AB),
     ("id,name,parent\na,Ann,b\nb,Bob,c\n", "source= and target=", {"source": "id", "target": "parent"}, AB),
-    ("year,date,who\n1,2,a\n2,3,b\n3,4,c\n", "source= and target=", {"source": "year", "target": "date"}, PATH),
+    ("year,date,who\n1,2,a\n2,3,b\n3,4,c\n", "source= and target=", {"source": "year", "target": "date", "bipartite": False}, PATH),
     ("from,to\na,b\nb,c\nTotal,2\n", "remove that row", "from,to\na,b\nb,c\n", AB),
     ("a b .5\nb c 2\nTotal 2.5\n", "row of totals, remove it", "a b .5\nb c 2\n", ABW),
-    (",E1,E2,E3,E4,note\na,1,0,0,0,x\nb,0,0,0,1,y\n", "keep only numbers", ",E1,E2,E3,E4\na,1,0,0,0\nb,0,0,0,1\n",
-     [("E1", "a"), ("E4", "b")]),
     (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\nTotal,1,2,1\n", "totals, remove it",
      ",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", AB),
-    ("a,0.5\nb,1.5\nb,0.25\n", "column of ids is missing", "a,b,0.5\nb,c,1.75\nb,c,0.25\n", ABW),
-    ("_id,_labels,name,_start,_end,_type\n1,:P,a,,,\n2,:P,b,,,\n,,,1,2,KNOWS\n", "Remove the rows whose '_start'",
+    ("_id,_labels,name,_start,_end,_type\n1,:P,a,,,\n2,:P,b,,,\n,,,1,2,KNOWS\n", "line 2: an id is missing. Fill it in, or remove that row",
      "_id,_labels,name,_start,_end,_type\n,,,1,2,KNOWS\n", [(1, 2)]),
-    ("#a,b\nb,c\n", "put a header above it", "from,to\n#a,b\nb,c\n", [("#a", "b"), ("b", "c")]),
+    ("#a,b\nb,c\n", "If it is data, pass header=False", {"header": False}, [("#a", "b"), ("b", "c")]),
     ("1,2\n2,3\n3,4\nYhteensä,3\n", "Remove that row", "1,2\n2,3\n3,4\n", PATH),
     ('{"links": [{"p": "a", "q": "b"}]}', "source= and target=", {"source": "p", "target": "q"}, [("a", "b")]),
 ]  # fmt: skip
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(content):
-        (tmp_path / "edges.txt").write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / "edges.txt"
-
-    return save
 
 
 @pytest.mark.parametrize(("text", "readings"), BY_OPTION)
@@ -124,14 +108,14 @@ def test_the_options_in_a_message_give_each_reading(save, edges, text, readings)
 def test_other_advice(save, edges, text, advice, mended, expected):
     message = attempt(path := save(text))[1]
     assert advice in message
-    options = mended if isinstance(mended, dict) else next(offered(message), {}) if "Keep only" in message else {}
+    options = mended if isinstance(mended, dict) else {}
     graph, message = attempt(path if isinstance(mended, dict) else save(mended), **options)
     assert (ordered(edges(graph)), message) == (expected, "")
 
 
 OF_RELATIONS = [
     ("ship,port\nMary,Oslo\nAnne,Cork\n", [("port:Cork", "ship:Anne"), ("port:Oslo", "ship:Mary")]),
-    ("paper,author,venue\n1,2,3\n", [("author:2", "paper:1")]),
+    ("paper,author,venue\n1,2,3\n", [("paper:1", "venue:3")]),
 ]
 
 

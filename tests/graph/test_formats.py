@@ -12,6 +12,8 @@ GRAPHML = (
     '<graphml><key id="d0" for="edge" attr.name="Weight" attr.type="double">{}</key>'
     '<graph edgedefault="directed"><node id="a"/><node id="b"/>{}</graph></graphml>'
 )
+UNDIRECTED = GRAPHML.replace('"directed"', '"undirected"')
+AB, BC = {"source": "a", "target": "b"}, {"source": "b", "target": "c"}
 BARE = '<edge source="a" target="b"/>'
 GEXF = (
     '<gexf xmlns="http://gexf.net/1.3"><graph><attributes class="edge"><attribute id="7" title="value"/></attributes>'
@@ -33,7 +35,7 @@ def test_published_files():
     assert expected
     for name, facts in expected.items():
         graph = read_graph(PUBLISHED / name)
-        found = (graph.num_nodes, graph.num_edges, graph.directed, graph.weighted)
+        found = (graph.num_nodes, graph.num_pairs, graph.directed, graph.weighted)
         assert found == (facts["nodes"], facts["edges"], facts["directed"], facts["weighted"]), name
 
 
@@ -143,6 +145,32 @@ def test_published_files():
         ("g.graph", "4 2\n2\n1 4\n\n% a comment\n2\n", 4, False, [(1, 2), (2, 4)]),
         ("g.graph", "3 3\n2 3\n1 3\n1 2\n", 3, False, [(1, 2), (1, 3), (2, 3)]),
         ("g.graph", "1 2\n2 3\n3 4\n", 4, False, [(1, 2), (2, 3), (3, 4)]),
+        pytest.param("g.txt", "c a long story\n" * 100_000 + "p edge 2 1\ne 1 2\n", 2, False, [(1, 2)], id="comments"),
+        ("g.xml", UNDIRECTED.format("", BARE.replace("/>", ' directed="1"/>')), 2, True, [("a", "b")]),
+        ("g.xml", GRAPHML.format("", BARE.replace("/>", ' directed="0"/>')), 2, False, [("a", "b")]),
+        (
+            "g.xml",
+            GRAPHML.format("", f'<node id="c"><graph edgedefault="directed">{BARE}</graph></node>'),
+            3,
+            True,
+            [("a", "b")],
+        ),
+        (
+            "g.json",
+            json.dumps({"graph": {"edges": [{**AB, "directed": False}, BC]}}),
+            3,
+            True,
+            [("a", "b"), ("b", "a"), ("b", "c")],
+        ),
+        (
+            "g.json",
+            json.dumps({"graph": {"directed": False, "edges": [{**AB, "directed": True}]}}),
+            2,
+            True,
+            [("a", "b")],
+        ),
+        ("g.json", json.dumps({"links": [{"from": "May", "to": "June", **AB}]}), 2, False, [("a", "b")]),
+        ("g.json", json.dumps({"links": [{"subject": "Hi", "object": "Cup", **AB}]}), 2, False, [("a", "b")]),
         ("g.gr", "c PACE\np tw 3 1\n1 2\n", 3, False, [(1, 2)]),
         ("g.csv", ":END_ID(Film),:START_ID(Actor),:TYPE\n1,1,IN\n", 2, False, [("Actor:1", "Film:1")]),
         ("g.csv", ":START_ID(Actor),:END_ID(Film)\n1,2\n", 2, False, [(1, 2)]),
@@ -169,6 +197,8 @@ def test_formats(read, edges, name, text, nodes, directed, expected):
         ("g.mtx", MTX.format("complex general") + "2 2 1\n2 1 1 1\n", "complex"),
         ("g.mtx", MTX.format("pattern general") + f"{2**31} {2**31} 1\n1 1\n", "limit is 2,147,483,647"),
         ("g.mtx", MTX.format("pattern general") + f"2 2 {10**15}\n1 1\n", "memory"),
+        ("g.mtx", MTX.format("real general") + "2 2 2\n2 1 1\n1.5 1 1\n", "line 5 has a row or a column that"),
+        ("g.mtx", MTX.format("real general") + "2 2 1\n1 1.5 1\n", "line 4 has a row or a column that"),
         ("g.mtx", "3 3 1\n1 2\n", "%%MatrixMarket"),
         ("g.net", "*Vertices 2\n*Edges\n1 3\n", "line 3: '3' is no vertex"),
         ("g.net", "*Vertices 2\n*Edges\n1\n", "line 3: an edge needs two"),
@@ -178,8 +208,8 @@ def test_formats(read, edges, name, text, nodes, directed, expected):
         ("g.net", "*Vertices 2\n", "no edges"),
         ("g.graphml", GRAPHML.format("", WEIGHED)[:-9], "GraphML"),
         ("g.graphml", GRAPHML.format("", WEIGHED + '<edge source="a" target="b"/>'), "'a' to 'b': .*missing"),
-        ("g.graphml", GRAPHML.format("", '<edge source="a"/>'), "no id"),
-        ("g.graphml", GRAPHML.format("", f'<node id="c"><graph>{WEIGHED}</graph></node>'), "nested"),
+        ("g.graphml", GRAPHML.format("", '<edge source="a"/>'), "lacks an end"),
+        ("g.graphml", GRAPHML.format("", "<hyperedge/>"), "hyperedges"),
         ("g.gml", "graph [ node [ id 0 ] edge [ source 0 target 1 ] ]", "GML.*undefined target"),
         ("g.txt", "a b {'weight': 1}\nb c {}\n", "line 2: the weight is missing"),
         ("g.gexf", GEXF.format(ARC)[:-3], "GEXF"),
@@ -220,13 +250,15 @@ def test_the_caller_overrules_a_format(read, edges):
         read(symmetric, source=0)
 
 
-def test_ends_that_may_be_ids_or_positions(read):
+def test_ends_that_may_be_ids_or_positions(read, edges):
     links = [{"source": 0, "target": 1}, {"source": 1, "target": 2}]
-    with pytest.warns(UserWarning, match="read as ids, but may be positions"):
-        read(json.dumps({"nodes": [{"id": 2}, {"id": 1}, {"id": 0}], "links": links}))
+    text = json.dumps({"nodes": [{"id": 2}, {"id": 1}, {"id": 0}], "links": links})
+    with pytest.raises(InputError, match=r"may be positions.*source='source', target='target'"):
+        read(text)
+    assert edges(read(text, source="source", target="target")) == [(0, 1), (1, 2)]
 
 
 def test_without_networkx_the_message_says_how_to_install_it(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "networkx", None)
     with pytest.raises(InputError, match="pip install networkx"):
-        read(GRAPHML.format("", WEIGHED))
+        read("graph [ node [ id 0 ] ]")

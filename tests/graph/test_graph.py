@@ -148,8 +148,8 @@ def test_from_scipy(edges):
     assert (matrix.data.tolist(), matrix.indices.tolist()) == ([1, 0, 1, 2], [1, 2, 1, 0])
     graph = Graph.from_scipy(np.array([[0, 0], [1, 0]]))
     assert (graph.directed, edges(graph)) == (True, [(1, 0)])
-    with pytest.raises(InputError, match="square"):
-        Graph.from_scipy(sparse.csr_array((2, 3)))
+    sided = Graph.from_scipy(sparse.csr_array(([1], ([1], [2])), shape=(2, 3)))
+    assert (sided.node_types, edges(sided)) == ({"source": 2, "target": 3}, [("source:1", "target:2")])
     with pytest.raises(InputError, match="row 0, column 1"):
         Graph.from_scipy(np.array([[0, np.nan], [1, 0]]))
 
@@ -159,11 +159,11 @@ def test_which_numbers_are_weights(edges):
     assert edges(Graph.from_edges([(1, 2, 5e11), (2, 3, 6e11)])) == [(1, 2, 5e11), (2, 3, 6e11)]
     assert not Graph.from_edges([(1, 2, 5 * 10**11), (2, 3, 6 * 10**11)]).weighted
     for name, is_weight in {"weights": 1, "Freq": 1, "AP-MS Score": 1, "z_score": 0, "source_count": 0}.items():
-        assert Graph.from_edges(pd.DataFrame(ROWS, columns=["from", "to", name])).weighted == is_weight
+        assert Graph.from_edges(pd.DataFrame(ROWS, columns=["from", "to", name]).assign(note="x")).weighted == is_weight
     g = nx.Graph([(a, b, {"capacity": weight}) for a, b, weight in ROWS])
     assert edges(Graph.from_networkx(g, weight="capacity")) == ROWS
     assert not Graph.from_networkx(nx.karate_club_graph(), weight=None).weighted
-    with pytest.raises(InputError, match=r"no column 'size'.*'capacity'"):
+    with pytest.raises(InputError, match=r"no column 'size'.*\n.*capacity"):
         Graph.from_networkx(g, weight="size")
 
 
@@ -200,10 +200,12 @@ def test_a_labelled_matrix(edges):
         Graph.from_scipy(MATRIX.reset_index())
     frame = pd.DataFrame([[1, 0], [2, 3]], index=["a", "b"], columns=["x", "y"])
     assert edges(Graph.from_scipy(frame.assign(z=0))) == [("a", "x", 1), ("b", "x", 2), ("b", "y", 3)]
-    with pytest.raises(InputError, match="different names") as caught:
-        Graph.from_scipy(frame)
-    advised = eval(str(caught.value).partition("call ")[2].rstrip("."))
-    assert (advised.num_nodes, advised.to_pandas().weight.tolist()) == (4, [1, 2, 3])
+    assert Graph.from_scipy(frame).node_types == {"source": 2, "target": 2}
+    renamed = MATRIX.add_prefix("X")  # as R does
+    with pytest.raises(InputError, match=r"square matrix.*bipartite=False.*bipartite=True"):
+        Graph.from_scipy(renamed)
+    assert edges(Graph.from_scipy(renamed, bipartite=False)) == edges(Graph.from_scipy(MATRIX))
+    assert Graph.from_scipy(renamed, bipartite=True).num_nodes == 8
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

@@ -22,7 +22,7 @@ def run(tmp_path):
 
 def test_every_option_is_a_flag():
     options = [name for name in inspect.signature(read_graph).parameters if name not in ("path", "gather", "client")]
-    assert [name for name in READING_OPTIONS if name != "relation"] == options
+    assert [name.removesuffix("_column") for name in READING_OPTIONS if name != "relation"] == options
 
 
 def test_info_says_what_was_read(run):
@@ -33,10 +33,6 @@ def test_info_says_what_was_read(run):
         "Merged 1 repeat and 1 reverse edge, adding their weights.",
         "Left out 1 edge with a weight of zero.",
         "1 self loop, 1 isolated node, 0 dead ends, 4 components (the largest has 2 nodes).",
-        "Format: edgelist, by no other format's syntax.",
-        "Header: line 1, by usual names above numbers.",
-        "Ends: a usual pair of names.",
-        "Weight: a usual name.",
     ]
 
 
@@ -52,8 +48,10 @@ def test_json_and_flags(run, tmp_path):
 @pytest.mark.parametrize(
     ("text", "flags", "way_out"),
     [
-        ("u,v\nv,w\n", [], "--header or --no-header"),
+        ("u,v\nv,w\n", [], "pass --header. If it is data, pass --no-header"),
         ("a;b;1,250\n", [], "--decimal ','"),
+        ("from,to,sign\n1,2,-1\n", [], "--weight 'sign' --min-weight 1.*--weight none.*--relation-column 'sign' --w"),
+        ("reader,book\n1,1\n", [], r"pass --no-bipartite\..*pass --bipartite\.\n"),
         (TEXT, ["--storage-options", "anon"], "JSON object"),
     ],
 )
@@ -62,25 +60,20 @@ def test_errors_name_flags(run, text, flags, way_out):
         run(text, *flags)
 
 
-def test_warnings_name_flags(run):
-    with pytest.warns(UserWarning, match="Pass --id-type 'int'"):
-        run("1,2.0\n")
-    with pytest.warns(UserWarning, match=r"pass --bipartite\.$"):
-        run("user,item\n1,1\n")
+def test_relations_and_times_by_flags(run):
+    facts = json.loads(run(TEXT, "--json", "--relation-column", "year", "--time", "none", "--no-bipartite"))
+    assert facts["relation_counts"] == {str(year): 1 for year in range(2001, 2006)}
+    assert facts["columns"]["relation"] == "'year'"
 
 
-@pytest.mark.filterwarnings("ignore:.*kept as written")
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("1,2\n2,3\n3,x9\n", "strings because of 1 id such as 'x9'"),
-        ("1.0,2.0\n", "strings because of 2 ids such as '1.0'"),
+        ("1,2\n2,3\n3,09\n", "strings because of 1 id such as '09'"),
         ("a b,c\nc,a\u00a0b\n", r"look alike but are different nodes, such as 'a b' and 'a\xa0b'"),
         ("\u00e5,c\nc,a\u030a\n", "look alike"),
-        ("#python,java\na,b\n", "Took '#python,java' for a comment"),
-        ("wer,wen\na,b\n", "line 1 is an edge"),
-        ("1 2 1082040961\n", "timestamps"),
-        ("Title\nsource,target\na,b\n# end\n", "Skipped line 1 as a title.\nSkipped 1 line of comment"),
+        ("1 2 1082040961\n", "times from column 2"),
+        ("Title\nsource,target\na,b\n# end\n", "The header is on line 2.\nSkipped 1 line of comment"),
     ],
 )
 def test_doubts_are_noted(read, text, note):

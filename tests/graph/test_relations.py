@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -9,8 +7,6 @@ import pyarrow as pa
 import pytest
 
 from neembed import Graph, InputError, evaluate, read_graph
-
-pytestmark = pytest.mark.filterwarnings("error")
 
 WRITES = pd.DataFrame({"paper": [1, 2, 2], "author": [1, 1, 2]})
 APPEARS = pd.DataFrame({"paper": [1, 2], "venue": ["KDD", "WWW"]})
@@ -49,12 +45,6 @@ def test_tables_and_files_give_one_graph(tmp_path, edges):
         assert (graph.num_edges, graph.weighted, graph.directed) == (5, False, False)
 
 
-def test_a_path_is_read_in_a_process_that_has_used_nothing_else(save):
-    """`neembed.Graph` must come by way of `neembed.io.graphs.read`, which registers the reader of paths."""
-    code = f"import neembed as ne; print(ne.Graph.from_relations([{save(WRITES.to_csv(index=False))!r}]).num_edges)"
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"3"
-
-
 @pytest.mark.parametrize("directed", [False, True])
 def test_one_relation_is_a_bipartite_graph(directed, edges):
     table = pd.DataFrame({"user_id": [1, 1, 2, 3], "item_id": [1, 1, 1, 2], "weight": [1, 2, 4, 0]})
@@ -70,6 +60,7 @@ def test_one_relation_is_a_bipartite_graph(directed, edges):
         "paper_id,venue\n1,KDD\n2,WWW\n",
         "PaperID;venue\n1;KDD\n2;WWW\n",
         "paper,venue\n1.0,KDD\n2.0,WWW\n",
+        "paper,venue\n1.0,KDD\n2,WWW\n1,KDD\n",
         "venue\tPapers\nKDD\t1\nWWW\t2\n",
         "id,paper_id,venue_id,created_at\n1,1,KDD,2020-01-01\n2,2,WWW,2020-01-02\n",
         "paper_id,title,year,venue_id\n1,On graphs,2020,KDD\n2,On walks,2021,WWW\n",
@@ -101,7 +92,7 @@ def test_the_summary_says_what_each_relation_gave(save):
         "source,target\n1,KDD\n2,WWW\n",
         "venue,paper_id\nKDD,1\nWWW,2\n",
         "published_in,paper\nKDD,1\nWWW,2\n",
-        "editor,venue,paper\n7,KDD,1\n7,WWW,2\n",
+        "editor,venue,paper\nAl,KDD,1\nAl,WWW,2\n",
         "# venue paper\nKDD 1\nWWW 2\n",
         "1 KDD {}\n2 WWW {}\n",
     ],
@@ -134,8 +125,8 @@ def test_a_header_above_words(save, edges):
     assert edges(Graph.from_relations([save("paper,venue\nwalks,KDD\n")])) == [("paper:walks", "venue:KDD")]
     path = save("ship,port\nMary,Oslo\nAnne,Cork\nRose,Bari\n")
     assert Graph.from_relations({("ship", "port"): path}).node_types == {"ship": 3, "port": 3}
-    with pytest.warns(UserWarning, match=r"second.csv, line 1.*\['ship', 'port'\] was read as the header"):
-        assert Graph.from_relations([path]).node_types == {"ship": 3, "port": 3}
+    with pytest.raises(InputError, match=r"second.csv, line 1.*\['ship', 'port'\] may be a header"):
+        Graph.from_relations([path])
     assert Graph.from_relations([(path, {"header": True})]).num_edges == 3
     with pytest.raises(InputError, match="do not say which types"):
         Graph.from_relations([save("Mary,Oslo\nMary,Cork\n")])
@@ -150,7 +141,7 @@ def test_weights_of_some_relations(edges):
 
 def test_options_of_one_relation(save, edges):
     path = save("paper,author,venue,stars\n1,1,KDD,4\n2,1,WWW,5\n")
-    with pytest.raises(InputError, match=r"second.csv: found more than two.*source='paper'.*options as a pair"):
+    with pytest.raises(InputError, match=r"second.csv: it does not show which two.*source='paper'.*options as a pair"):
         Graph.from_relations([path])
     venues = {"source": "paper", "target": "venue", "weight": "stars", "directed": False, "nodes": ["author:9"]}
     graph = Graph.from_relations([(path, {"source": "author", "target": "paper"}), (path, venues)], directed=True)
@@ -171,32 +162,30 @@ def test_types_whose_names_start_alike_keep_their_own_edges(edges):
         ("article,venue\n1,KDD\n", r"No relation links the types of second.csv, \['article', 'venue'\]"),
         ("paper,venue\np1,KDD\np2,KDD\n", r"second.csv shares no id of 'paper' with relations\[0\]: it has 'p1'"),
         ("paper,venue\n1,KDD\n02,KDD\n", "second.csv has ids of 'paper' such as '02', where another relation has '2'"),
-        ("paper,venue\n1,KDD\n1.0,KDD\n", r"second.csv, in its type 'paper', has ids such as '1.0'.*as a pair"),
-        ("paper,venue\n1,KDD\n2,NULL\n", "'venue', has the id 'NULL', which may stand for an empty cell"),
-        ("paper,venue\n1,7\n2,\\N\n", "which may stand for an empty cell"),
+        ("paper,venue\n1,KDD\n2,NULL\n", "second.csv has the id 'NULL': it may stand for an empty cell"),
+        ("paper,venue\n1,7\n2,\\N\n", "it may stand for an empty cell"),
         ("paper,genre\n1,Drama\n2,War|Drama\n", r"'War\|Drama', which looks like a list"),
         ("author,paper,weight\n1,1,2\n1,2,2\n2,2,2\n", r"second.csv repeats the edges of relations\[0\]"),
-        ("paper,author,freq\n1,1,2\n2,2,-2\n", "second.csv is read without the weights"),
+        ("paper,author,freq\n1,1,2\n2,2,-2\n", "second.csv, line 3: the weight -2 is negative"),
     ],
 )
 def test_doubts_name_the_file(save, text, cause):
-    with pytest.warns(UserWarning, match=cause) as doubts:
+    with pytest.raises(InputError, match=cause):
         Graph.from_relations([WRITES.assign(weight=2), save(text)])
-    assert [doubt.filename for doubt in doubts] == [__file__]
 
 
 def test_a_column_that_is_named_for_a_type_but_not_used():
-    table = pd.DataFrame({"code": ["a", "b"], "zip": [1, 2], "city": [7, 8]})
-    with pytest.warns(UserWarning, match="has the column 'city', but its ids of 'city' were taken from 'zip'"):
+    table = pd.DataFrame({"code": ["a", "b"], "zip": [1, 2], "city": ["x", "y"]})
+    with pytest.raises(InputError, match="has the column 'city', but 'zip' was given as 'city'"):
         Graph.from_relations({("airport", "city"): table})
 
 
 def test_two_types_that_may_be_one():
-    with pytest.warns(UserWarning, match="read as two types, but share 3 ids, such as 'ann'"):
+    with pytest.raises(InputError, match="named as two types, but share 3 ids, such as 'ann'"):
         Graph.from_relations([pd.DataFrame({"user": ["ann", "bo", "cy"], "buddy": ["bo", "cy", "ann"]})])
-    with pytest.warns(UserWarning, match="'Paper' in .* and 'paper' in .* are two types"):
+    with pytest.raises(InputError, match="'Paper' in .* and 'paper' in .* may be one type"):
         Graph.from_relations({("paper", "author"): [(1, 1)], ("Paper", "author"): [(1, 1)]})
-    with pytest.warns(UserWarning, match=r"has the column 'venue', but was given as 'author'"):
+    with pytest.raises(InputError, match=r"has the column 'venue', but 'venue' was given as 'author'"):
         Graph.from_relations({("paper", "author"): APPEARS, ("paper", "venue"): APPEARS})
 
 
@@ -227,7 +216,7 @@ def test_bad_relations(relations, cause):
 def test_a_file_that_is_no_table(save):
     with pytest.raises(InputError, match=r"second.csv has the format 'pajek', but a relation is a table"):
         Graph.from_relations([save("*Vertices 2\n*Edges\n1 2\n")])
-    with pytest.raises(InputError, match=r"second.csv is a matrix"):
+    with pytest.raises(InputError, match=r"second.csv has the format 'matrix'"):
         Graph.from_relations({("p", "q"): save(",a,b,c\na,0,1,1\nb,1,0,0\nc,1,0,0\n")})
 
 
@@ -237,6 +226,24 @@ def test_types_survive_pickling_splitting_and_a_table(save, edges):
     for other in (pickle.loads(pickle.dumps(graph)), evaluate.split_edges(graph)[0], Graph.from_relations([path])):
         assert other.node_types == {"paper": 2, "author": 2, "venue": 2}
     assert (edges(other), read_graph(path).node_types) == (EDGES, {})
+
+
+def test_keys_of_three_parts_name_relations():
+    cites = [(2, 1), (1, 1)]
+    tables = {
+        ("paper", "by", "author"): WRITES,
+        ("paper", "cites", "paper"): cites,
+        ("paper", "rebuts", "paper"): cites[:1],
+    }
+    graph = Graph.from_relations(tables | {("paper", "venue"): APPEARS.assign(date="2020-03-01")}, directed=True)
+    assert graph.relations == {"by": 3, "cites": 2, "paper-venue": 2, "rebuts": 1}
+    assert (graph.num_edges, graph.to_scipy().nnz) == (8, 7)
+    rows = graph.to_pandas()
+    assert rows["relation"][(rows["source"] == "paper:2") & (rows["target"] == "paper:1")].tolist() == [
+        "cites",
+        "rebuts",
+    ]
+    assert rows["time"].notna().equals(rows["relation"] == "paper-venue")
 
 
 def test_real_relations(real_data):

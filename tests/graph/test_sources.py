@@ -94,7 +94,7 @@ def test_globs_and_folders(tmp_path, edges):
     assert edges(read_graph(tmp_path / "*.csv")) == edges(read_graph(tmp_path)) == [("1", "2"), ("2", "x")]
     assert edges(read_graph(tmp_path / "a[1].csv")) == [(1, 2)]
     (tmp_path / "d.csv").write_text("source,target,weight\n1,2,3\n")
-    with pytest.raises(InputError, match=r"d\.csv has its edges in .*'weight', but .*a\[1\]\.csv"):
+    with pytest.raises(InputError, match=r"d\.csv has .*'weight' as weight, but .*a\[1\]\.csv"):
         read_graph(tmp_path / "*.csv")
 
 

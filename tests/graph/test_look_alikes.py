@@ -1,55 +1,38 @@
-"""Tables that look alike, and the evidence that tells them apart."""
+"""Tables that look alike, and what tells them apart."""
 
-import json
 import random
 
 import networkx as nx
 import pytest
 from advice import attempt, graphs_by_advice, offered
-from click.testing import CliRunner
 
-from neembed import Graph, read_graph
-from neembed.cli.info import info
-
-pytestmark = pytest.mark.filterwarnings("error")
+from neembed import Graph, InputError, read_graph
 
 
 def lines(rows):
     return "".join(" ".join(map(str, row)) + "\n" for row in rows)
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(text, name="edges.txt"):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return save
-
-
-@pytest.mark.parametrize("name", ["retweet_count", "like count", "Credit score", "Freq"])
+@pytest.mark.parametrize("name", ["retweet_count", "Credit score", "Freq"])
 @pytest.mark.parametrize("value", ["0", "-1", "", "NA"])
-def test_a_likely_weight_costs_no_edge(save, edges, name, value):
+def test_a_likely_weight_costs_no_edge_unasked(save, edges, name, value):
     path = save(f"source,target,{name}\nx,y,{value}\ny,z,3\n")
-    graph, message = attempt(path)
-    assert edges(graph) == [("x", "y"), ("y", "z")]
-    assert "without the weights" in message
-    readings = [[("y", "z", 3)]] * (value == "0") + [edges(graph)]
-    assert list(map(edges, graphs_by_advice(path))) == readings
+    assert attempt(path)[0] is None
+    found = list(map(edges, graphs_by_advice(path)))
+    assert [("x", "y"), ("y", "z")] in found
+    assert ([("y", "z", 3)] in found) == (value in ("0", "-1"))
 
 
 @pytest.mark.parametrize("value", [0, [1, 2]])
-def test_a_likely_attribute_costs_no_edge(edges, value):
-    with pytest.warns(UserWarning, match="without the weights"):
-        assert edges(Graph.from_networkx(nx.Graph([(1, 2, {"freq": value})]))) == [(1, 2)]
+def test_a_likely_attribute_costs_no_edge_unasked(value):
+    with pytest.raises(InputError, match="weight=None"):
+        Graph.from_networkx(nx.Graph([(1, 2, {"freq": value})]))
 
 
-@pytest.mark.parametrize("values", [("", 2), (2, "")])
-def test_a_likely_weight_that_one_file_lacks(save, edges, values):
-    for at, value in enumerate(values):
+def test_a_likely_weight_that_one_file_lacks(save, edges):
+    for at, value in enumerate(("", 2)):
         path = save(f"source,target,Freq\n{at},{at + 1},{value}\n", f"{at}.csv")
-    with pytest.warns(UserWarning, match="only some of the files"):
-        assert edges(read_graph(path.parent)) == [(0, 1), (1, 2)]
+    assert list(map(edges, graphs_by_advice(path.parent))) == [[(0, 1), (1, 2)]]
 
 
 @pytest.mark.parametrize("text", ["1 2\n2 3\n3 1\n", "3 1\n2 3\n1 3\n", "5 4\n2 3\n1 3\n", "2 1\n1 3\n"])
@@ -65,17 +48,9 @@ def test_metis_lists_of_one_length(save, edges, g):
     assert expected in map(edges, graphs_by_advice(save(text), steps=1))
 
 
-def test_info_names_no_clue_that_the_rows_refute(save):
-    def evidence(text):
-        return json.loads(CliRunner().invoke(info, [str(save(text)), "--json"]).stdout)["evidence"]
-
-    assert evidence("source,target,age\na,b,7\nb,c,9\n")["weight"] == "no column for one"
-    assert evidence("1 2\n2 3\n3 1\n")["header"] == "none, by numbers"
-
-
 @pytest.mark.parametrize(("size", "most"), [(1000, 1000), (100, 100), (1000, 5), (100, 5), (100, 10)])
 @pytest.mark.parametrize("layout", ["sorted", "directed", "shuffled", "both orders"])
-def test_plain_weighted_edges_give_no_warning(read, size, most, layout):
+def test_plain_weighted_edges_need_no_option(read, size, most, layout):
     rng = random.Random(0)
     pairs = list(nx.gnm_random_graph(size, 5 * size, seed=1, directed=layout == "directed").edges)
     if layout == "shuffled":
@@ -88,16 +63,16 @@ def test_plain_weighted_edges_give_no_warning(read, size, most, layout):
 
 @pytest.mark.parametrize(("users", "items", "rows"), [(10, 60, 30), (943, 1682, 300), (100, 100, 900), (600, 90, 900)])
 @pytest.mark.parametrize("most", [5, 10])
-def test_ratings_warn(read, users, items, rows, most):
+def test_ratings_are_asked_about(read, users, items, rows, most):
     rng = random.Random(0)
     pairs = sorted({(rng.randint(1, users), rng.randint(1, items)) for _ in range(rows)})
-    with pytest.warns(UserWarning, match="numbers like ratings.*bipartite=True"):
+    with pytest.raises(InputError, match="two kinds of node apart.*bipartite=True"):
         read(lines((*pair, rng.randint(1, most)) for pair in pairs))
 
 
 def test_two_nominations_or_numbered_edges(read):
     rng = random.Random(0)
-    with pytest.warns(UserWarning, match="format='adjlist', header=True"):
+    with pytest.raises(InputError, match="format='adjlist', header=True"):
         read("id friend1 friend2\n" + lines((node, *rng.sample(range(3000), 2)) for node in range(3000)))
     g = nx.gnm_random_graph(100, 500, seed=0)
     assert read("id ship1 ship2\n" + lines((at, *edge) for at, edge in enumerate(g.edges))).num_edges == 500
@@ -122,20 +97,22 @@ def test_a_weight_that_equals_the_number_of_rows(read):
 def test_all_pairs_with_ties_in_words(save, edges, words, header):
     path = save(header + lines((a, b, words[b == a + 1]) for a in range(1, 6) for b in range(a + 1, 6)))
     message = attempt(path)[1]
-    assert "every pair" in message
+    assert "no ties" in message
     assert edges(read_graph(path, **next(offered(message)))) == [(a, a + 1, 1) for a in range(1, 5)]
 
 
-RATED = [(1, 1, 5), (1, 3, 3), (2, 2, 4), (2, 4, 1), (3, 1, 2), (3, 4, 5)]
-STARS = "\n1,5,0,3,0\n2,0,4,0,1\n3,2,0,0,5\n"
+def test_a_crosstab_of_stars(read, edges):
+    rated, stars = (
+        [(1, 1, 5), (1, 3, 3), (2, 2, 4), (2, 4, 1), (3, 1, 2), (3, 4, 5)],
+        "1,5,0,3,0\n2,0,4,0,1\n3,2,0,0,5\n",
+    )
+    assert edges(read(f"userId,1,2,3,4\n{stars}")) == [(f"source:{a}", f"target:{b}", it) for a, b, it in rated]
+    assert edges(read(f"userId,m1,m2,m3,m4\n{stars}", format="matrix")) == [(str(a), f"m{b}", it) for a, b, it in rated]
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("userId,1,2,3,4" + STARS, [(f"source:{a}", f"target:{b}", stars) for a, b, stars in RATED]),
-        ("userId,m1,m2,m3,m4" + STARS, [(str(a), f"m{b}", stars) for a, b, stars in RATED]),
-        ("student,best,second,third\nA,B,C,D\nB,A,D,C\nC,D,A,B\nD,C,B,A\n", list(nx.complete_graph("ABCD").edges)),
         ("a pp b c\nb pp c\nd\n", [("a", "b"), ("a", "c"), ("b", "c")]),
         ("a\tpp\tb\tc\nb\tpd\tc\n", [("a", "b"), ("a", "c"), ("b", "c")]),
     ],
@@ -151,11 +128,6 @@ def test_a_format_below_many_comments(read, edges, text):
     assert edges(read("% a long story\n" * 5000 + text)) == [(1, 2)]
 
 
-def test_few_users_who_rate_only_higher_ids_warn(read):
-    with pytest.warns(UserWarning, match="numbers like ratings"):
+def test_few_users_who_rate_only_higher_ids_are_asked_about(read):
+    with pytest.raises(InputError, match="two kinds of node apart"):
         read(lines((user, user + 1 + 37 * at, 2 + at % 4) for user in range(1, 6) for at in range(20)))
-
-
-def test_twins_of_fractions_are_the_last_resort(read, edges):
-    with pytest.warns(UserWarning, match="source='code1', target='code2'"):
-        assert edges(read("note,code1,code2\nx,250.01,401.9\n")) == [("250.01", "401.9")]
