@@ -70,6 +70,12 @@ def test_only_the_runtime_knows_of_clusters():
     assert set(map(package_of, knowing)) == {"runtime"}, sorted(knowing)
 
 
+def test_building_a_graph_knows_no_reader():
+    """That readers know nothing of building follows from the layers."""
+    reading = {module for module, name in INTERNAL if package_of(module) == "graph" and is_in(name, "neembed.io")}
+    assert reading <= {"neembed.graph.graph", "neembed.graph.relations", "neembed.graph.pairs"}
+
+
 def test_kernels_use_only_the_sources_that_key_their_cache():
     assert {package_of(name) for module, name in INTERNAL if package_of(module) == "kernels"} == {"kernels"}
 

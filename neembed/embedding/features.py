@@ -206,7 +206,7 @@ def _cells(column: pd.Series, what: str, ids: pa.Array) -> Numbers | Bags:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         rows, values = np.repeat(rows, to_numpy(pc.list_value_length(values).fill_null(0))), values.flatten()
         if pa.types.is_floating(values.type) and pc.any(pc.not_equal(values, pc.floor(values))).as_py():
-            raise InputError(f"{what} has lists of fractions, but a list holds tokens. {_AS_COLUMNS}")
+            raise InputError(f"{what} has lists of fractions, but a list holds tokens. Pass vectors as an Embedding.")
         if _are_one_hot(rows, values):
             raise InputError(f"{what} has lists of zeros and ones, but a list holds tokens. {_AS_COLUMNS}")
     try:

@@ -47,8 +47,8 @@ def split_by_time(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The earlier rows of a table of edges, and the last `fraction` of them by the column `time`.
 
-    It holds numbers or dates, as `read_graph` takes them. Rows with the same time stay together, so the share may differ. The
-    later rows may have ids that the earlier ones lack.
+    It holds numbers or dates, as `read_graph` takes them. Rows with the same time stay together, so the share may
+    differ. The later rows may have ids that the earlier ones lack.
     """
     fraction = checked_fraction("fraction", fraction)
     if not isinstance(edges, pd.DataFrame):

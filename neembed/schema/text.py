@@ -67,8 +67,8 @@ def cuts_brackets(rows: list[list[str]]) -> bool:
 def find_top(rows: list[Row], place: str, header: bool | None, given: Sequence[object], nodes: Container[str]) -> Top:
     """`rows` may start with comments. `given` are the caller's columns and types, and `nodes` the ids that it knows."""
     body = [row for row in rows if not row.is_marked or row.cells[0] in nodes]
-    width = _commonest(len(row.cells) for row in body)
-    wide = [row for row in body if len(row.cells) == width and row.width > 1] or body
+    width, filled = _commonest(len(row.cells) for row in body), _commonest(row.width for row in body)
+    wide = [row for row in body if len(row.cells) == width and 2 * row.width > filled] or body
     first, later = wide[0], wide[1:]
     if header is not False:
         if found := _find_header(body, wide, given, nodes, place if header is None else None):
@@ -95,7 +95,7 @@ def find_top(rows: list[Row], place: str, header: bool | None, given: Sequence[o
             raise _either(start, place)
     if start.is_marked or (cells[0].isdecimal() and start is not first and len(later) > 1 and body[1:] == wide):
         raise _either(start, place)
-    is_doubtful = is_counts or (len(later) > 1 and not all(_is_code(cell, later) for cell in cells[:2]))
+    is_doubtful = is_counts or (len(later) > 1 and not _is_code(cells[0], later))
     return Top(None, width, start.line, doubt=str(_either(start, place)) * is_doubtful)
 
 
@@ -126,7 +126,11 @@ def _find_header(
             if place and is_plain and (is_crowded or recurs) and not (given or is_above_values(row)):
                 raise _either(row, place)
             return row
-    words = list(takewhile(is_above_values, (row for row in top[: len(body) - 1] if row.width > 1 or row in wide)))
+    words = list(
+        takewhile(
+            is_above_values, (row for row in top[: len(body) - 1] if row in wide or row.width == len(columns) - 1 > 1)
+        )
+    )
     is_data = words and nodes and any(it in row.cells for row in below for it in words[-1].cells if it)
     return words[-1] if words and not is_data else None
 
@@ -152,7 +156,7 @@ def _are_names(row: list[str], others: list[Row], given: Sequence[object]) -> bo
     if named and named <= {*map(names.type_key, cells)}:
         return True
     if not row[0] and all(other.cells[0] for other in others if other.width > 1):  # as above pandas' index
-        return len(set(cells)) == len(cells) > 1
+        return len(set(cells)) == len(cells) > 1 or cells == ["0"]
     are_years = all(re.fullmatch(r"(19|20)\d\d", it) for it in numbers)
     if len(numbers) == len(cells) - 1 > 2 and cells[1:] == sorted(set(numbers), key=lambda it: (len(it), it)):
         return are_years or names.is_for_nodes(cells[0])  # a matrix
@@ -166,7 +170,7 @@ def _are_names(row: list[str], others: list[Row], given: Sequence[object]) -> bo
 
 def _is_rule(row: Row | None) -> bool:
     """The dashes below the header of a Markdown table, or of one that is typed."""
-    return row is not None and all(re.fullmatch(r"(:?-{2,}:?|:-|-:|={3,})?", cell) for cell in row.cells[:2])
+    return row is not None and all(re.fullmatch(r":?-{2,}:?|:-|-:|={3,}", it) for it in [*filter(None, row.cells)][:2])
 
 
 def _is_code(cell: str, others: list[Row]) -> bool:

@@ -201,7 +201,7 @@ def test_saved_row_numbers_are_ids_only_if_the_user_says_so():
     TABLE[["size"]].rename_axis(None).to_csv("features.csv")
     assert "may only number the rows" in run("encode e.parquet features.csv", 2)
     expected = ne.FeatureEncoder(E).fit(TABLE[["size"]]).transform(TABLE[["size"]].iloc[200:])
-    assert same(run("encode e.parquet features.csv --id-column ''"), expected)
+    assert same(run("encode e.parquet features.csv --id-column 0"), expected)
 
 
 def test_lookup_of_large_integers_beside_a_gap():

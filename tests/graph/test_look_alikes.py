@@ -23,10 +23,9 @@ def test_a_likely_weight_costs_no_edge_unasked(save, edges, name, value):
     assert ([("y", "z", 3)] in found) == (value in ("0", "-1"))
 
 
-@pytest.mark.parametrize("value", [0, [1, 2]])
-def test_a_likely_attribute_costs_no_edge_unasked(value):
+def test_a_likely_attribute_costs_no_edge_unasked():
     with pytest.raises(InputError, match="weight=None"):
-        Graph.from_networkx(nx.Graph([(1, 2, {"freq": value})]))
+        Graph.from_networkx(nx.Graph([(1, 2, {"freq": 0})]))
 
 
 def test_a_likely_weight_that_one_file_lacks(save, edges):

@@ -10,7 +10,7 @@ from neembed import Graph, InputError, read_graph
 from neembed.io.tables import columnar
 
 RANDOM = np.random.default_rng(0)
-PAIRS = pd.DataFrame(np.unique(RANDOM.integers(1, [31, 51], (400, 2)), axis=0), columns=["a", "b"])
+PAIRS = pd.DataFrame(np.unique(RANDOM.integers(1, [31, 51], (700, 2)), axis=0), columns=["a", "b"])
 STARS, TIMES = RANDOM.integers(1, 6, len(PAIRS)), RANDOM.integers(9 * 10**8, 10**9, len(PAIRS))
 RING = [(node, node % 30 + 1) for node in range(1, 31)]
 

@@ -97,7 +97,7 @@ MENDED = [
         INTS,
     ),
     ("from,to,weight\n4,a,b,0.5\n9,b,c,2\n", "source=1, target=2", {"source": 1, "target": 2}, ABW),
-    ("0 1 0\n1 0 1\n0 1 0\n", "format='matrix'", {"source": 0, "target": 1}, [(0, 1, 1)]),
+    ("0 1 0\n1 0 1\n0 1 0\n", "format='matrix'", {"source": 0, "target": 1, "weight": 2}, [(0, 1, 1)]),
 ]
 
 

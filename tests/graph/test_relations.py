@@ -144,7 +144,9 @@ def test_options_of_one_relation(save, edges):
     with pytest.raises(InputError, match=r"second.csv: it does not show which two.*source='paper'.*options as a pair"):
         Graph.from_relations([path])
     venues = {"source": "paper", "target": "venue", "weight": "stars", "directed": False, "nodes": ["author:9"]}
-    graph = Graph.from_relations([(path, {"source": "author", "target": "paper"}), (path, venues)], directed=True)
+    graph = Graph.from_relations(
+        [(path, {"source": "author", "target": "paper", "weight": None}), (path, venues)], directed=True
+    )
     there = [("paper:1", "venue:KDD", 4), ("paper:2", "venue:WWW", 5)]
     back = [(venue, paper, weight) for paper, venue, weight in there]
     assert edges(graph) == [("author:1", "paper:1", 1), ("author:1", "paper:2", 1), *there, *back]
@@ -175,8 +177,8 @@ def test_doubts_name_the_file(save, text, cause):
 
 
 def test_a_column_that_is_named_for_a_type_but_not_used():
-    table = pd.DataFrame({"code": ["a", "b"], "zip": [1, 2], "city": ["x", "y"]})
-    with pytest.raises(InputError, match="has the column 'city', but 'zip' was given as 'city'"):
+    table = pd.DataFrame({"from": ["a", "b"], "to": [1, 2], "city": ["x", "y"]})
+    with pytest.raises(InputError, match="has the column 'city', but 'to' was given as 'city'"):
         Graph.from_relations({("airport", "city"): table})
 
 

@@ -118,13 +118,16 @@ def _read_text(text: Text, suffix: str, options: Options, names: list[str] | Non
 
 
 def _read_delimited(table: DelimitedTable, options: Options) -> Iterator[Any]:
-    name, top, rows, last = table.sample.place, table.top, 0, ()
+    name, top, rows = table.sample.place, table.top, 0
+    first = last = tuple[str, ...]()
     for piece in read_edges(table, options):
         if isinstance(piece, Edges):
-            rows, last = rows + len(piece.sources), (str(piece.sources[-1]), str(piece.targets[-1]))  # type: ignore[assignment]
+            first, last = first or _ends_at(piece, 0), _ends_at(piece, -1)
+            rows += len(piece.sources)
         yield piece
     if top.doubt:
-        yield DoubtfulRow(tuple(filter(None, table.first_rows[0].cells)), rows - 1, top.doubt)
+        cells = tuple(filter(None, table.first_rows[0].cells))
+        yield DoubtfulRow(cells if all(map(str.isdecimal, cells)) else first, rows - 1, top.doubt)
     for id in filter(is_total, last if options.id_type is None else ()):
         problem = f"{name}: its last row has {id!r}. If it holds totals, remove that row."
         yield DoubtfulRow((id,), rows - 1, f"{problem} If it is an edge, pass id_type='string'.")
@@ -133,6 +136,10 @@ def _read_delimited(table: DelimitedTable, options: Options) -> Iterator[Any]:
     if table.skipped:
         count = counted(len(table.skipped), "line")
         yield Remark(f"Skipped {count} of comment or header among the edges, from line {min(table.skipped)}.")
+
+
+def _ends_at(edges: Edges, row: int) -> tuple[str, ...]:
+    return str(edges.sources[row]), str(edges.targets[row])
 
 
 def _read_konect(text: Text, kind: str, options: Options) -> Iterator[Any]:

@@ -59,7 +59,8 @@ def require_closed_quotes(cells: pa.Array, what: str) -> None:
 
 def read_names(values: Any, what: str, role: str) -> tuple[np.ndarray, pa.Array]:
     """Of relations or types: each row's position among the distinct ones, and those."""
-    encoded = as_arrow(values).dictionary_encode(null_encoding="encode")
+    column = as_arrow(values)
+    encoded = (column.cast(pa.string()) if column.type == pa.bool_() else column).dictionary_encode("encode")
     try:
         names = as_ids(encoded.dictionary, what=what)
     except BadValue as error:
