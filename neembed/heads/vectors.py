@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from neembed.base import checks
 from neembed.base.errors import InputError, warn
@@ -39,12 +40,17 @@ class NodeVectors(Estimator):
         """Note the columns. `X` is a list or a Series of ids, or a table of them. Nothing is learnt."""
         names, columns = _columns(X)
         for column in columns:
-            if len(column) and not (positions := self._positions(column)).max() >= 0:
+            if not len(column):
+                continue
+            positions, unknown = self._find(column)
+            if positions.max() < 0:
                 raise InputError(
                     f"The embedding has none of the ids in the column {column.name!r}, which starts with "
                     f"{first_ids(column)}. Spell them as its own, which start with {first_ids(self.e.ids)}."
                 )
-            if len(column) and (count := np.count_nonzero(~self.e.trained[positions[positions >= 0]])):
+            # Only here: in `transform`, a row's fate must not depend on the rest of its batch.
+            refuse_near_misses(self.e._index.lookup, unknown.unique(), f"The column {column.name!r} has")
+            if count := np.count_nonzero(~self.e.trained[positions[positions >= 0]]):
                 warn(f"The embedding never trained {count:,} of these {len(column):,} ids, so their vectors are zero.")
         vars(self).pop("feature_names_in_", None)
         self.n_features_in_ = len(columns)
@@ -56,7 +62,7 @@ class NodeVectors(Estimator):
         """A float32 array with a row for each row of `X`, or the frame that `set_output` asks for."""
         names, columns = _columns(X)
         self._require_fitted_columns(names, len(columns))
-        positions = np.column_stack([self._positions(column) for column in columns]).ravel()
+        positions = np.column_stack([self._find(column)[0] for column in columns]).ravel()
         distinct, places = np.unique(positions, return_inverse=True)  # each row crosses the network once
         rows = np.zeros((len(distinct), self.e.dim), np.float32)
         has_vector = distinct >= 0
@@ -107,7 +113,8 @@ class NodeVectors(Estimator):
         if names is not None and list(names) != list(fitted := getattr(self, "feature_names_in_", names)):
             raise InputError(f"NodeVectors was fitted on the columns {list(fitted)}, but got {list(names)}.")
 
-    def _positions(self, cells: pd.Series) -> np.ndarray:
+    def _find(self, cells: pd.Series) -> tuple[np.ndarray, pa.Array]:
+        """Each cell's position or -1, and the ids that `e` lacks."""
         check_embedding(self.e)
         is_strict = checks.choice("unknown", self.unknown, ("error", "zeros")) == "error"
         what, way_out = f"The column {cells.name!r}", "To give such rows zeros, pass unknown='zeros'."
@@ -124,9 +131,7 @@ class NodeVectors(Estimator):
             positions[given] = self.e._index.positions(ids) if is_strict else self.e._index.lookup.find(ids)
         except KeyError as error:
             raise KeyError(f"{what}: {error.args[0]} Its ids start with {first_ids(self.e.ids)}. {way_out}") from None
-        if positions.max(initial=-1) >= 0:  # or `fit` says more
-            refuse_near_misses(self.e._index.lookup, ids.filter(positions[given] < 0).unique(), f"{what} has")
-        return positions
+        return positions, ids.filter(positions[given] < 0)
 
 
 def _columns(X: Any) -> tuple[np.ndarray | None, list[pd.Series]]:

@@ -111,6 +111,12 @@ def test_columns_that_are_named_for_types_hold_bare_ids():
         step.set_params(unknown="zeros").fit(pd.DataFrame({"user": ["1", "Ann"]}))
 
 
+def test_transform_gives_a_near_miss_zeros_in_any_batch():
+    step = ne.NodeVectors(ne.Embedding(["apple", "pear"], [[1], [2]]), unknown="zeros").fit(["apple"])
+    assert step.transform(["Apple"]).tolist() == [[0]]
+    assert step.transform(["pear", "Apple"]).tolist() == [[2], [0]]
+
+
 @pytest.mark.parametrize("own_head", [False, True])
 def test_pipelines_under_metadata_routing(own_head, capsys):
     e, y = ne.Embedding(range(20), np.eye(2)[np.arange(20) % 2]), np.arange(20) % 2
