@@ -127,8 +127,7 @@ def aligned(e: Embedding, reference: Embedding) -> Embedding:
         add_transformed(e._table, rotation, result)
         unless_done.pop_all()
     turned = e._derived(e._index.ids, result, e._blocks)
-    turned._parameters.pop("space", None)
-    turned._parameters |= origin.space_of(reference._parameters)
+    turned._parameters |= origin.space_to_join(reference._parameters, reference._table)
     return turned
 
 

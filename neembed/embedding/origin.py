@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 Parameters = dict[str, Any]
 
 _ROWS_NAMING_A_SPACE = 64
-_MAX_OLD_GRAPHS = 7  # of a long chain of refreshes, the largest
 
 
 def new_space(table: Table) -> Parameters:
@@ -28,6 +27,11 @@ def new_space(table: Table) -> Parameters:
 
 def space_of(parameters: Parameters) -> Parameters:
     return {"space": parameters["space"]} if "space" in parameters else {}
+
+
+def space_to_join(parameters: Parameters, table: Table) -> Parameters:
+    """For vectors that are made to fit these. An unknown space gets a name, or it would pass for any for ever."""
+    return space_of(parameters) or new_space(table)
 
 
 def require_one_space(first: Parameters, second: Parameters, what: str) -> None:
@@ -45,20 +49,26 @@ def edges_of(graph: "Graph") -> Parameters:
 
 
 def edges_seen(*sources: Parameters) -> Parameters:
-    """By vectors that were made from all of these, the latest last."""
-    graphs = list({graph["total"]: graph for source in sources for graph in source.get("edges_seen", ())}.values())
-    old = sorted(graphs[:-1], key=lambda graph: graph["arcs"])[-_MAX_OLD_GRAPHS:]
-    return {"edges_seen": [*old, graphs[-1]]} if graphs else {}
+    """By vectors that were made from all of these."""
+    graphs = {graph["total"]: graph for source in sources for graph in source.get("edges_seen", ())}
+    return {"edges_seen": list(graphs.values())} if graphs else {}
 
 
 def require_unseen(parameters: Parameters, train_graph: "Graph", sources: np.ndarray, targets: np.ndarray) -> None:
     """Of pairs of ids that `train_graph` lacks."""
     from neembed.graph.sketch import EdgeSketch
 
-    for stored in parameters.get("edges_seen", ()):
-        if EdgeSketch.from_json(stored).may_hold(sources, targets, beside=train_graph):
-            raise InputError(
-                "The vectors learnt from edges that the training graph lacks, and the held-out pairs seem to be among "
-                "them, which would make the scores too high. Fit, smooth and refine on the training graph alone, and "
-                "give that same graph here."
-            )
+    seen = parameters.get("edges_seen", ())
+    verdicts = {EdgeSketch.from_json(it).holds(sources, targets, train_graph, len(seen)) for it in seen}
+    if True in verdicts:
+        raise InputError(
+            "The vectors learnt from edges that the training graph lacks, and the held-out pairs seem to be among "
+            "them, which would make the scores too high. Fit, smooth and refine on the training graph alone, and "
+            "give that same graph here."
+        )
+    if None in verdicts:
+        raise InputError(
+            f"The vectors learnt from edges that the training graph lacks, and with only {len(sources):,} held-out "
+            "pairs neembed can't tell whether these were among them, which would make the scores too high. Score "
+            "more pairs, or give the graph that the vectors learnt from as the training graph."
+        )

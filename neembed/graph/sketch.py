@@ -20,6 +20,7 @@ from neembed.graph.graph import Graph, on_shards
 
 _SLOTS_PER_ARC, _BITS = 4, 2**14
 _CHANCE = 1e-4  # of so many hits among unseen pairs
+_HARMLESS = 0.1  # arcs that can't be accounted for, for each pair
 
 
 class EdgeSketch(NamedTuple):
@@ -46,17 +47,23 @@ class EdgeSketch(NamedTuple):
         bits = base64.b64encode(zlib.compress(np.packbits(self.bits).tobytes())).decode()
         return {"arcs": self.arcs, "total": f"{self.total:x}", "bits": bits}
 
-    def may_hold(self, sources: np.ndarray, targets: np.ndarray, beside: Graph) -> bool:
-        """Whether these pairs of ids, which `beside` lacks, are among its arcs, or too few to show that they aren't."""
+    def holds(self, sources: np.ndarray, targets: np.ndarray, beside: Graph, tests: int = 1) -> bool | None:
+        """Whether some of these pairs of ids, which `beside` lacks, are among its arcs. None if it can't tell.
+
+        `tests` sketches are asked about them, and share the chance of a false alarm.
+        """
         known = EdgeSketch.of(beside, like=self)
-        others = self.bits & ~known.bits
-        if not others.any() and (self.total == known.total or self.arcs < known.arcs):
+        if self.total == known.total:  # the same graph
             return False
-        slots = np.unique(_slots(_arc_hashes(_node_hashes(sources), _node_hashes(targets)), self.arcs))
-        slots = slots[~known.bits[slots]]
-        hits, free = np.count_nonzero(others[slots]), np.count_nonzero(~known.bits[: _SLOTS_PER_ARC * self.arcs])
-        is_beyond_chance = hits > 0 and bdtrc(hits - 1, len(slots), others.sum() / free) < _CHANCE
-        return bool(2 * hits >= len(slots) or is_beyond_chance)
+        pairs = np.unique(_arc_hashes(_node_hashes(sources), _node_hashes(targets)))
+        slots, kept = _slots(pairs, self.arcs), np.arange(_BITS) < _SLOTS_PER_ARC * self.arcs
+        # The slots that `beside` leaves free tell more, but a much larger graph leaves none.
+        for among in (kept, kept & ~known.bits):
+            asked = self.bits[slots[among[slots]]]
+            if asked.any() and bdtrc(asked.sum() - 1, len(asked), self.bits[among].mean()) < _CHANCE / tests:
+                return True
+        has_others = (self.bits & ~known.bits).any() or self.arcs - known.arcs >= _HARMLESS * len(pairs)
+        return None if has_others and self.bits[slots].all() else False
 
 
 def _sketch(shard: Adjacency, nodes: np.ndarray, arcs: int) -> tuple[int, np.ndarray]:

@@ -120,7 +120,7 @@ class Model(Estimator):
             old = refresh.old._parameters if refresh else {}
             described = described | origin.edges_seen(old, origin.edges_of(data) if isinstance(data, Graph) else {})
             fitted = self._run(fit, data, parameters, threads)
-            described |= origin.space_of(old) if refresh else origin.new_space(fitted.embeddings["token"]._table)
+            described |= origin.space_to_join(old, (refresh.old if refresh else fitted.embeddings["token"])._table)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)

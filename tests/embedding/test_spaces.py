@@ -69,10 +69,19 @@ def test_an_export_keeps_its_space(one, other, tmp_path, name):
 
 def test_vectors_from_elsewhere_are_accepted(one, other):
     foreign = ne.Embedding(one.ids, one.vectors)
-    for unknown in (foreign, other.align(foreign), fitted(1, init=foreign)):
-        assert mixes(one, unknown)
-        assert mixes(other, unknown)
+    assert mixes(one, foreign)
+    assert mixes(other, foreign)
     assert not mixes(other, foreign.concat(one.infer(NEW_EDGES)))  # joined to a known space, they are in it
+
+
+def test_what_is_made_to_fit_vectors_from_elsewhere_shares_a_known_space(one, other):
+    foreign = ne.Embedding(one.ids, -one.vectors)
+    turned, refreshed = other.align(foreign), fitted(1, init=foreign)
+    assert mixes(turned, refreshed)
+    for made in (turned, refreshed):
+        assert mixes(foreign, made)
+        assert not mixes(one, made)
+        assert not mixes(other, made)
 
 
 def test_the_space_is_the_same_in_actors(one, client):

@@ -59,13 +59,54 @@ def test_other_edges_than_the_pairs_are_no_leak():
         assert link_prediction(e, TRAIN, HELD[::2]) == link_prediction(foreign, TRAIN, HELD[::2])
 
 
-@pytest.mark.parametrize(("held", "asked"), [(3, 3), (20_000, 3), (20_000, 20_000)])
-def test_a_graph_far_larger_than_its_sketch(held, asked):
-    graph = ne.Graph.from_edges(np.random.default_rng(0).integers(30_000, size=(200_000, 2)))
-    train, pairs = split_edges(graph, held / graph.num_edges)
-    ends = pairs[:asked].to_numpy().T
-    assert EdgeSketch.of(graph).may_hold(*ends, beside=train)
-    assert not EdgeSketch.of(train).may_hold(*ends, beside=train)
+def random_pairs(count, nodes, seed):
+    ends = np.random.default_rng(seed).integers(nodes, size=(count, 2))
+    return pd.DataFrame(ends[ends[:, 0] != ends[:, 1]], columns=["source", "target"])
+
+
+def noise_that_saw(graph):
+    return ne.Embedding(graph.ids, np.random.default_rng(0).normal(size=(graph.num_nodes, 8))).smooth(graph, 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*are edges of the training graph")
+def test_a_small_graph_beside_a_large_training_graph():
+    old, week = ne.Graph.from_edges(random_pairs(20_000, 2000, 0)), random_pairs(100, 2000, 1)
+    e = fitted(ne.Graph.from_edges(week), init=noise_that_saw(old))
+    with pytest.raises(ne.InputError, match="seem to be among them"):
+        link_prediction(e, old, week)
+    assert link_prediction(e, old, random_pairs(500, 2000, 2))["auc"] == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_leak_is_remembered_after_many_larger_graphs():
+    e = fitted(TRAIN).smooth(ne.Graph.from_edges(HELD), 1)
+    for seed in range(12):
+        e = e.smooth(split_edges(TRAIN, seed=seed)[0], 1)
+    with pytest.raises(ne.InputError, match="seem to be among them"):
+        link_prediction(e, TRAIN, HELD)
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Far larger than its sketch."""
+    return ne.Graph.from_edges(random_pairs(200_000, 20_000, 0))
+
+
+@pytest.mark.parametrize(
+    ("held", "asked", "message"),
+    [(3, 3, "can't tell.*more pairs, or give the graph"), (20_000, 3, "can't tell"), (20_000, 2000, "seem to be")],
+)
+def test_a_leak_in_a_large_graph(large, held, asked, message):
+    train, pairs = split_edges(large, held / large.num_edges)
+    with pytest.raises(ne.InputError, match=message):
+        link_prediction(noise_that_saw(large), train, pairs[:asked])
+    assert EdgeSketch.of(train).holds(*pairs[:asked].to_numpy().T, beside=train) is False
+
+
+@pytest.mark.parametrize(("lacking", "asked"), [(1, 30), (20_000, 1000)])
+def test_unseen_pairs_pass_though_the_training_graph_lacks_some_edges(large, lacking, asked):
+    train, sketch = split_edges(large, lacking / large.num_edges)[0], EdgeSketch.of(large)
+    for seed in range(1, 11):
+        assert sketch.holds(*random_pairs(asked, 20_000, seed).to_numpy().T, beside=train) is False
 
 
 def test_the_stored_hashes_never_change():
