@@ -1,5 +1,7 @@
 """Hide a tenth of LastFM's nodes, add them by a warm start, and label them with the old vectors' classifier.
 
+Then add two fifths of a graph's edges in six weeks, each refreshed on its own edges alone.
+
 python benchmarks/refresh.py [DeepWalk] [LINE] [Word2Vec]
 """
 
@@ -43,7 +45,25 @@ def main(kind):
         )
 
 
+def weeks(kind, name):
+    edges = ne.read_graph(edges_path(name), directed=False).to_pandas().sample(frac=1, random_state=0)
+    labels = pd.read_csv(labels_path(name), sep="\t", names=["id", "label"], index_col="id")["label"]
+    first, *later = np.split(np.arange(len(edges)), np.linspace(0.6 * len(edges), len(edges), 7, dtype=int)[:-1])
+    old = fit(kind, ne.Graph.from_edges(edges.iloc[first]))
+    results = {"before": old, "the whole graph": fit(kind, ne.Graph.from_edges(edges), init=old)}
+    for freeze in (False, True):
+        e = old
+        for week in later:
+            e = fit(kind, ne.Graph.from_edges(edges.iloc[week]), init=e, freeze=freeze)
+        results[f"weeks, freeze={freeze}"] = e
+    for case, e in results.items():
+        found = e.neighbors(old.ids)
+        alike = np.mean(labels[found["id"]].to_numpy() == labels[found["neighbor"]].to_numpy())
+        print(f"  {name}, {case}: {100 * alike:.1f}% of an old node's ten neighbours have its label", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for kind in sys.argv[1:] or ["DeepWalk", "LINE", "Word2Vec"]:
         main(kind)
+        weeks(kind, "email_eu_core")

@@ -54,6 +54,12 @@ def edges_seen(*sources: Parameters) -> Parameters:
     return {"edges_seen": list(graphs.values())} if graphs else {}
 
 
+def arcs_learnt(parameters: Parameters) -> int:
+    """Of the largest graph, or 0 if that is unknown. Graphs may overlap, so a sum would be too high."""
+    seen = () if "size_unknown" in parameters else parameters.get("edges_seen", ())
+    return max((graph["arcs"] for graph in seen), default=0)
+
+
 def require_unseen(parameters: Parameters, train_graph: "Graph", sources: np.ndarray, targets: np.ndarray) -> None:
     """Of pairs of ids that `train_graph` lacks."""
     from neembed.graph.sketch import EdgeSketch

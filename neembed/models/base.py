@@ -114,11 +114,17 @@ class Model(Estimator):
             parameters |= saved.choices if saved else {}
             # Old vectors in actors would be lost with a worker, and the fit could not go on.
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
+            keep_missing = parameters.pop("keep_missing", keep_missing)
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
+            old = refresh.old._parameters if refresh else {}
+            own = origin.edges_of(data) if isinstance(data, Graph) else {}
+            if refresh:
+                refresh = refresh._replace(arcs=origin.arcs_learnt(own), as_given="as_given" in parameters)
             fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
             stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
-            old = refresh.old._parameters if refresh else {}
-            described = described | origin.edges_seen(old, origin.edges_of(data) if isinstance(data, Graph) else {})
+            described = described | origin.edges_seen(old, own)
+            if refresh and own and refresh.hides_size(data.ids):
+                described["size_unknown"] = True
             fitted = self._run(fit, data, parameters, threads)
             described |= origin.space_to_join(old, (refresh.old if refresh else fitted.embeddings["token"])._table)
 

@@ -11,22 +11,37 @@ import pyarrow as pa
 from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
-from neembed.embedding import Embedding, read_embedding
+from neembed.embedding import Embedding, origin, read_embedding
 from neembed.embedding.inferring import mean_of_targets
 from neembed.graph.shards import ArcShards, runs_of
 from neembed.training.warm_start import WarmStart
 
 _FLOATS_AT_ONCE = 2**22
+_IDS_POWER = 4  # a tenth of a graph's edges can touch most of its nodes
 
 
 class Refresh(NamedTuple):
     old: Embedding
     freeze: bool
     keep_missing: bool
+    arcs: int = 0  # of the new graph, if the data is one
+    as_given: bool = False  # by a checkpoint that began so: no node is placed, and no move cut short
 
     @property
     def ids_to_keep(self) -> np.ndarray | None:
         return self.old.ids if self.keep_missing else None
+
+    def share_of_moves(self, ids: np.ndarray | pa.Array) -> float:
+        """How much data there is with these ids, beside what the old vectors learnt from. At most 1."""
+        if self.arcs and (learnt := origin.arcs_learnt(self.old._parameters)):
+            return min(self.arcs / learnt, 1)
+        positions = IdIndex(self.old.ids).find(ids)
+        shown, trained = np.count_nonzero(self.old.trained[positions[positions >= 0]]), self.old.trained.sum()
+        return int(shown) ** _IDS_POWER / int(trained) ** _IDS_POWER if trained else 1
+
+    def hides_size(self, ids: np.ndarray) -> bool:
+        """Whether a graph of these ids is a small part of an unknown one. The next refresh must know that."""
+        return not origin.arcs_learnt(self.old._parameters) and self.share_of_moves(ids) < 0.5
 
     def match(self, ids: pa.Array, in_data: np.ndarray, arcs: ArcShards | None) -> tuple[WarmStart, str]:
         """The start for these ids, and a sentence on the overlap. `in_data` is false for ids that are only kept.
@@ -40,7 +55,9 @@ class Refresh(NamedTuple):
             theirs, ours = self.old.ids[:3].tolist(), to_numpy(ids.filter(in_data)[:3]).tolist()
             raise InputError(f"init shares no id with the data: its ids start {theirs}, and the data's {ours}.")
         trained, fixed = known & self.old.trained[positions], known & self.freeze
-        placed = arcs.ends_between(~trained & ~fixed, trained)[0] if arcs else np.zeros_like(known)
+        placed = (
+            arcs.ends_between(~trained & ~fixed, trained)[0] if arcs and not self.as_given else np.zeros_like(known)
+        )
 
         def pull_old(tokens: np.ndarray) -> np.ndarray:
             return self.old.pull(self.old.ids[positions[tokens]])
@@ -58,7 +75,10 @@ class Refresh(NamedTuple):
         fate = "kept" if self.keep_missing else "left out"
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
         overlap = f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
-        return WarmStart(known | placed, trained | placed, fixed, pull), overlap
+        share = 1 if self.freeze or self.as_given else self.share_of_moves(ids.filter(in_data))
+        if share < 0.9:
+            overlap += f" init learnt from more data, so its vectors keep {share:.1%} of their moves."
+        return WarmStart(known | placed, trained | placed, fixed, pull, trained & in_data, share), overlap
 
     def fingerprint(self) -> str:
         step = max(1, _FLOATS_AT_ONCE // self.old.dim)

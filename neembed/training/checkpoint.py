@@ -22,8 +22,8 @@ from neembed.training.plan import GridSpec
 from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
-FORMAT_VERSION = 2
-_FLAGS = ("packed", "head_start")  # which version 1 may lack
+FORMAT_VERSION = 3
+_FLAGS = ("packed", "head_start")
 _OLD_DEFAULTS = {"epochs": 5, "sample": 0.001}  # Word2Vec's, before they were "auto"
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
@@ -60,9 +60,8 @@ class Checkpoint:
             if snapshots := list(filter(_SNAPSHOT.fullmatch, folder.names())):
                 raise InputError(f"{folder.shown} holds {snapshots[0]}, but its {_MANIFEST} is missing. {_WAY_OUT}")
         elif (manifest := self._parse_manifest(self._last_seen))["stages"]:
-            stored = _with_choices(manifest["parameters"], parameters)
-            self.choices = stored.pop("choices")
-            self._require_same_parameters(stored)
+            self._require_same_parameters(manifest["parameters"])
+            self.choices = manifest["choices"]
             self._stages, self._fingerprint = manifest["stages"], manifest["data"]
 
     def aside(self, name: str) -> "Checkpoint":
@@ -82,7 +81,7 @@ class Checkpoint:
             return None
         arrays = _read_arrays(self._folder, entry["tables"])
         tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
-        flags = {flag: entry.get(flag, False) for flag in _FLAGS}
+        flags = {flag: entry[flag] for flag in _FLAGS}
         spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables, **flags)
         return TrainingState(spec, list(entry["history"]), arrays.get("top_tree"))
 
@@ -128,11 +127,7 @@ class Checkpoint:
         self._tidy()
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
-        content = {
-            "parameters": self._parameters | {"choices": self.choices},
-            "data": self._fingerprint,
-            "stages": stages,
-        }
+        content = {"parameters": self._parameters, "choices": self.choices, "data": self._fingerprint, "stages": stages}
         versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()
@@ -157,10 +152,10 @@ class Checkpoint:
             manifest = json.loads(stored)
             version, made_by = manifest["format_version"], manifest["package_version"]
             if version <= FORMAT_VERSION:
-                content = {key: manifest[key] for key in ("parameters", "data", "stages")}
+                content = {key: manifest[key] for key in ("parameters", "data", "stages", *["choices"] * (version > 2))}
                 if _hash(content) != manifest["sha256"]:
                     raise ValueError("its hash does not match")
-                return content
+                return content if version > 2 else _as_version_3(content, self._parameters)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{self._folder.shown}: {_MANIFEST} is cut short or damaged. {_WAY_OUT}") from error
         raise InputError(
@@ -182,12 +177,16 @@ class Checkpoint:
             )
 
 
-def _with_choices(stored: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
-    """A fit that stored none had fixed defaults, and took a graph's arcs as they were given."""
-    if "choices" in stored:
-        return stored
+def _as_version_3(content: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """Earlier fits took their data as given. Where a default has changed since, the old one becomes their choice."""
+    stored = content["parameters"]
     fixed = {name: it for name, it in _OLD_DEFAULTS.items() if (stored.get(name), wanted.get(name)) == (it, "auto")}
-    return stored | dict.fromkeys(fixed, "auto") | {"choices": fixed | {"as_given": True}}
+    parameters, choices = stored | dict.fromkeys(fixed, "auto"), fixed | {"as_given": True}
+    if "init" in stored and "init" in wanted and not stored["init"]["keep_missing"]:
+        parameters["init"] = stored["init"] | {"keep_missing": wanted["init"]["keep_missing"]}
+        choices["keep_missing"] = False
+    stages = {number: dict.fromkeys(_FLAGS, False) | stage for number, stage in content["stages"].items()}
+    return content | {"parameters": parameters, "choices": choices, "stages": stages}
 
 
 def _hash(content: dict[str, Any]) -> str:

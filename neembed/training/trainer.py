@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from typing import NamedTuple
@@ -101,6 +101,8 @@ class Trainer:
             monitor.episode_ended(number, len(history), history[-1])
         if checkpoint and saved < len(history):
             self._save(checkpoint, "The fit still gives its result, so export that to a place with room.")
+        if self._start and self._start.share < 1:  # after the save, so that a resume does it once too
+            self._shorten_moves(self._start)
 
     def _save(self, checkpoint: Checkpoint, what_next: str) -> bool:
         """Whether it was saved. To stop for a full disk would lose the very work that a checkpoint is there to keep."""
@@ -120,13 +122,22 @@ class Trainer:
         first_column, unit_length = self._stage.number * self._stage.settings.width, self._stage.of > 1
         self.shards.map(TrainingShard.write_result, result.group.colocated(), kind, first_column, unit_length)
 
-    def _put_old_rows(self, start: WarmStart) -> None:
+    def _start_rows(self, start: WarmStart, flags: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The flagged tokens of each block, and this stage's columns of their start."""
         width, number = self._stage.settings.width, self._stage.number
         for block in range(self.plan.grid.layout.blocks):
             tokens = self.plan.grid.layout.members(block)[0]
-            tokens = tokens[start.known[tokens]]
-            rows = start.pull(tokens)[:, number * width : (number + 1) * width]
+            tokens = tokens[flags[tokens]]
+            yield tokens, start.pull(tokens)[:, number * width : (number + 1) * width]
+
+    def _put_old_rows(self, start: WarmStart) -> None:
+        for tokens, rows in self._start_rows(start, start.known):
             self.tables[INPUTS].select(tokens).put(rows, start.trained[tokens])
+
+    def _shorten_moves(self, start: WarmStart) -> None:
+        for tokens, rows in self._start_rows(start, start.old):
+            moved = self.tables[INPUTS].select(tokens)
+            moved.put(rows + np.float32(start.share) * (moved.pull() - rows), start.trained[tokens])
 
     def _load(self, episode: int) -> Callable[[], object]:
         bag = self._feed.bag(episode, self.shards.count_threads())

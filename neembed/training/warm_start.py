@@ -1,7 +1,8 @@
 """Starting from an earlier embedding's vectors, so that the new ones stay in its space.
 
 An export holds no context vectors. A first phase rebuilds them, and places the other tokens, while the rows that have
-a start are held still. Then all rows train together at a low rate.
+a start are held still. Then all rows train together at a low rate. A run forgets what its data lacks, so after a
+run on little data the old rows go most of the way back.
 """
 
 from collections.abc import Callable
@@ -32,6 +33,8 @@ class WarmStart(NamedTuple):
     trained: np.ndarray  # for each whose vector means something
     fixed: np.ndarray  # and for each whose vector must not change
     pull: Callable[[np.ndarray], np.ndarray]  # the vectors of known tokens
+    old: np.ndarray  # a flag for each token whose start was learnt from earlier data
+    share: float  # of its move that such a token keeps in the end
 
     def frozen(self, counts: np.ndarray) -> FrozenRows:
         always = self.fixed | (self.known & (counts == 0))

@@ -244,7 +244,7 @@ def test_packed_pairs_give_the_same_bits_anywhere(both, client, monkeypatch, tmp
     expected = bits(model.set_params(threads=1).fit(whole))
     assert model.history_["pairs"].iloc[0] < 1000
     model.fit(whole, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 5])
-    assert json.loads((tmp_path / "checkpoint.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "checkpoint.json").read_text())["format_version"] == 3
     monkeypatch.undo()  # the checkpoint knows
     assert bits(model.set_params(threads=2).fit(sharded, client=client, checkpoint=tmp_path)) == expected
 

@@ -86,6 +86,33 @@ def test_this_weeks_edges_alone_keep_every_id_and_place_the_new_ones(is_new):
     assert nearest_agree(e.vectors, e.ids // 50) > 0.85
 
 
+@pytest.mark.parametrize("is_foreign", [False, True])
+def test_weeks_of_few_edges_do_not_wear_the_old_vectors_away(is_foreign):
+    rng, model = np.random.default_rng(0), ne.DeepWalk(dim=32, walk_length=40)
+
+    def graph(edges):
+        sources, targets = rng.integers(400, size=(2, edges))
+        in_group = targets // 10 * 10 + sources % 10
+        return ne.Graph.from_edges(np.c_[sources, np.where(rng.random(edges) < 0.75, in_group, targets)])
+
+    e = model.fit(graph(2400)).embedding_
+    e, before = ne.Embedding(e.ids, e.vectors) if is_foreign else e, nearest_agree(e.vectors, e.ids % 10)
+    for _ in range(8):
+        e = model.fit(graph(240), init=e).embedding_
+    assert nearest_agree(e.vectors, e.ids % 10) > before - 0.02
+
+
+def test_the_share_of_a_move_follows_the_arcs_and_survives_a_resume(tmp_path):
+    ring = [(node, (node + gap) % 40) for gap in (1, 2, 3, 4) for node in range(40)]
+    model, whole, quarter = ne.DeepWalk(dim=8), ne.Graph.from_edges(ring), ne.Graph.from_edges(ring[:40])
+    old = model.fit(whole, init=model.fit(ne.Graph.from_edges(ring[:120])).embedding_).embedding_
+    for graph, share in ((whole, 1), (quarter, 0.25)):
+        free = model.fit(graph, init=ne.Embedding(old.ids, old.vectors)).embedding_.vectors
+        first, again = (model.fit(graph, init=old, checkpoint=tmp_path / str(share)).embedding_.vectors for _ in "12")
+        np.testing.assert_allclose(first - old.vectors, share * (free - old.vectors), atol=1e-6)
+        np.testing.assert_array_equal(first, again)
+
+
 def test_a_new_node_starts_at_the_weighted_mean_of_its_trained_old_neighbours():
     old = ne.Embedding(["a", "b", "idle"], [[4, 0], [0, 8], [9, 9]], trained=[True, True, False])
     graph = ne.Graph.from_edges([("new", "a", 3), ("new", "b", 1), ("new", "idle", 5), ("new", "far", 5)])

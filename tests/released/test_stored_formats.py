@@ -90,4 +90,17 @@ def test_a_midway_checkpoint_goes_on(client, name, on_workers, tmp_path):
     assert len(seen) == len(EXPECTED[name]["losses"]) - 2
     assert model.history_["loss"][:2].tolist() == EXPECTED[name]["losses"][:2]
     np.testing.assert_allclose(model.history_["loss"], EXPECTED[name]["losses"], rtol=0.1)
-    assert json.loads((saved / "checkpoint.json").read_text())["format_version"] == (2 if seen else 1)
+    assert json.loads((saved / "checkpoint.json").read_text())["format_version"] == (3 if seen else 1)
+
+
+@pytest.mark.parametrize("name", ["refresh-finished", "refresh-midway"])
+@pytest.mark.parametrize("options", [{}, {"keep_missing": False}])
+def test_a_refresh_goes_on_as_it_began(name, options, tmp_path):
+    """It left out missing ids, trained new nodes from the start, and kept all of each move."""
+    init = ne.Embedding(["gone", "n0", "n1", "n2", "n3"], np.arange(20).reshape(5, 4) % 7 / 7 - 0.4)
+    saved, expected = copy_of(name, tmp_path), json.loads((FOLDERS[1] / "refresh.json").read_text())
+    for callbacks in ([lambda _: True], []):  # the second goes on from what the first saved
+        model = ne.DeepWalk(dim=4, walk_length=20, window=3, episode_size=1000)
+        e = model.fit(GRAPH, init=init, checkpoint=saved, callbacks=callbacks, **options).embedding_
+    assert list(e) == list(GRAPH.ids)
+    np.testing.assert_allclose(e.vectors, expected, atol=0.01)

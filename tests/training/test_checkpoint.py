@@ -60,7 +60,7 @@ def test_a_release_that_picks_more_edge_samples_finishes_the_same_episodes(tmp_p
         model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(2)])
     manifest = json.loads((tmp_path / "checkpoint.json").read_text())
     manifest["parameters"]["edge_samples"] = None  # as if that had been the default
-    content = json.dumps({key: manifest[key] for key in ("parameters", "data", "stages")}, sort_keys=True)
+    content = json.dumps({key: manifest[key] for key in ("parameters", "choices", "data", "stages")}, sort_keys=True)
     manifest["sha256"] = hashlib.sha256(content.encode()).hexdigest()
     (tmp_path / "checkpoint.json").write_text(json.dumps(manifest))
     after = model.set_params(edge_samples=None).fit(graph, checkpoint=tmp_path).history_
@@ -148,7 +148,7 @@ def test_a_kill_at_any_point_of_the_first_save_is_no_obstacle(tmp_path, monkeypa
 
 
 def test_a_newer_format(saved, tmp_path):
-    (tmp_path / "checkpoint.json").write_text(json.dumps({"format_version": 3, "package_version": "9.0"}))
+    (tmp_path / "checkpoint.json").write_text(json.dumps({"format_version": 4, "package_version": "9.0"}))
     with pytest.raises(ne.InputError, match="Upgrade neembed"):
         saved[0].fit(saved[1], checkpoint=tmp_path)
 
