@@ -102,7 +102,7 @@ def test_weeks_of_few_edges_do_not_wear_the_old_vectors_away(is_foreign):
     assert nearest_agree(e.vectors, e.ids % 10) > before - 0.02
 
 
-def test_the_share_of_a_move_follows_the_arcs_and_survives_a_resume(tmp_path):
+def test_the_share_of_a_move_follows_the_arcs_and_is_the_same_after_a_resume_and_on_workers(tmp_path, client):
     ring = [(node, (node + gap) % 40) for gap in (1, 2, 3, 4) for node in range(40)]
     model, whole, quarter = ne.DeepWalk(dim=8), ne.Graph.from_edges(ring), ne.Graph.from_edges(ring[:40])
     old = model.fit(whole, init=model.fit(ne.Graph.from_edges(ring[:120])).embedding_).embedding_
@@ -111,6 +111,7 @@ def test_the_share_of_a_move_follows_the_arcs_and_survives_a_resume(tmp_path):
         first, again = (model.fit(graph, init=old, checkpoint=tmp_path / str(share)).embedding_.vectors for _ in "12")
         np.testing.assert_allclose(first - old.vectors, share * (free - old.vectors), atol=1e-6)
         np.testing.assert_array_equal(first, again)
+    np.testing.assert_array_equal(model.fit(quarter, init=old, client=client).embedding_.vectors, first)
 
 
 def test_a_new_node_starts_at_the_weighted_mean_of_its_trained_old_neighbours():
