@@ -58,6 +58,8 @@ def test_a_command_refuses_the_suffix_of_another_format(command):
     "write",
     [
         lambda: E.to_parquet("out.csv"),
+        lambda: E.to_parquet("out.w2v"),
+        lambda: E.neighbors(output="out.TAB"),
         lambda: E.neighbors(output="out.csv"),
         lambda: E.to_word2vec("out.parquet"),
         lambda: E.to_word2vec("out.bin.gz"),
@@ -69,7 +71,7 @@ def test_so_does_an_export(write):
         write()
 
 
-@pytest.mark.parametrize("name", ["x.parquet", "X.PARQUET", "run.v2", "p0.5", "x.csv/"])
+@pytest.mark.parametrize("name", ["x.parquet", "X.PARQUET", "run.v2", "p0.5", "x.csv/", "x.tab/", "x.dim8", "x.final"])
 def test_only_the_suffix_of_parquet_makes_one_file(name):
     E.to_parquet(f"vectors-{name}")
     E.neighbors(output=name)

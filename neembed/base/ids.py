@@ -51,9 +51,15 @@ def as_ids(values: Any, *, what: str, id_type: str | None = None) -> pa.Array:
     return spellings
 
 
+def may_number_rows(index: Any) -> bool:
+    """Of a pandas index. Once rows are filtered or shuffled, only a name tells ids from row numbers."""
+    is_numeric = getattr(index, "inferred_type", None) in ("integer", "floating", "mixed-integer-float")
+    return is_numeric and index.name is None and len(index) > 0 and not np.any(np.modf(index.to_numpy(np.float64))[0])
+
+
 def refuse_row_numbers(index: Any, what: str) -> None:
-    """Wherever a pandas index means ids. Once rows are filtered or shuffled, only a name tells ids from row numbers."""
-    if getattr(index, "inferred_type", None) == "integer" and index.name is None and len(index):
+    """Wherever a pandas index means ids."""
+    if may_number_rows(index):
         raise InputError(
             f"{what} is an unnamed index of integers, which may only number the rows. If the ids are in a column, use "
             "frame.set_index('id'). If these integers are the ids, name the index, as in rename_axis('id')."

@@ -5,7 +5,13 @@ from contextlib import closing
 
 import click
 
+from neembed.base.errors import InputError
 from neembed.cli.reading import format_option, load_graph
+
+_HOW_TO_RANK = (
+    "For those, search its candidates.parquet with --queries queries.parquet --metric dot, or use neembed recommend "
+    "--load. For nodes that are alike, search the output of neembed embed."
+)
 
 
 @click.command(short_help="List the nodes most similar to one node, or to each.")
@@ -57,6 +63,7 @@ def similar(
     from neembed.cli.results import require_ids, results_writer, write_lines
     from neembed.cli.saved import is_saved
     from neembed.embedding import read_embedding
+    from neembed.embedding.embedding import HOW_TO_RANK
 
     if format is None and "://" not in path and is_saved(path, None):
         raise click.UsageError(f"{path} holds a recommender. List its links with neembed recommend --load.")
@@ -65,9 +72,12 @@ def similar(
     source = embedding if queries is None else read_embedding(queries, format=format)
     require_ids(asked := [] if node is None else [node], source, queries or path)
     graph = None if exclude is None else load_graph(exclude, {"bipartite": bipartite, "directed": directed})
-    batches = embedding._neighbor_batches(
-        asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate
-    )
+    try:
+        batches = embedding._neighbor_batches(
+            asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate
+        )
+    except InputError as error:
+        raise InputError(str(error).replace(HOW_TO_RANK, _HOW_TO_RANK)) from error
     with closing(batches):
         if write:
             write(batches)

@@ -19,15 +19,16 @@ from neembed.table import Table, TableShard
 
 MAX_ALIGNED_DIM = 2048  # the eigenproblem has twice this size, and takes its cube in time
 _SPELLING_SAMPLE = 100
+_MAX_PADDED_WIDTH = 20
 _SHUFFLE_SEED = 1966_0301  # not a usual one, whose shuffle may undo the caller's own
 _MIN_LIKENESS = 0.1  # of the way from shuffled ids to a perfect fit
 
 
 def refuse_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
     """`absent` are ids that `index` lacks. Only a sample is respelled, so the cost does not follow the index."""
-    if pa.types.is_integer(absent.type) or not len(absent):
+    if not len(absent):
         return
-    sample = absent[:: -(-len(absent) // _SPELLING_SAMPLE)].to_pylist()
+    sample = list(map(str, absent[:: -(-len(absent) // _SPELLING_SAMPLE)].to_pylist()))
     guesses = [(id, guess) for id in sample for guess in _respellings(id) if guess and guess != id]
     found = index.find([guess for _, guess in guesses]) >= 0
     twins = dict(pair for pair, is_known in zip(guesses, found, strict=True) if is_known)
@@ -42,6 +43,8 @@ def refuse_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
 def _respellings(id: str) -> list[str]:
     kind, colon, bare = id.strip().rpartition(":")
     bare = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", bare.strip())
+    if bare.isdecimal():
+        return [kind + colon + it for it in (bare, *map(bare.zfill, range(len(bare) + 1, _MAX_PADDED_WIDTH + 1)))]
     return [kind + colon + it for it in (bare, bare.lower(), bare.upper(), bare.title())]
 
 

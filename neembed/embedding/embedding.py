@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
 
 _FOR_GENSIMS = {"topn": "k", "positive": "id or vector", "negative": "vector", "restrict_vocab": "among"}
+HOW_TO_RANK = (
+    "For those, use the recommender, or candidates.neighbors(queries=queries, metric='dot'). For nodes that are alike, "
+    "use its embedding_."
+)
 _AFTER_A_LOSS = (
     "The embedding's vectors are out of reach. Read an export with read_embedding, or fit again, which is quick from a "
     "finished checkpoint."
@@ -203,9 +207,10 @@ class Embedding:
         else:
             checks.whole_number("k", k, 1, queries.MAX_K)
         if exclude is not None:
+            from neembed.embedding.excluding import excluded_links
             from neembed.graph import require_graph
 
-            excluded = queries.excluded_links(require_graph(exclude, "exclude"), source.ids, positions, self.ids)
+            excluded = excluded_links(require_graph(exclude, "exclude"), source.ids, positions, self.ids)
         asked = source._index.ids.take(positions)
         own = positions if source is self else self._index.lookup.find(asked)
         if self._is_other_side(source):  # user 1 is not item 1
@@ -397,9 +402,7 @@ class Embedding:
         found, asked = (it._parameters.get("role") for it in (self, source))
         if (found or asked) and (metric != "dot" or found == "queries" or asked == "candidates"):
             raise InputError(
-                f"These are a recommender's {found or asked}, and this would not rank by its scores. For those, use "
-                "the recommender, or candidates.neighbors(queries=queries, metric='dot'). For nodes that are alike, "
-                "use its embedding_."
+                f"These are a recommender's {found or asked}, and this would not rank by its scores. {HOW_TO_RANK}"
             )
 
     def _trained_among(self, positions: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from neembed.base.errors import InputError
 from neembed.embedding.parquet import group_rows, write_parquet
 from neembed.embedding.parts import LAYOUT, Contents, write_folder
 from neembed.embedding.rows import Rows
@@ -53,6 +54,11 @@ def to_parquet(exports: Iterable[tuple[FilePath, Contents]], overwrite: bool, st
 def to_word2vec(
     contents: Contents, path: FilePath, binary: bool, overwrite: bool, storage_options: StorageOptions
 ) -> None:
+    if role := contents.parameters.get("role"):
+        raise InputError(
+            f"These are a recommender's {role}, but word2vec files are searched by cosine, which would not rank by its "
+            "scores. Use to_parquet. For nodes that are alike, write its embedding_."
+        )
     if binary:
         require_suffix(path, "word2vec's binary format", ".bin", ".vec", ".emb")
     else:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex
 from neembed.embedding.rows import as_float32, require_room
 from neembed.table import Table
 from neembed.table.approximate import ShardIndex, start_index
@@ -104,32 +103,6 @@ def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = N
     kept = columns >= 0
     values = np.ones(np.count_nonzero(kept), np.bool_) if arcs.weights is None else arcs.weights[kept]
     return csr_array((values, (known[arcs.sources()[kept]], columns[kept])), shape=(len(nodes), count))
-
-
-def excluded_links(graph: "Graph", sources: np.ndarray, asked: np.ndarray, targets: np.ndarray) -> Excluded:
-    """For the `asked` among the ids `sources`, the `targets` that they have an edge to."""
-    nodes, positions = IdIndex(graph.ids).find(sources), IdIndex(targets).find(graph.ids)
-    for ids, found in ((sources, nodes), (targets, positions)):
-        if len(ids) and not np.any(found >= 0):
-            raise InputError(
-                f"The graph has ids such as {graph.ids[:2].tolist()}, but none of the embedding's, such as "
-                f"{ids[:2].tolist()}, so it would exclude nothing. To search one side, pass its name as among."
-            )
-    if graph.num_edges and not _first_link(graph, nodes[nodes >= 0], positions, len(targets)):
-        ends = graph.ids[_first_link(graph, np.arange(graph.num_nodes))].tolist()
-        raise InputError(
-            f"No edge of exclude, such as {tuple(ends)}, leads from a query's id to one of the embedding's, such as "
-            f"{targets[:2].tolist()}, so it would exclude nothing. Check its columns' names and order."
-        )
-    return lambda batch: links_of(graph, nodes[asked[batch]], positions, len(targets))
-
-
-def _first_link(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = None, count: int = 0) -> list[int]:
-    """The node and the column of the first entry of `links_of`, if it has any."""
-    for start in range(0, len(nodes), _BATCH_QUERIES):
-        if (links := links_of(graph, nodes[start : start + _BATCH_QUERIES], positions, count).tocoo()).nnz:
-            return [nodes[start + links.row[0]], links.col[0]]
-    return []
 
 
 def require_room_for_hits(queries: int, k: int) -> None:

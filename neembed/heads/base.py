@@ -13,7 +13,7 @@ from scipy.sparse import issparse, vstack
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
-from neembed.base.ids import refuse_row_numbers
+from neembed.base.ids import may_number_rows, refuse_row_numbers
 from neembed.base.progress import Monitor, shows_progress
 from neembed.embedding import Embedding
 from neembed.embedding.embedding import check_embedding
@@ -108,9 +108,18 @@ def paired_positions(e: Embedding, ids: Any, y: Any) -> np.ndarray:
         indexed = e._index.lookup.find(y.index)
     except InputError:  # the index holds no ids
         return positions
-    if not np.array_equal(positions, indexed) and np.array_equal(np.unique(positions), np.unique(indexed)):
+    is_given = np.isin(indexed, positions)
+    if len(indexed) != len(positions) or not np.any(is_given & (indexed != positions)):
+        return positions
+    if may_number_rows(y.index):
+        # The row numbers of a fold overlap with integer ids by chance, so only the very same set is suspect.
+        is_suspect = np.array_equal(np.unique(positions), np.unique(indexed))
+        by_id = "If its index holds ids and does not just number the rows, name it, as in y.rename_axis('id')."
+    else:
+        is_suspect, by_id = is_given.mean() > 0.5, "To go by id, pass y.loc[ids], or give y.index as the ids."
+    if is_suspect:
         raise InputError(
-            "y goes by position, but its index has the same ids in another order. To go by id, pass y.loc[ids]. If y "
-            "is in the order of the ids, pass y.to_numpy()."
+            "y goes by position, but its index has these ids in another order. If y is in the order of the ids, pass "
+            f"y.to_numpy(). {by_id}"
         )
     return positions

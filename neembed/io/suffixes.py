@@ -22,6 +22,7 @@ _FORMATS = """
     npy npz pkl pickle joblib h5 hdf hdf5 mat pt pth safetensors onnx zarr db sqlite duckdb bin vec emb kv
     gml graphml gexf mtx png svg pdf jpg jpeg gz bz2 xz zst zip gzip zstd lz4 lzma br sz snappy 7z rar tar tgz
 """
+_OF_A_FILE = re.compile(r"\.[a-z][a-z\d]{0,2}[a-z]")  # whatever its format: .tab or .w2v, but not .v2, .5 or .final
 
 
 def suffix_of(path: FilePath) -> str:
@@ -35,7 +36,7 @@ def require_suffix(path: FilePath, what: str, *allowed: str) -> str:
     if suffix in _COMPRESSIONS and "/" not in allowed:
         inner = suffix_of(public_name(path)[: -len(suffix)])
         suffix = suffix if inner == ".parquet" else inner
-    if suffix not in allowed and suffix[1:] in _FORMATS.split():
+    if suffix not in allowed and (suffix[1:] in _FORMATS.split() or ("/" in allowed and _OF_A_FILE.fullmatch(suffix))):
         endings = " or ".join(allowed).replace("/", "/ (a folder)")
         raise InputError(f"{public_name(path)} ends in {suffix}, but it would be {what}. End its name in {endings}.")
     return suffix

@@ -12,6 +12,7 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
 from neembed.embedding import Embedding, origin, read_embedding
+from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.inferring import mean_of_targets
 from neembed.graph.shards import ArcShards, runs_of
 from neembed.training.warm_start import WarmStart
@@ -50,6 +51,9 @@ class Refresh(NamedTuple):
         """
         positions = IdIndex(self.old.ids).find(ids)
         known = positions >= 0
+        # Data that has both spellings, as text has "The" and "the", tells them apart.
+        only_old = IdIndex(np.delete(self.old.ids, positions[known & in_data]))
+        refuse_near_misses(only_old, ids.filter(~known), "The data has")
         shared = int(np.count_nonzero(known & in_data))
         if not shared:
             theirs, ours = self.old.ids[:3].tolist(), to_numpy(ids.filter(in_data)[:3]).tolist()

@@ -41,6 +41,7 @@ def test_it_lists_saves_and_serves_as_python_does():
     flags = "--queries model/queries.parquet --metric dot --among item --exclude clicks.csv --bipartite"
     listed = run(f"similar model/candidates.parquet user:7 {flags}").stdout.split()[::2]
     assert listed == expected["candidate"].tolist()[10:]
+    assert "--queries queries.parquet --metric dot" in run("similar model/candidates.parquet item:2", 2).stderr
     assert "the file and the flags" in run("recommend clicks.csv --load model", 2).stderr
 
 

@@ -1,7 +1,6 @@
 """Dot products, other queries, excluded edges, sides, output folders and approximate search."""
 
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -120,9 +119,43 @@ def test_approximate_search_names_its_extra(monkeypatch):
         E.neighbors(queries=QUERIES, approximate=True)
 
 
-def test_a_graph_that_excludes_nothing_is_refused():
-    e = ne.Embedding(["user:1", "user:2", "item:1"], np.eye(3))
-    with pytest.raises(ne.InputError, match=r"'movie:1'.*exclude nothing"):
-        e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:1", "movie:1")]))
-    with warnings.catch_warnings(action="error"):
-        e.neighbors(["user:1"], exclude=ne.Graph.from_edges([("user:2", "item:1")]))
+TYPED = ["user:ann", "user:bob"], ["item:007", "item:pen"]
+
+
+def search_without(edge, users, items, **options):
+    queries, e = ne.Embedding(users, np.eye(2)), ne.Embedding(items, np.eye(2))
+    return e.neighbors(queries=queries, exclude=ne.Graph.from_edges([edge], **options))
+
+
+@pytest.mark.parametrize(
+    ("edge", "ids"),
+    [
+        (("user:ann", "movie:pen"), TYPED),
+        (("ann", "pen"), TYPED),
+        (("user:ann", "item:7"), TYPED),
+        (("user:Ann", "item:pen"), TYPED),
+        (("item:pen", "user:ann"), TYPED),
+        (("user:pen", "item:ann"), TYPED),
+        (("user:ann", "item:pen"), (["ann", "bob"], TYPED[1])),
+        ((1, 2), (["ann", "bob"], ["ink", "pen"])),
+        ((3, 1), ([1, 2], [3, 4])),
+    ],
+)
+def test_an_exclude_in_another_spelling_or_order_is_refused(edge, ids):
+    with pytest.raises(ne.InputError, match=r"exclude nothing|exclude has ids such as"):
+        search_without(edge, *ids, directed=True)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize(
+    ("edge", "ids"),
+    [
+        (("user:new", "item:pen"), TYPED),
+        (("user:ann", "item:new"), TYPED),
+        (("user:new", "item:new"), TYPED),
+        ((8, 9), ([1, 2], [3, 4])),
+        ((9, "Dune: Part Two"), ([1, 2], ["ink", "pen"])),
+    ],
+)
+def test_a_quiet_weeks_edges_may_exclude_nothing(edge, ids, directed):
+    assert len(search_without(edge, *ids, directed=directed)) == 4

@@ -46,6 +46,7 @@ def test_a_recommenders_tables_refuse_misuse(tmp_path):
         lambda: candidates.neighbors(metric="dot"),
         lambda: candidates.neighbors(queries=queries),
         lambda: candidates.most_similar(0),
+        lambda: candidates.to_word2vec("memory://candidates.vec"),
         lambda: candidates.similarity([0], [1]),
         lambda: candidates.select([0]).concat(queries.select([1])),
         lambda: ne.evaluate.ranking(candidates, graph, [(0, 2)]),

@@ -84,7 +84,7 @@ def test_strangers_and_untrained_nodes_are_reported(noisy):
         classify(ne.Embedding(e.ids, e.vectors, trained=e.ids < 0), labels)
 
 
-@pytest.mark.parametrize("dtype", ["int64", "uint8", "Int64", "int64[pyarrow]", object])
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "Int64", "int64[pyarrow]", object, "float64", "Float32"])
 def test_row_numbers_are_not_taken_for_ids(noisy, dtype):
     e, labels = noisy
     frame = pd.DataFrame({"id": labels.keys(), "label": labels.values()})[::-1].reset_index(drop=True)

@@ -29,9 +29,19 @@ def test_a_range_index_may_be_ids_or_only_the_rows_numbers():
     head, ids = ne.NodeClassifier(E, **QUICK), SHUFFLED.index.to_numpy()
     head.fit(ids, ids // 20)
     assert head.score(E.ids, pd.Series(E.ids // 20)) == head.score(ids[:9], pd.Series(ids[:9] // 20)) == 1
-    for index in (None, pd.RangeIndex(40, name="id"), pd.RangeIndex(39, -1, -1), E.ids):
-        with pytest.raises(ne.InputError, match=r"another order.*y.loc\[ids\].*y.to_numpy"):
+    for index in (None, pd.RangeIndex(39, -1, -1), E.ids, E.ids * 1.0):
+        with pytest.raises(ne.InputError, match=r"another order.*y.to_numpy.*rename_axis") as error:
             head.score(ids, pd.Series(E.ids // 20, index))
+        assert "y.loc" not in str(error.value)
+    assert head.score(ids[:32], pd.Series(ids[:32] // 20)) == 1  # a fold, most of whose row numbers are among its ids
+
+
+@pytest.mark.parametrize("count", [40, 39, 30])
+def test_a_named_index_that_mostly_holds_the_ids_elsewhere(count):
+    head, y = ne.NodeClassifier(E, **QUICK), SHUFFLED.iloc[:count]
+    with pytest.raises(ne.InputError, match=r"another order.*y.to_numpy.*y.loc\[ids\].*y.index"):
+        head.fit(E.ids[:count], y)
+    assert head.fit(y.index, y).score(E.ids, E.ids // 20) == 1
 
 
 @pytest.mark.parametrize("head", [ne.NodeClassifier(E), ne.NodeRegressor(E), ne.NodeClusterer(E, 2), ne.NodeVectors(E)])

@@ -1,4 +1,5 @@
 import logging
+import warnings
 
 import numpy as np
 import pytest
@@ -119,3 +120,13 @@ def test_a_new_node_starts_at_the_weighted_mean_of_its_trained_old_neighbours():
     graph = ne.Graph.from_edges([("new", "a", 3), ("new", "b", 1), ("new", "idle", 5), ("new", "far", 5)])
     e = ne.DeepWalk(dim=2, learning_rate=1e-9).fit(graph, init=old).embedding_
     np.testing.assert_allclose(e["new"], [3, 2], atol=1e-4)
+
+
+@pytest.mark.parametrize("keep_missing", [False, True])
+@pytest.mark.parametrize(("before", "now"), [("007", "7"), ("7", "007"), ("Ann", "ann")])
+def test_new_ids_that_respell_old_ones_are_refused(before, now, keep_missing):
+    model, old = ne.DeepWalk(dim=20), earlier([before, "100"])
+    with pytest.raises(ne.InputError, match=f"'{now}', where the embedding has '{before}'"):
+        model.fit(ne.Graph.from_edges([(now, "100")]), init=old, keep_missing=keep_missing)
+    with warnings.catch_warnings(action="ignore"):  # data that has both tells them apart
+        assert len(model.fit(ne.Graph.from_edges([(now, "100"), (before, "100")]), init=old).embedding_) == 3
