@@ -23,7 +23,7 @@ from neembed.io.tables.columnar import ParquetTable
 from neembed.io.tables.files import open_table
 from neembed.io.tables.times import read_times
 from neembed.io.tables.weights import WeightReader
-from neembed.schema.names import IDS, NULLS, is_row_number, normal, type_named
+from neembed.schema.names import IDS, NULLS, is_row_number, is_total, normal, type_named
 from neembed.schema.nodes import node_schema
 from neembed.schema.sample import Column, Sample
 
@@ -80,6 +80,10 @@ def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None)
     if (is_blank := ids.isna() | (ids == "")).any():
         cells = list(table.slice(is_blank.argmax(), 1).to_pylist()[0].values())
         raise InputError(f"{name}: the row {cells!r:.80} has no id in {id_column!r}. Fill it in, or remove that row.")
+    if len(ids) and is_total(str(ids[-1])) and ids[-1] not in nodes:
+        raise InputError(
+            f"{name}: its last row, {ids[-1]!r}, may hold totals. Remove it, or move it up if it is a node."
+        )
     columns = {}
     for column in (it for it in names if it != id_column and not (is_row_number(it) or it.startswith("__"))):
         cells = table[column].combine_chunks()

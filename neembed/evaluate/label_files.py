@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
-from neembed.base.ids import BadValue, as_arrow, to_numpy
+from neembed.base.ids import BadValue, as_arrow, to_numpy, without_zeros
 from neembed.base.options import Choice, Options
 from neembed.base.pieces import counted
 from neembed.io.credentials import public_name
@@ -21,6 +22,7 @@ from neembed.io.tables.edges import require_closed_quotes
 from neembed.io.tables.files import open_table
 from neembed.schema.names import NULLS
 from neembed.schema.nodes import node_schema
+from neembed.schema.sample import SAMPLE_ROWS
 
 
 class LabelFile(NamedTuple):
@@ -63,6 +65,8 @@ def _read(table: TableReader, nodes: Container[str], how: LabelFile, parts: list
             raise BadValue(
                 str(schema.label("id")), int(np.argmax(is_lost)), "the id is missing. Fill it in, or remove that row."
             )
+        floats = ids.filter(pc.not_equal(ids, plain := without_zeros(ids)))
+        ids = ids if any(id in nodes for id in floats[:SAMPLE_ROWS].to_pylist()) else plain
         require_closed_quotes(labels, str(schema.label("label")))
         return pd.Series(to_numpy(labels), to_numpy(ids), object)
 

@@ -16,7 +16,7 @@ _NUMBER = r"^-?[0-9]+([.,][0-9]+)?$"
 _FLOAT = r"^-?[0-9]+[.,]00?$"
 _CAUSES = {
     r"^[1-9]([.,][0-9]{1,5})?E\+[0-9]{2}$": "a spreadsheet may have rounded it, which merges nodes. Save it as text",
-    r"^(-+|NULL|NaN|\\N|#?N/A|<NA>)$": "it may stand for an empty cell. Fill it in, or remove those rows",
+    r"^(-+|NULL|NaN|\\N|#?N/A|<NA>|#[A-Z/0]+[!?])$": "it may stand for an empty cell. Fill it in, or remove those rows",
     r"^[#%]+$|\S # [^0-9]": "it may come from a comment. Give that a line of its own, which starts with '# '",
 }
 

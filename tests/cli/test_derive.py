@@ -146,6 +146,7 @@ def test_new_features_are_read_as_the_old_ones_were():
         ("id,a\n1,2\n1,3\n", "repeated ids"),
         ("1,2\n2,3\n", "--table-columns"),
         ("Features\nid,a\n1,2\n2,3,4\n3,4\n", "line 4: found 3 fields"),
+        ("id,a\n1,2\n2,3\nTotal,5\n", "may hold totals"),
         ("id,a,a\n1,2,3\n", "two columns have one name"),
         ("", "has no rows"),
     ],

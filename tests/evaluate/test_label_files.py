@@ -23,6 +23,7 @@ def read(tmp_path):
     [
         ("", "{id},{label}\n"),
         ("", "{id}\t{label}\n"),
+        ("id,label\n", "{id}.0,{label}\n"),
         ("", '{id}  "{label}"\n'),
         ("\ufeffid;faction\r\n", "{id}; {label} \r\n\r\n"),
         ("Mitglied,Verein,,\n", "{id},{label},,\n"),

@@ -45,6 +45,7 @@ READ_RIGHTLY = [
     ("source,target\n,\na,b\n,\n\nb,c\n,\n", AB),
     ("1 2\n# the second part\n2 3 # checked\n#\n", INTS),
     ("source,target\n#python,C#\n", [("#python", "C#")]),
+    ("```csv\nsource,target\na,b\nb,c\n```\n", AB),
     ("a b\n#python %c\n", [("#python", "%c"), ("a", "b")]),
     ("source,target\na,b\n\ufeffsource,target\nb,c\n", AB),
     # Headers

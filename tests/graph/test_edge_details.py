@@ -124,6 +124,20 @@ def test_spellings_of_times(read, spelling):
     assert graph.to_pandas()["time"].tolist() == DAYS.tolist()
 
 
+def test_small_numbers_as_dates(read):
+    def times(name, cells):
+        return (
+            read(f"from,to,{name}\n0,1,{cells[0]}\n0,2,{cells[1]}\n", time=name)
+            .to_pandas()["time"]
+            .astype(str)
+            .tolist()
+        )
+
+    assert times("date", [43891, 44140.5]) == ["2020-03-01 00:00:00", "2020-11-05 12:00:00"]
+    assert times("year", [1999, 2020]) == ["1999-01-01", "2020-01-01"]
+    assert times("time", [43891, 60]) == ["1970-01-01 12:11:31", "1970-01-01 00:01:00"]
+
+
 def test_the_order_of_day_and_month(save, monkeypatch):
     path = save("from,to,date\n0,1,01/03/2020\n0,2,05/11/2020\n")
     assert "day or the month" in attempt(path)[1]

@@ -111,7 +111,7 @@ def split_rows(block: TextBlock, sep: str, name: str | None = None) -> Iterator[
     for cells in (reader := csv.reader(lines, delimiter=mark)):
         cells, is_marked = (
             [it if "\n" in it else it.strip() for it in cells],
-            lines[done].lstrip().startswith(("#", "%")),
+            lines[done].lstrip().startswith(("#", "%", "```")),
         )
         if sep == SPACES and not is_marked and "#" in cells[2:]:
             del cells[cells.index("#", 2) :]

@@ -10,14 +10,18 @@ import pyarrow.compute as pc
 
 from neembed.base.edges import NO_TIME
 from neembed.base.ids import BadValue, as_arrow, to_numpy
-from neembed.schema.names import NULLS
+from neembed.schema.names import NULLS, words
 
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)(?P<rest>(?:,?[ T].*)?)$"
 _MAX_SPELLINGS = 8
+_DAYS_TO_1970 = 25569  # as spreadsheets count dates
 
 
 def read_times(values: Any, what: str, date_format: str | None = None) -> tuple[np.ndarray, set[str]]:
-    """The times, with `NO_TIME` for an empty cell, and the orders of any dates such as 01/03/2020: see `DateOrder`."""
+    """The times, with `NO_TIME` for an empty cell, and the orders of any dates such as 01/03/2020: see `DateOrder`.
+
+    `what` names the column. If it does so as a date, small numbers are years, or a spreadsheet's days.
+    """
     column = as_arrow(values)
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) or pa.types.is_null(column.type):
         return _microseconds(column), set()
@@ -35,6 +39,12 @@ def read_times(values: Any, what: str, date_format: str | None = None) -> tuple[
     if numbers.min(initial=2**60) >= 1900_01_01 and numbers.max() <= 2100_01_01 and numbers.dtype.kind != "f":
         with suppress(BadValue):
             return _spelled(column.cast(pa.string()), what, "%Y%m%d")
+    if {"date", "year"} & {*words(what)} and 1000 <= np.nanmin(numbers, initial=10**5) <= np.nanmax(
+        numbers, initial=0
+    ) < 10**5:
+        years = (np.nan_to_num(numbers).astype(np.int64) - 1970).astype("M8[Y]").astype("M8[s]").astype(np.int64)
+        seconds = np.where(numbers < 3000, years, (numbers - _DAYS_TO_1970) * 86400)
+        return np.where(numbers > 0, np.nan_to_num(seconds).round().astype(np.int64) * 10**6, NO_TIME), set()
     # Seconds reach 10^11 in the year 5138, and milliseconds did in 1973.
     if (size := np.abs(numbers)).max(initial=0) < 1e11 and numbers.dtype.kind != "f":
         return numbers.astype(np.int64, copy=False) * 10**6, set()
