@@ -115,8 +115,11 @@ def test_empty_and_faulty_columns(read):
 
 @pytest.mark.parametrize(
     "spelling",
-    "%Y-%m-%d %Y/%m/%d %Y%m%d %d/%m/%Y %m/%d/%Y %d.%m.%Y %d-%m-%y %d-%b-%y %Y-%m-%dT%H:%M:%SZ %s %s000 %s.0".split()  # noqa: SIM905
-    + ["%-d %b %Y", "%B %-d, %Y", "%-m/%-d/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%Y-%m-%d 02:00:00+02:00"],
+    [
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%d-%b-%y", "%-d %b %Y"),
+        *("%B %-d, %Y", "%-m/%-d/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d 02:00:00+02:00"),
+        *("%s", "%s000", "%s.0"),
+    ],
 )
 def test_spellings_of_times(read, spelling):
     times = [day.strftime(spelling.replace("%s", str(int(day.timestamp())))) for day in DAYS]

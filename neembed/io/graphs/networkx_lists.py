@@ -19,7 +19,7 @@ _ATTRIBUTES = re.compile(r"([ \t,;|])[ \t]{0,64}(\{(?:'.*)?\})\s*$")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # how NumPy 2 prints its numbers
 
 
-class _Lines(AttributeTable):
+class _ListedEdges(AttributeTable):
     lines: tuple[int, ...]
 
     def place_of(self, label: str, row: int) -> str:
@@ -35,7 +35,7 @@ def read_attribute_list(text: Text, options: Options) -> Iterator[Any]:
     for block in text.blocks():
         if rows := list(_attribute_rows(block, options.sep, text.name)):
             lines, sources, targets, attributes = zip(*rows, strict=True)
-            table = _Lines(text.name, [sources, targets], attributes, {})
+            table = _ListedEdges(text.name, [sources, targets], attributes, {})
             table.lines = lines
             yield from table.edges(options)
 
