@@ -11,7 +11,7 @@ from neembed.graph.merge import count_runs, pack, run_starts, sum_runs, unpack
 from neembed.runtime import ActorGroup, ThreadRuntime
 
 _EDGES_AT_ONCE = 2**20
-_BUCKET_ROWS = 2**16  # which are sorted in the cache
+_BUCKET_ROWS = 2**18  # which are sorted in the cache
 
 
 class EdgeList(NamedTuple):

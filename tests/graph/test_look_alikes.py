@@ -65,7 +65,7 @@ def test_plain_weighted_edges_need_no_option(read, size, most, layout):
 def test_ratings_are_asked_about(read, users, items, rows, most):
     rng = random.Random(0)
     pairs = sorted({(rng.randint(1, users), rng.randint(1, items)) for _ in range(rows)})
-    with pytest.raises(InputError, match="two kinds of node apart.*bipartite=True"):
+    with pytest.raises(InputError, match=r"two kinds of node apart.*bipartite=True"):
         read(lines((*pair, rng.randint(1, most)) for pair in pairs))
 
 

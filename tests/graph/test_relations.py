@@ -185,7 +185,7 @@ def test_a_column_that_is_named_for_a_type_but_not_used():
 def test_two_types_that_may_be_one():
     with pytest.raises(InputError, match="named as two types, but share 3 ids, such as 'ann'"):
         Graph.from_relations([pd.DataFrame({"user": ["ann", "bo", "cy"], "buddy": ["bo", "cy", "ann"]})])
-    with pytest.raises(InputError, match="'Paper' in .* and 'paper' in .* may be one type"):
+    with pytest.raises(InputError, match=r"'Paper' in .* and 'paper' in .* may be one type"):
         Graph.from_relations({("paper", "author"): [(1, 1)], ("Paper", "author"): [(1, 1)]})
     with pytest.raises(InputError, match=r"has the column 'venue', but 'venue' was given as 'author'"):
         Graph.from_relations({("paper", "author"): APPEARS, ("paper", "venue"): APPEARS})
