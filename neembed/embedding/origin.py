@@ -38,7 +38,8 @@ def require_one_space(first: Parameters, second: Parameters, what: str) -> None:
     if len({it["space"] for it in (first, second) if "space" in it}) == 2:
         raise InputError(
             f"{what} are in different spaces, so their vectors can't be compared: each fit, smooth and refine makes a "
-            "new one. Turn one into the other's space with align, or make it there with infer or fit's init."
+            "new one. For new nodes, call infer on the embedding that they are to join: after s = e.smooth(g), use "
+            "s.infer. For two fits, turn one into the other's space with align, or make it there with fit's init."
         )
 
 
@@ -60,21 +61,28 @@ def arcs_learnt(parameters: Parameters) -> int:
     return max((graph["arcs"] for graph in seen), default=0)
 
 
-def require_unseen(parameters: Parameters, train_graph: "Graph", sources: np.ndarray, targets: np.ndarray) -> None:
+def require_unseen(
+    parameters: Parameters, train_graph: "Graph | None", sources: np.ndarray, targets: np.ndarray
+) -> None:
     """Of pairs of ids that `train_graph` lacks."""
     from neembed.graph.sketch import EdgeSketch
 
     seen = parameters.get("edges_seen", ())
     verdicts = {EdgeSketch.from_json(it).holds(sources, targets, train_graph, len(seen)) for it in seen}
+    earlier = (
+        " These vectors came through init, so the training graph must hold the edges of all the earlier fits too."
+        if "init" in parameters
+        else ""
+    )
     if True in verdicts:
         raise InputError(
             "The vectors learnt from edges that the training graph lacks, and the held-out pairs seem to be among "
             "them, which would make the scores too high. Fit, smooth and refine on the training graph alone, and "
-            "give that same graph here."
+            f"give that same graph here.{earlier}"
         )
     if None in verdicts:
         raise InputError(
             f"The vectors learnt from edges that the training graph lacks, and with only {len(sources):,} held-out "
             "pairs neembed can't tell whether these were among them, which would make the scores too high. Score "
-            "more pairs, or give the graph that the vectors learnt from as the training graph."
+            f"more pairs, or give the graph that the vectors learnt from as the training graph.{earlier}"
         )

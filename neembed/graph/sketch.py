@@ -47,12 +47,12 @@ class EdgeSketch(NamedTuple):
         bits = base64.b64encode(zlib.compress(np.packbits(self.bits).tobytes())).decode()
         return {"arcs": self.arcs, "total": f"{self.total:x}", "bits": bits}
 
-    def holds(self, sources: np.ndarray, targets: np.ndarray, beside: Graph, tests: int = 1) -> bool | None:
+    def holds(self, sources: np.ndarray, targets: np.ndarray, beside: Graph | None, tests: int = 1) -> bool | None:
         """Whether some of these pairs of ids, which `beside` lacks, are among its arcs. None if it can't tell.
 
         `tests` sketches are asked about them, and share the chance of a false alarm.
         """
-        known = EdgeSketch.of(beside, like=self)
+        known = EdgeSketch(0, 0, np.zeros_like(self.bits)) if beside is None else EdgeSketch.of(beside, like=self)
         if self.total == known.total:  # the same graph
             return False
         pairs = np.unique(_arc_hashes(_node_hashes(sources), _node_hashes(targets)))

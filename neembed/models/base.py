@@ -21,7 +21,7 @@ from neembed.io.outputs import FilePath, StorageOptions
 from neembed.kernels.jit import on_first_compile
 from neembed.models.fitting import Fit, Fitted, Prepare
 from neembed.models.parameters import Parameters, advice_on_foreign, checked
-from neembed.models.refresh import open_refresh
+from neembed.models.refresh import can_go_on, open_refresh
 from neembed.models.validation import Validation
 from neembed.runtime import choose_runtime
 from neembed.training.checkpoint import Checkpoint
@@ -120,6 +120,8 @@ class Model(Estimator):
             own = origin.edges_of(data) if isinstance(data, Graph) else {}
             if refresh:
                 refresh = refresh._replace(arcs=origin.arcs_learnt(own), as_given="as_given" in parameters)
+                if not refresh.as_given and not can_go_on(old, parameters):
+                    refresh, described = refresh._replace(is_foreign=True), described | {"foreign_init": True}
             fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
             stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
             described = described | origin.edges_seen(old, own)

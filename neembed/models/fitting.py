@@ -119,7 +119,7 @@ class Fit:
             self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
             self.checkpoint.choices |= data.chosen or {}
 
-        auc = self.validation and self.validation.scorer(data.ids)
+        auc = self.validation and self.validation.scorer(data.ids, self.refresh.old._parameters if self.refresh else {})
 
         def measure(tables: Any, score: Any = data.score_pairs) -> Record:
             return {"validation_auc": auc(score, tables)} if auc else {}
@@ -130,6 +130,8 @@ class Fit:
             if not stopped and not any(record["pairs"] for record in history):
                 way_out = "Raise sample, or set it to 0."
                 raise InputError(f"There is no pair to train: subsampling dropped them all. {way_out}")
+            if self.refresh and self.refresh.is_foreign:
+                self.refresh.scale_new_rows(data.ids, tables["token"])
             if data.finish:
                 trained, tables = tables, data.finish.apply(tables)
                 for table in tables.values():

@@ -1,5 +1,6 @@
 """`fit`'s `init`, `freeze` and `keep_missing`: match an earlier embedding's ids with the new data's."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,14 +12,26 @@ import pyarrow as pa
 from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
+from neembed.base.pieces import runs
 from neembed.embedding import Embedding, origin, read_embedding
 from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.inferring import mean_of_targets
 from neembed.graph.shards import ArcShards, runs_of
+from neembed.kernels.rows import scale_to_unit_length
+from neembed.table import Table
+from neembed.table.components import mean_row
 from neembed.training.warm_start import WarmStart
 
 _FLOATS_AT_ONCE = 2**22
 _IDS_POWER = 4  # a tenth of a graph's edges can touch most of its nodes
+_ROWS_MEASURED = 4096
+# Parameters that only reshaped vectors have: QuickWalk's and a recommender's, and what later steps add.
+_RESHAPED = {"iterations", "blend", "smooth", "refine", "foreign_init"}
+
+
+def can_go_on(old: origin.Parameters, new: origin.Parameters) -> bool:
+    """Whether the old vectors are as a model with the `new` parameters leaves them. Those from elsewhere may be."""
+    return _RESHAPED.isdisjoint(old) and ("model" not in old or old.get("order") == new.get("order"))
 
 
 class Refresh(NamedTuple):
@@ -27,6 +40,7 @@ class Refresh(NamedTuple):
     keep_missing: bool
     arcs: int = 0  # of the new graph, if the data is one
     as_given: bool = False  # by a checkpoint that began so: no node is placed, and no move cut short
+    is_foreign: bool = False  # training would pull the old vectors, and the means of them, towards another geometry
 
     @property
     def ids_to_keep(self) -> np.ndarray | None:
@@ -79,16 +93,34 @@ class Refresh(NamedTuple):
         fate = "kept" if self.keep_missing else "left out"
         new, missing = int(np.count_nonzero(~known)), len(self.old) - shared
         overlap = f"Ids: {shared:,} in init, {new:,} new, and {missing:,} only in init ({fate})."
-        share = 1 if self.freeze or self.as_given else self.share_of_moves(ids.filter(in_data))
+        if self.is_foreign:
+            fixed = fixed | trained | placed
+            overlap += (
+                " init is from another kind of model, or was smoothed or refined, so its vectors stay as they are."
+            )
+        share = 1 if self.freeze or self.as_given or self.is_foreign else self.share_of_moves(ids.filter(in_data))
         if share < 0.9:
             overlap += f" init learnt from more data, so its vectors keep {share:.1%} of their moves."
         return WarmStart(known | placed, trained | placed, fixed, pull, trained & in_data, share), overlap
 
+    def scale_new_rows(self, ids: pa.Array, table: Table) -> None:
+        """To the root mean square length of the old ones."""
+        if not len(old := np.flatnonzero(self.old.trained)):
+            return
+        sample = self.old._table.take(old[:: 1 + len(old) // _ROWS_MEASURED])
+        length = np.float32(math.sqrt(math.fsum(mean_row(np.square(sample, dtype=np.float64)))))
+        positions = IdIndex(self.old.ids).find(ids)
+        new = np.flatnonzero(table.trained & ((positions < 0) | ~(self.old.trained[positions] | self.freeze)))
+        for run in runs(len(new), table.dim):
+            rows, trained = table.take(new[run]), table.trained[new[run]]
+            scale_to_unit_length(rows, trained, None)
+            table.select(new[run]).put(rows * length, trained)
+
     def fingerprint(self) -> str:
         step = max(1, _FLOATS_AT_ONCE // self.old.dim)
-        runs = [digest(self.old.pull(self.old.ids[at : at + step])) for at in range(0, len(self.old), step)]
+        digests = [digest(self.old.pull(self.old.ids[at : at + step])) for at in range(0, len(self.old), step)]
         ids = pa.array(self.old.ids).cast(pa.large_string())
-        return digest(ids, self.old.trained, pa.array(runs, pa.large_string()))
+        return digest(ids, self.old.trained, pa.array(digests, pa.large_string()))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pyarrow as pa
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import IdIndex, to_numpy
 from neembed.base.pieces import first_ids
+from neembed.embedding import origin
 from neembed.embedding.queries import links_of
 from neembed.graph import Graph
 from neembed.graph.pairs import pairs_table, type_numbers, types_of
@@ -42,8 +43,11 @@ class Validation:
         self._pairs = self._pairs[is_known]
         return pairs[is_known]
 
-    def scorer(self, ids: pa.Array) -> Callable[[PairScorer, list[Table]], float]:
-        """The same sample each time. A pair's rival has its source, and a random new target of the same type."""
+    def scorer(self, ids: pa.Array, init: origin.Parameters) -> Callable[[PairScorer, list[Table]], float]:
+        """The same sample each time. A pair's rival has its source, and a random new target of the same type.
+
+        `init` describes the vectors that the fit starts from.
+        """
         known, random = to_numpy(ids), np.random.default_rng(0)
         pairs, is_edge = self._find_pairs(known), self._edge_test(known)
         if count := np.count_nonzero(is_seen := is_edge(*pairs.T)):
@@ -52,6 +56,7 @@ class Validation:
                 raise InputError(f"{problem} Fit the graph that evaluate.split_edges leaves.")
             warn(f"{problem} They are left out.")
             pairs, self._pairs = pairs[~is_seen], self._pairs[~is_seen]
+        origin.require_unseen(init | {"init": True}, self._graph, *known[pairs.T])
         sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_RIVALS // len(pairs)), 1)).T
         numbers, rivals = type_numbers(known, self._types), targets.copy()
         for number in np.unique(numbers[targets]):

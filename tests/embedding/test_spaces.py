@@ -53,6 +53,13 @@ def test_smooth_and_refine_make_new_spaces(one):
         assert mixes(derive(GRAPH), derive(GRAPH))
 
 
+def test_the_advice_after_smooth_works(one):
+    smoothed, new = one.smooth(ne.Graph.from_edges(communities())), [(1000, 1)]
+    with pytest.raises(ne.InputError, match=r"use s\.infer.*align"):
+        smoothed.concat(one.infer(new))
+    np.testing.assert_array_equal(smoothed.concat(smoothed.infer(new))[1000], smoothed[1])
+
+
 def test_align_infer_and_init_carry_a_space_over(one, other):
     for carried in (other.align(one), one.infer(NEW_EDGES), fitted(1, init=one), one.gather()):
         assert mixes(one, carried)

@@ -114,3 +114,20 @@ def test_the_stored_hashes_never_change():
     sketch = EdgeSketch.of(ne.Graph.from_edges([("a", "7"), ("7", "é")]))
     assert EdgeSketch.from_json(sketch.to_json()).bits.tolist() == sketch.bits.tolist()
     assert (sketch.arcs, sketch.total, np.flatnonzero(sketch.bits).tolist()) == (4, 0xCAAF7D4FB0B5E1C4, [3, 7, 14])
+
+
+@pytest.mark.parametrize("as_walks", [False, True])
+def test_validation_refuses_pairs_that_init_learnt_from(as_walks):
+    model = ne.Word2Vec(dim=8, epochs=1) if as_walks else ne.DeepWalk(dim=8, num_walks=2, walk_length=10)
+    data = ne.random_walks(TRAIN, num_walks=2, walk_length=10) if as_walks else TRAIN
+    with pytest.raises(ne.InputError, match=r"seem to be among them.*all the earlier fits"):
+        model.fit(data, init=fitted(GRAPH), validation=HELD)
+    clean = ne.QuickWalk(dim=8).fit(TRAIN).embedding_
+    assert model.fit(data, init=clean, validation=HELD).history_["validation_auc"].iloc[-1] > 0.6
+
+
+def test_only_the_refusal_of_a_refresh_speaks_of_earlier_fits():
+    for leak in ("init", "smooth"):
+        with pytest.raises(ne.InputError) as error:
+            link_prediction(LEAKS[leak](), TRAIN, HELD)
+        assert ("edges of all the earlier fits" in str(error.value)) == (leak == "init")

@@ -52,6 +52,41 @@ def test_missing_ids_are_left_out_or_kept_exactly(name, freeze):
     assert set(old.ids[unchanged]) == (set(old) if freeze else {"gone", "007"})
 
 
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (lambda graph: ne.QuickWalk(dim=16).fit(graph).embedding_, ne.DeepWalk(num_walks=2)),
+        (lambda graph: ne.QuickWalk(dim=16).fit(graph).embedding_, ne.LINE(edge_samples=20_000)),
+        (lambda graph: ne.LINE(dim=16).fit(graph).embedding_, ne.DeepWalk(num_walks=2)),
+        (lambda graph: ne.DeepWalk(dim=16).fit(graph).embedding_.smooth(graph), ne.DeepWalk(num_walks=2)),
+        (lambda graph: ne.DeepWalk(dim=16).fit(graph).embedding_.refine(graph), ne.DeepWalk(num_walks=2)),
+    ],
+)
+def test_vectors_of_another_kind_stay_and_new_ones_join_them(first, later, tmp_path):
+    edges = communities()
+    old = e = first(ne.Graph.from_edges([(a, b) for a, b in edges if a % 10 > 1 and b % 10 > 1]))
+    for week in (1, 0):
+        e.to_parquet(path := tmp_path / f"{week}.parquet")
+        graph = ne.Graph.from_edges([(a, b) for a, b in edges if min(a % 10, b % 10) == week] + [(2, 900), (900, 901)])
+        before, e = e, later.set_params(dim=16).fit(graph, init=path).embedding_
+        np.testing.assert_array_equal(e[before.ids], before.vectors)
+    length = np.sqrt(np.mean(np.sum(old.vectors**2, axis=1)))
+    np.testing.assert_allclose(np.linalg.norm(e[np.setdiff1d(e.ids, old.ids)], axis=1), length, rtol=1e-4)
+    np.testing.assert_allclose(e.similarity([900], [2]), 1, atol=1e-5)
+    new = np.setdiff1d(range(200), old.ids)
+    assert LogisticRegression(C=10).fit(old.vectors, old.ids // 50).score(e[new], new // 50) >= 0.9
+
+
+def test_joining_another_kind_gives_the_same_bits_on_workers_and_after_a_resume(client, tmp_path):
+    old = ne.QuickWalk(dim=16).fit(ne.Graph.from_edges(communities()), client=None).embedding_
+    model, graph = ne.DeepWalk(dim=16), ne.Graph.from_edges([(2, 900), (900, 901), (60, 902), (902, 901)])
+    expected = model.fit(graph, init=old, client=None).embedding_.vectors
+    model.fit(graph, init=old, client=None, checkpoint=tmp_path, callbacks=[lambda row: True])
+    e = model.fit(graph, init=old, client=client, checkpoint=tmp_path, gather=False).embedding_
+    np.testing.assert_array_equal(e.gather().vectors, expected)
+    e.close()
+
+
 def test_a_path_ids_by_spelling_and_the_report(tmp_path, caplog):
     model, graph = model_and_data("deepwalk")
     old = earlier(["7", "8", "x"])
