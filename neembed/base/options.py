@@ -42,6 +42,7 @@ class Options:
     decimal: str | None = None
     encoding: str = "utf-8-sig"
     types: tuple[str, ...] | None = None  # of the ends of a typed graph's table. If empty, its header names them.
+    adds: bool = False  # to a graph that has those types, so it need not be a table
 
     def __post_init__(self) -> None:
         check_id_type(self.id_type)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.reading import load_graph, reading_options, stacked, storage_option
+from neembed.cli.reading import load_like, reading_options, stacked, storage_option
 
 if TYPE_CHECKING:
     from neembed.embedding import Embedding
@@ -52,7 +52,7 @@ def refine(path: str, graph: str | None, iterations: int, features: str | None, 
     with _job(options) as job:
         e = job.read(path)
         table = None if features is None else _features(features, e, options)
-        job.write(e.refine(_graph_like(e, graph, options), iterations=iterations, features=table))
+        job.write(e.refine(load_like(graph, e._index, options), iterations=iterations, features=table))
 
 
 @click.command(short_help="Give new nodes vectors from their edges.")
@@ -65,7 +65,7 @@ def infer(path: str, edges: str | None, joined: bool, **options: Any) -> None:
     """Write a vector in the space of EMBEDDING for each id in EDGES that it lacks, with no training."""
     with _job(options) as job:
         e = job.read(path)
-        new = e.infer(_graph_like(e, edges, options))
+        new = e.infer(load_like(edges, e._index, options))
         job.write(e.concat(new) if joined else new)
 
 
@@ -82,8 +82,7 @@ def encode(path: str, features: str, new_features: str | None, joined: bool, **o
 
     Without NEW_FEATURES, write one for each id of FEATURES that EMBEDDING lacks.
     """
-    from neembed.base.ids import as_ids
-    from neembed.graph.types import spelled_like
+    from neembed.embedding.features import Features
     from neembed.heads import FeatureEncoder
 
     with _job(options) as job:
@@ -92,9 +91,7 @@ def encode(path: str, features: str, new_features: str | None, joined: bool, **o
         if new_features is not None:
             new = _features(new_features, e, options, like=old)
         else:
-            is_table = hasattr(old, "index")
-            ids = as_ids(old.index if is_table else old.ids, what="The features' ids")
-            is_new = e._index.lookup.find(spelled_like(e.ids, ids, old.index.name if is_table else None)) < 0
+            is_table, is_new = hasattr(old, "index"), e._index.find(Features(old).ids_in(e._index)) < 0
             if not is_new.any():
                 raise InputError("The embedding has all the ids of FEATURES already. Give NEW_FEATURES too.")
             new = old[is_new] if is_table else old.select(old.ids[is_new])
@@ -161,12 +158,6 @@ def _job(options: dict[str, Any]) -> Iterator[_Derivation]:
     check_export(options["output"], overwrite=options["overwrite"], storage_options=options["storage_options"])
     with ExitStack() as stack:
         yield _Derivation(stack, options["scheduler"] and stack.enter_context(connect(options["scheduler"])), options)
-
-
-def _graph_like(e: "Embedding", path: str | None, options: dict[str, Any]) -> Any:
-    from neembed.embedding.inferring import read_like
-
-    return read_like(e, lambda **more: load_graph(path, options | more))
 
 
 def _table_flags(options: dict[str, Any]) -> dict[str, Any]:

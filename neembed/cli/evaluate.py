@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.fitting import load_more_edges
+from neembed.cli.fitting import load_pairs
 from neembed.cli.reading import (
     as_flags,
     format_option,
@@ -124,11 +124,10 @@ def split(
 ) -> None:
     """Split the edges of INPUT at random into two CSV files. No node loses its last edge.
 
-    The files keep the graph's direction and weights, so other commands need no reading flags for them. With --time,
+    The files keep the graph's direction, weights, types, relations and times, so they need no flags. With --time,
     the latest rows by that column are held out, and the files keep the columns of INPUT, and need its flags.
     """
-    from neembed.base.ids import IdIndex
-    from neembed.cli.csv_files import check_csv_ids, write_edges
+    from neembed.cli.csv_files import check_csv_ids, with_types, write_edges
     from neembed.evaluate import split_by_time, split_edges
     from neembed.graph.pairs import first_side_first
     from neembed.io.outputs import Outputs, check_output
@@ -147,9 +146,8 @@ def split(
         click.echo("\n".join(graph_notes(graph)), err=True)
         check_csv_ids(graph)
         train_graph, later = split_edges(graph, fraction, seed)
-        earlier, directed = train_graph.to_pandas(), graph.directed
-        ends = (IdIndex(graph.ids).find(earlier[end]) for end in ("source", "target"))
-        earlier[["source", "target"]] = first_side_first(graph, *ends)
+        earlier, later = (with_types(edges, graph.nodes) for edges in (first_side_first(train_graph), later))
+        directed = graph.directed
     else:
         rows, directed = _rows(path, options), False
         is_position = time not in rows and time.isdecimal() and int(time) < rows.shape[1]
@@ -237,7 +235,7 @@ def _score(
     from neembed.embedding import read_embedding
 
     graph, storage_options = load_graph(train, options), options["storage_options"]
-    pairs = load_more_edges(held_out, graph, options)
+    pairs = load_pairs(held_out, graph, options)
     if is_saved(path, storage_options):
         model: Any = read_ranker(path, graph, storage_options)
     else:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ import click
 
 from neembed.base.errors import InputError
 from neembed.cli.models import given
-from neembed.cli.reading import load_graph, stacked
+from neembed.cli.reading import load_like, stacked
 
 if TYPE_CHECKING:
     from neembed.graph import Graph
@@ -36,21 +35,24 @@ def check_fit_options(output: str | None, options: dict[str, Any]) -> None:
         raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
 
 
-def load_more_edges(path: str, like: Any, options: dict[str, Any], client: Any = None) -> "Graph":
-    """Edges for the graph `like`, which these flags read. Read as directed, they keep their ends and their header."""
+def load_more_edges(path: str, like: Any, options: dict[str, Any], **more: Any) -> "Graph":
+    """Edges for the data `like`, which these flags read. Read as directed, they keep their ends."""
     from neembed.graph import Graph
-    from neembed.graph.pairs import types_of
+    from neembed.graph.pairs import NO_NODES
 
-    with warnings.catch_warnings():
-        if isinstance(like, Graph) and types_of(like):  # which will keep the two kinds apart
-            warnings.filterwarnings("ignore", ".*found two kinds of node")
-        alone = {"directed": True, "nodes": None, "relation": options["relation"] and ()}
-        return load_graph(path, options | alone, client)
+    alone = {"directed": True, "nodes": None, "relation": None}
+    return load_like(path, like if isinstance(like, Graph) else NO_NODES, options | alone | more)
+
+
+def load_pairs(path: str, like: Any, options: dict[str, Any]) -> "Graph":
+    """Held-out edges. Their weights count only to leave some out, and only if a flag says so."""
+    has_rule = options["weight"] or options["min_weight"] is not None
+    return load_more_edges(path, like, options, **({} if has_rule else {"weight": "none"}))
 
 
 def fit(model: "Model", data: Any, options: dict[str, Any], quiet: bool, **more: Any) -> None:
     shared = given(options, ("checkpoint", "checkpoint_every", "storage_options"))
-    validation = load_more_edges(options["validation"], data, options) if options["validation"] else None
+    validation = load_pairs(options["validation"], data, options) if options["validation"] else None
     model.fit(data, validation=validation, progress=False if quiet else "auto", **shared, **more)
     if validation is not None:
         history = model.history_

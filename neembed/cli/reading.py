@@ -14,6 +14,7 @@ from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
     from neembed.graph import Graph
+    from neembed.graph.nodes import NodeIndex
     from neembed.graph.relations import Relation
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -115,6 +116,23 @@ def load_graph(path: str | None, options: dict[str, Any], client: Any = None) ->
         if relations:
             return Graph(*build_parts(partial(join, relations), **where))
         return read_graph(path or "", **given, **where)
+    except InputError as error:
+        raise InputError(as_flags(str(error))) from error
+
+
+def load_like(path: str | None, like: "Graph | NodeIndex", options: dict[str, Any]) -> "Graph":
+    """More edges for some nodes, which say what types their ends have."""
+    from neembed.base.options import Options
+    from neembed.graph.pairs import read_like
+    from neembed.io.graphs.files import edges_in_files
+
+    if path is None or options.get("relation") or options.get("nodes"):
+        return load_graph(path, options)
+    given = _keywords(options)
+    try:
+        return read_like(
+            like, lambda it: edges_in_files(path, it, given.get("storage_options"), False), Options.among(given)
+        )
     except InputError as error:
         raise InputError(as_flags(str(error))) from error
 

@@ -1,9 +1,8 @@
 """`neembed recommend`: the likeliest links of some nodes, or of all."""
 
 import sys
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,7 +15,6 @@ from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
     from neembed.embedding.ranker import Ranker
-    from neembed.graph import Graph
 
 _ROWS_AT_ONCE = 2**16
 _OWN_DEFAULTS = {"negative": 20, "learning_rate": 0.05, "num_walks": 15, "walk_length": 40, "window": 3, "epochs": 1}
@@ -42,8 +40,8 @@ _SHARED = ("dim", "popularity", "blend", "ns_exponent", "seed", "threads", "bloc
 def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None, quiet: bool, **options: Any) -> None:
     """List the likeliest new links of each ID in the graph INPUT, as a table of id, candidate, rank and score.
 
-    For a table of users and items, pass --bipartite, and an ID as in user:42. Without IDs, it lists every node of the
-    first column, or with --save alone, none. With --relation, all arguments are IDs.
+    Where users and items share ids, give an ID as in user:42. Without IDs, it lists every node of the first
+    column, or with --save alone, none. With --relation, all arguments are IDs.
     """
     from neembed.cli.results import results_writer, write_text
     from neembed.cli.saved import check_saving, read_ranker, save
@@ -69,7 +67,7 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
 
     with ExitStack() as stack:
         client = options["scheduler"] and stack.enter_context(connect(options["scheduler"]))
-        graph = stack.enter_context(closing(_with_sides(load_graph(path, options, client), path, options, client)))
+        graph = stack.enter_context(closing(load_graph(path, options, client)))
         if not quiet:
             click.echo("\n".join(graph_notes(graph)), err=True)
             stack.enter_context(notes_shown())
@@ -94,24 +92,3 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
         if ids or output or not options["save"]:
             batches = stack.enter_context(closing(ranker.batches(request)))
             write(it.slice(at, _ROWS_AT_ONCE) for it in batches for at in range(0, max(len(it), 1), _ROWS_AT_ONCE))
-
-
-def _with_sides(graph: "Graph", path: str | None, options: dict[str, Any], client: Any) -> "Graph":
-    """Ids such as user:42, as `evaluate split` writes them, make a graph bipartite with no flag."""
-    from neembed.graph import Graph
-    from neembed.graph.nodes import NodeIndex
-    from neembed.graph.pairs import type_numbers, types_of
-
-    types = types_of(graph)
-    is_bipartite = len(sides := list(types)) == 2 and types[sides[0]] == sides[1:] and types[sides[1]] == sides[:1]
-    if graph.node_types or not is_bipartite or path in (None, "-") or Path(str(path)).is_fifo():
-        return graph
-    # An undirected graph forgets which column came first, so the file is read again.
-    with nullcontext(graph) if graph.directed else closing(load_more_edges(str(path), graph, options, client)) as arcs:
-        firsts = set(type_numbers(arcs.ids, sides)[arcs.shards.degrees() > 0].tolist())
-    ends = (sides[0], sides[1]) if 0 in firsts else (sides[1], sides[0])
-    return (
-        Graph(graph._parts._replace(nodes=NodeIndex(graph.nodes.ids, ends), end_types=(ends,)), graph._lineage)
-        if len(firsts) == 1
-        else graph
-    )

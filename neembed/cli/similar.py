@@ -6,7 +6,7 @@ from contextlib import closing
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.reading import format_option, load_graph
+from neembed.cli.reading import format_option, load_like
 
 _HOW_TO_RANK = (
     "For those, search its candidates.parquet with --queries queries.parquet --metric dot, or use neembed recommend "
@@ -71,7 +71,8 @@ def similar(
     embedding = read_embedding(path, format=format)
     source = embedding if queries is None else read_embedding(queries, format=format)
     require_ids(asked := [] if node is None else [node], source, queries or path)
-    graph = None if exclude is None else load_graph(exclude, {"bipartite": bipartite, "directed": directed})
+    flags = {"bipartite": bipartite, "directed": directed, "weight": "none"}
+    graph = None if exclude is None else load_like(exclude, source._index.union(embedding._index)[0], flags)
     try:
         batches = embedding._neighbor_batches(
             asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate

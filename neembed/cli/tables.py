@@ -16,14 +16,13 @@ from neembed.base.options import Options
 from neembed.cli.reading import as_flags
 from neembed.embedding import Embedding, read_embedding
 from neembed.evaluate.label_files import doubtful_spellings
-from neembed.graph.types import prefixes, spelled_like
 from neembed.io.credentials import public_name
 from neembed.io.sources import Source, find_sources
 from neembed.io.tables.columnar import ParquetTable
 from neembed.io.tables.files import open_table
 from neembed.io.tables.times import read_times
 from neembed.io.tables.weights import WeightReader
-from neembed.schema.names import IDS, NULLS, is_row_number, is_total, normal, type_named
+from neembed.schema.names import IDS, NULLS, is_row_number, is_total, normal
 from neembed.schema.nodes import node_schema
 from neembed.schema.sample import Column, Sample
 
@@ -156,7 +155,7 @@ def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding
 
     def holds_nodes(at: int) -> bool:
         with suppress(InputError):  # it holds no ids
-            ids = spelled_like(nodes.ids, as_ids(list(sample[at].values), what=""), sample.names[at])
+            ids = nodes._index.as_spelled(as_ids(list(sample[at].values), what=""), sample.names[at])
             count = int(np.count_nonzero(nodes._index.lookup.find(ids) >= 0))
             return count > (0 if at == 0 else len(sample[at].cells) / 2)
         return False
@@ -166,7 +165,7 @@ def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding
         getattr(getattr(like, "index", None), "name", None),
         *(it["name"] if isinstance(it, dict) else it for it in stored),
     ]
-    known.append(type_named(sample.names[0], list(prefixes(nodes.ids))) and sample.names[0])
+    known.append(nodes._index.type_named(sample.names[0]) and sample.names[0])
     column: Any = how.id_column or next((name for name in known if name and name in sample.names), None)
     column = int(column) if column not in sample.names and str(column).isdecimal() else column
     try:

@@ -13,7 +13,6 @@ from neembed.base.pieces import first_ids, runs
 from neembed.embedding import origin
 from neembed.embedding.embedding import Embedding, check_embedding
 from neembed.embedding.parts import block_members
-from neembed.embedding.rows import id_order
 from neembed.runtime import Footprint
 from neembed.table import Table, TableShard
 
@@ -54,21 +53,13 @@ def concatenated(e: Embedding, other: Embedding) -> Embedding:
     if len({it._parameters.get("role") for it in (e, other)} - {None}) == 2:
         raise InputError("These are a recommender's queries and its candidates. Keep them in separate embeddings.")
     origin.require_one_space(e._parameters, other._parameters, "The two embeddings")
-    table, both = e._table, [e._index.ids, other._index.ids]
-    kind = both[0].type if both[0].type == both[1].type or not len(other) else pa.large_string()
-    ids = pa.concat_arrays([own.cast(kind if len(e) else both[1].type) for own in both])
-    try:
-        order = id_order(ids)
-    except InputError:
-        shared = other.ids[e._index.lookup.find(other.ids) >= 0]
+    if len(shared := other.ids[e._index.match(other._index) >= 0]):
         raise InputError(
             f"Both embeddings have {len(shared):,} of the ids, such as {first_ids(shared)}. Leave those out of one of "
             "them, with select."
-        ) from None
-    order = np.arange(len(ids)) if order is None else order
-    positions = np.empty(len(ids), np.int64)
-    positions[order] = np.arange(len(ids))
-    old, new = np.split(positions, [len(e)])
+        )
+    table, (nodes, old, new) = e._table, e._index.union(other._index)
+    order = np.argsort(np.append(old, new))
 
     members, workers = block_members(e._blocks, len(e), e.dim), table.group.workers
     dealt = np.arange(len(other)) % len(members)
@@ -76,7 +67,7 @@ def concatenated(e: Embedding, other: Embedding) -> Embedding:
     blocks = None if e._blocks is None else np.append(e._blocks, dealt.astype(e._blocks.dtype))[order]
     runtime, held = table.group.runtime(), [np.flatnonzero(owners == at) for at in range(len(workers))]
     footprint = Footprint(len(workers), 4 * e.dim * max(map(len, held)) * len(workers))
-    runtime.place(footprint, f"Another table of {len(ids):,} rows", len(workers))
+    runtime.place(footprint, f"Another table of {len(nodes):,} rows", len(workers))
     with ExitStack() as unless_done:
         result = unless_done.enter_context(closing(Table.zeros(runtime, workers, held, e.dim)))
         moves = ((at, (table.group.colocated(), old[table.owners == at])) for at in range(len(workers)))
@@ -84,10 +75,8 @@ def concatenated(e: Embedding, other: Embedding) -> Embedding:
         for run in runs(len(other), e.dim):
             result.select(new[run]).put(other._table.reader()(*run.indices(len(other))[:2]), other.trained[run])
         unless_done.pop_all()
-    joined = e._derived(ids.take(order), result, blocks)
+    joined = e._derived(nodes, result, blocks)
     joined._parameters |= origin.space_of(other._parameters) | origin.edges_seen(other._parameters, e._parameters)
-    if e._is_other_side(other):
-        del joined._parameters["side"]
     return joined
 
 
@@ -98,7 +87,7 @@ def aligned(e: Embedding, reference: Embedding) -> Embedding:
     _require_same_width(e, reference, "align")
     if e.dim > MAX_ALIGNED_DIM:
         raise InputError(f"align takes vectors of up to {MAX_ALIGNED_DIM:,} numbers, not {e.dim:,}.")
-    theirs = reference._index.lookup.find(e._index.ids)
+    theirs = reference._index.match(e._index)
     ours = np.flatnonzero(theirs >= 0)
     ours = ours[e.trained[ours] & reference.trained[theirs[ours]]]
     if not len(ours):
@@ -129,7 +118,7 @@ def aligned(e: Embedding, reference: Embedding) -> Embedding:
         result = unless_done.enter_context(closing(e._table.zeros_like()))
         add_transformed(e._table, rotation, result)
         unless_done.pop_all()
-    turned = e._derived(e._index.ids, result, e._blocks)
+    turned = e._derived(e._index, result, e._blocks)
     turned._parameters |= origin.space_to_join(reference._parameters, reference._table)
     return turned
 

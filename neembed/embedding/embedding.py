@@ -16,6 +16,7 @@ from neembed.embedding import exports, origin, queries
 from neembed.embedding.index import Id, RowIndex, is_collection
 from neembed.embedding.parquet import group_rows
 from neembed.embedding.rows import checked_rows, given_ids, require_room
+from neembed.graph.nodes import NodeIndex
 from neembed.io.outputs import FilePath, StorageOptions
 from neembed.table import Table
 
@@ -45,17 +46,17 @@ class Embedding:
 
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
         rows = checked_rows(given_ids(ids), vectors, trained)
-        self._hold(rows.ids, Table.of(rows.vectors, rows.trained), None)
+        self._hold(NodeIndex(rows.ids), Table.of(rows.vectors, rows.trained), None)
 
     @classmethod
-    def _from_table(cls, ids: pa.Array, table: Table, blocks: np.ndarray | None) -> "Embedding":
+    def _from_table(cls, nodes: NodeIndex, table: Table, blocks: np.ndarray | None) -> "Embedding":
         """Nothing is checked. `blocks` has each position's part in a folder; with None, a part is a run of rows."""
         embedding = cls.__new__(cls)
-        embedding._hold(ids, table, blocks)
+        embedding._hold(nodes, table, blocks)
         return embedding
 
-    def _hold(self, ids: pa.Array, table: Table, blocks: np.ndarray | None) -> None:
-        self._index, self._trained, self._blocks, self._dim = RowIndex(ids), table.trained, blocks, table.dim
+    def _hold(self, nodes: NodeIndex, table: Table, blocks: np.ndarray | None) -> None:
+        self._index, self._trained, self._blocks, self._dim = RowIndex.of(nodes), table.trained, blocks, table.dim
         self._open_table: Table | None = table
         self._parameters: dict[str, Any] = {}
         table.group.advise(_AFTER_A_LOSS)
@@ -94,7 +95,7 @@ class Embedding:
             yield from self._index.ids.slice(start, 2**16).to_pylist()
 
     def __contains__(self, id: object) -> bool:
-        return self._index.find(id) >= 0
+        return self._index.find_one(id) >= 0
 
     def __getitem__(self, ids: Id | Iterable[Id]) -> np.ndarray:
         """A copy of one id's vector, or of several ids' vectors as rows."""
@@ -169,8 +170,8 @@ class Embedding:
         An untrained id has no rows.
 
         among: the only ids to find, or the name of a side or a node type, or a list of such names.
-        queries: another embedding in this space, which `ids` and their vectors are taken from. None finds its own
-            id, unless the two come from `select` with different sides.
+        queries: another embedding in this space, which `ids` and their vectors are taken from. No node finds
+            itself, but user 1 may find item 1.
         exclude: a graph whose edges are never returned.
         approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
             result may differ from run to run.
@@ -210,11 +211,9 @@ class Embedding:
             from neembed.embedding.excluding import excluded_links
             from neembed.graph import require_graph
 
-            excluded = excluded_links(require_graph(exclude, "exclude"), source.ids, positions, self.ids)
+            excluded = excluded_links(require_graph(exclude, "exclude"), source._index, positions, self._index)
         asked = source._index.ids.take(positions)
-        own = positions if source is self else self._index.lookup.find(asked)
-        if self._is_other_side(source):  # user 1 is not item 1
-            own = np.full(len(own), -1)
+        own = positions if source is self else self._index.match(source._index)[positions]
 
         def batches() -> Generator[pa.RecordBatch, None, None]:
             with closing(search.hits(lambda batch: source._table.take(positions[batch]), own, excluded)) as hits:
@@ -236,16 +235,16 @@ class Embedding:
     def select(self, ids: Iterable[Id] | None = None, *, side: str | None = None) -> "Embedding":
         """A copy in this process of some ids' rows.
 
-        `side` is a node type, or a column name of a bipartite graph. It keeps those ids, and strips their prefix.
+        `side` is a node type, or a column name of a bipartite graph. It keeps those ids, and strips any prefix.
         """
         positions = np.arange(len(self)) if ids is None else np.unique(self._index.positions(ids))
         if side is None:
-            kept = self._index.ids.take(positions)
+            kept = self._index.take(positions)
         else:
-            kept, positions = self._index.on_side(side, positions)
+            nodes, name = self._index.typed_for(side, "side")
+            kept, positions = nodes.side(name, positions)
         result = self._derived(kept, Table.of(self._take(positions), self.trained[positions]), None)
         if side is not None:
-            result._parameters["side"] = side
             result._parameters.pop("edges_seen", None)  # they are of other ids
         return result
 
@@ -259,9 +258,7 @@ class Embedding:
         from neembed.graph import require_graph
 
         steps = checks.whole_number("steps", steps, 0, MAX_STEPS)
-        result = self._propagated(
-            smoothed(self._table, self._index.lookup, require_graph(graph, "smooth"), steps), graph
-        )
+        result = self._propagated(smoothed(self._table, self._index, require_graph(graph, "smooth"), steps), graph)
         result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
         return result
 
@@ -280,7 +277,7 @@ class Embedding:
 
         iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
         require_refinable(self.dim)
-        table = refined(self._table, self._index.lookup, require_graph(graph, "refine"), iterations, features)
+        table = refined(self._table, self._index, require_graph(graph, "refine"), iterations, features)
         result = self._propagated(table, graph, features._parameters if isinstance(features, Embedding) else {})
         result._parameters["refine"] = {"iterations": iterations} | ({} if features is None else {"features": True})
         return result
@@ -288,9 +285,9 @@ class Embedding:
     def infer(self, edges: Any) -> "Embedding":
         """Vectors in this space, and in this process, for the ids in `edges` that this embedding lacks.
 
-        `edges` is a `Graph`, or whatever `Graph.from_edges` takes. A new node gets the weighted mean of its trained
+        `edges` is a `Graph`, a path, or what `Graph.from_edges` takes. A new node gets the weighted mean of its trained
         neighbours or, if it has none, of the new ones that are a step nearer to them. One with no path is untrained.
-        If ids have types, as in `user:42`, a table may hold bare ids in columns that are named after the types.
+        A table takes its types from this embedding. It may hold bare ids, in columns that are named after the types.
         """
         from neembed.embedding.inferring import inferred
 
@@ -331,7 +328,7 @@ class Embedding:
     def gather(self) -> "Embedding":
         """A copy in this process. The original stays open."""
         table = Table.of(self._take(np.arange(len(self))), self.trained.copy())
-        return self._derived(self._index.ids, table, self._blocks)
+        return self._derived(self._index, table, self._blocks)
 
     def close(self) -> None:
         """Free the vectors, and their actors if they have any. The ids stay, but whatever needs a vector raises."""
@@ -367,7 +364,7 @@ class Embedding:
         exports.to_word2vec(self._contents(), path, binary, overwrite, storage_options)
 
     def _contents(self) -> exports.Contents:
-        return exports.Contents(self._index.ids, self._table, self._blocks, self._parameters)
+        return exports.Contents(self._index, self._table, self._blocks, self._parameters)
 
     def _location(self) -> str:
         return "closed" if self._open_table is None else self._open_table.group.location
@@ -376,13 +373,13 @@ class Embedding:
         require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
         return self._table.take(positions)
 
-    def _derived(self, ids: pa.Array, table: Table, blocks: np.ndarray | None) -> "Embedding":
-        result = Embedding._from_table(ids, table, blocks)
+    def _derived(self, nodes: NodeIndex, table: Table, blocks: np.ndarray | None) -> "Embedding":
+        result = Embedding._from_table(nodes, table, blocks)
         result._parameters = dict(self._parameters)
         return result
 
     def _propagated(self, table: Table, graph: "Graph", *mixed_in: origin.Parameters) -> "Embedding":
-        result = self._derived(self._index.ids, table, self._blocks)
+        result = self._derived(self._index, table, self._blocks)
         seen = origin.edges_seen(*mixed_in, self._parameters, origin.edges_of(graph))
         result._parameters |= origin.new_space(table) | seen
         return result
@@ -392,9 +389,6 @@ class Embedding:
         k = queries.checked_k(k, len(self if candidates is None else candidates))
         metric = checks.choice("metric", metric, queries.METRICS)
         return queries.Search(self._table, k, metric, candidates, *checks.flags(approximate=approximate))
-
-    def _is_other_side(self, other: "Embedding") -> bool:
-        return len({it._parameters.get("side") for it in (self, other)} - {None}) == 2
 
     def _require_comparable(self, source: "Embedding", metric: str) -> None:
         """Vectors give plausible lists, however wrongly they are searched."""

@@ -46,7 +46,7 @@ def to_parquet(exports: Iterable[tuple[FilePath, Contents]], overwrite: bool, st
         for path, contents in exports:
             if is_parquet_file(path):
                 with outputs.file(path) as file:
-                    write_parquet(file, _runs(contents), contents.ids.type, contents.table.dim, contents.parameters)
+                    write_parquet(file, _runs(contents), contents.nodes, contents.table.dim, contents.parameters)
             else:
                 write_folder(contents, outputs, path)
 
@@ -64,13 +64,13 @@ def to_word2vec(
     else:
         require_suffix(path, "word2vec's text format (binary=False)", ".txt", ".vec", ".emb")
     with compressed_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-        ids = contents.ids.filter(contents.table.trained)
+        ids = contents.nodes.ids.filter(contents.table.trained)
         write_word2vec(file, _runs(contents), ids, contents.table.dim, binary=binary)
 
 
 def _runs(contents: Contents) -> Iterator[Rows]:
     """All the rows in id order, a row group at a time."""
     step = group_rows(contents.table.dim)
-    for start in range(0, len(contents.ids), step):
-        ids = contents.ids.slice(start, step)
+    for start in range(0, len(contents.nodes.ids), step):
+        ids = contents.nodes.ids.slice(start, step)
         yield Rows(ids, contents.table.take(start + np.arange(len(ids))), contents.table.trained[start : start + step])

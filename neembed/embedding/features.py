@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex, as_ids, refuse_row_numbers, to_numpy
+from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.embedding import Embedding
-from neembed.graph.types import prefixes, spelled_like
+from neembed.graph.nodes import NodeIndex
 from neembed.kernels.streams import permute, stream_key
 
 MAX_TOKENS = 2**18  # of a column; the rarest go
@@ -67,19 +67,23 @@ class Features:
         self.given = _given(self.columns.values(), len(frame))
         self.width = sum(len(cells[1]) for cells in self.columns.values()) // max(len(frame), 1)
 
-    def rows_of(self, index: IdIndex, trained: np.ndarray) -> np.ndarray:
+    def ids_in(self, index: NodeIndex) -> pa.Array:
+        """As it spells them, or would."""
+        return index.as_spelled(self.ids, self.name) if self.vectors is None else index.spelling(self.vectors._index)
+
+    def rows_of(self, index: NodeIndex, trained: np.ndarray) -> np.ndarray:
         """For each position of an embedding, its row here. It is -1 if the node is untrained or has no features."""
-        ids = spelled_like(index._sorted, self.ids, self.name)
+        ids = self.ids_in(index)
         positions, rows = index.find(ids), np.full(len(trained), -1)
         if not np.any(positions >= 0):
             way_out = "The ids must be the index, as after set_index (--id-column), and be spelled alike."
-            if types := prefixes(index._sorted):
-                way_out += f" For bare ids, name the index or column after their type: {' or '.join(types)}."
+            if index.is_spelled:
+                way_out += f" For bare ids, name the index or column after their type: {' or '.join(index.types)}."
             raise InputError(
                 f"The features have no id in common with the graph's vectors: theirs start with {first_ids(self.ids)}, "
-                f"and the vectors' with {first_ids(index._sorted)}. {way_out}"
+                f"and the vectors' with {first_ids(index.ids)}. {way_out}"
             )
-        refuse_near_misses(index, ids.filter(positions < 0), "The features have")
+        refuse_near_misses(index.lookup, ids.filter(positions < 0), "The features have")
         used = np.flatnonzero((positions >= 0) & self.given & trained[positions])
         if not len(used):
             raise InputError("No trained node has any features: the cells of all of them are missing.")

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from neembed.embedding.queries import Search
 from neembed.embedding.requests import Group, candidate_groups, of_group
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import Types
 from neembed.table import Table
 
@@ -24,14 +25,14 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(
         cls,
-        ids: np.ndarray,
+        nodes: NodeIndex,
         types: Types,
         sources: np.ndarray,
         wanted: csr_array,
         known: csr_array,
         counts: np.ndarray,
     ) -> "HeldOut":
-        return cls(sources, wanted, known, counts, candidate_groups(ids, types, ids[sources]))
+        return cls(sources, wanted, known, counts, candidate_groups(nodes, types, nodes.codes[sources]))
 
     def sums(self, table: Table, metric: str, vectors: Callable[[np.ndarray], np.ndarray], k: int) -> np.ndarray:
         """Recall and NDCG at `k`, summed over the sources. `vectors` gives those of the sources with these indices."""

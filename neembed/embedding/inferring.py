@@ -1,37 +1,30 @@
 """Vectors for new nodes, from their edges. It runs no kernel, so it never waits for the compiler."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
-from neembed.base.ids import as_ids, of_type, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import origin
 from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.rows import empty_vectors
-from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.types import prefixes, spelled_like
-from neembed.schema.names import column_types
+from neembed.graph.pairs import edges_like, require_types
+from neembed.table import Table
 
 
-def inferred(e: Embedding, edges: Any) -> Embedding:
-    if isinstance(edges, Graph):
-        edges = _with_types(e, edges) or edges
-    else:
-        edges = list(edges) if isinstance(edges, Iterator) else edges  # they may be read twice
-        edges = read_like(e, partial(Graph.from_edges, edges))
-    ids, positions = edges.ids, e._index.lookup.find(edges.ids)
+def inferred(e: Embedding, data: Any) -> Embedding:
+    if (edges := edges_like(data, e._index, "edges")) is None:
+        raise InputError("Found no edges, so there is no new node. Give at least one.")
+    require_types(e._index, edges, "edges")
+    ids, positions = edges.ids, e._index.match(edges.nodes)
     is_new = positions < 0
-    _check_types(e, ids[is_new])
-    new_ids = as_ids(ids[is_new], what="the new ids", id_type="string" if e._index.kind == "string" else None)
-    refuse_near_misses(e._index.lookup, new_ids, "The edges have")
+    new, order = e._index.alike(edges.nodes.take(np.flatnonzero(is_new)))
+    refuse_near_misses(e._index.lookup, e._index.spelling(edges.nodes).filter(is_new), "The edges have")
     sources = np.flatnonzero(~is_new)
     sources = sources[e.trained[positions[sources]]]
 
@@ -39,48 +32,16 @@ def inferred(e: Embedding, edges: Any) -> Embedding:
     rows[:] = 0
     rows[sources], reached[sources] = e._take(positions[sources]), True
     _spread(edges.adjacency.symmetrized() if edges.directed else edges.adjacency, rows, reached, is_new.copy())
-    if len(lost := ids[is_new & ~reached]):
+    kept = np.flatnonzero(is_new)[order]
+    if len(lost := new.array[~reached[kept]]):
         hint = f" No id of the edges is among its own, which start with {first_ids(e.ids)}." if is_new.all() else ""
         warn(
             f"{len(lost):,} of the {np.count_nonzero(is_new):,} new nodes, such as {first_ids(lost)}, have no path to "
             f"a trained node of the embedding, so they are untrained.{hint}"
         )
-    result = Embedding(new_ids, rows[is_new], trained=reached[is_new])
+    result = e._derived(new, Table.of(rows[kept], reached[kept]), None)
     result._parameters = e._parameters | origin.edges_seen(e._parameters, origin.edges_of(edges))
     return result
-
-
-def read_like(e: Embedding, read: Callable[..., Graph]) -> Graph:
-    """read(), or read(bipartite=True) if the two columns are named after types of `e`'s ids, and hold bare ids."""
-    return (_with_types(e, read(bipartite=True)) if prefixes(e.ids) else None) or read()
-
-
-def _with_types(e: Embedding, graph: Graph) -> Graph | None:
-    """The graph with its ids spelled as those of `e`, if each of its sides is named for one of their types."""
-    types, sides = prefixes(e.ids), list(graph.node_types)
-    if not sides or len(names := column_types(sides, types)) < len(sides):
-        return None
-    ids = graph.ids.copy()
-    for side, name in names.items():
-        at = slice((own := of_type(graph.ids, side)).start, own.stop)
-        bare = pa.array([id[len(side) + 1 :] for id in graph.ids[at]], pa.large_string())
-        ids[at] = to_numpy(spelled_like(e.ids, bare, name))
-    if np.array_equal(ids, graph.ids):
-        return graph
-    edges = graph.to_pandas()
-    for end in ("source", "target"):
-        edges[end] = ids[np.searchsorted(graph.ids, edges[end].to_numpy(object))]
-    return Graph.from_edges(edges, source="source", target="target", directed=graph.directed, nodes=ids)
-
-
-def _check_types(e: Embedding, new_ids: np.ndarray) -> None:
-    types = prefixes(e.ids)
-    strays = [id for id in new_ids.tolist() if str(id).partition(":")[0] not in types] if types else []
-    if strays:
-        raise InputError(
-            f"The embedding's ids start with a type ({', '.join(types)}), as in {e.ids[0]!r}, but the edges have the "
-            f"id {strays[0]!r}. Name the two columns after their types, or put its type before every id."
-        )
 
 
 def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.ndarray) -> None:

@@ -12,6 +12,7 @@ from neembed.base.errors import InputError
 from neembed.embedding.parquet import Header, ParquetReader, groups_per_block
 from neembed.embedding.parts import read_manifest
 from neembed.embedding.rows import given_ids, id_order
+from neembed.graph.nodes import NodeIndex
 from neembed.io.folders import Folder
 from neembed.table import Table, TableShard
 
@@ -31,18 +32,23 @@ class StoredBlock(NamedTuple):
 class Stored:
     """An export, with everything read but its vectors."""
 
-    def __init__(self, blocks: list[tuple[StoredBlock, Header, pa.Array]]) -> None:
-        self._sources, headers, ids = zip(*blocks, strict=True)
+    def __init__(self, blocks: list[tuple[StoredBlock, Header, pa.Array, np.ndarray]]) -> None:
+        self._sources, headers, ids, codes = zip(*blocks, strict=True)
         self.header: Header = headers[0]
         for source, header in zip(self._sources, headers, strict=True):
-            if header[:2] != self.header[:2]:
+            if header[:4] != self.header[:4]:
                 name = posixpath.basename(source.path)
                 raise InputError(f"The part {name} has another width or type of id than the first. {_COPY_AGAIN}")
-        self.ids = given_ids(pa.concat_arrays(ids))
-        positions = np.arange(len(self.ids))
-        if (order := id_order(self.ids)) is not None:
-            self.ids = self.ids.take(order)
+        all_ids, types = given_ids(pa.concat_arrays(ids)), self.header.types
+        all_codes, positions = np.concatenate(codes) if self.header.has_type_column else None, np.arange(len(all_ids))
+        if (order := id_order(all_ids)) is not None:
+            all_ids, all_codes = all_ids.take(order), None if all_codes is None else all_codes[order]
             positions[order] = positions.copy()
+        if side := self.header.parameters.pop("side", None):  # version 1 kept the type of select(side=) so
+            types, all_codes = (side,), np.zeros(len(all_ids), np.int16)
+        self.nodes = NodeIndex(all_ids, types, all_codes)
+        for sketch in self.header.parameters.get("edges_seen", ()):  # one that does not say is spelled as the file is
+            sketch.setdefault("prefixes", list(self.nodes.prefixes))
         self.members = np.split(positions, np.cumsum([len(own) for own in ids])[:-1])
 
     def fill(self, table: Table) -> None:
@@ -66,7 +72,7 @@ def open_file(place: Folder) -> Stored:
         sources = (
             StoredBlock(place, place.root, groups[at : at + step], False) for at in range(0, len(groups) or 1, step)
         )
-        return Stored([(source, reader.header, reader.ids(source.groups)) for source in sources])
+        return Stored([(it, reader.header, reader.ids(it.groups), reader.codes(it.groups)) for it in sources])
 
 
 def open_folder(folder: Folder) -> Stored:
@@ -88,7 +94,7 @@ def open_folder(folder: Folder) -> Stored:
                     f"It has {sum(reader.group_sizes):,} rows, not the manifest's {part.rows:,}. {_COPY_AGAIN}"
                 )
             source = StoredBlock(folder, path, range(len(reader.group_sizes)), True)
-            blocks.append((source, reader.header, reader.ids(source.groups)))
+            blocks.append((source, reader.header, reader.ids(source.groups), reader.codes(source.groups)))
     return Stored(blocks)
 
 

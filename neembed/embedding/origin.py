@@ -3,12 +3,15 @@
 Two fits give unrelated spaces, whose vectors mean nothing to each other. Vectors from elsewhere have an unknown one.
 """
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neembed.base.digest import digest
 from neembed.base.errors import InputError
+from neembed.base.ids import to_numpy
+from neembed.graph.nodes import NodeIndex
 from neembed.table import Table
 
 if TYPE_CHECKING:
@@ -46,7 +49,7 @@ def require_one_space(first: Parameters, second: Parameters, what: str) -> None:
 def edges_of(graph: "Graph") -> Parameters:
     from neembed.graph.sketch import EdgeSketch
 
-    return {"edges_seen": [EdgeSketch.of(graph).to_json()]}
+    return {"edges_seen": [EdgeSketch.of(graph).to_json() | {"prefixes": list(graph.nodes.prefixes)}]}
 
 
 def edges_seen(*sources: Parameters) -> Parameters:
@@ -61,14 +64,23 @@ def arcs_learnt(parameters: Parameters) -> int:
     return max((graph["arcs"] for graph in seen), default=0)
 
 
-def require_unseen(
-    parameters: Parameters, train_graph: "Graph | None", sources: np.ndarray, targets: np.ndarray
-) -> None:
-    """Of pairs of ids that `train_graph` lacks."""
+def require_unseen(parameters: Parameters, train_graph: "Graph | None", nodes: NodeIndex, pairs: np.ndarray) -> None:
+    """Of sources and targets, by their positions among `nodes`, that `train_graph` lacks."""
     from neembed.graph.sketch import EdgeSketch
 
-    seen = parameters.get("edges_seen", ())
-    verdicts = {EdgeSketch.from_json(it).holds(sources, targets, train_graph, len(seen)) for it in seen}
+    @cache
+    def spelled(prefixes: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray | None]:
+        """The pairs and the graph's nodes, as the graph of a sketch had them."""
+        ids = to_numpy(nodes.with_prefixes(prefixes))
+        if train_graph is None:
+            return ids[pairs], None
+        rows = nodes.match(train_graph.nodes)
+        return ids[pairs], np.where(rows >= 0, ids[rows], to_numpy(train_graph.nodes.with_prefixes(prefixes)))
+
+    verdicts, seen = set(), parameters.get("edges_seen", ())
+    for stored in seen:
+        (sources, targets), ids = spelled(tuple(stored.get("prefixes", nodes.prefixes)))
+        verdicts.add(EdgeSketch.from_json(stored).holds(sources, targets, train_graph, len(seen), ids))
     earlier = (
         " These vectors came through init, so the training graph must hold the edges of all the earlier fits too."
         if "init" in parameters
@@ -82,7 +94,7 @@ def require_unseen(
         )
     if None in verdicts:
         raise InputError(
-            f"The vectors learnt from edges that the training graph lacks, and with only {len(sources):,} held-out "
+            f"The vectors learnt from edges that the training graph lacks, and with only {pairs.shape[1]:,} held-out "
             "pairs neembed can't tell whether these were among them, which would make the scores too high. Score "
             f"more pairs, or give the graph that the vectors learnt from as the training graph.{earlier}"
         )

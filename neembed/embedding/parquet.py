@@ -5,14 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from neembed.base.errors import InputError
 from neembed.embedding.rows import Rows, require_finite
+from neembed.graph.nodes import NO_TYPE, NodeIndex
 from neembed.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only for a file with a column of types, which older releases would drop in silence
 _METADATA_KEY = b"neembed"
 _GROUP_FLOATS = 2**22  # 16 MB a row group, far below the 2^31 values that one Arrow list array can hold
 _GROUP_ROWS = 2**17  # the ids of a narrow embedding outweigh its vectors
@@ -28,35 +31,44 @@ def groups_per_block(groups: int) -> int:
     return max(4, -(-groups // _MAX_BLOCKS))
 
 
-def write_parquet(
-    file: BinaryIO, runs: Iterable[Rows], id_type: pa.DataType, dim: int, parameters: dict[str, Any]
-) -> None:
+def version_for(nodes: NodeIndex) -> int:
+    return FORMAT_VERSION if nodes.hidden_types else 1
+
+
+def write_parquet(file: BinaryIO, runs: Iterable[Rows], nodes: NodeIndex, dim: int, parameters: dict[str, Any]) -> None:
     """Each run becomes a row group, so it must have at most `group_rows` rows."""
-    header = {"format_version": FORMAT_VERSION, "package_version": __version__, "parameters": parameters}
+    header = {"format_version": version_for(nodes), "package_version": __version__, "parameters": parameters}
+    header |= {"types": nodes.declared} if nodes.declared else {}
+    types, done = pa.array([*nodes.hidden_types, None], pa.string()), 0
     schema = pa.schema(
         [
-            pa.field("id", pa.int64() if id_type == pa.int64() else pa.string(), nullable=False),
+            pa.field("id", pa.int64() if nodes.ids.type == pa.int64() else pa.string(), nullable=False),
             pa.field("vector", pa.list_(pa.float32(), dim), nullable=False),
             pa.field("trained", pa.bool_(), nullable=False),
+            *[pa.field("type", pa.string())] * bool(nodes.hidden_types),
         ],
         metadata={_METADATA_KEY: json.dumps(header)},
     )
     with pq.ParquetWriter(
         file,
         schema,
-        use_dictionary=False,
+        use_dictionary=["type"] if nodes.hidden_types else False,
         write_statistics=["id"],  # lets other readers skip to the row group that holds an id
         write_page_checksum=True,
     ) as writer:
         for piece in runs:
             ids = pa.concat_arrays([piece.ids])  # offsets from zero, which fit 32 bits however far in the piece lies
             vectors = pa.FixedSizeListArray.from_arrays(pa.array(piece.vectors.reshape(-1)), dim)
-            writer.write_batch(pa.record_batch([ids, vectors, piece.trained], schema=schema))
+            own = [types.take(nodes.codes[done : done + len(ids)] % len(types))] if nodes.hidden_types else []
+            writer.write_batch(pa.record_batch([ids, vectors, piece.trained, *own], schema=schema))
+            done += len(ids)
 
 
 class Header(NamedTuple):
     id_type: pa.DataType  # as the ids are held in memory
     dim: int
+    types: tuple[str, ...]
+    has_type_column: bool
     parameters: dict[str, Any]
 
 
@@ -66,8 +78,8 @@ class ParquetReader:
     def __init__(self, file: BinaryIO) -> None:
         with _damage_explained():
             self._file = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-            parameters = _read_parameters(self._file.schema_arrow)
-            self.header = Header(*_checked_columns(self._file.schema_arrow), parameters)
+            stored = _read_metadata(self._file.schema_arrow)
+            self.header = Header._make((*_checked_columns(self._file.schema_arrow), *stored))
             metadata = self._file.metadata
             self.group_sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         if metadata.num_rows != sum(self.group_sizes):
@@ -78,6 +90,19 @@ class ParquetReader:
         return pa.concat_arrays(
             [pa.array([], self.header.id_type), *(it["id"].cast(self.header.id_type) for it in batches)]
         )
+
+    def codes(self, groups: range) -> np.ndarray:
+        """Each row's place among the header's types, if there is a column of them."""
+        if not (self.header.has_type_column and groups):
+            return np.empty(0, np.int16)
+        with _damage_explained():
+            if "type" not in self._file.schema_arrow.names:
+                raise _damaged("it lacks the column type")
+            column = self._file.read_row_groups(groups, ["type"])["type"].cast(pa.string())
+            codes = pc.index_in(column, pa.array(self.header.types, pa.string()))
+        if codes.null_count > column.null_count:
+            raise _damaged("it has a type that its metadata does not list")
+        return codes.fill_null(NO_TYPE).to_numpy().astype(np.int16)
 
     def runs(self, groups: range) -> Iterator[Rows]:
         for batch in self._batches(groups, ["id", "vector", "trained"], max(1, 2**18 // self.header.dim)):
@@ -113,7 +138,7 @@ def _damage_explained() -> Iterator[None]:
         raise _damaged(str(error).strip().rstrip(".")) from error
 
 
-def _read_parameters(schema: pa.Schema) -> dict[str, Any]:
+def _read_metadata(schema: pa.Schema) -> tuple[tuple[str, ...], bool, dict[str, Any]]:
     stored = (schema.metadata or {}).get(_METADATA_KEY)
     if stored is None:
         raise InputError(
@@ -128,7 +153,7 @@ def _read_parameters(schema: pa.Schema) -> dict[str, Any]:
                 f"The file has format version {version}, from neembed {header.get('package_version', '(unknown)')},"
                 f" but neembed {__version__} reads only up to version {FORMAT_VERSION}. Upgrade neembed."
             )
-        return dict(header["parameters"])
+        return tuple(map(str, header.get("types", ()))), version > 1, dict(header["parameters"])
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

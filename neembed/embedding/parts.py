@@ -4,23 +4,22 @@ import json
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.embedding.parquet import group_rows, groups_per_block, write_parquet
+from neembed.embedding.parquet import FORMAT_VERSION, group_rows, groups_per_block, version_for, write_parquet
 from neembed.embedding.rows import Rows
+from neembed.graph.nodes import NodeIndex
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, Outputs
 from neembed.io.part_folders import MANIFEST, Part, PartLayout, write_parts
 from neembed.table import Table, TableShard
 from neembed.version import __version__
 
-FORMAT_VERSION = 1
 LAYOUT = PartLayout("part", digits=5, is_bare=False)
 
 
 class Contents(NamedTuple):
-    ids: pa.Array
+    nodes: NodeIndex
     table: Table
     blocks: np.ndarray | None
     parameters: dict[str, Any]
@@ -35,13 +34,13 @@ def block_members(blocks: np.ndarray | None, count: int, dim: int) -> list[np.nd
 
 
 def write_folder(contents: Contents, outputs: Outputs, path: FilePath) -> None:
-    ids, table, parameters = contents.ids, contents.table, contents.parameters
-    members = block_members(contents.blocks, len(ids), table.dim)
+    nodes, table, parameters = contents.nodes, contents.table, contents.parameters
+    members = block_members(contents.blocks, len(nodes), table.dim)
     calls = (
-        (shard, (own, ids.take(own), table.trained[own], parameters))
+        (shard, (own, nodes.take(own), table.trained[own], parameters))
         for own, shard in zip(members, table.owners_of(members), strict=True)
     )
-    header = {"format_version": FORMAT_VERSION, "parameters": parameters, "dim": table.dim}
+    header = {"format_version": version_for(nodes), "parameters": parameters, "dim": table.dim}
     write_parts(outputs, path, LAYOUT, header, table.group, _write_part, calls)
 
 
@@ -72,12 +71,12 @@ def _write_part(
     shard: TableShard,
     file: BinaryIO,
     positions: np.ndarray,
-    ids: pa.Array,
+    nodes: NodeIndex,
     trained: np.ndarray,
     parameters: dict[str, Any],
 ) -> int:
-    dim = shard.dim
+    dim, ids = shard.dim, nodes.ids
     pieces = (slice(start, start + group_rows(dim)) for start in range(0, len(ids), group_rows(dim)))
     runs = (Rows(ids[piece], shard.take(positions[piece]), trained[piece]) for piece in pieces)
-    write_parquet(file, runs, ids.type, dim, parameters)
+    write_parquet(file, runs, nodes, dim, parameters)
     return len(ids)

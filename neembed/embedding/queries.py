@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
+from functools import reduce
 from numbers import Integral
+from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -89,6 +91,14 @@ def _finite(scores: np.ndarray) -> np.ndarray:
     if not np.isfinite(scores).all():
         raise InputError("A dot product is too large for a float32. Scale the vectors down.")
     return scores
+
+
+def known_links(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = None, count: int = 0) -> "csr_array":
+    """As `links_of`, with flags for weights, and with the rows that `min_weight` left out."""
+    from neembed.graph.graph import with_arcs
+
+    graphs = [graph, *(with_arcs(graph, arcs, 0) for arcs in [graph.parts.left_out] if arcs)]
+    return reduce(add, (links_of(it, nodes, positions, count).astype(np.bool_) for it in graphs))
 
 
 def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = None, count: int = 0) -> "csr_array":

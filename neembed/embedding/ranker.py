@@ -3,17 +3,18 @@
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
 from neembed.base.errors import warn
-from neembed.base.ids import IdIndex
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.link_tables import Links, damped, links_between, shares_in_mean
-from neembed.embedding.queries import Hits, Search, links_of
+from neembed.embedding.queries import Hits, Search, known_links, links_of
 from neembed.embedding.requests import Request, Requests, of_group
+from neembed.graph.adjacency import Adjacency
 from neembed.graph.graph import Graph, on_shards
 
 _ROWS_CHECKED = 4096
@@ -26,7 +27,7 @@ class Ranker:
         self.queries_, self.candidates_, self.graph = queries, candidates, graph
         for role, table in (("queries", queries), ("candidates", candidates)):
             table._parameters.setdefault("role", role)  # which exports keep, so that a search can tell their misuse
-        self.requests = Requests(graph, queries._index)
+        self.requests = Requests(graph)
 
     @cached_property
     def _links(self) -> Links:
@@ -47,11 +48,12 @@ class Ranker:
                 yield hits.as_batch(request.ids, self.candidates_._index.ids, ("candidate", "score"))
 
     def _hits(self, request: Request) -> Generator[Hits, None, None]:
-        (asked, rows, groups, k, exclude_known, new, approximate), count = request, self.graph.num_nodes
-        added = csr_array((len(asked), count))
+        (asked, rows, groups, k, exclude_known, new, in_new, approximate), count = request, self.graph.num_nodes
+        added = seen = csr_array((len(asked), count))
         if new is not None:
-            nodes, positions = IdIndex(new.ids).find(asked), self.queries_._index.lookup.find(new.ids)
-            added = links_of(new, nodes, np.where(self.queries_.trained[positions], positions, -1), count)
+            new, positions = _as_in(self.graph, new), self.graph.nodes.match(new.nodes)
+            added = links_of(new, in_new, np.where(self.queries_.trained[positions], positions, -1), count)
+            seen = known_links(new, in_new, positions, count)
             if len(cold := np.flatnonzero((rows < 0) & (np.diff(added.indptr) == 0))):
                 first = asked[int(cold[0])].as_py()
                 warn(
@@ -63,7 +65,7 @@ class Ranker:
             return self._query_vectors(rows[some], added[some])
 
         def known(some: np.ndarray) -> csr_array:
-            return links_of(self.graph, rows[some]).astype(np.bool_) + added[some].astype(np.bool_)
+            return known_links(self.graph, rows[some]) + seen[some].astype(np.bool_)
 
         for group, among in groups:
             search = Search(self.candidates_._table, k, "dot", among, approximate)
@@ -87,6 +89,17 @@ class Ranker:
         new, old = np.bincount(owners, weights, len(rows)), np.where(rows >= 0, links.strengths[rows], 0)
         moved = np.divide(new, old + new, out=np.zeros(len(rows)), where=new > 0)[:, None]
         return ((1 - moved) * vectors + moved * means).astype(np.float32)
+
+
+def _as_in(graph: Graph, new: Graph) -> Graph:
+    """New edges have a direction, and weights, only if the graph does."""
+
+    def changed(arcs: Adjacency) -> Adjacency:
+        arcs = arcs if graph.weighted else arcs._replace(weights=None)
+        return arcs.symmetrized() if new.directed and not graph.directed else arcs
+
+    left_out: Any = new.parts.left_out
+    return Graph(new.parts._replace(adjacency=changed(new.adjacency), left_out=left_out and changed(left_out)))
 
 
 def _merged(found: Iterable[Hits]) -> Hits:

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost
 from neembed.embedding.embedding import Embedding
 from neembed.embedding.loading import open_file, open_folder
-from neembed.embedding.parquet import Header
 from neembed.embedding.parts import block_members
 from neembed.embedding.rows import sorted_in_place
 from neembed.embedding.word2vec import read_word2vec_binary, read_word2vec_text
+from neembed.graph.nodes import NodeIndex
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
 from neembed.io.sources import Source, open_bytes
@@ -72,7 +71,7 @@ def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
         version = None if is_folder else filesystem.ukey(place.root)
     if is_folder:
         stored = open_folder(place)
-        return _filled(runtime, stored.ids, stored.header, stored.members, stored.fill)
+        return _filled(runtime, stored.nodes, stored.header.dim, stored.header.parameters, stored.members, stored.fill)
     if suffix_of(place.root) != ".parquet":
         raise InputError(
             'The name does not end in .parquet. For a word2vec file, give the format (--format): "word2vec" or '
@@ -86,7 +85,7 @@ def _read_parquet(place: Folder, runtime: Runtime) -> Embedding:
             if filesystem.ukey(place.root) != version:  # it is opened once for each block
                 raise InputError("It was replaced while it was being read. Read it again.")
 
-    return _filled(runtime, stored.ids, stored.header, stored.members, fill)
+    return _filled(runtime, stored.nodes, stored.header.dim, stored.header.parameters, stored.members, fill)
 
 
 def _read_word2vec(place: Folder, format: str, unicode_errors: str) -> Embedding:
@@ -102,26 +101,30 @@ def _handed_to(runtime: Runtime, whole: Embedding) -> Embedding:
     def fill(table: Table) -> None:
         table.select(np.arange(len(whole))).put(whole.vectors, whole.trained)
 
-    ids = whole._index.ids
-    return _filled(runtime, ids, Header(ids.type, whole.dim, {}), block_members(None, len(ids), whole.dim), fill)
+    return _filled(runtime, whole._index, whole.dim, {}, block_members(None, len(whole), whole.dim), fill)
 
 
 def _filled(
-    runtime: Runtime, ids: pa.Array, header: Header, members: list[np.ndarray], fill: Callable[[Table], object]
+    runtime: Runtime,
+    nodes: NodeIndex,
+    dim: int,
+    parameters: dict[str, Any],
+    members: list[np.ndarray],
+    fill: Callable[[Table], object],
 ) -> Embedding:
     """`members` has each block's positions. Large ones are cut up if there are too few to go round the workers."""
-    cuts = max(1, min(-(-len(runtime.workers) // len(members)), len(ids) * header.dim // len(members) // _MIN_FLOATS))
+    cuts = max(1, min(-(-len(runtime.workers) // len(members)), len(nodes) * dim // len(members) // _MIN_FLOATS))
     members = [piece for positions in members for piece in np.array_split(positions, cuts)]
-    footprint = Footprint(len(members), len(ids) * (4 * header.dim + _INDEX_BYTES))
-    table = Table.zeros(runtime, runtime.place(footprint, "This embedding"), members, header.dim)
-    blocks = np.zeros(len(ids), np.min_scalar_type(len(members)))
+    footprint = Footprint(len(members), len(nodes) * (4 * dim + _INDEX_BYTES))
+    table = Table.zeros(runtime, runtime.place(footprint, "This embedding"), members, dim)
+    blocks = np.zeros(len(nodes), np.min_scalar_type(len(members)))
     for block, positions in enumerate(members):
         blocks[positions] = block
     try:
         fill(table)
-        embedding = Embedding._from_table(ids, table, blocks)
+        embedding = Embedding._from_table(nodes, table, blocks)
     except BaseException:
         table.close()
         raise
-    embedding._parameters = header.parameters
+    embedding._parameters = parameters
     return embedding

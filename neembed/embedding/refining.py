@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex
 from neembed.embedding.smoothing import propagator_of, undirected
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
 from neembed.kernels.products import directions_from
 from neembed.kernels.propagation import move_to_other_side, spread_roots
@@ -32,7 +32,7 @@ def require_refinable(dim: int) -> None:
         raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
 
 
-def refined(table: Table, index: IdIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
+def refined(table: Table, index: NodeIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
     if features is not None:

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from neembed.base import checks
-from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex, as_ids, of_type, to_numpy
+from neembed.base.ids import IdIndex, as_ids, to_numpy
 from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.index import RowIndex, listed
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
-from neembed.graph.pairs import Types, only_relation, pairs_table, type_numbers, types_of
-from neembed.graph.types import positions_of_types
+from neembed.graph.nodes import NO_TYPE, NodeIndex
+from neembed.graph.pairs import NO_NODES, Types, edges_like, only_relation, require_types, types_of
 from neembed.table.approximate import require_faiss
 from neembed.table.search import Among
 
@@ -29,6 +29,7 @@ class Request(NamedTuple):
     k: int
     exclude_known: bool
     new: Graph | None
+    in_new: np.ndarray  # each id's position there, or -1
     approximate: bool
 
     def is_in_order(self) -> bool:
@@ -37,9 +38,9 @@ class Request(NamedTuple):
 
 
 class Requests:
-    def __init__(self, graph: Graph, index: RowIndex | None = None) -> None:
+    def __init__(self, graph: Graph) -> None:
         self._graph, self._types = graph, types_of(graph)
-        self._index = index or RowIndex(as_ids(graph.ids, what="the graph's ids"))
+        self._index = RowIndex.of(graph.nodes)
 
     def checked(
         self,
@@ -55,16 +56,16 @@ class Requests:
         exclude_known, approximate = checks.flags(exclude_known=exclude_known, approximate=approximate)
         if approximate:
             require_faiss()
-        k, (new, first_new) = checks.whole_number("k", k, 1, MAX_K), self._new_graph(new_edges)
+        k, new = checks.whole_number("k", k, 1, MAX_K), self._new_graph(new_edges)
         with self._explained("Leave new ones out of among: they can be offered only after another fit."):
             candidates = self._index.among(among)
-        reading = "" if new is None else f" The first of those given was read as {first_new}."
+        reading = "" if new is None else f" One of those given was read as {_first_edge(new)}."
         with self._explained(f"To serve a new one, pass its new_edges.{reading}"):
-            asked, rows = self._asked(ids, new)
+            asked, rows, in_new, codes = self._asked(ids, new)
         groups: list[Group] = [(np.arange(len(asked)), candidates)]
         if among is None and self._types and len(asked):
-            groups = candidate_groups(self._graph.ids, self._types, to_numpy(asked))
-        request = Request(asked, rows, groups, k, exclude_known, new, approximate)
+            groups = candidate_groups(self._index, self._types, codes)
+        request = Request(asked, rows, groups, k, exclude_known, new, in_new, approximate)
         if are_kept or not request.is_in_order():
             require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
         return request
@@ -77,49 +78,56 @@ class Requests:
         except KeyError as error:
             problem = error.args[0].replace("the embedding", "the graph")
             spelling = f"Its ids are such as {self._graph.ids[[0, -1]].tolist()}"
-            raise KeyError(f"{problem} {spelling}{', with their type' * bool(self._types)}. {way_out}") from None
+            raise KeyError(f"{problem} {spelling}{', with their type' * self._index.is_spelled}. {way_out}") from None
 
-    def _new_graph(self, edges: Any) -> tuple[Graph | None, tuple[Any, ...]]:
-        """The graph, and its first edge as it was understood."""
-        if edges is None or (table := pairs_table(edges, self._graph, "new_edges", widths=(2, 3))).empty:
-            return None, ()
-        for ends in (table["source"].to_numpy(), table["target"].to_numpy()) if self._types else ():
-            if len(strays := ends[type_numbers(ends, self._types) < 0]):
-                prefixes = " or ".join(f"'{name}:'" for name in self._types)
-                raise InputError(
-                    f"new_edges has the id {strays.tolist()[0]!r}, but ids here start with {prefixes}. Give every id "
-                    "its type, or give a table of bare ids whose two columns are named for their types."
-                )
+    def _new_graph(self, edges: Any) -> Graph | None:
         weight = "auto" if self._graph.weighted else None
-        table, directed = table.infer_objects(), self._graph.directed
-        graph = Graph.from_edges(table, source="source", target="target", weight=weight, directed=directed)
-        return graph, next(table.itertuples(index=False, name=None))[:2]
+        new = None if edges is None else edges_like(edges, self._graph, "new_edges", weight=weight, directed=True)
+        if new is None:
+            return None
+        require_types(self._index, new, "new_edges")
+        return new
 
-    def _asked(self, ids: Any, new: Graph | None) -> tuple[pa.Array, np.ndarray]:
-        """New ids are looked up apart, so that serving one costs nothing for each of the graph's."""
-        index, more = self._index, self._index.ids[:0]
-        if new is not None:
-            more = (own := as_ids(new.ids, what="new_edges")).filter(index.lookup.find(own) < 0)
-            refuse_near_misses(index.lookup, more, "new_edges has")
-        kind = pa.int64() if more.type == index.ids.type == pa.int64() else pa.large_string()
-        if ids is not None:
-            rows = index.lookup.find(ids := listed(ids))
-            index.require(ids, (rows >= 0) | (IdIndex(to_numpy(more)).find(ids) >= 0))
-            return as_ids(ids, what="ids").cast(kind), rows
-        run = range(len(index.ids))
-        if relation := only_relation(self._graph):
-            run, more = of_type(index.array, relation[0]), more.filter(type_numbers(to_numpy(more), relation[:1]) == 0)
-        asked = pa.concat_arrays([index.ids[run.start : run.stop].cast(kind), more.cast(kind)])
-        return asked, np.concatenate([np.arange(run.start, run.stop), np.full(len(more), -1)])
+    def _asked(self, ids: Any, new: Graph | None) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]:
+        """The ids, their positions in the graph and in `new`, and their types' codes.
+
+        New ids are looked up apart, so that serving one costs nothing for each of the graph's.
+        """
+        index, theirs = self._index, NO_NODES if new is None else new.nodes
+        spelled, codes, relation = index.spelling(theirs), index.codes_of(theirs), only_relation(self._graph)
+        more = np.flatnonzero((positions := index.find(spelled)) < 0)
+        refuse_near_misses(index.lookup, spelled.take(more), "new_edges has")
+        is_first = codes == index.types.index(relation[0]) if relation else np.ones(len(codes), np.bool_)
+        if relation and index.hidden_types:  # a new user may have the number of an item
+            spelled = pc.if_else(is_first, theirs.bare, spelled.cast(pa.large_string()))
+        more = more[is_first[more]] if ids is None else more[np.argsort(~is_first[more], kind="stable")]
+        more_ids = as_ids(spelled.take(more), what="new_edges")
+        kind = pa.int64() if more_ids.type == index.ids.type == pa.int64() else pa.large_string()
+        if ids is None:
+            rows = np.asarray(index.of_type(relation[0]) if relation else np.arange(len(index)), np.int64)
+            asked = pa.concat_arrays([index.ids.take(rows).cast(kind), more_ids.cast(kind)])
+            rows, in_new = np.append(rows, np.full(len(more), -1)), np.append(np.full(len(rows), -1), more)
+        else:
+            in_new = np.append(more, -1)[IdIndex(to_numpy(more_ids)).find(ids := listed(ids))]
+            rows = np.where(in_new < 0, index.find(ids), -1)
+            index.require(ids, (rows >= 0) | (in_new >= 0))
+            asked = as_ids(ids, what="ids").cast(kind)
+        old = np.flatnonzero(positions >= 0)
+        in_new = np.where(rows >= 0, np.append(old, -1)[IdIndex(positions[old]).find(rows)], in_new)
+        return asked, rows, in_new, np.where(rows >= 0, index.codes[rows], np.append(codes, NO_TYPE)[in_new])
 
 
-def candidate_groups(ids: np.ndarray, types: Types, asked: np.ndarray) -> list[Group]:
-    """The `asked` of each type, in order of appearance, with those of `ids` whose types it has edges to."""
-    numbers, linked = type_numbers(asked, types), list(types.values())
+def candidate_groups(nodes: NodeIndex, types: Types, codes: np.ndarray) -> list[Group]:
+    """The queries with each of `codes`, in order of appearance, and the `nodes` of the types that it has edges to."""
+    linked = list(types.values())
     return [
-        (np.flatnonzero(numbers == number), None if number < 0 else positions_of_types(ids, linked[number]))
-        for number in numbers[np.sort(np.unique(numbers, return_index=True)[1])]
+        (np.flatnonzero(codes == code), None if code < 0 else nodes.of_type(*linked[code]))
+        for code in codes[np.sort(np.unique(codes, return_index=True)[1])]
     ]
+
+
+def _first_edge(graph: Graph) -> tuple[Any, ...]:
+    return tuple(graph.ids[[graph.adjacency.sources()[0], graph.adjacency.targets[0]]].tolist())
 
 
 def of_group(function: Callable[[np.ndarray], Any], group: np.ndarray) -> Callable[[slice], Any]:

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing, contextmanager
 import numpy as np
 
 from neembed.base.errors import InputError, warn
-from neembed.base.ids import IdIndex
 from neembed.graph import Graph
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
 from neembed.table import Table, TableShard
@@ -23,9 +23,9 @@ def undirected(graph: Graph) -> Iterator[ArcShards]:
         yield (symmetrized(arcs) if graph.directed else arcs).with_light_loops()
 
 
-def propagator_of(table: Table, index: IdIndex, graph: Graph, arcs: ArcShards) -> Propagator:
+def propagator_of(table: Table, index: NodeIndex, graph: Graph, arcs: ArcShards) -> Propagator:
     """Over the graph's `undirected` arcs. Nodes that are absent or untrained are left out."""
-    positions = index.find(graph.ids)
+    positions = index.match(graph.nodes)
     absent = np.count_nonzero(positions < 0)
     if absent == len(positions):
         raise InputError("The graph and the embedding have no id in common. Give the graph that the vectors are of.")
@@ -35,7 +35,7 @@ def propagator_of(table: Table, index: IdIndex, graph: Graph, arcs: ArcShards) -
     return Propagator(table, arcs.by_node, arcs.degrees(), positions)
 
 
-def smoothed(table: Table, index: IdIndex, graph: Graph, steps: int) -> Table:
+def smoothed(table: Table, index: NodeIndex, graph: Graph, steps: int) -> Table:
     """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`."""
     with undirected(graph) as arcs:
         propagator = propagator_of(table, index, graph, arcs)

@@ -1,5 +1,6 @@
 """Link prediction: rank each held-out edge's target among all the nodes that its source is not known to link to."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -7,14 +8,15 @@ from scipy.sparse import csr_array, eye_array
 
 from neembed.base import checks
 from neembed.base.errors import InputError, warn
-from neembed.base.ids import IdIndex, of_type
+from neembed.base.ids import to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding, origin
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.queries import links_of
 from neembed.evaluate.inputs import unit_vectors
 from neembed.graph import Graph, require_graph
-from neembed.graph.pairs import pairs_table, type_numbers, types_of
+from neembed.graph.nodes import NodeIndex
+from neembed.graph.pairs import read_pairs, types_of
 
 _PAIRS_AT_ONCE = 2048
 _NODES_AT_ONCE = 1024
@@ -24,7 +26,7 @@ _TIE = 1e-12  # BLAS rounds the products of equal vectors differently from place
 class LinkTask:
     """A model, its training graph and some held-out pairs, all by the model's positions. An id that it lacks is -1."""
 
-    def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str, distinct: bool = False) -> None:
+    def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str) -> None:
         is_recommender = hasattr(model, "recommend")
         self.metric = "dot" if is_recommender else "cosine"
         ranker = getattr(model, "_ranker", model)
@@ -32,13 +34,20 @@ class LinkTask:
         check_embedding(self.candidates)
         self.candidates._require_comparable(self.queries, self.metric)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
-        if (table := pairs_table(pairs, graph)).empty:
-            raise InputError("pairs is empty. Hold out some edges with split_edges.")
-        table = table.drop_duplicates(["source", "target"]) if distinct else table
-        self.spelled = [table[end].to_numpy() for end in ("source", "target")]
-        self.sources, self.targets = map(self.candidates._index.lookup.find, self.spelled)
-        self.known = _known_neighbours(self.candidates, graph)
-        self._graph = graph
+        index, (own, ends) = self.candidates._index, read_pairs(pairs, graph, "pairs")
+        # The graph says which type a node has, since a file of vectors may not.
+        self.nodes = NodeIndex(index.ids, graph.nodes.types, graph.nodes.codes_of(index))
+        self._graph, self._rows = graph, _rows_of(graph, self.candidates)
+        self._in_graph = np.full(len(index), -1)
+        self._in_graph[self._rows[self._rows >= 0]] = np.flatnonzero(self._rows >= 0)
+        in_graph = graph.nodes.match(own)
+        self.spelled, self.own_sources = to_numpy(index.spelling(own))[ends], ends[0]
+        self.sources, self.targets = np.where(in_graph >= 0, self._rows[in_graph], index.match(own))[ends]
+        self.known = self.links(links_of).astype(np.bool_)
+
+    def links(self, of: Callable[..., csr_array]) -> csr_array:
+        """For each row of the embedding, its neighbours' rows."""
+        return of(self._graph, self._in_graph, self._rows, len(self.nodes))
 
     def known_pairs(self, unknown: str) -> tuple[np.ndarray, np.ndarray]:
         """Those that the model has both ends of, ordered by source."""
@@ -66,7 +75,8 @@ class LinkTask:
             if is_edge.all():
                 raise InputError(f"{problem} Fit and score on the graph that split_edges leaves.")
             warn(f"{problem} {fate}")  # as after a split by time, where some rows repeat earlier ones
-        origin.require_unseen(self.candidates._parameters, self._graph, ids[sources[~is_edge]], ids[targets[~is_edge]])
+        held = np.array([sources, targets])[:, ~is_edge]
+        origin.require_unseen(self.candidates._parameters, self._graph, self.candidates._index, held)
         return ~is_edge
 
 
@@ -76,8 +86,8 @@ def link_prediction(
     """How well cosines, or a `Recommender`'s scores, find edges that training never saw: `auc`, `mrr` and `hits_at_10`.
 
     train_graph: the graph that `e` was trained on.
-    pairs: a DataFrame of `source` and `target`, as `split_edges` gives, or a list of `(source, target)`. For a
-        bipartite graph, it may also be a table with the columns that the graph was read from.
+    pairs: a DataFrame of `source` and `target`, as `split_edges` gives, a list of `(source, target)`, or a table or
+        a file with the columns that the graph was read from. A repeated pair counts once.
     unknown: with "count", a pair with an id that `e` lacks is left out, and counted in the result's `unknown`.
 
     A target is ranked among all the nodes of its own type, less the source and its neighbours in `train_graph`. One
@@ -91,14 +101,11 @@ def link_prediction(
         warn(f"{untrained:,} of the {len(sources):,} pairs have an untrained end. They are scored like the rest.")
     is_held_out = task.require_held_out(sources, targets, "They are left out.")
     sources, targets = sources[is_held_out], targets[is_held_out]
-    known, types = task.known + eye_array(len(e), dtype=bool, format="csr"), list(task.types)
-    numbers, counts = type_numbers(e.ids[targets], types), np.empty((3, len(sources)), np.int64)
+    known = task.known + eye_array(len(e), dtype=bool, format="csr")
+    numbers, counts = task.nodes.codes[targets], np.empty((3, len(sources)), np.int64)
     for number in np.unique(numbers):
-        among, group = (
-            of_type(e.ids, types[number]) if number >= 0 else range(len(e)),
-            np.flatnonzero(numbers == number),
-        )
-        no_rivals = np.diff(known[:, among.start : among.stop].indptr)
+        among = np.flatnonzero(task.nodes.codes == number) if number >= 0 else np.arange(len(e))
+        group, no_rivals = np.flatnonzero(numbers == number), np.diff(known[:, among].indptr)
         counts[0, group] = len(among) - no_rivals[sources[group]] - 1
         for run in np.split(group, range(_PAIRS_AT_ONCE, len(group), _PAIRS_AT_ONCE)):
             counts[1:, run] = _count_rivals(task, known, among, sources[run], targets[run])
@@ -116,7 +123,7 @@ def link_prediction(
 
 
 def _count_rivals(
-    task: LinkTask, known: csr_array, among: range, sources: np.ndarray, targets: np.ndarray
+    task: LinkTask, known: csr_array, among: np.ndarray, sources: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
     """For each pair, the rivals that are nearer to its source than its target is, and those at least as near."""
 
@@ -126,11 +133,11 @@ def _count_rivals(
     distinct, owners = np.unique(sources, return_inverse=True)
     queries = unit_vectors(task.queries, distinct)
     wanted = np.einsum("ij,ij->i", queries[owners], candidates(targets))[:, None]
-    excluded = known[distinct].tocsc()
+    excluded, targets = known[distinct][:, among].tocsc(), among.searchsorted(targets)
     counts = np.zeros((2, len(sources)), np.int64)
-    for start in range(among.start, among.stop, _NODES_AT_ONCE):
-        stop = min(start + _NODES_AT_ONCE, among.stop)
-        scores = queries @ candidates(np.arange(start, stop)).T
+    for start in range(0, len(among), _NODES_AT_ONCE):
+        stop = min(start + _NODES_AT_ONCE, len(among))
+        scores = queries @ candidates(among[start:stop]).T
         scores[excluded[:, start:stop].nonzero()] = -np.inf
         scores = scores[owners]
         here = np.flatnonzero((start <= targets) & (targets < stop))
@@ -140,9 +147,8 @@ def _count_rivals(
     return counts
 
 
-def _known_neighbours(e: Embedding, graph: Graph) -> csr_array:
-    """For each row of the embedding, its neighbours' rows."""
-    rows = e._index.lookup.find(graph.ids)
+def _rows_of(graph: Graph, e: Embedding) -> np.ndarray:
+    rows = e._index.match(graph.nodes)
     if np.all(rows < 0):
         raise InputError(
             f"No node of the training graph is in the embedding. The graph has ids such as {first_ids(graph.ids)}, and "
@@ -153,4 +159,4 @@ def _known_neighbours(e: Embedding, graph: Graph) -> csr_array:
             f"{len(lacking):,} of the training graph's {len(rows):,} nodes have no vector, such as "
             f"{first_ids(lacking)}. Targets are not ranked against them."
         )
-    return links_of(graph, IdIndex(graph.ids).find(e.ids), rows, len(e)).astype(np.bool_)
+    return rows

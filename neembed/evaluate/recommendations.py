@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from neembed.base import checks
 from neembed.embedding.held_out import HeldOut
-from neembed.embedding.queries import MAX_K
+from neembed.embedding.queries import MAX_K, known_links
 from neembed.evaluate.links import LinkTask
 from neembed.graph import Graph
 
@@ -17,21 +17,21 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
     """`recall` and `ndcg` at `k`, as means over the pairs' sources, and the same for the most linked candidates.
 
     model: a fitted `Recommender`, or an embedding, which ranks by cosine.
-    train_graph: the graph that it was trained on. Its edges are never recommended. A model that learnt from the
-        pairs is refused.
+    train_graph: the graph that it was trained on. Its edges, and the rows that `min_weight` left out, are never
+        recommended. A model that learnt from the pairs is refused.
     pairs: held-out edges, as for `link_prediction`. A source's candidates are those that `recommend` would rank.
 
     A pair with an id that the model lacks is a miss, for the baseline too, and is counted in `unknown`.
     """
     k = checks.whole_number("k", k, 1, MAX_K)
-    task = LinkTask(model, train_graph, pairs, "ranking", distinct=True)
+    task = LinkTask(model, train_graph, pairs, "ranking")
     ids, (sources, targets) = task.candidates.ids, task.known_pairs(unknown="count")
     task.require_held_out(sources, targets, "They are never recommended, so they count as misses.")
-    counts = pd.Series(task.sources).groupby(task.spelled[0].astype(str)).agg(["first", "size"])
+    counts = pd.Series(task.sources).groupby(task.own_sources).agg(["first", "size"])
     asked, owners = np.unique(sources, return_inverse=True)
     wanted = csr_array((np.ones(len(owners), np.bool_), (owners, targets)), shape=(len(asked), len(ids)))
     sizes = counts[counts["first"] >= 0].set_index("first")["size"].loc[asked].to_numpy()
-    held = HeldOut.of(ids, task.types, asked, wanted, task.known[asked], sizes)
+    held = HeldOut.of(task.nodes, task.types, asked, wanted, task.links(known_links)[asked], sizes)
 
     ours = held.sums(task.candidates._table, task.metric, lambda some: task.queries._table.take(asked[some]), k)
     baseline = held.popularity_sums(np.bincount(task.known.indices, minlength=len(ids)), k)

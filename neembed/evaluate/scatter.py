@@ -15,7 +15,6 @@ from neembed.evaluate.drawing import add_legend, check_axes, name_points, new_ax
 from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 from neembed.evaluate.projection import project
-from neembed.graph.types import prefixes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,10 +56,12 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
 
 
 def _types(e: Embedding) -> Labelled | None:
-    if len(types := prefixes(e.ids)) < 2:
+    rows = np.flatnonzero(e._index.codes >= 0)
+    found, codes = np.unique(e._index.codes[rows], return_inverse=True)
+    if len(found) < 2:
         return None
-    rows, codes = np.arange(len(e)), np.repeat(np.arange(len(types)), list(map(len, types.values())))
-    return Labelled(rows, list(types), csr_array((np.ones(len(e), bool), (rows, codes))))
+    names = [e._index.types[code] for code in found]
+    return Labelled(rows, names, csr_array((np.ones(len(rows), bool), (np.arange(len(rows)), codes))))
 
 
 def _main_labels(count: int, labelled: Labelled | None) -> np.ndarray:

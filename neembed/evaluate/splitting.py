@@ -23,15 +23,13 @@ def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Gra
     """A graph to train on, and the random `fraction` of the edges that it lacks, as `source` and `target`.
 
     The training graph has all the nodes. None loses its last edge to another node, and self loops stay. In a
-    bipartite or typed graph, the source is of the type in its relation's first column.
+    bipartite or typed graph, the source is of the type in its relation's first column. A pair is held out with all its
+    edges, and has their `relation` and `time` if the graph does.
     """
     require_graph(graph, "split_edges")
     wanted = max(1, round(checked_fraction("fraction", fraction) * graph.num_pairs))
     rest, held = hold_out(graph, wanted, checks.whole_number("seed", seed, 0))
-    pairs = held.to_pandas().drop(columns="weight", errors="ignore")
-    pairs[["source", "target"]] = first_side_first(
-        graph, *(graph.nodes.find(pairs[end]) for end in ("source", "target"))
-    )
+    pairs = first_side_first(held).drop(columns="weight", errors="ignore")
     if pairs.empty:
         raise InputError("No edge can be held out: each is a self loop or a node's only edge. Use a denser graph.")
     if held.num_pairs < wanted:

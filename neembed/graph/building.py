@@ -26,6 +26,10 @@ from neembed.runtime import Runtime
 T = TypeVar("T")
 
 
+class NoEdges(InputError):
+    """To some callers, that is no fault."""
+
+
 class _Batch(NamedTuple):
     rows: int
     light: int
@@ -129,7 +133,7 @@ def _with_month_first(batch: Edges) -> Edges:
 
 def _no_edges(name: str, remarks: Iterable[str]) -> InputError:
     causes = "".join(f" {remark}" for remark in list(remarks)[:3])
-    return InputError(f"Found no edges in {name}.{causes} A graph needs at least one edge.")
+    return NoEdges(f"Found no edges in {name}.{causes} A graph needs at least one edge.")
 
 
 def _require_finite(parts: Parts, name: str) -> None:

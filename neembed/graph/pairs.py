@@ -1,8 +1,15 @@
-"""Pairs of ids that are asked about, in the forms in which users have them, and the types of their nodes."""
+"""More edges for nodes that are known: held-out pairs, or new rows. They take their types from those nodes.
 
-from collections.abc import Collection, Iterable, Sequence
+The reader finds their columns, as for any table. But a few rows can't show whether the ends are two kinds of node.
+"""
+
+import ast
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,25 +17,29 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neembed.base.edges import DateOrder, DoubtfulRow, EdgeInput, Edges, EndTypes, Nodes, Schema
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids, of_type, to_numpy
-from neembed.base.options import ENDS as ROLES
+from neembed.base.ids import as_ids
+from neembed.base.options import ENDS, Options
+from neembed.graph.building import NoEdges, build
 from neembed.graph.graph import Graph, on_shards
+from neembed.graph.nodes import NO_TYPE, NodeIndex, may_be_one_type, prefixed_by
 from neembed.graph.parts import Pair
-from neembed.graph.types import prefixes
-from neembed.schema.names import column_types, normal
+from neembed.io.graphs.files import edges_in_files
+from neembed.io.graphs.frames import edges_in_table
+from neembed.schema.names import count_kinds, named_types
 
 Types = dict[str, list[str]]  # each type, and those that it has edges to or from
+
+NO_NODES = NodeIndex(pa.array([], pa.large_string()))
 
 _TYPES = WeakKeyDictionary[Graph, Types]()  # finding them reads every arc, and a graph never changes
 
 
 def types_of(graph: Graph) -> Types:
-    """A graph has types if every id starts with one, even if it was written out and then read as plain."""
     if graph not in _TYPES:
-        types = list(graph.node_types or prefixes(graph.ids))
-        kinds = [of_type(graph.ids, name) for name in types]
-        linked = on_shards(graph, lambda arcs: arcs.linked(kinds)) if types else np.empty((0, 0), bool)
+        types, codes = graph.nodes.types, graph.nodes.codes
+        linked = on_shards(graph, lambda arcs: arcs.linked(codes, len(types))) if types else np.empty((0, 0), bool)
         _TYPES[graph] = {name: list(compress(types, row)) for name, row in zip(types, linked | linked.T, strict=True)}
     return _TYPES[graph]
 
@@ -40,101 +51,181 @@ def only_relation(graph: Graph) -> Pair | None:
     return relations[0] if len(relations) == 1 and kinds <= {frozenset(relations[0])} else None
 
 
-def type_numbers(ids: np.ndarray, types: Iterable[str]) -> np.ndarray:
-    """For ids in any order, the index of each one's type, or -1."""
-    numbers, spellings = np.full(len(ids), -1, np.int16), pa.array(ids).cast(pa.large_string())
-    for number, name in enumerate(types):
-        numbers[to_numpy(pc.starts_with(spellings, f"{name}:"))] = number
-    return numbers
+def are_reversed(graph: Graph, source_codes: np.ndarray, target_codes: np.ndarray) -> np.ndarray:
+    """For undirected edges, by their ends' places in the graph's types: which run against the graph's own tables."""
+    types, relations = graph.nodes.types, graph._parts.end_types
+    turns = np.zeros((len(types) + 1,) * 2, np.bool_)
+    for first, last in () if graph.directed else relations:
+        turns[types.index(last), types.index(first)] = (last, first) not in relations
+    return turns[source_codes, target_codes]
 
 
-def are_reversed(
-    graph: Graph, sources: np.ndarray, targets: np.ndarray, *, relations: Sequence[Pair] = ()
-) -> np.ndarray:
-    """For undirected edges by their nodes' positions, which run against `relations`, or else the graph's own."""
-    flags, relations = np.zeros(len(sources), np.bool_), relations or graph._parts.end_types
-    for ends in () if graph.directed else relations:
-        if ends[::-1] not in relations:
-            first, last = (of_type(graph.ids, name) for name in ends)
-            flags |= (last.start <= sources) & (sources < last.stop) & (first.start <= targets) & (targets < first.stop)
-    return flags
+def first_side_first(graph: Graph) -> pd.DataFrame:
+    """`to_pandas`, with the edges that `are_reversed` turned round."""
+    edges = graph.to_pandas()
+    if graph._parts.end_types:
+        ends = np.array([graph.nodes.find(edges[end]) for end in ENDS])
+        edges["source"], edges["target"] = graph.ids[
+            np.where(are_reversed(graph, *graph.nodes.codes[ends]), ends[::-1], ends)
+        ]
+    return edges
 
 
-def first_side_first(
-    graph: Graph, sources: np.ndarray, targets: np.ndarray, *, relations: Sequence[Pair] = ()
-) -> pd.DataFrame:
-    """Edges by their nodes' positions, with those that `are_reversed` turned round."""
-    turn = are_reversed(graph, sources, targets, relations=relations)
-    sources, targets = np.where(turn, targets, sources), np.where(turn, sources, targets)
-    return pd.DataFrame({"source": graph.ids[sources], "target": graph.ids[targets]})
+class Pairs(NamedTuple):
+    """Distinct ones, by their positions among their own nodes."""
+
+    nodes: NodeIndex
+    ends: np.ndarray  # a row of sources, and one of targets
 
 
-def pairs_table(pairs: Any, graph: Graph | None, what: str = "pairs", widths: Collection[int] = (2,)) -> pd.DataFrame:
-    """A frame that starts with `source` and `target`, with ids as `graph` spells them. Other columns follow."""
-    types = list(types_of(graph)) if graph else []
-    frame = _edges_of(pairs, graph, types, what) if isinstance(pairs, Graph) else _as_frame(pairs, what, widths)
-    if (
-        schema := graph and graph._parts.report and graph._parts.report.schema
-    ):  # the columns that the graph was read from keep their roles
-        roles = {schema.label(role): role for role in (*ROLES, "weight")}
-        renamed = {column: roles[label] for column in frame.columns if (label := repr(str(column).strip())) in roles}
-        if set(ROLES) <= set(renamed.values()) and not set(ROLES) <= set(frame.columns):
-            if "weight" in frame and "weight" not in renamed.values():
-                renamed.setdefault("weight", "weight")
-            frame = frame[list(renamed)].rename(columns=renamed)
-    by_name = {normal(str(column)): column for column in frame.columns}
-    if graph and len(typed := column_types(frame.columns, types)) == 2:
-        ends, sides = list(typed), tuple(typed.values())
-        if sides not in graph._parts.end_types and sides[::-1] in graph._parts.end_types:
-            ends, sides = ends[::-1], sides[::-1]
-    elif set(ROLES) <= by_name.keys():
-        ends, sides = [by_name[name] for name in ROLES], (graph and only_relation(graph)) or ()
+def read_pairs(data: Any, graph: Graph | None, what: str) -> Pairs:
+    """Other columns than the ends mean nothing."""
+    own = edges_like(data, graph or NO_NODES, what, weight=None, directed=True)
+    if own is None:
+        raise InputError(f"{what} is empty. Hold out some edges with evaluate.split_edges.")
+    ends = np.array([own.adjacency.sources(), own.adjacency.targets])
+    if not own.directed:
+        ends, like = ends[:, ends[0] <= ends[1]], graph if graph and graph._parts.end_types else own
+        ends = np.where(are_reversed(like, *like.nodes.codes_of(own.nodes)[ends]), ends[::-1], ends)
+    return Pairs(own.nodes, ends)
+
+
+def edges_like(data: Any, like: Graph | NodeIndex, what: str, **options: Any) -> Graph | None:
+    """A `Graph`, a table or a path as a graph whose nodes `like` can `match`. None if it has no rows."""
+    nodes = like.nodes if isinstance(like, Graph) else like
+    if isinstance(data, Graph):
+        own = data.nodes
+        if not (nodes.types and data.num_edges) or (own.types and not own.declared):
+            return data
+        if nodes.codes_of(own).min() >= 0 and not own.hidden_types:
+            return data
+        if nodes.is_spelled and not (own.types or data.directed):  # which end is of which type is lost
+            require_types(nodes, data, what)
+        options |= {"source": 0, "target": 1, "directed": data.directed or options.get("directed")}
+        data = _as_table(data)
+    if isinstance(data, str | os.PathLike):
+        return read_like(like, lambda it: edges_in_files(data, it, None, on_workers=False), Options(**options))
+    if isinstance(like, Graph) and (schema := like._parts.report and like._parts.report.schema):
+        # The columns that the graph was read from keep their roles.
+        columns = {str(name).strip() for name in getattr(data, "column_names", getattr(data, "columns", ()))}
+        roles = {role: name for role in (*ENDS, "weight") if (name := _name(schema, role)) and name in columns}
+        if roles.keys() >= {*ENDS} and not columns >= {*ENDS}:
+            options = roles | {role: it for role, it in options.items() if role != "weight" or it != "auto"}
+    try:
+        return read_like(like, partial(edges_in_table, data, name=what), Options(**options, id_type="string"))
+    except NoEdges:
+        return None
+
+
+def read_like(like: Graph | NodeIndex, find: Callable[[Options], EdgeInput], options: Options) -> Graph:
+    """The graph of what `find` gives for some options. Its relations and times are passed over."""
+    if isinstance(like, Graph):
+        known = _Known(like.nodes, only_relation(like), like._parts.end_types)
     else:
-        named = f", or two of {types}," if types else ","
+        known = _Known(like, (like.types[0], like.types[1]) if len(like.hidden_types) == 2 else None, ())
+    idle: dict[str, Any] = {role: None for role in ("relation", "time") if getattr(options, role) == "auto"}
+    types = known.relation or (() if known.nodes.types else None)
+    # Words among numbers are a slip only if the known ids are all numbers.
+    has_words = known.nodes.ids.type != pa.int64() and not pc.all(pc.utf8_is_decimal(known.nodes.bare[:1000])).as_py()
+    id_type = options.id_type or ("string" if has_words else None)
+    options = replace(options, **idle, types=types, adds=True, id_type=id_type)
+    edges = find(options)
+    return Graph(build(edges._replace(read=lambda part: known.typed(edges.read(part))), options, None, None))
+
+
+class _Known(NamedTuple):
+    nodes: NodeIndex
+    relation: Pair | None  # the types of two columns whose names say nothing
+    end_types: tuple[Pair, ...]
+
+    def typed(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        """What a reader yields, with each id's type before it."""
+        names, is_typed = ("", ""), False
+        for piece in pieces:
+            if isinstance(piece, Schema):
+                # A matrix names its sides, and a table its columns.
+                names = piece.sides if piece.kinds == "two" and not _name(piece, "source") else _names(piece)
+                is_typed = "source_type" in piece.roles
+                yield piece if piece.is_spelled and not self.nodes.types else replace(piece, kinds="one")
+            elif isinstance(piece, Edges) and not is_typed:
+                yield from self._edges(piece, names)
+            elif isinstance(piece, DoubtfulRow):
+                if not pc.any(pc.is_in(self.nodes.bare, pa.array(piece.cells[:2], pa.large_string()))).as_py():
+                    yield piece
+            elif not (isinstance(piece, DateOrder) or (isinstance(piece, Nodes) and self.nodes.types)):
+                yield piece
+
+    def _edges(self, edges: Edges, names: tuple[str, str]) -> Iterator[Any]:
+        nodes, named = self.nodes, self._types_named(names)
+        (source_codes, sources), (target_codes, targets) = map(nodes.split, edges[:2], named)
+        types, codes = list(nodes.types), np.array([source_codes, target_codes])
+        if nodes.hidden_types:
+            codes = self._guessed(codes, [sources, targets], names, types)
+        elif self.relation and (
+            any(named) or (np.all(codes < 0) and count_kinds(*names) == 1 and not named_types(*names))
+        ):
+            for row, name, own in zip(codes, names, self.relation, strict=True):
+                if np.all(row < 0) and may_be_one_type(name, own):
+                    row[:] = types.index(own)
+        ends = [
+            as_ids(prefixed_by(ids, types, row) if np.any(row >= 0) else ids, what="the ids")
+            for ids, row in zip((sources, targets), codes, strict=True)
+        ]
+        if named not in self.end_types and named[::-1] in self.end_types:
+            ends, codes = ends[::-1], codes[::-1]
+        for source, target in np.unique(codes[:, codes.min(axis=0) >= 0], axis=1).T:
+            yield EndTypes(types[source], types[target])
+        yield edges._replace(sources=ends[0], targets=ends[1])
+
+    def _types_named(self, names: tuple[str, str]) -> tuple[str | None, str | None]:
+        """Each by itself, or together, as `citing_paper` and `cited_paper` or `user` and `friend` are."""
+        source, target = map(self.nodes.type_named, names)
+        if not (source and target) and all(both := [*map(self.nodes.type_named, named_types(*names) or [None])]):
+            source, target = both
+        if not (source and target) and count_kinds(*names) == 1:
+            source = target = source or target
+        return source, target
+
+    def _guessed(self, codes: np.ndarray, ids: list[pa.Array], names: tuple[str, str], types: list[str]) -> np.ndarray:
+        """Where ids do not spell their types, and columns do not name them. `types` gains any new one."""
+        positions = np.array([self.nodes.find(column) for column in ids])
+        found = np.where(codes >= 0, codes, np.where(positions >= 0, self.nodes.codes[positions], NO_TYPE))
+        sides = np.array([[types.index(name)] for name in self.relation or types[:1] * 2])
+        guesses = np.where((found == sides[::-1]).sum(axis=0) > (found == sides).sum(axis=0), sides[::-1], sides)
+        for row, name in zip(guesses, names, strict=True):
+            if not any(may_be_one_type(name, own) for own in self.nodes.types):
+                types += [name] * (name not in types)
+                row[:] = types.index(name)
+        if self.nodes.ids.type != pa.int64():  # two sides may have one number by chance, but hardly one word
+            guesses = np.where(found >= 0, found, guesses)
+        return np.where(codes >= 0, codes, guesses)
+
+
+def require_types(like: NodeIndex, edges: Graph, what: str) -> None:
+    """Where all ids spell a type, one that does not can only be a slip."""
+    for stray in edges.ids[like.codes_of(edges.nodes) < 0][:1].tolist() if like.is_spelled else ():
+        starts = " or ".join(f"'{name}:'" for name in like.types)
         raise InputError(
-            f"{what} needs the columns 'source' and 'target'{named} but has {list(frame.columns)}. Rename them."
+            f"{what} has the id {stray!r}, but ids here start with {starts}. Give every id its type, or give a table "
+            "of bare ids whose two columns are named for their types. A Graph needs them too, as with bipartite=True."
         )
-    ids = [
-        to_numpy(as_ids(frame[end], what=f"the {role}s of the {what}")) for role, end in zip(ROLES, ends, strict=True)
-    ]
-    if sides and all(np.all(type_numbers(column, types) < 0) for column in ids):
-        ids = [np.array([f"{side}:{id}" for id in column], object) for side, column in zip(sides, ids, strict=True)]
-    others = frame.drop(columns=[*ends, *ROLES], errors="ignore").reset_index(drop=True)
-    return pd.concat([pd.DataFrame(dict(zip(ROLES, ids, strict=True))), others], axis=1)
 
 
-def _edges_of(pairs: Graph, graph: Graph | None, types: list[str], what: str) -> pd.DataFrame:
-    """A graph whose ids lack `types` becomes the table that it was read from, whose columns say which is which."""
-    sources, (_, targets, weights) = pairs.adjacency.sources(), pairs.adjacency
-    kept = slice(None) if pairs.directed else sources <= targets
-    is_alike = not (types and pairs.num_edges) or bool(np.all(type_numbers(pairs.ids, types) >= 0))
-    relations = graph._parts.end_types if graph and is_alike else ()
-    frame = first_side_first(pairs, sources[kept], targets[kept], relations=relations)
-    frame = frame if weights is None else frame.assign(weight=weights[kept])
-    if is_alike:
-        return frame
-    if len(sides := list(pairs.node_types)) == 2:
-        for role, side in zip(ROLES, sides, strict=True):
-            frame[role] = frame[role].str.removeprefix(f"{side}:")
-        return frame.rename(columns=dict(zip(ROLES, sides, strict=True)))
-    if np.any(type_numbers(pairs.ids, types) >= 0):
-        return frame
-    if not pairs.directed:
-        raise InputError(
-            f"{what} is an undirected graph with ids such as {pairs.ids[:2].tolist()}, which do not say which of "
-            f"{types} they are. Pass its table instead, or read it as the training graph was, as with bipartite=True."
-        )
-    labels = list(map(it.label, ROLES)) if (it := pairs._parts.report and pairs._parts.report.schema) else ROLES
-    names = {role: label[1:-1] for role, label in zip(ROLES, labels, strict=True) if label and label[0] in "'\""}
-    return frame.rename(columns=names)
+def _as_table(graph: Graph) -> pd.DataFrame:
+    """With bare ids, under the names of its two sides or of the columns that it was read from."""
+    edges, schema = first_side_first(graph), graph._parts.report and graph._parts.report.schema
+    edges, names = edges.drop(columns=["relation", "time"], errors="ignore"), _names(schema) if schema else ENDS
+    if sides := only_relation(graph):
+        for end in ENDS:
+            edges[end] = graph.nodes.bare.take(graph.nodes.find(edges[end])).to_numpy(zero_copy_only=False)
+    names = sides or (names if all(names) and graph.directed else ENDS)
+    return edges.set_axis([*names, *edges.columns[2:]], axis=1)
 
 
-def _as_frame(pairs: Any, what: str, widths: Collection[int]) -> pd.DataFrame:
-    if isinstance(pairs, pd.DataFrame | pa.Table):
-        return pairs if isinstance(pairs, pd.DataFrame) else pairs.to_pandas()
-    rows = list(pairs) if isinstance(pairs, Iterable) and not isinstance(pairs, str) else [pairs]
-    for row in rows:
-        if not isinstance(row, tuple | list | np.ndarray) or len(row) not in widths or len(row) != len(rows[0]):
-            raise InputError(f"{what} must be a DataFrame or a list of (source, target), but it has {row!r:.60}.")
-    columns = [*ROLES, "weight"][: len(rows[0]) if rows else 2]
-    return pd.DataFrame(map(tuple, rows), columns=columns, dtype=object)
+def _names(schema: Schema) -> tuple[str, str]:
+    return _name(schema, "source"), _name(schema, "target")
+
+
+def _name(schema: Schema, role: str) -> str:
+    """Of the column with that role. It is empty without a header."""
+    return ast.literal_eval(label) if (label := schema.label(role) or " ")[0] in "'\"" else ""

@@ -39,7 +39,8 @@ def settle_nodes(
     # Other names may well be those of one kind of node, as bare ids in `more` then show.
     is_open = schema.kinds == "open" and more is not None and not NodeIndex(distinct([more], name)).types
     if not is_open and are_two_kinds(schema, ids, sides, lambda: _some_pairs(rows)):
-        index, end_types = _with_sides(rows, ids, sides(), schema, name), (schema.sides,)
+        index = _with_sides(rows, ids, sides(), schema, name)
+        end_types = ((index.declared * 2)[:2],) if index.declared else ()
     if more is not None and len(more):
         index, positions, _ = index.union(_typed_like(index, more))
         rows.change(_renumbered, np.broadcast_to(positions.astype(np.int32), (2, len(positions))))
@@ -62,7 +63,7 @@ def _sides(rows: RowStore, ids: pa.Array, notes: list[Any]) -> Callable[[], np.n
 
 def _with_sides(rows: RowStore, ids: pa.Array, sides: np.ndarray, schema: Schema, name: str) -> NodeIndex:
     if not (schema.is_spelled or sides.all(axis=0).any()):
-        return NodeIndex(ids, schema.sides, sides[1].astype(np.int16))
+        return NodeIndex.with_sides(ids, schema.sides, sides[1].astype(np.int16))
     if not schema.is_spelled and NodeIndex(ids).types:
         return NodeIndex(ids)  # they carry types of their own
     spelled = _respelled(rows, [prefixed(side, ids) for side in schema.sides], sides, name)[0]

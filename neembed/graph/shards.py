@@ -192,9 +192,9 @@ class ArcShards:
     def max_weight(self) -> float:
         return max(self.group.map(_max_weight))
 
-    def linked(self, kinds: Sequence[range]) -> np.ndarray:
-        """For each two runs of nodes, whether an arc leads from the first to the second."""
-        return np.any(self.group.map(_linked, kinds), axis=0)
+    def linked(self, codes: np.ndarray, count: int) -> np.ndarray:
+        """For each two of `count` codes, whether an arc leads from a node with the first to one with the second."""
+        return np.any(self.group.map(_linked, codes, count), axis=0)
 
     def ends_between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Of the arcs between the nodes with these flags, two rows of flags: for their sources, and their targets."""
@@ -268,10 +268,8 @@ def _max_weight(shard: Adjacency) -> float:
     return 1.0 if shard.weights is None else float(shard.weights.max(initial=0))
 
 
-def _linked(shard: Adjacency, kinds: Sequence[range]) -> np.ndarray:
-    codes, linked = np.full(shard.num_nodes, -1, np.int16), np.zeros((len(kinds) + 1,) * 2, np.bool_)
-    for code, nodes in enumerate(kinds):
-        codes[nodes.start : nodes.stop] = code
+def _linked(shard: Adjacency, codes: np.ndarray, count: int) -> np.ndarray:
+    linked = np.zeros((count + 1, count + 1), np.bool_)
     for sources, targets, _ in shard.pieces():
         linked[codes[sources], codes[targets]] = True
     return linked[:-1, :-1]

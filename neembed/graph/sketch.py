@@ -29,9 +29,9 @@ class EdgeSketch(NamedTuple):
     bits: np.ndarray
 
     @classmethod
-    def of(cls, graph: Graph, like: "EdgeSketch | None" = None) -> "EdgeSketch":
+    def of(cls, graph: Graph, like: "EdgeSketch | None" = None, ids: np.ndarray | None = None) -> "EdgeSketch":
         """It follows the ids' spellings alone, so weights and nodes without edges change nothing."""
-        nodes = _node_hashes(graph.ids)
+        nodes = _node_hashes(graph.ids if ids is None else ids)
         arcs, own = on_shards(
             graph, lambda it: (it.num_arcs, it.group.map(_sketch, nodes, like.arcs if like else it.num_arcs))
         )
@@ -47,12 +47,20 @@ class EdgeSketch(NamedTuple):
         bits = base64.b64encode(zlib.compress(np.packbits(self.bits).tobytes())).decode()
         return {"arcs": self.arcs, "total": f"{self.total:x}", "bits": bits}
 
-    def holds(self, sources: np.ndarray, targets: np.ndarray, beside: Graph | None, tests: int = 1) -> bool | None:
+    def holds(
+        self,
+        sources: np.ndarray,
+        targets: np.ndarray,
+        beside: Graph | None,
+        tests: int = 1,
+        ids: np.ndarray | None = None,
+    ) -> bool | None:
         """Whether some of these pairs of ids, which `beside` lacks, are among its arcs. None if it can't tell.
 
-        `tests` sketches are asked about them, and share the chance of a false alarm.
+        `tests` sketches are asked about them, and share the chance of a false alarm. `ids` are the nodes of
+        `beside` in this sketch's spelling, if that is not their own.
         """
-        known = EdgeSketch(0, 0, np.zeros_like(self.bits)) if beside is None else EdgeSketch.of(beside, like=self)
+        known = EdgeSketch(0, 0, np.zeros_like(self.bits)) if beside is None else EdgeSketch.of(beside, self, ids)
         if self.total == known.total:  # the same graph
             return False
         pairs = np.unique(_arc_hashes(_node_hashes(sources), _node_hashes(targets)))

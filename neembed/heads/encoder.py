@@ -8,14 +8,11 @@ import numpy as np
 
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
-from neembed.base.ids import as_ids
 from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Embedding, origin
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.features import Encoding, Features
 from neembed.embedding.parts import block_members
-from neembed.embedding.rows import id_order
-from neembed.graph.types import spelled_like
 from neembed.runtime import Footprint
 from neembed.table import Table
 from neembed.table.linear import product
@@ -40,7 +37,7 @@ class FeatureEncoder(Estimator):
         """Learn from the trained nodes of `e` that have features. Other rows of `features` are passed over."""
         check_embedding(self.e)
         features, threads = Features(features), self.e._table.group.runtime().threads
-        rows = features.rows_of(self.e._index.lookup, self.e.trained)
+        rows = features.rows_of(self.e._index, self.e.trained)
         learnt = features.sample(rows, self.e.dim)
         encoding, vectors = Encoding(features, rows[learnt]), self.e._take(learnt)
         vectors /= (unit := np.abs(vectors).max() or np.float32(1))
@@ -70,15 +67,15 @@ class FeatureEncoder(Estimator):
         e, features, dim = self._fitted_on, Features(features), len(self._intercept)
         origin.require_one_space(self._features_origin, features.origin, "These features and those of fit")
         if features.vectors is None:
-            ids = spelled_like(e.ids, features.ids, features.name)
-            features.ids = as_ids(ids, what="The features' index")
+            nodes, order = e._index.of_column(features.ids, features.name)
+        else:
+            nodes, order = e._index.alike(features.vectors._index)
         matrix_of, known = self._encoding.of(features)
         if len(blank := features.ids.filter(~known)):
             warn(
                 f"{len(blank):,} of the {len(known):,} nodes, such as {first_ids(blank)}, have no feature that the "
                 "encoder knows, so they are untrained."
             )
-        order = np.arange(len(known)) if (order := id_order(features.ids)) is None else order
         runtime, members = e._table.group.runtime(), block_members(None, len(order), dim)
         footprint = Footprint(len(members), 4 * dim * len(order))
         workers = runtime.place(footprint, "The result", way_out="Or transform fewer rows.")
@@ -90,7 +87,7 @@ class FeatureEncoder(Estimator):
                 table.select(positions[run]).put((vectors + self._intercept) * self._unit, np.ones(len(vectors), bool))
             unless_done.pop_all()
         blocks = np.repeat(np.arange(len(members), dtype=np.uint16), list(map(len, members)))
-        result = e._derived(features.ids.take(order), table, blocks)
+        result = e._derived(nodes, table, blocks)
         result._parameters |= origin.edges_seen(self._features_origin, features.origin, e._parameters)
         return result
 

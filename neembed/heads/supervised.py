@@ -73,7 +73,7 @@ class _Supervised(Head):
             if settings.fine_tune:
                 table = unless_done.enter_context(closing(e._table.zeros_like()))
                 table.group.map(_copy, e._table.group.colocated())
-                e = e._derived(e._index.ids, table, e._blocks)
+                e = e._derived(e._index, table, e._blocks)
             self._train(e, network, network.start(random, bias), samples, settings, progress, blank)
             unless_done.pop_all()
         if settings.fine_tune:  # named after the weights, since a sample of the rows may miss all that moved

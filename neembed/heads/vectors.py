@@ -19,7 +19,6 @@ from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.embedding import check_embedding
 from neembed.embedding.index import is_collection
 from neembed.embedding.rows import empty_vectors
-from neembed.graph.types import spelled_like
 
 
 @dataclass(eq=False, repr=False)
@@ -124,7 +123,7 @@ class NodeVectors(Estimator):
         if is_strict and not given.all():
             raise InputError(f"{what}, row {np.argmin(given)}: an id is missing. {way_out}")
         try:
-            ids = spelled_like(self.e.ids, as_ids(cells[given], what=what), cells.name)
+            ids = self.e._index.as_spelled(as_ids(cells[given], what=what), cells.name)
         except BadValue as error:
             raise InputError(f"{what}, row {np.flatnonzero(given)[error.position]}: {error.problem}") from None
         try:

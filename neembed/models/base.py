@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 
 from neembed.base import checks, html
@@ -15,6 +14,7 @@ from neembed.base.estimator import Estimator
 from neembed.base.progress import Callback, Monitor, shows_progress
 from neembed.embedding import Embedding, origin
 from neembed.graph import Graph
+from neembed.graph.nodes import NodeIndex
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
@@ -125,7 +125,7 @@ class Model(Estimator):
             fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
             stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
             described = described | origin.edges_seen(old, own)
-            if refresh and own and refresh.hides_size(data.ids):
+            if refresh and own and refresh.hides_size(data.nodes):
                 described["size_unknown"] = True
             fitted = self._run(fit, data, parameters, threads)
             described |= origin.space_to_join(old, (refresh.old if refresh else fitted.embeddings["token"])._table)
@@ -158,7 +158,7 @@ class Model(Estimator):
             return fit.run(prepare)
 
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         """Take in what can be read only once. The rest is prepared again after a worker is lost."""
         raise NotImplementedError

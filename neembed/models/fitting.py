@@ -14,6 +14,7 @@ from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
 from neembed.corpus.base import Layout
 from neembed.embedding import Embedding
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
 from neembed.models.diagnostics import check_vectors
 from neembed.models.refresh import Refresh
@@ -44,7 +45,7 @@ class Finish(NamedTuple):
 class TrainingData(NamedTuple):
     """A model's data, ready to train. With two stages, each fills half of the columns, at unit length."""
 
-    ids: pa.Array
+    nodes: NodeIndex
     in_data: np.ndarray  # false for ids that are there only for keep_missing
     stages: list[Stage]
     why_no_pairs: str
@@ -112,14 +113,18 @@ class Fit:
             self.monitor.note(note)
         start = None
         if self.refresh:
-            start, overlap = self.refresh.match(data.ids, data.in_data, None if data.corpus_summary else data.links)
+            arcs = None if data.corpus_summary else data.links
+            data = data._replace(nodes=self.refresh.with_old_types(data.nodes, arcs))
+            start, overlap = self.refresh.match(data.nodes, data.in_data, arcs)
             self.monitor.note(overlap)
         if self.checkpoint:
             old = self.refresh.fingerprint() if self.refresh else ""
-            self.checkpoint.require_data(digest(data.ids) + data.stages[0].corpus.fingerprint() + old)
+            self.checkpoint.require_data(digest(data.nodes.ids) + data.stages[0].corpus.fingerprint() + old)
             self.checkpoint.choices |= data.chosen or {}
 
-        auc = self.validation and self.validation.scorer(data.ids, self.refresh.old._parameters if self.refresh else {})
+        auc = self.validation and self.validation.scorer(
+            data.nodes, self.refresh.old._parameters if self.refresh else {}
+        )
 
         def measure(tables: Any, score: Any = data.score_pairs) -> Record:
             return {"validation_auc": auc(score, tables)} if auc else {}
@@ -131,7 +136,7 @@ class Fit:
                 way_out = "Raise sample, or set it to 0."
                 raise InputError(f"There is no pair to train: subsampling dropped them all. {way_out}")
             if self.refresh and self.refresh.is_foreign:
-                self.refresh.scale_new_rows(data.ids, tables["token"])
+                self.refresh.scale_new_rows(data.nodes, tables["token"])
             if data.finish:
                 trained, tables = tables, data.finish.apply(tables)
                 for table in tables.values():
@@ -145,11 +150,11 @@ class Fit:
             embeddings = {}
             for kind, table in tables.items():
                 tables[kind], is_sequence = table.gather() if self.gather else table, kind == "sequence"
-                ids = pa.array(np.arange(len(table))) if is_sequence else data.ids
-                embeddings[kind] = Embedding._from_table(ids, tables[kind], layout.blocks_of(sequences=is_sequence))
-            if (untrained := np.count_nonzero(~embeddings["token"].trained)) > 0.01 * len(data.ids):
+                nodes = NodeIndex(pa.array(np.arange(len(table)))) if is_sequence else data.nodes
+                embeddings[kind] = Embedding._from_table(nodes, tables[kind], layout.blocks_of(sequences=is_sequence))
+            if (untrained := np.count_nonzero(~embeddings["token"].trained)) > 0.01 * len(data.nodes):
                 cause = "a callback stopped training early, or " * stopped + data.why_untrained
-                share = f"{untrained / len(data.ids):.1%} of the vectors ({untrained:,} of {len(data.ids):,})"
+                share = f"{untrained / len(data.nodes):.1%} of the vectors ({untrained:,} of {len(data.nodes):,})"
                 warn(f"{share} are untrained: {cause} `trained` marks the others.")
             if useless := _check(data, tables["token"], history, stopped):
                 warn(useless)
@@ -164,8 +169,8 @@ class Fit:
         """The results' tables, which `stack` closes, their layout, and the history."""
         stages, first = [stage for stage in data.stages if stage.corpus.pairs], data.stages[0]
         counts: dict[ResultKind, int] = {
-            "context": len(data.ids) * self.keep_context,
-            "token": len(data.ids),
+            "context": len(data.nodes) * self.keep_context,
+            "token": len(data.nodes),
             "sequence": first.corpus.num_sequences,
         }
         dim = first.settings.width * first.of
@@ -182,13 +187,13 @@ class Fit:
             sizes = [size._replace(blocks=states[0].spec.blocks) for size in sizes]
         # The result is filled beside the inputs, and waits beside a second stage.
         size = Size(*map(max, zip(*sizes, strict=True)))
-        peak_bytes = 4 * dim * len(data.ids) * data.finish.peak_tables if data.finish else 2 * result_bytes
+        peak_bytes = 4 * dim * len(data.nodes) * data.finish.peak_tables if data.finish else 2 * result_bytes
         ahead = stages[0].head_start.peak_bytes if stages[0].head_start and not all(states) else 0
         beside_model = result_bytes * (len(stages) > 1) + max(ahead - size.episode_bytes, 0)
         rows_bytes = max(peak_bytes, size.model_bytes + beside_model)
         workers = place(self.runtime, size, rows_bytes)
         if self.gather:
-            gathered = 4 * dim * len(data.ids) * data.finish.results if data.finish else result_bytes
+            gathered = 4 * dim * len(data.nodes) * data.finish.results if data.finish else result_bytes
             require_memory(gathered, "The result", "Lower dim or, on a cluster, pass gather=False.")
 
         tables: Tables = {}

@@ -8,12 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids
 from neembed.corpus.walks import direction_starves
 from neembed.graph import Graph, require_graph
 from neembed.graph.graph import with_nodes
 from neembed.graph.nodes import NodeIndex
-from neembed.graph.numbering import distinct
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
 from neembed.models.parameters import Parameters
@@ -49,12 +47,12 @@ def require_edges(data: Any, model: str) -> Graph:
 
 
 @contextmanager
-def graph_input(graph: Graph, more_ids: np.ndarray | None = None) -> Iterator[GraphInput]:
+def graph_input(graph: Graph, more_ids: NodeIndex | None = None) -> Iterator[GraphInput]:
     """For one attempt at a fit, which frees what it derives. Any of `more_ids` that the graph lacks have no edge."""
     with ExitStack() as stack:
         in_data = np.ones(graph.num_nodes, np.bool_)
-        if more_ids is not None and len(missing := more_ids[graph.nodes.find(more_ids) < 0]):
-            nodes, positions, _ = graph.nodes.union(NodeIndex(distinct([as_ids(missing, what="init")], "init")))
+        if more_ids is not None and np.any(graph.nodes.match(more_ids) < 0):
+            nodes, positions, _ = graph.nodes.union(more_ids)
             graph, in_data = stack.enter_context(with_nodes(graph, nodes, positions)), np.zeros(len(nodes), np.bool_)
             in_data[positions] = True
         ids = graph.nodes.ids

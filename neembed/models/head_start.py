@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 
-from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
@@ -40,7 +39,7 @@ def propagated_noise(
         is_linked = links.degrees() + (links.in_weights(unweighted=True) if graph.directed else 0) > 0
         noise.group.map(_fill, stream_key("head start", *labels), np.packbits(is_linked))
         linked = with_arcs(graph, links, links.count_edges(graph.directed))
-        table = refined(noise, IdIndex(graph.ids), linked, _ITERATIONS)
+        table = refined(noise, graph.nodes, linked, _ITERATIONS)
 
     def rows_of(nodes: np.ndarray) -> np.ndarray:
         return np.pad(_LENGTH * table.take(nodes) * is_linked[nodes, None], ((0, 0), (0, width - table.dim)))

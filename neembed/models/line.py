@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
 from neembed.corpus.edge_draws import EdgeCorpus, flatten_weights
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
+from neembed.graph.nodes import NodeIndex
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData
 from neembed.models.graphs import graph_input, require_edges
@@ -50,7 +49,7 @@ class LINE(Model):
     edge_samples: int | None = None
 
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         graph = require_edges(data, type(self).__name__)
         orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
@@ -75,7 +74,7 @@ class LINE(Model):
                     stages.append(Stage(corpus, own, number, len(orders), {"order": order}, start))
                 power = f"so edges are drawn by weight to the power 1/{2**roots}"
                 yield TrainingData(
-                    given.ids,
+                    given.graph.nodes,
                     given.in_data,
                     stages,
                     why_no_pairs="every edge is a self loop, and first-order LINE skips those.",

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex
 from neembed.embedding.refining import refined, require_refinable
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.sorting import symmetrized
 from neembed.models.fitting import Finish, Prepare, Tables, TrainingData
 from neembed.models.parameters import Parameters
@@ -51,7 +51,7 @@ class QuickWalk(DeepWalk):
 
     @contextmanager
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
     ) -> Iterator[Prepare]:
         require_refinable(parameters["dim"])
 
@@ -60,7 +60,7 @@ class QuickWalk(DeepWalk):
             if data.directed:  # hops ignore direction, so they give a vector to a sink that no walk has reached
                 sinks = np.flatnonzero(arcs.ends_between(arcs.degrees() > 0, arcs.degrees() == 0)[1])
                 table.select(sinks).put(table.take(sinks), np.ones(len(sinks), np.bool_))
-            return {"token": refined(table, IdIndex(data.ids), data, parameters["iterations"])}
+            return {"token": refined(table, data.nodes, data, parameters["iterations"])}
 
         with super()._open(data, parameters, more_ids, threads) as prepare_walks:
 

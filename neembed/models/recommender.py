@@ -17,11 +17,11 @@ from neembed.embedding import Embedding
 from neembed.embedding.held_out import HeldOut
 from neembed.embedding.index import Id
 from neembed.embedding.link_tables import Links, link_tables, links_between
-from neembed.embedding.queries import links_of, scores_of_pairs
+from neembed.embedding.queries import known_links, scores_of_pairs
 from neembed.embedding.ranker import Ranker
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.graph import on_shards, with_arcs
+from neembed.graph.graph import on_shards
 from neembed.graph.holding_out import few_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
@@ -87,7 +87,7 @@ class Recommender(DeepWalk):
 
         ids: by default, a bipartite graph's first side, or else all nodes.
         among: the only ids to recommend, or a side's name. By default, the types that an id's own type has edges to.
-        exclude_known: leave out the edges of the graph and of `new_edges`.
+        exclude_known: leave out the edges of the graph and of `new_edges`, and the rows that `min_weight` left out.
         new_edges: a table of edges that the fit never saw. It serves new ids, and updates old ones, for this call.
         approximate: as in `Embedding.neighbors`.
         """
@@ -175,7 +175,7 @@ class Recommender(DeepWalk):
         gains: dict[Any, float] = {}
 
         def try_all(tables: Tables, seen: _Seen) -> Tables:
-            held = _held_out(with_arcs(graph, seen.rest, graph.num_pairs - len(ends[0])), *ends)
+            held = _held_out(Graph(graph.parts._replace(adjacency=seen.rest, edges=None)), *ends)
             gains["baseline"] = held.popularity_sums(seen.links.log_degrees, _DEPTH)[1] / len(held.sources)
             for blend in grid["blend"]:
                 with ExitStack() as stack:
@@ -212,9 +212,9 @@ def _held_out(rest: Graph, sources: np.ndarray, targets: np.ndarray) -> HeldOut:
     count, types = rest.num_nodes, types_of(rest)
     if not rest.directed:
         sources, targets = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-        kept = ~are_reversed(rest, sources, targets)
+        kept = ~are_reversed(rest, rest.nodes.codes[sources], rest.nodes.codes[targets])
         sources, targets = sources[kept], targets[kept]
     asked = np.sort(np.random.default_rng(0).permutation(np.unique(sources))[:_MAX_SOURCES])
     wanted = csr_array((np.ones(len(sources), np.bool_), (sources, targets)), shape=(count, count))[asked]
-    known = links_of(rest, asked, np.arange(count), count)
-    return HeldOut.of(rest.ids, types, asked, wanted, known, np.diff(wanted.indptr))
+    known = known_links(rest, asked)
+    return HeldOut.of(rest.nodes, types, asked, wanted, known, np.diff(wanted.indptr))

@@ -16,6 +16,7 @@ from neembed.base.pieces import runs
 from neembed.embedding import Embedding, origin, read_embedding
 from neembed.embedding.combining import refuse_near_misses
 from neembed.embedding.inferring import mean_of_targets
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards, runs_of
 from neembed.kernels.rows import scale_to_unit_length
 from neembed.table import Table
@@ -43,27 +44,48 @@ class Refresh(NamedTuple):
     is_foreign: bool = False  # training would pull the old vectors, and the means of them, towards another geometry
 
     @property
-    def ids_to_keep(self) -> np.ndarray | None:
-        return self.old.ids if self.keep_missing else None
+    def ids_to_keep(self) -> NodeIndex | None:
+        return self.old._index if self.keep_missing else None
 
-    def share_of_moves(self, ids: np.ndarray | pa.Array) -> float:
-        """How much data there is with these ids, beside what the old vectors learnt from. At most 1."""
+    def share_of_moves(self, nodes: NodeIndex) -> float:
+        """How much data there is with these nodes, beside what the old vectors learnt from. At most 1."""
         if self.arcs and (learnt := origin.arcs_learnt(self.old._parameters)):
             return min(self.arcs / learnt, 1)
-        positions = IdIndex(self.old.ids).find(ids)
+        positions = self.old._index.match(nodes)
         shown, trained = np.count_nonzero(self.old.trained[positions[positions >= 0]]), self.old.trained.sum()
         return int(shown) ** _IDS_POWER / int(trained) ** _IDS_POWER if trained else 1
 
-    def hides_size(self, ids: np.ndarray) -> bool:
-        """Whether a graph of these ids is a small part of an unknown one. The next refresh must know that."""
-        return not origin.arcs_learnt(self.old._parameters) and self.share_of_moves(ids) < 0.5
+    def hides_size(self, nodes: NodeIndex) -> bool:
+        """Whether a graph of these nodes is a small part of an unknown one. The next refresh must know that."""
+        return not origin.arcs_learnt(self.old._parameters) and self.share_of_moves(nodes) < 0.5
 
-    def match(self, ids: pa.Array, in_data: np.ndarray, arcs: ArcShards | None) -> tuple[WarmStart, str]:
+    def with_old_types(self, nodes: NodeIndex, arcs: ArcShards | None) -> NodeIndex:
+        """A week's rows may not name their sides. Old nodes keep theirs, and a new one is opposite its neighbours."""
+        old = self.old._index
+        if not old.hidden_types or (nodes.types and nodes.codes.min() >= 0) or nodes.is_spelled:
+            return nodes
+        if not nodes.types:
+            nodes = NodeIndex(nodes.ids, old.types, old.codes_of(nodes))
+        codes = nodes.codes.copy()
+        while arcs and len(nodes.types) == 2 and not arcs.linked(codes, 2).diagonal().any():
+            before = codes.copy()
+            for side in (0, 1):
+                starts, ends = (
+                    arcs.ends_between(codes < 0, codes == side)[0],
+                    arcs.ends_between(codes == side, codes < 0)[1],
+                )
+                codes[starts | ends] = 1 - side
+            if np.array_equal(codes, before):
+                break
+        return NodeIndex(nodes.ids, nodes.types, codes)
+
+    def match(self, nodes: NodeIndex, in_data: np.ndarray, arcs: ArcShards | None) -> tuple[WarmStart, str]:
         """The start for these ids, and a sentence on the overlap. `in_data` is false for ids that are only kept.
 
         With `arcs`, a new node starts among its old neighbours. A week's edges alone are too few to lead it there.
         """
-        positions = IdIndex(self.old.ids).find(ids)
+        ids = self.old._index.spelling(nodes)
+        positions = self.old._index.find(ids)
         known = positions >= 0
         # Data that has both spellings, as text has "The" and "the", tells them apart.
         only_old = IdIndex(np.delete(self.old.ids, positions[known & in_data]))
@@ -98,18 +120,22 @@ class Refresh(NamedTuple):
             overlap += (
                 " init is from another kind of model, or was smoothed or refined, so its vectors stay as they are."
             )
-        share = 1 if self.freeze or self.as_given or self.is_foreign else self.share_of_moves(ids.filter(in_data))
+        share = (
+            1
+            if self.freeze or self.as_given or self.is_foreign
+            else self.share_of_moves(nodes.take(np.flatnonzero(in_data)))
+        )
         if share < 0.9:
             overlap += f" init learnt from more data, so its vectors keep {share:.1%} of their moves."
         return WarmStart(known | placed, trained | placed, fixed, pull, trained & in_data, share), overlap
 
-    def scale_new_rows(self, ids: pa.Array, table: Table) -> None:
+    def scale_new_rows(self, nodes: NodeIndex, table: Table) -> None:
         """To the root mean square length of the old ones."""
         if not len(old := np.flatnonzero(self.old.trained)):
             return
         sample = self.old._table.take(old[:: 1 + len(old) // _ROWS_MEASURED])
         length = np.float32(math.sqrt(math.fsum(mean_row(np.square(sample, dtype=np.float64)))))
-        positions = IdIndex(self.old.ids).find(ids)
+        positions = self.old._index.match(nodes)
         new = np.flatnonzero(table.trained & ((positions < 0) | ~(self.old.trained[positions] | self.freeze)))
         for run in runs(len(new), table.dim):
             rows, trained = table.take(new[run]), table.trained[new[run]]

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from neembed.base.errors import InputError, warn
-from neembed.base.ids import IdIndex, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import origin
 from neembed.embedding.queries import links_of
 from neembed.graph import Graph
-from neembed.graph.pairs import pairs_table, type_numbers, types_of
+from neembed.graph.nodes import NodeIndex
+from neembed.graph.pairs import read_pairs
 from neembed.table import Table
 from neembed.table.search import pair_scores
 
@@ -26,39 +25,37 @@ _DRAWS = 8
 class Validation:
     def __init__(self, pairs: Any, data: Any) -> None:
         self._graph = graph = data if isinstance(data, Graph) else None
-        self._types, self._pairs = types_of(graph) if graph else {}, pairs_table(pairs, graph, "validation")
-        if self._pairs.empty:
-            raise InputError("validation is empty. Hold out some edges with evaluate.split_edges.")
+        self._nodes, self._pairs = (pairs := read_pairs(pairs, graph, "validation")).nodes, pairs.ends.T
         if graph is not None:  # before any training
-            self._find_pairs(graph.ids)
+            self._find_pairs(graph.nodes)
 
-    def _find_pairs(self, ids: np.ndarray) -> np.ndarray:
+    def _find_pairs(self, nodes: NodeIndex) -> np.ndarray:
         """Their positions. Those with an unknown id are dropped for good, so that the warning comes once."""
-        pairs = np.column_stack([IdIndex(ids).find(self._pairs[end]) for end in ("source", "target")])
+        pairs = nodes.match(self._nodes)[self._pairs]
         if not (is_known := pairs.min(axis=1) >= 0).any():
-            first = tuple(self._pairs.iloc[0, :2].tolist())
-            raise InputError(f"No pair of validation, such as {first}, has ids of the data, such as {first_ids(ids)}.")
+            first, ids = tuple(self._nodes.array[self._pairs[0]].tolist()), first_ids(nodes.ids)
+            raise InputError(f"No pair of validation, such as {first}, has ids of the data, such as {ids}.")
         if lost := np.count_nonzero(~is_known):
             warn(f"{lost:,} of validation's {len(pairs):,} pairs have an id that the data lacks, and are left out.")
         self._pairs = self._pairs[is_known]
         return pairs[is_known]
 
-    def scorer(self, ids: pa.Array, init: origin.Parameters) -> Callable[[PairScorer, list[Table]], float]:
+    def scorer(self, nodes: NodeIndex, init: origin.Parameters) -> Callable[[PairScorer, list[Table]], float]:
         """The same sample each time. A pair's rival has its source, and a random new target of the same type.
 
         `init` describes the vectors that the fit starts from.
         """
-        known, random = to_numpy(ids), np.random.default_rng(0)
-        pairs, is_edge = self._find_pairs(known), self._edge_test(known)
+        random = np.random.default_rng(0)
+        pairs, is_edge = self._find_pairs(nodes), self._edge_test(nodes)
         if count := np.count_nonzero(is_seen := is_edge(*pairs.T)):
             problem = f"{count:,} of validation's {len(pairs):,} pairs are edges of the training graph."
             if count == len(pairs):
                 raise InputError(f"{problem} Fit the graph that evaluate.split_edges leaves.")
             warn(f"{problem} They are left out.")
             pairs, self._pairs = pairs[~is_seen], self._pairs[~is_seen]
-        origin.require_unseen(init | {"init": True}, self._graph, *known[pairs.T])
+        origin.require_unseen(init | {"init": True}, self._graph, nodes, pairs.T)
         sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_RIVALS // len(pairs)), 1)).T
-        numbers, rivals = type_numbers(known, self._types), targets.copy()
+        numbers, rivals = nodes.codes, targets.copy()
         for number in np.unique(numbers[targets]):
             alike = np.flatnonzero(numbers == number)
             for _ in range(_DRAWS):  # training edges score higher as it goes on, and would pull the curve down
@@ -75,10 +72,10 @@ class Validation:
 
         return auc
 
-    def _edge_test(self, ids: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        """Whether pairs of positions in `ids` are edges of the training graph."""
+    def _edge_test(self, index: NodeIndex) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """Whether pairs of positions in `index` are edges of the training graph."""
         graph = self._graph
-        nodes = np.full(len(ids), -1) if graph is None else IdIndex(graph.ids).find(ids)
+        nodes = np.full(len(index), -1) if graph is None else graph.nodes.match(index)
 
         def is_edge(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
             found = np.zeros(len(sources), np.bool_)

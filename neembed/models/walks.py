@@ -5,10 +5,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from neembed.corpus.walk_types import TypedSteps
 from neembed.corpus.walks import WalkCorpus, Walker, check_steps
+from neembed.graph.nodes import NodeIndex
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData, place
 from neembed.models.graphs import GraphInput, graph_input, require_edges
@@ -44,7 +43,7 @@ class DeepWalk(Model):
     _KEEPS_DIRECTION: ClassVar[bool] = False
 
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
     ) -> AbstractContextManager[Prepare]:
         check_steps(parameters["num_walks"], parameters["walk_length"])
         graph = require_edges(data, type(self).__name__)
@@ -72,7 +71,7 @@ def walk_data(
     options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
     walker = Walker(given.arcs, parameters["walk_length"], *bias, settings.seed, steps)
     return TrainingData(
-        given.ids,
+        given.graph.nodes,
         given.in_data,
         [Stage(WalkCorpus(given.arcs, walker, threads=threads, **options), settings)],
         why_no_pairs="no walk has two nodes.",

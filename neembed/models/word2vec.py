@@ -12,6 +12,7 @@ import numpy as np
 from neembed.base.errors import InputError
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
 from neembed.graph import Graph
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
 from neembed.models.base import Model
 from neembed.models.fitting import Prepare, TrainingData
@@ -43,13 +44,14 @@ class Word2Vec(Model):
 
     @contextmanager
     def _open(
-        self, data: Any, parameters: Parameters, more_ids: np.ndarray | None, threads: int | None
+        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
     ) -> Iterator[Prepare]:
+        kept = None if more_ids is None else more_ids.array
         if isinstance(data, dask.bag.Bag):
 
             @contextmanager
             def prepare_bag(runtime: Runtime) -> Iterator[TrainingData]:
-                with encode_bag(data, parameters["min_count"], more_ids, runtime) as encoded:
+                with encode_bag(data, parameters["min_count"], kept, runtime) as encoded:
                     yield _training_data(encoded, runtime, parameters)
 
             yield prepare_bag
@@ -57,7 +59,7 @@ class Word2Vec(Model):
 
         with (
             closing(ThreadRuntime(threads)) as local,
-            encode_iterable(_checked_iterable(data), parameters["min_count"], more_ids, local) as on_disk,
+            encode_iterable(_checked_iterable(data), parameters["min_count"], kept, local) as on_disk,
         ):
 
             @contextmanager
@@ -97,7 +99,7 @@ def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -
     }
     after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
     return TrainingData(
-        vocabulary.ids,
+        NodeIndex(vocabulary.ids),
         vocabulary.counts > 0,
         [Stage(corpus, settings_of(parameters))],
         why_no_pairs=f"no sequence has two tokens{after}. A line of text is split at white space only.",

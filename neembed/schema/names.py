@@ -2,9 +2,7 @@
 
 # ruff: noqa: SIM905
 import re
-from collections.abc import Collection, Sequence
-from itertools import combinations
-from typing import Any
+from collections.abc import Sequence
 
 Pair = tuple[int, int]
 
@@ -171,27 +169,6 @@ def named_types(source: str, target: str) -> tuple[str, str] | None:
     elif count_kinds(source, target) == 1 or stems[0][-1:] == stems[1] or stems[1][-1:] == stems[0]:
         return None  # `user` and `blocked_user` are one type, but `group` and `age_group` are not
     return types if all(map(_is_type, types)) else None
-
-
-def type_named(column: object, types: Collection[str]) -> str | None:
-    """The one of `types` that a column is named for."""
-    if not isinstance(column, str) or column in types:
-        return column if isinstance(column, str) else None
-    alike = [name for name in types if normal(name) == normal(column)]
-    alike = alike or [name for name in types if _is_type(column) and type_key(name) == type_key(column)]
-    return alike[0] if len(alike) == 1 else None
-
-
-def column_types(columns: Collection[Any], types: Collection[str]) -> dict[Any, str]:
-    """The columns that are named for `types`, in order: each by itself, or two together as a relation's ends."""
-    found = {column: name for column in columns if (name := type_named(column, types))}
-    if types and len(found) < 2:
-        for ends in combinations([column for column in columns if isinstance(column, str)], 2):
-            source, target = (type_named(name, types) for name in named_types(*ends) or (None, None))
-            if source and target:
-                return {ends[0]: source, ends[1]: target}
-    exact = {column: name for column, name in found.items() if normal(str(column)) == normal(name)}
-    return exact if len(exact) == 2 and set(exact.values()) == set(found.values()) else found
 
 
 def _stem(name: str) -> list[str]:

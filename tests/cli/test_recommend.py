@@ -42,7 +42,7 @@ def test_it_lists_saves_and_serves_as_python_does():
     listed = run(f"similar model/candidates.parquet user:7 {flags}").stdout.split()[::2]
     assert listed == expected["candidate"].tolist()[10:]
     assert "--queries queries.parquet --metric dot" in run("similar model/candidates.parquet item:2", 2).stderr
-    assert "the file and the flags" in run("recommend clicks.csv --load model", 2).stderr
+    assert "the file and the flags" in run("recommend clicks.csv --no-bipartite --load model", 2).stderr
 
 
 @pytest.mark.parametrize(("how", "reading"), [("--bipartite", ""), ("--time time", "--bipartite")])
@@ -69,7 +69,7 @@ def test_on_a_cluster(client):
     ("arguments", "message"),
     [
         ("7 --bipartite", "'7' is not in the graph"),
-        ("--bipartite --among film", "'item' or 'user'"),
+        ("--bipartite --among film", "'user' or 'item'"),
         ("--blend 3", "blend"),
         ("--load model --dim 8", "--dim is for training"),
         ("--load model", "has no queries.parquet"),
@@ -113,7 +113,7 @@ def test_more_edges_need_no_header_but_no_other_one():
         printed.append(run(command).stdout)
     assert printed[0] == printed[1]
     Path("new.csv").write_text("buyer,product\n900,2\n900,8\n")
-    assert "has ['buyer', 'product']" in run(command, 2).stderr
+    assert "named for their types" in run(command, 2).stderr
 
 
 def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
@@ -122,7 +122,7 @@ def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
     assert pd.read_csv("train.csv")["time"].max() < pd.read_csv("held.csv")["time"].min()
     Path("bare.csv").write_text("7,2,900\n8,3,901\n9,4,902\n")
     for flag in ("", "--no-header"):
-        assert "needs a header" in run(f"evaluate split bare.csv --time 2 {flag} {files}", 2).stderr
+        assert "names the columns" in run(f"evaluate split bare.csv --time 2 {flag} {files}", 2).stderr
 
 
 def test_a_saved_recommender_of_other_edges_is_refused():

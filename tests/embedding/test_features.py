@@ -234,7 +234,7 @@ def test_transform_needs_the_columns_of_fit(planted):
 
 def test_the_same_bits_in_actors_and_on_any_threads(planted, client, tmp_path, monkeypatch):
     (graph, e), table = planted, mixed_table()
-    e._derived(e._index.ids, e._table, IDS % 5).to_parquet(tmp_path / "e")
+    e._derived(e._index, e._table, IDS % 5).to_parquet(tmp_path / "e")
 
     def results(e):
         made = e.refine(graph, features=table), ne.FeatureEncoder(e).fit_transform(e)
@@ -246,7 +246,7 @@ def test_the_same_bits_in_actors_and_on_any_threads(planted, client, tmp_path, m
         expected = results(remote)
     monkeypatch.setattr("neembed.table.linear._MIN_THREADED", 10_000)
     for threads in (1, 3):
-        assert results(e._derived(e._index.ids, Table.of(e.vectors, e.trained, threads), None)) == expected
+        assert results(e._derived(e._index, Table.of(e.vectors, e.trained, threads), None)) == expected
 
 
 @pytest.mark.filterwarnings("error")

@@ -73,7 +73,7 @@ def test_infer_with_types(edges):
     ],
 )
 def test_ids_without_their_type_are_refused(edges):
-    with pytest.raises(ne.InputError, match=r"start with a type \(item, user\)"):
+    with pytest.raises(ne.InputError, match="start with 'item:' or 'user:'"):
         TYPED.infer(edges)
 
 
@@ -139,7 +139,7 @@ def test_bad_arguments_are_named():
         lambda: wide.align(wide): "up to 2,048",
         lambda: E.align(E.vectors): "Expected an Embedding",
         lambda: E.align(E.select(["idle"])): "no trained id in common",
-        lambda: E.infer("edges.csv"): "read_graph",
+        lambda: E.infer("edges.csv"): "does not exist",
     }.items():
         with pytest.raises(ne.InputError, match=cause):
             use()

@@ -129,7 +129,7 @@ def with_vectors(values, kind):
     ("change", "message"),
     [
         (lambda table: table.replace_schema_metadata(None), "not written by neembed"),
-        (with_header('{"format_version": 2, "package_version": "9.0"}'), r"version 2, from neembed 9\.0.*Upgrade"),
+        (with_header('{"format_version": 3, "package_version": "9.0"}'), r"version 3, from neembed 9\.0.*Upgrade"),
         (with_header('{"format_version": "one"}'), "metadata cannot be read"),
         (with_header("{"), "metadata cannot be read"),
         (lambda table: table.drop_columns("trained"), "Expected the columns"),

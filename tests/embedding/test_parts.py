@@ -169,7 +169,7 @@ def flip_a_bit(_folder, part):
         (lambda folder, _: (folder / "_manifest.json").write_text('{"format'), "cut short or damaged"),
         (edit_manifest(lambda manifest: manifest["parts"].pop()), "row counts disagree"),
         (edit_manifest(lambda manifest: manifest["parts"][0].update(name="../other.parquet")), "other files"),
-        (edit_manifest(lambda manifest: manifest.update(format_version=2)), "version 2.*Upgrade"),
+        (edit_manifest(lambda manifest: manifest.update(format_version=3)), "version 3.*Upgrade"),
         (lambda _, part: part.unlink(), "part-00001.* is missing"),
         (lambda _, part: part.write_bytes(part.read_bytes()[:-9]), "part-00001.* is cut short"),
         (flip_a_bit, "part-00001.*damaged.*checksum"),

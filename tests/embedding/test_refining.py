@@ -35,7 +35,9 @@ def test_refining_follows_its_definition(iterations, weighted, directed, dim):
     network = nx.Graph()
     for (a, b), weight in arcs.items():
         network.add_edge(a, b, weight=weight + network.get_edge_data(a, b, {"weight": 0})["weight"] if weighted else 1)
-    graph = ne.Graph.from_edges([(*arc, w) if weighted else arc for arc, w in arcs.items()], directed=directed)
+    graph = ne.Graph.from_edges(
+        [(*arc, w) if weighted else arc for arc, w in arcs.items()], directed=directed, bipartite=False
+    )
     ids = np.arange(2, 153)  # the graph has 0 and 1 too, and lacks the last three
     vectors, trained = generator.standard_normal((len(ids), dim)), ids % 7 > 0
     embedding = ne.Embedding(ids.astype(str).astype(object), vectors, trained=trained)

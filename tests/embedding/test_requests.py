@@ -17,7 +17,7 @@ def checked(ids=None, among=None, new_edges=None):
 @pytest.mark.parametrize(
     ("slip", "error", "message"),
     [
-        ({"new_edges": [("user:ann", 2)]}, ne.InputError, "the id 2, but ids here start with 'user:' or 'item:'"),
+        ({"new_edges": [("user:ann", 2)]}, ne.InputError, "the id '2', but ids here start with 'user:' or 'item:'"),
         ({"ids": ["user:ann"], "new_edges": [(2, "ann")]}, KeyError, "read as .*user:2.*item:ann"),
         ({"among": [1, 2]}, KeyError, "item:1.*with their type.*out of among"),
     ],

@@ -28,7 +28,9 @@ def test_smoothing_follows_its_definition(steps, weighted, directed):
     for (a, b), weight in arcs.items():
         total = weight + network.get_edge_data(a, b, {"weight": 0})["weight"]
         network.add_edge(a, b, weight=total if weighted else 1)
-    graph = Graph.from_edges([(*arc, weight) if weighted else arc for arc, weight in arcs.items()], directed=directed)
+    graph = Graph.from_edges(
+        [(*arc, weight) if weighted else arc for arc, weight in arcs.items()], directed=directed, bipartite=False
+    )
     ids = np.arange(2, 33)  # the graph has 0 and 1 too, and lacks the last three
     vectors, trained = generator.standard_normal((len(ids), 40)) + 1, ids % 7 > 0
     embedding = Embedding(ids.astype(str).astype(object), vectors, trained=trained)

@@ -58,7 +58,10 @@ def test_training_edges_among_the_pairs_are_warned_of():
 
 def test_pairs_may_have_the_columns_that_the_graph_was_read_from():
     table = pd.DataFrame([(1, 2), (2, 3), (3, 4), (4, 1)], columns=["fan", "star"])
-    graph, e = ne.Graph.from_edges(table, source="fan", target="star"), ne.Embedding([1, 2, 3, 4], np.eye(4))
+    graph, e = (
+        ne.Graph.from_edges(table, source="fan", target="star", bipartite=False),
+        ne.Embedding([1, 2, 3, 4], np.eye(4)),
+    )
     assert ranking(e, graph, pd.DataFrame({"star": [3], "fan": [1]})) == ranking(e, graph, [(1, 3)])
 
 
@@ -99,7 +102,7 @@ def test_rows_of_one_time_stay_together():
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (["03/04/2024", "04/03/2024"], "Row 1 .* '03/04/2024'"),
+        (["03/04/2024", "04/03/2024"], "the day or the month"),
         ([1, None], "Row 2 .* no time"),
         ([5, 5], "no two different"),
     ],

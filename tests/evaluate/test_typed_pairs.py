@@ -10,7 +10,7 @@ import neembed as ne
 from neembed.embedding import queries, ranker
 from neembed.embedding.ranker import Ranker
 from neembed.evaluate import ranking, split_edges
-from neembed.graph.pairs import pairs_table
+from neembed.graph.pairs import read_pairs
 from neembed.models.validation import Validation
 
 CLICKS = pd.DataFrame({"user": [0, 0, 1, 1, 2, 2, 3, 3], "item": [0, 1, 1, 2, 2, 3, 3, 0]})
@@ -22,6 +22,11 @@ def vectors(graph):
     return ne.Embedding(graph.ids, np.random.default_rng(0).standard_normal((graph.num_nodes, 4)))
 
 
+def as_read(pairs, graph):
+    nodes, ends = read_pairs(pairs, graph, "pairs")
+    return nodes.array[ends.T].tolist()
+
+
 def lists(graph, ids, new_edges=None):
     model = Ranker(vectors(graph), vectors(graph), graph)
     return model.recommend(model.requests.checked(ids, 9, None, True, new_edges, False)).to_pandas()
@@ -31,7 +36,7 @@ def lists(graph, ids, new_edges=None):
 def test_the_order_of_relations_does_not_matter(relations):
     graph, held = ne.Graph.from_relations(relations), pd.DataFrame({"user": [0], "item": [2]})
     for pairs in (held, held[["item", "user"]], ne.Graph.from_edges([("item:2", "user:0")])):
-        assert pairs_table(pairs, graph).to_numpy().tolist() == [["user:0", "item:2"]]
+        assert as_read(pairs, graph) == [["user:0", "item:2"]]
     kinds = {(source[:4], target[:4]) for source, target in split_edges(graph, 0.3)[1].to_numpy()}
     assert kinds == {("user", "item"), ("item", "shel")}
 
@@ -40,7 +45,7 @@ def test_a_graph_that_is_read_back_as_plain_keeps_its_types():
     plain = ne.Graph.from_edges(SHOP.to_pandas())
     assert plain.node_types == {}
     assert set(lists(plain, ["user:0"])["candidate"]) == {"item:2", "item:3"}
-    assert pairs_table(pd.DataFrame({"user": [0], "item": [2]}), plain).to_numpy().tolist() == [["user:0", "item:2"]]
+    assert as_read(pd.DataFrame({"user": [0], "item": [2]}), plain) == [["user:0", "item:2"]]
 
 
 def test_a_pair_is_ranked_as_recommend_lists_it():
@@ -58,11 +63,12 @@ def test_bare_ids_are_not_guessed_with_two_relations():
 @pytest.mark.parametrize(
     ("columns", "types"), [(["item_id", "shelf"], ["item", "shelf"]), (["citing_paper", "cited_paper"], ["paper"] * 2)]
 )
-@pytest.mark.filterwarnings("ignore:No relation links")
 def test_columns_name_types_as_in_a_relation(columns, types):
-    graph = ne.Graph.from_relations([CLICKS, SHELVES.set_axis(columns, axis=1)])
+    graph = ne.Graph.from_relations(
+        [CLICKS, CLICKS.set_axis(["user", "paper"], axis=1), SHELVES.set_axis(columns, axis=1)]
+    )
     new = pd.DataFrame([(9, 1)], columns=columns)
-    assert pairs_table(new, graph).to_numpy().tolist() == [[f"{types[0]}:9", f"{types[1]}:1"]]
+    assert as_read(new, graph) == [[f"{types[0]}:9", f"{types[1]}:1"]]
     assert list(vectors(graph).infer(new)) == [f"{types[0]}:9"]
 
 
@@ -72,11 +78,11 @@ def test_lists_come_in_the_order_asked_for_from_a_batchs_edges(monkeypatch):
     alone = pd.concat([lists(SHOP, [id], new) for id in ids], ignore_index=True)
     monkeypatch.setattr(queries, "_BATCH_QUERIES", 2)
 
-    def links_of(graph, nodes, *more):
+    def known_links(graph, nodes, *more):
         sizes.extend([len(nodes)] * (graph is SHOP))
-        return queries.links_of(graph, nodes, *more)
+        return queries.known_links(graph, nodes, *more)
 
-    monkeypatch.setattr(ranker, "links_of", links_of)
+    monkeypatch.setattr(ranker, "known_links", known_links)
     pd.testing.assert_frame_equal(lists(SHOP, ids, new), alone)
     assert max(sizes) == 2
 

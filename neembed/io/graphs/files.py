@@ -159,7 +159,7 @@ def _refuse_idle_options(options: Options, kind: str, name: str) -> None:
     """An option that a format cannot follow is an error, not something to pass over."""
     if kind in ("edgelist", "triples"):
         return
-    if options.types is not None:
+    if options.types is not None and not options.adds:
         raise InputError(f"{name} has the format {kind!r}, but a relation is a table. Save it as CSV or Parquet.")
     allowed = {"json": options.chosen}.get(kind, ("weight", "relation", "time") * (kind in _WITH_ATTRIBUTES))
     idle = [role for role in options.chosen if role not in allowed]
