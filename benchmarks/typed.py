@@ -68,7 +68,7 @@ def walks():
     graphs |= {"planted": planted(200_000)[0], "weighted": planted(200_000, weighted=True)[0]}
     for name, graph in graphs.items():
         hub, one, other = list(graph.node_types)[:3]
-        kinds = {"plain": False, "even": None, "metapath": [[hub, one, hub, other, hub]]}
+        kinds = {"plain": None, "even": "even", "metapath": [[hub, one, hub, other, hub]]}
         walkers = [checked_walker(graph, metapaths=metapaths)[0] for metapaths in kinds.values()]
         times = np.median([list(map(step_time, walkers)) for _ in range(9)], axis=0)
         shown = (f"{kind} {own:.1f} ns ({own / times[0]:.2f})" for kind, own in zip(kinds, times, strict=True))

@@ -72,3 +72,14 @@ def bits(model):
     embeddings = [model.embedding_, *([model.sequence_embedding_] if hasattr(model, "sequence_embedding_") else [])]
     history = model.history_[["episode", "pairs", "loss", "learning_rate"]].to_numpy().tobytes()
     return [(e.ids.tolist(), e.vectors.tobytes(), e.trained.tobytes()) for e in embeddings], history
+
+
+def events(rows=900):
+    """Users have the even ids under 60, and items the odd. They buy within their own third, and look at anything."""
+    random = np.random.default_rng(0)
+    users, items = random.integers(30, size=(2, rows))
+    kinds = random.choice(["buy", "cart", "view"], rows, p=[0.2, 0.1, 0.7])
+    items = np.where(kinds == "buy", items - items % 3 + users % 3, items)
+    times = pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(300, size=rows), "D")
+    weights = random.integers(1, 30, rows) / 7
+    return pd.DataFrame({"user": 2 * users, "item": 2 * items + 1, "event": kinds, "weight": weights, "time": times})

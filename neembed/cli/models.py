@@ -52,10 +52,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "p": {"type": float, "help": "node2vec: the step back has its weight divided by this. [1]"},
     "q": {"type": float, "help": "node2vec: a step outwards has its weight divided by this. [1]"},
     "metapaths": {
-        "metavar": "TYPES",
+        "metavar": "NAMES",
         "multiple": True,
         "callback": _metapaths,
-        "help": "metapath2vec: a cycle, such as author,paper,author. Repeat the flag for more. [any type, evenly]",
+        "help": "metapath2vec: a cycle, such as author,paper,author or user,buy,item,view,user. Repeat the flag for "
+        "more. [any type, evenly]",
     },
     "window": {"type": int, "help": "Largest distance between a pair's tokens. [10; quickwalk and word2vec 5]"},
     "epochs": {**_or_auto(int, "N"), "help": "Passes over the walks or sequences. [1; word2vec auto]"},

@@ -3,20 +3,22 @@
 Every random number follows from the walk and the step, and both ways share their kernels' steps, so they agree.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.walk_types import TypedSteps
+from neembed.corpus.walk_types import Rows
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.shards import ByNode, runs_of
 from neembed.kernels import steps, walks
 from neembed.kernels.alias import alias_tables
-from neembed.kernels.walks import Arcs, Routes
+from neembed.kernels.walks import Arcs
 from neembed.table.shard import plain
 
 Factors = tuple[float, float, float]  # node2vec's, for the arcs back, near and far
+Route = tuple[np.ndarray, np.ndarray]  # each walk's first step, and the `steps` of `Routes`
 
 _PROPOSALS_AT_ONCE = 2**21
 _NO_ALIASES, _NO_WEIGHTS = np.empty((0, 2), np.uint32), np.empty(0)
@@ -33,23 +35,24 @@ class Turn(NamedTuple):
 class Stepper:
     """One shard's tables. In its methods, `lanes` say which walks of the batch are meant."""
 
-    def __init__(self, shard: Adjacency, factors: Factors | None, typed: TypedSteps | None) -> None:
+    def __init__(
+        self, shard: Adjacency, factors: Factors | None, rows: Callable[..., Rows] | None, *beside: Adjacency
+    ) -> None:
         self._factors, self._largest_degree = factors, int(shard.degrees().max(initial=0))
-        self._routes = typed.routes() if typed else None
-        offsets, run_bounds, self._stride = typed.rows(shard) if typed else (shard.offsets, shard.offsets, 0)
+        shard, offsets, self._stride = rows(shard, *beside) if rows else Rows(shard, shard.offsets)
         aliases, running = _NO_ALIASES, _NO_WEIGHTS
         if shard.weights is not None:
-            aliases = alias_tables(shard.weights, run_bounds)
+            aliases = alias_tables(shard.weights, shard.offsets)
             if factors:
                 running = np.empty(len(shard.weights))
                 walks.running_weights(shard.weights, offsets, running)
         self._arcs = Arcs(offsets, shard.targets, aliases, running)
 
-    def walk(self, starts: np.ndarray, turn: Turn, length: int) -> np.ndarray:
+    def walk(self, starts: np.ndarray, turn: Turn, length: int, route: Route | None) -> np.ndarray:
         made = np.empty((len(starts), length), np.int32)
         common = self._arcs, plain(starts), turn.first, turn.key, made
-        if self._routes:
-            walks.metapath_walks(*common, self._routes)
+        if route:
+            walks.metapath_walks(*common, *map(plain, route))
         elif self._stride:
             walks.even_walks(*common, self._stride)
         elif self._factors:
@@ -90,13 +93,10 @@ class Stepper:
 
 
 def walk_in_steps(
-    shards: ByNode[Stepper], starts: np.ndarray, turn: Turn, length: int, is_biased: bool, routes: Routes | None
+    shards: ByNode[Stepper], starts: np.ndarray, turn: Turn, length: int, is_biased: bool, route: Route | None
 ) -> np.ndarray:
     """What `Stepper.walk` would give on the whole graph."""
     made, lanes = np.full((length, len(starts)), -1, np.int32), np.arange(len(starts), dtype=np.int32)
-    if routes:
-        route = routes.start_offsets.searchsorted(starts, "right") - 1
-        starts, places = routes.first_nodes[route] + starts - routes.start_offsets[route], routes.first_steps[route]
     made[0] = nodes = starts.astype(np.int32)
     degrees = np.zeros(len(starts), np.int32)
     for step in range(1, length):
@@ -105,9 +105,10 @@ def walk_in_steps(
             before, degrees[lanes] = degrees[lanes], shards.values(Stepper.degrees_of, nodes, [nodes])
             walkers = np.column_stack([lanes, made[step - 2, lanes], nodes, before, degrees[lanes]])
             nodes = _biased_step(shards, walkers, turn)
-        elif routes:
-            strides, shifts, places[lanes] = routes.steps[places[lanes]].T
-            nodes = shards.values(Stepper.step, nodes, [nodes * strides + shifts, lanes], turn)
+        elif route:
+            places, table = route
+            shifts, places[lanes] = table[places[lanes]].T
+            nodes = shards.values(Stepper.step, nodes, [nodes + shifts, lanes], turn)
         else:
             nodes = shards.values(Stepper.step, nodes, [nodes, lanes], turn)
         if nodes.min() < 0:

@@ -14,12 +14,12 @@ import numpy as np
 
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost
-from neembed.base.ids import of_type
 from neembed.base.threads import Pool
 from neembed.corpus.base import Feed, Grid
+from neembed.corpus.metapaths import checked_metapaths
 from neembed.corpus.stepping import Stepper, Turn, walk_in_steps
 from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
-from neembed.corpus.walk_types import TypedSteps, checked_metapaths
+from neembed.corpus.walk_types import TypedSteps
 from neembed.corpus.windows import Ragged, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
 from neembed.graph import Graph, require_graph
 from neembed.graph.shards import ArcShards
@@ -65,15 +65,15 @@ class Walker:
         self, arcs: ArcShards, length: int, p: float, q: float, seed: int, steps: TypedSteps | None = None
     ) -> None:
         self.num_nodes, self.length, self._seed = arcs.num_nodes, length, seed
-        self.num_starts = sum(map(len, steps.starts)) if steps else self.num_nodes
+        self.num_starts = steps.num_starts if steps else self.num_nodes
         factors = None if p == q == 1 else (1 / p, 1.0, 1 / q)
-        self._is_biased, self._routes = bool(factors), steps.routes() if steps else None
+        self._is_biased, self._routes = bool(factors), steps.routes if steps else None
         table_bytes = arcs.weighted * (16 if factors else 8)
+        per_arc, per_node = steps.sizes if steps else (table_bytes, 0)
+        how = (factors, steps.rows, *steps.beside) if steps else (factors, None)
         key = factors, steps and steps.key
-        node_bytes = 8 * (len(steps.types) + 2 if steps else 1)
-        sizes = {"bytes_per_arc": table_bytes, "bytes_per_node": node_bytes if steps else 0}
-        self._shards = arcs.derive_once(key, Stepper, factors, steps, **sizes)
-        self._bytes = arcs.bytes_copied(4 + table_bytes, node_bytes)
+        self._shards = arcs.derive_once(key, Stepper, *how, bytes_per_arc=per_arc, bytes_per_node=per_node)
+        self._bytes = arcs.bytes_copied(max(per_arc, 4 + table_bytes), max(per_node, 8))
         self._is_in_steps = len(arcs.group.workers) > 1
         least = stepped_tokens(self.num_nodes, len(arcs.group.workers))
         self._run_tokens = (least, 2 * least) if self._is_in_steps else _PART_TOKENS
@@ -84,10 +84,14 @@ class Walker:
     def walk(self, numbers: range) -> Ragged:
         starts, turn = np.arange(numbers.start, numbers.stop), Turn(stream_key(self._seed, "walks"), numbers.start, 0)
         permute(starts, self.num_starts, stream_key(self._seed, "starts"))
+        route = None
+        if self._routes:
+            starts, first_steps = self._routes.begin(starts)
+            route = first_steps, self._routes.steps
         if self._is_in_steps and len(starts):
-            walks = walk_in_steps(self._shards, starts, turn, self.length, self._is_biased, self._routes)
+            walks = walk_in_steps(self._shards, starts, turn, self.length, self._is_biased, route)
         else:
-            walks = plain(*self._shards.group.ask(Stepper.walk, {0: (starts, turn, self.length)}))
+            walks = plain(*self._shards.group.ask(Stepper.walk, {0: (starts, turn, self.length, route)}))
         tokens, offsets = walks.reshape(-1), np.empty(len(numbers) + 1, np.int64)
         join_walks(walks, tokens, offsets)
         return Ragged(tokens if offsets[-1] == len(tokens) else tokens[: offsets[-1]].copy(), offsets)
@@ -116,14 +120,15 @@ def checked_walker(
     length = checks.whole_number("walk_length", walk_length, 1, MAX_WALK_LENGTH)
     check_steps(num_walks, length)
     p, q, seed = checked_bias("p", p), checked_bias("q", q), checks.whole_number("seed", seed, 0)
-    arcs, steps = graph.shards, None
+    arcs, steps = ArcShards.of((parts := graph.parts).adjacency), None
     is_even = isinstance(metapaths, str) and metapaths == "even"
-    if graph.node_types if is_even else metapaths is not None:
-        if not p == q == 1:
-            raise InputError("Walks with metapaths take no p or q. Leave out one or the other.")
-        metapaths = None if is_even else checked_metapaths('metapaths, unless it is None or "even",', metapaths)
-        steps = TypedSteps(arcs, {name: of_type(graph.ids, name) for name in graph.node_types}, metapaths)
-    walker = Walker(arcs, length, p, q, seed, steps)
+    with arcs.scope() as own:  # a relation's arcs are needed only to make the walker
+        if graph.node_types if is_even else metapaths is not None:
+            if not p == q == 1:
+                raise InputError("Walks with metapaths take no p or q. Leave out one or the other.")
+            metapaths = None if is_even else checked_metapaths('metapaths, unless it is None or "even",', metapaths)
+            steps = TypedSteps(parts, own, metapaths, graph.directed)
+        walker = Walker(arcs, length, p, q, seed, steps)
     return walker, range(walker.num_starts * num_walks)
 
 
@@ -143,8 +148,8 @@ def random_walks(
     and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
     and `Node2Vec` train on, given the same parameters, unless those have to lighten self loops or ignore direction.
 
-    They ignore types unless `metapaths` is given: a list of cycles of types, or `"even"` for an even pick among the
-    neighbours' types. Then they are the walks of `MetaPath2Vec`.
+    They ignore types and relations unless `metapaths` is given: a list of them as `MetaPath2Vec` takes it, or `"even"`
+    for an even pick among the neighbours' types. Then they are the walks of `MetaPath2Vec`.
     """
     walker, numbers = checked_walker(graph, num_walks, walk_length, p, q, seed, metapaths)
     shared_walker, shared_ids = dask.delayed(walker, traverse=False), dask.delayed(graph.ids, traverse=False)
@@ -225,8 +230,9 @@ class WalkCorpus:
         window: int,
         sample: float,
         threads: int | None,
+        steps: TypedSteps | None = None,
     ) -> None:
-        self._arcs, self._walker, self._window = arcs, walker, window
+        self._arcs, self._walker, self._window, self._steps = arcs, walker, window, steps
         self._walks_per_epoch = walker.num_starts * num_walks
         self.max_episodes = self._walks_per_epoch * epochs
 
@@ -244,7 +250,7 @@ class WalkCorpus:
         return 1
 
     def fingerprint(self) -> str:
-        return self._arcs.fingerprint()
+        return self._arcs.fingerprint() + (self._steps.fingerprint() if self._steps else "")
 
     def feed(self, grid: Grid) -> Feed:
         walker, per_epoch = Broadcast(self._walker), self._walks_per_epoch

@@ -71,6 +71,20 @@ def selected(parts: Parts, relations: Any) -> Parts:
     return parts._replace(adjacency=arcs, num_pairs=pairs, report=None, edges=edges, left_out=left_out).settled()
 
 
+def relation_arcs(parts: Parts, code: int, directed: bool, like: ArcShards) -> ArcShards:
+    """Those of one relation, shared out as `like` is. Unless `directed`, they lead both ways."""
+    assert parts.edges
+    scale = 0.5 if parts.directed and not directed and like.weighted else 1  # two arcs may then add up
+    source = RunSource(parts.edges.group, _of_relation, (code, scale), 2 * parts.edges.counts[code], not directed)
+    return sort_arcs([source], like.num_nodes, like.weighted, like)[0]
+
+
+def _of_relation(edges: EdgeList, code: int, scale: float) -> Iterator[Edges]:
+    for piece in edges.pieces():
+        sources, targets, weights = piece.take(np.flatnonzero(piece.relations == code))[:3]
+        yield Edges(sources, targets, None if weights is None else np.maximum(weights * scale, 5e-324))
+
+
 def _weighed(edges: EdgeList, factors: np.ndarray, has_factors: bool) -> EdgeList:
     if edges.relations is None:  # a shard without edges
         return edges

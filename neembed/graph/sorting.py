@@ -39,27 +39,23 @@ class RunSource(NamedTuple):
     undirected: bool = False  # each row also gives the arc back
 
 
-def sort_arcs(sources: Sequence[RunSource], num_nodes: int, weighted: bool) -> tuple[ArcShards, Tally]:
-    """The distinct arcs, on the first source's workers. Repeats add their weights, from the least up.
+def sort_arcs(
+    sources: Sequence[RunSource], num_nodes: int, weighted: bool, like: ArcShards | None = None
+) -> tuple[ArcShards, Tally]:
+    """The distinct arcs, on the first source's workers or shared out as `like` is.
 
-    The tally's `edges` is that of an undirected graph, if rows went both ways.
+    Repeats add their weights, from the least up. The tally's `edges` is that of an undirected graph, if rows went
+    both ways.
     """
     prepare, merge = partial(_sorted_arcs, weighted), partial(_merged_arcs, num_nodes, weighted)
-    shards, rows, tallies = _sort(sources, num_nodes, prepare, merge, 4 + 8 * weighted)
+    shards, rows, tallies = _sort(sources, num_nodes, prepare, merge, 4 + 8 * weighted, like)
     return ArcShards.in_group(shards, weighted), Tally(rows, *np.sum(tallies, axis=0).tolist())
 
 
-def sort_edges(
-    sources: Sequence[RunSource],
-    num_nodes: int,
-    names: Sequence[Any],
-    count_repeats: bool,
-    like: ArcShards | None = None,
-) -> EdgeShards:
-    """The distinct edges, with the relations `names`. With `like`, they are shared out among the workers as it is."""
-    return EdgeShards(
-        _sort(sources, num_nodes, _sorted_edges, partial(_merged_edges, count_repeats), 26, like)[0].group, names
-    )
+def sort_edges(sources: Sequence[RunSource], num_nodes: int, names: Sequence[Any], count_repeats: bool) -> EdgeShards:
+    """The distinct edges, with the relations `names`."""
+    shards = _sort(sources, num_nodes, _sorted_edges, partial(_merged_edges, count_repeats), 26)[0]
+    return EdgeShards(shards.group, names)
 
 
 def _sort(

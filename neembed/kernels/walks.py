@@ -17,22 +17,13 @@ IF_NEAR, IF_FAR, ACCEPT = 1, 2, 3  # verdicts on a proposed step. 0 rejects it.
 class Arcs(NamedTuple):
     """A graph in compressed sparse rows. The last two arrays are empty where they are not needed.
 
-    A row is a node's arcs or, for typed walks, those of them that lead to one type.
+    A row is a node's arcs or, for typed walks, those of them that a step may take.
     """
 
     offsets: np.ndarray
     targets: np.ndarray
     aliases: np.ndarray  # for a weighted graph
     running: np.ndarray  # for node2vec on a weighted graph: see `running_weights`
-
-
-class Routes(NamedTuple):
-    """Metapaths, end to end."""
-
-    start_offsets: np.ndarray  # route i has the starts start_offsets[i]:start_offsets[i + 1]
-    first_nodes: np.ndarray  # of each route's starts, which are consecutive nodes
-    first_steps: np.ndarray
-    steps: np.ndarray  # rows of (stride, shift, the next step). A step takes an arc of row node * stride + shift.
 
 
 @kernel
@@ -86,22 +77,26 @@ def even_walks(arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks
 
 @kernel
 def metapath_walks(
-    arcs: Arcs, starts: np.ndarray, first: int, key: np.uint64, walks: np.ndarray, routes: Routes
+    arcs: Arcs,
+    starts: np.ndarray,
+    first: int,
+    key: np.uint64,
+    walks: np.ndarray,
+    first_steps: np.ndarray,
+    steps: np.ndarray,
 ) -> None:
-    """The same, where a start stands for a route and a node, and each step of the route says which row to take."""
+    """The same, by `steps`, which are rows of (shift, the next step). A step takes an arc of the row node + shift."""
     chosen, keys, places = np.empty(_TOGETHER, np.int64), np.empty(_TOGETHER, np.uint64), np.empty(_TOGETHER, np.uint64)
     for group in range(0, len(starts), _TOGETHER):
         size = min(_TOGETHER, len(starts) - group)
         for lane in range(size):
-            route = np.searchsorted(routes.start_offsets, starts[group + lane], "right") - 1
-            chosen[lane] = routes.first_nodes[route] + starts[group + lane] - routes.start_offsets[route]
-            keys[lane], places[lane] = random_bits(key, first + group + lane), routes.first_steps[route]
+            chosen[lane], places[lane] = starts[group + lane], first_steps[group + lane]
+            keys[lane] = random_bits(key, first + group + lane)
         for step in range(walks.shape[1]):
             for lane in range(size):
                 node, place = target_of(arcs, chosen[lane]) if step else chosen[lane], places[lane]
                 walks[u64(group + lane), u64(step)] = node
-                chosen[lane] = node * routes.steps[place, 0] + routes.steps[place, 1] if node >= 0 else -1
-                places[lane] = routes.steps[place, 2]
+                chosen[lane], places[lane] = node + steps[place, 0] if node >= 0 else -1, steps[place, 1]
                 prefetch(arcs.offsets, chosen[lane])
             for lane in range(size):
                 chosen[lane] = choose_arc(arcs, chosen[lane], random_bits(keys[lane], step + 1))

@@ -7,7 +7,7 @@ from typing import Any
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.corpus.edge_draws import MAX_EDGE_SAMPLES
-from neembed.corpus.walk_types import checked_metapaths
+from neembed.corpus.metapaths import checked_metapaths
 from neembed.corpus.walks import MAX_WALK_LENGTH, MAX_WALKS, checked_bias
 from neembed.corpus.windows import MAX_WINDOW
 from neembed.embedding.refining import MAX_ITERATIONS

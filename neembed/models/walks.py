@@ -73,10 +73,10 @@ def walk_data(
     return TrainingData(
         given.graph.nodes,
         given.in_data,
-        [Stage(WalkCorpus(given.arcs, walker, threads=threads, **options), settings)],
+        [Stage(WalkCorpus(given.arcs, walker, threads=threads, steps=steps, **options), settings)],
         why_no_pairs="no walk has two nodes.",
         why_untrained=f"those nodes have no edge, or no walk reached them{', or sample dropped them' * samples}.",
-        links=given.arcs.changed(steps.links) if steps else given.arcs,
+        links=steps.links() if steps else given.arcs,
         train_longer=f"Raise num_walks or walk_length{', or set sample to 0' * samples}.",
         notes=given.notes(),
     )

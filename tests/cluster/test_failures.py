@@ -14,7 +14,7 @@ import dask.dataframe as dd
 import pandas as pd
 import pytest
 from clusters import assert_clean, cluster_client, dask_scheduler, leftovers, wait_until
-from samples import bits, communities, model_and_data
+from samples import bits, communities, events, model_and_data
 
 import neembed as ne
 from neembed.graph.graph import on_shards
@@ -233,6 +233,22 @@ def test_a_short_job_on_the_graph_runs_again_after_a_loss(fragile, tmp_path):
     graph = ne.Graph.from_edges([(1, 1), (1, 2), (2, 3), (3, 3)], gather=False, client=fragile)
     with closing(graph), pytest.warns(UserWarning, match="again from its source"):
         assert on_shards(graph, lambda arcs: sum(arcs.group.map(count_loops))) == 2
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
+
+
+def test_relations_and_times_are_built_again_after_a_loss(fragile, tmp_path):
+    (rows := events()).to_csv(path := tmp_path / "events.csv", index=False)
+    whole, paths = ne.read_graph(path, min_weight=1).select({"buy": 2, "view": 1}), [["user", "buy", "item", "user"]]
+    with closing(ne.read_graph(path, min_weight=1, gather=False, client=fragile)) as graph:
+        with closing(graph.select({"buy": 2, "view": 1})) as selection:
+            os.kill(min(fragile.run(os.getpid).values()), signal.SIGKILL)
+            with pytest.warns(UserWarning, match="again from its source"):
+                assert selection.gather().to_pandas().equals(whole.to_pandas())
+            assert list(ne.random_walks(selection, metapaths=paths)) == list(ne.random_walks(whole, metapaths=paths))
+        rows.replace({"buy": "cart", "cart": "buy"}).to_csv(path, index=False)  # the same arcs
+        with pytest.warns(UserWarning, match="was lost"), pytest.raises(ne.InputError, match="source has changed"):
+            graph.gather()
     assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
     assert_clean(fragile)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from samples import bits, clicks, communities, model_and_data
+from samples import bits, clicks, communities, events, model_and_data
 
 import neembed as ne
 from neembed.cli import main
@@ -24,6 +24,10 @@ ROWS = pd.concat([ROWS, pd.DataFrame({"a": 7, "b": range(200), "weight": 0.25})]
 ROWS = ROWS.assign(weight=ROWS["weight"] * RANDOM.integers(0, 9, len(ROWS))).rename(columns={"a": "src", "b": "dst"})
 NAMED = ROWS.assign(src="n" + ROWS["src"].astype(str), dst="n" + ROWS["dst"].astype(str))
 SHELVES = pd.DataFrame({"item": range(120), "shelf": np.arange(120) % 6, "weight": np.arange(1, 121) / 7})
+EVENTS = events()
+MESSAGES = EVENTS.assign(user=EVENTS["user"] // 4, item=EVENTS["item"] // 4).rename(
+    columns={"user": "from", "item": "to"}
+)
 
 
 def lazy(frame, partitions=5):
@@ -33,8 +37,10 @@ def lazy(frame, partitions=5):
 def contents(graph):
     with closing(graph):
         whole = graph.gather()
-    arrays = [None if array is None else (array.dtype, array.tobytes()) for array in whole.adjacency]
-    return graph.ids.tolist(), graph.num_edges, graph.weighted, graph.node_types, repr(whole), arrays
+    arrays = [*whole.adjacency, *(whole.parts.left_out or ()), whole.nodes.codes]
+    arrays = [None if array is None else (array.dtype, array.tobytes()) for array in arrays]
+    sizes = graph.num_edges, graph.num_pairs, graph.node_types, graph.relations
+    return graph.ids.tolist(), sizes, graph.weighted, repr(whole), arrays, whole.to_pandas().to_csv()
 
 
 def outcome(read, **options):
@@ -59,6 +65,11 @@ def outcome(read, **options):
         (ROWS.assign(dst=ROWS["dst"] * 10**15), {"id_type": "string"}),
         (ROWS, {"min_weight": 99}),
         (ROWS.assign(weight=1e308), {}),
+        (EVENTS, {"min_weight": 2, "nodes": ["item:99"]}),
+        (EVENTS.drop(columns="event"), {"directed": True, "bipartite": True}),
+        (MESSAGES.drop(columns="time"), {"weight": None, "count_repeats": True, "min_weight": 8}),
+        (MESSAGES.assign(source_type=np.where(MESSAGES["to"] % 3, "bot", "person"), target_type="person"), {}),
+        (MESSAGES[:2], {"weight": None}),  # so that a worker has no edge
     ],
 )
 def test_a_dask_frame_means_what_it_does_here(client, frame, options):
@@ -66,14 +77,71 @@ def test_a_dask_frame_means_what_it_does_here(client, frame, options):
     assert outcome(ne.Graph.from_edges, edges=lazy(frame), gather=False, client=client, **options) == expected
 
 
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [("csv", {}), ("parquet", {"directed": True, "min_weight": 2}), ("csv", {"weight": None, "count_repeats": True})],
+)
+def test_relations_and_times_are_those_that_pandas_finds(client, tmp_path, form, options):
+    rows = MESSAGES.set_axis(["source", "target", "relation", "weight", "time"], axis=1)
+    for number, (_, part) in enumerate(rows.groupby("relation")):  # so that each file has other names
+        getattr(part, f"to_{form}")(tmp_path / f"{number}.{form}", index=False)
+    with closing(ne.read_graph(tmp_path, gather=False, client=client, **options)) as graph:
+        assert "on 3 Dask workers" in repr(graph)
+        whole = graph.gather()
+    if not graph.directed:
+        rows[["source", "target"]] = np.sort(rows[["source", "target"]])
+    is_light = rows["weight"] < options.get("min_weight", 0)
+    sums = {"weight": "size" if "count_repeats" in options else "sum", "time": "max"}
+    expected = rows[~is_light].groupby(["source", "target", "relation"], as_index=False).agg(sums)
+    pd.testing.assert_frame_equal(whole.to_pandas(), expected, check_like=True, check_dtype=False)
+    assert (graph.relations, graph.num_edges) == (expected["relation"].value_counts().to_dict(), len(expected))
+    if light := whole.parts.left_out:
+        assert {*zip(light.sources(), light.targets, strict=True)} == {*map(tuple, rows[is_light].iloc[:, :2].values)}
+    assert bool(light) == is_light.any()
+    assert contents(whole) == contents(ne.read_graph(tmp_path, **options))
+
+
+def test_one_file_settles_the_dates_of_all(client, tmp_path):
+    for number, date in enumerate(["01/03/2020", "02/13/2020", "04/05/2020"]):
+        (tmp_path / f"{number}.csv").write_text(f"source,target,date\n{number},9,{date}\n")
+    with closing(ne.read_graph(tmp_path, gather=False, client=client)) as graph:
+        assert graph.gather().to_pandas()["time"].astype(str).tolist() == ["2020-01-03", "2020-02-13", "2020-04-05"]
+    (tmp_path / "1.csv").unlink()
+    with pytest.raises(ne.InputError, match="may start with the day or the month"):
+        ne.read_graph(tmp_path, gather=False, client=client)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_named_relations_are_joined_as_they_are_here(client, directed):
+    def join(lazy, **where):
+        tables = {("user", name, "item"): lazy(rows.drop(columns="event")) for name, rows in EVENTS.groupby("event")}
+        tables["user", "view", "item"] = tables["user", "view", "item"], {"min_weight": 2}
+        tables["item", "shelf"] = lazy(SHELVES[["item", "shelf"]]), {"directed": False}
+        return ne.Graph.from_relations(tables, directed=directed, **where)
+
+    graph = join(lambda rows: lazy(rows, 2), gather=False, client=client)
+    assert list(graph.relations) == ["buy", "cart", "item-shelf", "view"]
+    assert contents(graph) == contents(join(lambda rows: rows))
+
+
+@pytest.mark.parametrize("relations", [["cart"], {"buy": 5, "view": 0.1}])
+def test_a_selection_outlives_its_graph(both, relations):
+    whole, sharded = both(MESSAGES, min_weight=1)
+    with closing(sharded):
+        selection = sharded.select(relations)
+    assert "Dask worker" in repr(selection)
+    assert contents(selection) == contents(whole.select(relations))
+
+
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("weight", ["auto", None])
-def test_many_pieces_and_buckets_give_the_same_graph(monkeypatch, directed, weight):
-    expected = outcome(ne.Graph.from_edges, edges=NAMED, directed=directed, weight=weight)
-    for name in ("tables.BATCH_ROWS", "spooled_rows._PIECE_ROWS", "sorting._BUCKET_KEYS"):
-        monkeypatch.setattr(f"neembed.graph.{name}", 70)
+@pytest.mark.parametrize("frame", [NAMED, MESSAGES], ids=["plain", "relations"])
+def test_many_pieces_and_buckets_give_the_same_graph(monkeypatch, frame, directed, weight):
+    expected = outcome(ne.Graph.from_edges, edges=frame, directed=directed, weight=weight)
+    for name in ("io.tables.columnar.BATCH_ROWS", "graph.spooled_rows._PIECE_ROWS", "graph.sorting._BUCKET_KEYS"):
+        monkeypatch.setattr(f"neembed.{name}", 70)
     monkeypatch.setattr("neembed.graph.sorting._SAMPLE_BITS", 10)
-    found = outcome(ne.Graph.from_edges, edges=lazy(NAMED), directed=directed, weight=weight, gather=False, client=None)
+    found = outcome(ne.Graph.from_edges, edges=lazy(frame), directed=directed, weight=weight, gather=False, client=None)
     assert found == expected
 
 
@@ -201,6 +269,35 @@ def test_a_typed_graph_and_its_walks(both, client, metapaths):
     expected = bits(model.fit(whole))
     assert bits(model.fit(sharded, client=client)) == expected
     assert contents(sharded) == contents(whole)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "path"),
+    [
+        (EVENTS, {}, ["user", "buy", "item", "user", "view", "item", "cart", "user"]),
+        (EVENTS, {"directed": True, "weight": None}, ["user", "cart", "item", "view", "user"]),
+        (MESSAGES, {"directed": True}, ["buy", "view"]),
+    ],
+)
+def test_metapaths_of_relations(both, client, frame, options, path):
+    whole, sharded = both(frame, **options)
+    model = ne.MetaPath2Vec(dim=8, num_walks=4, walk_length=9, episode_size=20_000, metapaths=[path])
+    more = {"init": ne.Embedding([-1, *whole.ids], np.eye(whole.num_nodes + 1, 8) + 1), "keep_missing": True}
+    expected = bits(model.fit(whole, **(more := more if whole.weighted else {})))
+    assert bits(model.fit(sharded, client=client, **more)) == expected
+    if whole.weighted:
+        assert (
+            ne.random_walks(sharded, metapaths=[path]).compute() == ne.random_walks(whole, metapaths=[path]).compute()
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("deepwalk", {}), ("line-both", {"weight": None, "count_repeats": True})]
+)
+def test_a_model_that_knows_no_relations_does_not_see_them(both, client, name, options):
+    (whole, sharded), model = both(MESSAGES, **options), model_and_data(name)[0].set_params(episode_size=30_000)
+    expected = bits(model.fit(ne.Graph.from_edges(MESSAGES, relation=None, time=None, **options)))
+    assert bits(model.fit(whole)) == bits(model.fit(sharded, client=client)) == expected
 
 
 def test_a_recommender(both, client):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
-from samples import bits, nearest_agree
+from samples import bits, events, nearest_agree
 
 import neembed as ne
 from neembed.cli import main
@@ -108,8 +108,8 @@ def test_graphs_and_options_that_metapaths_cannot_go_with():
         ne.MetaPath2Vec().fit(ne.Graph.from_edges([(1, 2)]))
     with pytest.raises(ne.InputError, match="only the other way"):
         ne.random_walks(ne.Graph.from_relations(library(), directed=True), metapaths=[APA])
-    with pytest.raises(ne.InputError, match="'a:b' also start as those of 'a'"):
-        ne.MetaPath2Vec().fit(ne.Graph.from_edges(pd.DataFrame({"a": [1], "a:b": [1]}), bipartite=True))
+    with pytest.raises(ne.InputError, match=r"relations as a metapath, as in \[\['buy', 'cart'\]\]"):
+        ne.MetaPath2Vec().fit(ne.Graph.from_edges(events(), bipartite=False))
     with pytest.raises(ne.InputError, match="no p or q"):
         ne.random_walks(GRAPH, metapaths=[APA], q=2)
 
@@ -160,6 +160,55 @@ def test_the_same_bits_on_threads_on_workers_and_after_a_resume(metapaths, clien
         model.set_params(metapaths=[APVPA]).fit(GRAPH, checkpoint=tmp_path)
 
 
+@pytest.mark.filterwarnings("error", "ignore:The vectors have collapsed")  # as those of random views do
+@pytest.mark.parametrize("directed", [False, True])
+def test_one_relation_finds_groups_that_the_others_hide(directed):
+    def agreement(path):
+        graph = ne.Graph.from_edges(events(2000), directed=directed)
+        e = ne.MetaPath2Vec(metapaths=[path], dim=16, walk_length=40).fit(graph).embedding_
+        return nearest_agree(e.vectors[::2], e.ids[::2] // 2 % 3)
+
+    assert agreement(["user", "buy", "item", "buy", "user"]) == 1
+    assert agreement(["user", "view", "item", "view", "user"]) < 0.6
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_one_relation_trains_as_the_graph_of_that_relation_does(directed):
+    """Both lighten a heavy self loop and, where walks would end at once, ignore direction."""
+    rows = events().assign(weight=lambda rows: np.ceil(rows["weight"]))
+    rows.loc[len(rows)] = 0, 0, "view", 1000, rows["time"][0]
+    graph = ne.Graph.from_edges(rows, bipartite=False, directed=directed)
+    expected = bits(ne.DeepWalk(**QUICK).fit(ne.Graph.from_edges(rows, bipartite=False).select(["view"])))
+    assert bits(ne.MetaPath2Vec(metapaths=[["view"]], **QUICK).fit(graph)) == expected
+
+
+def test_nodes_without_types_that_no_relation_reaches_are_counted():
+    rows = pd.concat([events(), pd.DataFrame({"user": [100], "item": [101], "event": "cart", "weight": 1})])
+    with pytest.warns(UserWarning, match="no metapath reaches 2 of the 62 nodes. Add one that does, or use DeepWalk"):
+        e = ne.MetaPath2Vec(metapaths=[["view"]], **QUICK).fit(ne.Graph.from_edges(rows, bipartite=False)).embedding_
+    assert e.ids[~e.trained].tolist() == [100, 101]
+
+
+def test_a_checkpoint_knows_the_relations_and_the_types_that_walks_use(tmp_path):
+    rows, model = events(), ne.MetaPath2Vec(metapaths=[["user", "buy", "item", "user"]], **QUICK)
+    rows = rows.assign(weight=1)
+    expected = bits(model.fit(ne.Graph.from_edges(rows)))
+    model.fit(ne.Graph.from_edges(rows), checkpoint=tmp_path, callbacks=[lambda record: True])
+    for other in (rows.replace({"buy": "view", "view": "buy"}), rows.rename(columns={"user": "item", "item": "user"})):
+        with pytest.raises(ne.InputError, match="data"):
+            model.fit(ne.Graph.from_edges(other), checkpoint=tmp_path)
+    assert bits(model.fit(ne.Graph.from_edges(rows.replace({"cart": "view"})), checkpoint=tmp_path)) == expected
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_refresh_with_more_nodes_keeps_the_relations():
+    old = ne.Embedding([-1, 0, 1, 1000], np.ones((4, 16)))
+    model = ne.MetaPath2Vec(metapaths=[["user", "buy", "item", "buy", "user"]], dim=16, walk_length=40)
+    e = model.fit(ne.Graph.from_edges(events(2000)), init=old, keep_missing=True).embedding_
+    assert e[-1].tolist() == e[1000].tolist() == [1] * 16
+    assert nearest_agree(e.vectors[1:-1:2], e.ids[1:-1:2] // 2 % 3) == 1
+
+
 def test_types_survive_a_refresh_and_parquet_and_serve_select_and_plots(tmp_path):
     old = ne.Embedding(["author:0", "author:gone", "editor:1"], np.ones((3, 16)))
     ne.MetaPath2Vec(metapaths=[APVPA], **QUICK).fit(GRAPH, init=old, keep_missing=True).embedding_.to_parquet(
@@ -182,7 +231,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     writes, appears = library()
     writes.to_csv("writes.csv", index=False)
-    appears.to_csv("appears in.csv", index=False, header=False)
+    appears.to_csv("appears in.csv", index=False, header=["source", "target", "weight"])
     return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
@@ -199,6 +248,19 @@ def test_the_commands_give_the_librarys_results(run):
         run("walks", *RELATIONS[1:], *given, "-o", "walks.txt", "--overwrite")
         walks = [line.split() for line in Path("walks.txt").read_text().splitlines()]
         assert walks == ne.random_walks(GRAPH, **parameters).compute()
+
+
+def test_the_commands_take_relations(run):
+    (rows := events()).to_csv("events.csv", index=False)
+    rows[rows["event"] == "buy"].drop(columns="event").to_csv("buys.csv", index=False)
+    path = ["user", "buy", "item", "user"]
+    for given, graph in (
+        (["events.csv"], ne.Graph.from_edges(rows)),
+        (["--relation", "user,buy,item=buys.csv"], ne.Graph.from_relations({("user", "buy", "item"): "buys.csv"})),
+    ):
+        run("walks", *given, "--metapath", ",".join(path), "-o", "walks.txt", "--overwrite")
+        walks = [line.split() for line in Path("walks.txt").read_text().splitlines()]
+        assert walks == [list(map(str, walk)) for walk in ne.random_walks(graph, metapaths=[path])]
 
 
 def test_info_and_the_flags_of_one_relation(run):
