@@ -60,7 +60,8 @@ class Lineage:
 
 
 def _fingerprint(parts: Parts) -> tuple[Any, ...]:
-    return ArcShards.of(parts.adjacency).fingerprint(), parts.edges and parts.edges.fingerprint()
+    arcs = (ArcShards.of(it).fingerprint() for it in (parts.adjacency, parts.left_out) if it)
+    return *arcs, parts.edges and parts.edges.fingerprint()
 
 
 def _built_despite_losses(build: Build, runtime: Runtime) -> Parts:

@@ -253,10 +253,11 @@ def test_relations_and_times_are_built_again_after_a_loss(fragile, tmp_path):
     assert_clean(fragile)
 
 
-def test_a_source_that_changed_before_a_loss_is_an_error(fragile, tmp_path):
-    (path := tmp_path / "edges.csv").write_text("source,target\n1,2\n2,3\n")
-    with closing(ne.read_graph(path, gather=False, client=fragile)) as graph:
-        path.write_text("source,target\n1,3\n2,3\n")
+@pytest.mark.parametrize("rows", ["1,3,5\n2,3,5\n1,2,1\n", "1,2,5\n2,3,5\n3,3,1\n"], ids=["edge", "light row"])
+def test_a_source_that_changed_before_a_loss_is_an_error(fragile, tmp_path, rows):
+    (path := tmp_path / "edges.csv").write_text("source,target,weight\n1,2,5\n2,3,5\n1,3,1\n")
+    with closing(ne.read_graph(path, min_weight=2, gather=False, client=fragile)) as graph:
+        path.write_text(f"source,target,weight\n{rows}")
         os.kill(min(fragile.run(os.getpid).values()), signal.SIGKILL)
         with pytest.warns(UserWarning, match="was lost"), pytest.raises(ne.InputError, match="source has changed"):
             graph.gather()

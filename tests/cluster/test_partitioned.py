@@ -167,7 +167,8 @@ def test_files_mean_what_they_do_here(client, tmp_path, texts):
 
 
 def test_parquet_on_an_object_store(client, s3_options):
-    lazy(NAMED).to_parquet("s3://bucket/edges", storage_options=s3_options, compute_kwargs={"scheduler": "sync"})
+    how = {"write_index": False, "storage_options": s3_options, "compute_kwargs": {"scheduler": "sync"}}
+    lazy(NAMED).to_parquet("s3://bucket/edges", **how)
     graph = ne.read_graph("s3://bucket/edges", storage_options=s3_options, gather=False, client=client)
     assert contents(graph) == contents(ne.Graph.from_edges(NAMED))
 
@@ -271,24 +272,26 @@ def test_a_typed_graph_and_its_walks(both, client, metapaths):
     assert contents(sharded) == contents(whole)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # not every node is reached
 @pytest.mark.parametrize(
     ("frame", "options", "path"),
     [
         (EVENTS, {}, ["user", "buy", "item", "user", "view", "item", "cart", "user"]),
-        (EVENTS, {"directed": True, "weight": None}, ["user", "cart", "item", "view", "user"]),
+        (EVENTS, {"directed": True, "weight": None}, ["user", "cart", "item", "view", "user"]),  # a fit goes both ways
         (MESSAGES, {"directed": True}, ["buy", "view"]),
+        (MESSAGES.assign(event=np.where(MESSAGES.index < 1, "rare", "usual")), {}, ["rare", "usual"]),
     ],
 )
-def test_metapaths_of_relations(both, client, frame, options, path):
+def test_metapaths_of_relations(both, client, tmp_path, frame, options, path):
     whole, sharded = both(frame, **options)
     model = ne.MetaPath2Vec(dim=8, num_walks=4, walk_length=9, episode_size=20_000, metapaths=[path])
-    more = {"init": ne.Embedding([-1, *whole.ids], np.eye(whole.num_nodes + 1, 8) + 1), "keep_missing": True}
-    expected = bits(model.fit(whole, **(more := more if whole.weighted else {})))
-    assert bits(model.fit(sharded, client=client, **more)) == expected
+    old = {"init": ne.Embedding([-1, *whole.ids], np.eye(whole.num_nodes + 1, 8) + 1), "keep_missing": True}
+    more = old if frame is MESSAGES else {}
+    expected = bits(model.fit(whole, **more))
+    model.fit(whole, checkpoint=tmp_path, callbacks=[lambda record: True], **more)
+    assert bits(model.fit(sharded, client=client, checkpoint=tmp_path, **more)) == expected
     if whole.weighted:
-        assert (
-            ne.random_walks(sharded, metapaths=[path]).compute() == ne.random_walks(whole, metapaths=[path]).compute()
-        )
+        assert list(ne.random_walks(sharded, metapaths=[path])) == list(ne.random_walks(whole, metapaths=[path]))
 
 
 @pytest.mark.parametrize(
