@@ -11,6 +11,7 @@ LAYERS = [
     "__init__ __main__",
     "cli",
     "models heads evaluate",
+    "recommender",
     "embedding",
     "training",
     "corpus",

@@ -49,10 +49,12 @@ def refine(path: str, graph: str | None, iterations: int, features: str | None, 
     """Refine EMBEDDING over GRAPH, which is the graph that it was trained on."""
     if features is None and (given := _table_flags(options).keys() - {"storage_options"}):
         raise InputError(f"--{min(given).replace('_', '-')} needs --features.")
+    from neembed.embedding import contents_of
+
     with _job(options) as job:
         e = job.read(path)
         table = None if features is None else _features(features, e, options)
-        job.write(e.refine(load_like(graph, e._index, options), iterations=iterations, features=table))
+        job.write(e.refine(load_like(graph, contents_of(e).nodes, options), iterations=iterations, features=table))
 
 
 @click.command(short_help="Give new nodes vectors from their edges.")
@@ -63,9 +65,11 @@ def refine(path: str, graph: str | None, iterations: int, features: str | None, 
 @reading_options
 def infer(path: str, edges: str | None, joined: bool, **options: Any) -> None:
     """Write a vector in the space of EMBEDDING for each id in EDGES that it lacks, with no training."""
+    from neembed.embedding import contents_of
+
     with _job(options) as job:
         e = job.read(path)
-        new = e.infer(load_like(edges, e._index, options))
+        new = e.infer(load_like(edges, contents_of(e).nodes, options))
         job.write(e.concat(new) if joined else new)
 
 
@@ -82,7 +86,8 @@ def encode(path: str, features: str, new_features: str | None, joined: bool, **o
 
     Without NEW_FEATURES, write one for each id of FEATURES that EMBEDDING lacks.
     """
-    from neembed.embedding.features import Features
+    from neembed.embedding import contents_of
+    from neembed.embedding.embedding import features_of
     from neembed.heads import FeatureEncoder
 
     with _job(options) as job:
@@ -91,7 +96,8 @@ def encode(path: str, features: str, new_features: str | None, joined: bool, **o
         if new_features is not None:
             new = _features(new_features, e, options, like=old)
         else:
-            is_table, is_new = hasattr(old, "index"), e._index.find(Features(old).ids_in(e._index)) < 0
+            nodes = contents_of(e).nodes
+            is_table, is_new = hasattr(old, "index"), nodes.find(features_of(old).ids_in(nodes)) < 0
             if not is_new.any():
                 raise InputError("The embedding has all the ids of FEATURES already. Give NEW_FEATURES too.")
             new = old[is_new] if is_table else old.select(old.ids[is_new])

@@ -53,7 +53,7 @@ class _Embed(click.Command):
 @click.option("--column", metavar="NAME", help="word2vec: the list column of a Parquet INPUT.")
 def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
     """Train a vector for each node of the graph INPUT, or with --model word2vec for each token of its lines."""
-    from neembed.embedding import check_export
+    from neembed.embedding import check_export, contents_of
     from neembed.embedding.exports import require_shared_place, to_parquet
     from neembed.embedding.refining import require_refinable
     from neembed.io.suffixes import is_parquet_file
@@ -105,7 +105,7 @@ def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options
         for method in afterwards:
             with closing(embeddings[0]) as before:
                 embeddings[0] = getattr(before, method)(data)
-        contents = [stack.enter_context(closing(embedding))._contents() for embedding in embeddings]
+        contents = [contents_of(stack.enter_context(closing(embedding))) for embedding in embeddings]
         to_parquet(zip(outputs.values(), contents, strict=True), overwrite, storage_options)
         for embedding, place in zip(embeddings, outputs.values(), strict=True):
             if not quiet:

@@ -14,7 +14,7 @@ from neembed.cli.reading import graph_argument, graph_notes, load_graph, reading
 from neembed.io.credentials import public_name
 
 if TYPE_CHECKING:
-    from neembed.embedding.ranker import Ranker
+    from neembed.recommender.ranker import Ranker
 
 _ROWS_AT_ONCE = 2**16
 _OWN_DEFAULTS = {"negative": 20, "learning_rate": 0.05, "num_walks": 15, "walk_length": 40, "window": 3, "epochs": 1}
@@ -45,9 +45,9 @@ def recommend(path: str | None, ids: tuple[str, ...], k: int, output: str | None
     """
     from neembed.cli.results import results_writer, write_text
     from neembed.cli.saved import check_saving, read_ranker, save
-    from neembed.embedding.requests import Requests
     from neembed.models import Recommender
     from neembed.models.parameters import checked
+    from neembed.recommender.requests import Requests
     from neembed.runtime import connect
 
     if options["relation"] and path is not None:

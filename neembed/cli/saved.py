@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.embedding import Embedding, check_export, read_embedding
+from neembed.embedding import Embedding, check_export, contents_of, read_embedding
 from neembed.embedding.exports import to_parquet
-from neembed.embedding.ranker import Ranker
 from neembed.graph import Graph
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import StorageOptions
 from neembed.io.suffixes import require_suffix, suffix_of
+from neembed.recommender.ranker import Ranker
 
 _FILES = "queries.parquet", "candidates.parquet"
 _ROWS_CHECKED = 4096
@@ -34,7 +34,7 @@ def check_saving(folder: str, overwrite: bool, storage_options: StorageOptions) 
 
 def save(ranker: Ranker, folder: str, overwrite: bool, storage_options: StorageOptions) -> None:
     Folder(folder, storage_options).make()
-    tables = ranker.queries_._contents(), ranker.candidates_._contents()
+    tables = contents_of(ranker.queries_), contents_of(ranker.candidates_)
     to_parquet(zip(_paths(folder), tables, strict=True), overwrite, storage_options)
 
 

@@ -62,8 +62,8 @@ def similar(
         )
     from neembed.cli.results import require_ids, results_writer, write_lines
     from neembed.cli.saved import is_saved
-    from neembed.embedding import read_embedding
-    from neembed.embedding.embedding import HOW_TO_RANK
+    from neembed.embedding import contents_of, read_embedding
+    from neembed.embedding.neighbors import HOW_TO_RANK, neighbor_batches
 
     if format is None and "://" not in path and is_saved(path, None):
         raise click.UsageError(f"{path} holds a recommender. List its links with neembed recommend --load.")
@@ -72,11 +72,10 @@ def similar(
     source = embedding if queries is None else read_embedding(queries, format=format)
     require_ids(asked := [] if node is None else [node], source, queries or path)
     flags = {"bipartite": bipartite, "directed": directed, "weight": "none"}
-    graph = None if exclude is None else load_like(exclude, source._index.union(embedding._index)[0], flags)
+    e, asking = contents_of(embedding), contents_of(source)
+    graph = None if exclude is None else load_like(exclude, asking.nodes.union(e.nodes)[0], flags)
     try:
-        batches = embedding._neighbor_batches(
-            asked or None, min(k, len(embedding) + 1), among, source, metric, graph, approximate
-        )
+        batches = neighbor_batches(e, asked or None, min(k, len(e) + 1), among, asking, metric, graph, approximate)
     except InputError as error:
         raise InputError(str(error).replace(HOW_TO_RANK, _HOW_TO_RANK)) from error
     with closing(batches):

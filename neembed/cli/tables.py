@@ -14,7 +14,7 @@ from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids, plain_integers, to_numpy
 from neembed.base.options import Options
 from neembed.cli.reading import as_flags
-from neembed.embedding import Embedding, read_embedding
+from neembed.embedding import Embedding, contents_of, read_embedding
 from neembed.evaluate.label_files import doubtful_spellings
 from neembed.io.credentials import public_name
 from neembed.io.sources import Source, find_sources
@@ -155,8 +155,8 @@ def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding
 
     def holds_nodes(at: int) -> bool:
         with suppress(InputError):  # it holds no ids
-            ids = nodes._index.as_spelled(as_ids(list(sample[at].values), what=""), sample.names[at])
-            count = int(np.count_nonzero(nodes._index.lookup.find(ids) >= 0))
+            ids = contents_of(nodes).nodes.as_spelled(as_ids(list(sample[at].values), what=""), sample.names[at])
+            count = int(np.count_nonzero(contents_of(nodes).nodes.lookup.find(ids) >= 0))
             return count > (0 if at == 0 else len(sample[at].cells) / 2)
         return False
 
@@ -165,7 +165,7 @@ def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding
         getattr(getattr(like, "index", None), "name", None),
         *(it["name"] if isinstance(it, dict) else it for it in stored),
     ]
-    known.append(nodes._index.type_named(sample.names[0]) and sample.names[0])
+    known.append(contents_of(nodes).nodes.type_named(sample.names[0]) and sample.names[0])
     column: Any = how.id_column or next((name for name in known if name and name in sample.names), None)
     column = int(column) if column not in sample.names and str(column).isdecimal() else column
     try:

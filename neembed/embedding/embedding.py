@@ -1,9 +1,10 @@
 """Vectors with their ids."""
 
 import uuid
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Never
 
 import numpy as np
@@ -12,10 +13,15 @@ import pyarrow as pa
 from neembed.base import checks, html
 from neembed.base.errors import InputError
 from neembed.base.estimator import UnknownParameter
-from neembed.embedding import exports, origin, queries
-from neembed.embedding.index import Id, RowIndex, is_collection
+from neembed.embedding import exports, origin
+from neembed.embedding.combining import aligned, concatenated
+from neembed.embedding.contents import Contents
+from neembed.embedding.index import Id, find_one, is_collection, position_of, positions_of, typed_for
+from neembed.embedding.neighbor_files import write_neighbors
+from neembed.embedding.neighbors import most_similar, neighbor_batches, require_comparable
 from neembed.embedding.parquet import group_rows
-from neembed.embedding.rows import checked_rows, given_ids, require_room
+from neembed.embedding.queries import scores_of_pairs, summed_deltas
+from neembed.embedding.rows import checked_rows, given_ids
 from neembed.graph.nodes import NodeIndex
 from neembed.io.outputs import FilePath, StorageOptions
 from neembed.table import Table
@@ -24,13 +30,10 @@ if TYPE_CHECKING:
     import dask.array as da
     import pandas as pd
 
+    from neembed.embedding.features import Features
     from neembed.graph import Graph
 
 _FOR_GENSIMS = {"topn": "k", "positive": "id or vector", "negative": "vector", "restrict_vocab": "among"}
-HOW_TO_RANK = (
-    "For those, use the recommender, or candidates.neighbors(queries=queries, metric='dot'). For nodes that are alike, "
-    "use its embedding_."
-)
 _AFTER_A_LOSS = (
     "The embedding's vectors are out of reach. Read an export with read_embedding, or fit again, which is quick from a "
     "finished checkpoint."
@@ -46,36 +49,22 @@ class Embedding:
 
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
         rows = checked_rows(given_ids(ids), vectors, trained)
-        self._hold(NodeIndex(rows.ids), Table.of(rows.vectors, rows.trained), None)
+        self._hold(Contents(NodeIndex(rows.ids), Table.of(rows.vectors, rows.trained)))
 
-    @classmethod
-    def _from_table(cls, nodes: NodeIndex, table: Table, blocks: np.ndarray | None) -> "Embedding":
-        """Nothing is checked. `blocks` has each position's part in a folder; with None, a part is a run of rows."""
-        embedding = cls.__new__(cls)
-        embedding._hold(nodes, table, blocks)
-        return embedding
-
-    def _hold(self, nodes: NodeIndex, table: Table, blocks: np.ndarray | None) -> None:
-        self._index, self._trained, self._blocks, self._dim = RowIndex.of(nodes), table.trained, blocks, table.dim
-        self._open_table: Table | None = table
-        self._parameters: dict[str, Any] = {}
-        table.group.advise(_AFTER_A_LOSS)
-
-    @property
-    def _table(self) -> Table:
-        if self._open_table is None:
-            raise InputError("This embedding is closed, and its vectors are gone. Gather or export one before close().")
-        return self._open_table
+    def _hold(self, contents: Contents) -> None:
+        self._contents: Contents | None = contents
+        self._nodes, self._trained, self._dim = contents.nodes, contents.trained, contents.dim  # which outlast `close`
+        contents.table.group.advise(_AFTER_A_LOSS)
 
     @property
     def ids(self) -> np.ndarray:
         """The ids, ascending: a read-only array of int64, or of `str` objects."""
-        return self._index.array
+        return self._nodes.array
 
     @property
     def vectors(self) -> np.ndarray:
         """A float32 array with one row per id. If the vectors are in actors, use `gather().vectors`."""
-        return self._table.group.local(".vectors").block.rows
+        return contents_of(self).table.group.local(".vectors").block.rows
 
     @property
     def trained(self) -> np.ndarray:
@@ -88,23 +77,23 @@ class Embedding:
         return self._dim
 
     def __len__(self) -> int:
-        return len(self._index.ids)
+        return len(self._nodes.ids)
 
     def __iter__(self) -> Iterator[Id]:
         for start in range(0, len(self), 2**16):
-            yield from self._index.ids.slice(start, 2**16).to_pylist()
+            yield from self._nodes.ids.slice(start, 2**16).to_pylist()
 
     def __contains__(self, id: object) -> bool:
-        return self._index.find_one(id) >= 0
+        return find_one(self._nodes, id) >= 0
 
     def __getitem__(self, ids: Id | Iterable[Id]) -> np.ndarray:
         """A copy of one id's vector, or of several ids' vectors as rows."""
         if is_collection(ids) and not (isinstance(ids, tuple) and ids in self):
-            return self._take(self._index.positions(ids))
-        return self._take(np.array([self._index.position(ids)]))[0]
+            return contents_of(self).take(positions_of(self._nodes, ids))
+        return contents_of(self).take(position_of(self._nodes, ids))[0]
 
     def __repr__(self) -> str:
-        facts = [f"{len(self):,} {self._index.kind} ids", f"dim={self.dim}"]
+        facts = [f"{len(self):,} {self._id_kind()} ids", f"dim={self.dim}"]
         if untrained := len(self) - np.count_nonzero(self.trained):
             facts.append(f"{untrained:,} untrained")
         if self._location():
@@ -116,15 +105,19 @@ class Embedding:
         rows = {
             "Vectors": f"{len(self):,} \N{MULTIPLICATION SIGN} {self.dim:,} float32, {self._location() or 'in memory'}",
             "Trained": f"{np.count_nonzero(self.trained):,} of {len(self):,}",
-            **html.ids_row(self._index.ids[: html.SHOWN_IDS].to_pylist(), len(self), self._index.kind),
+            **html.ids_row(self._nodes.ids[: html.SHOWN_IDS].to_pylist(), len(self), self._id_kind()),
         }
-        if "model" in self._parameters:
-            rows["Model"] = html.verbatim([str(self._parameters["model"])])
+        if self._contents is not None and "model" in self._contents.parameters:
+            rows["Model"] = html.verbatim([str(self._contents.parameters["model"])])
         return html.table("Embedding", rows)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._table.group.local("Pickling or copying an embedding")
-        return {**vars(self), "_open_table": copy(self._table)}  # so that closing a copy leaves this one open
+        e = contents_of(self)
+        e.table.group.local("Pickling or copying an embedding")
+        return {
+            **vars(self),
+            "_contents": replace(e, table=copy(e.table)),
+        }  # so that closing a copy leaves this one open
 
     def most_similar(
         self, id: Id | None = None, k: int = 10, *, vector: Any = None, among: Iterable[Id] | None = None, **no: Never
@@ -141,15 +134,7 @@ class Embedding:
             raise InputError("most_similar needs either an id or vector=, and not both.")
         if is_collection(id):
             raise InputError("most_similar takes one id. To search near a point, such as a mean, pass it as vector=.")
-        search = self._search(k, "cosine", among)
-        if id is None:
-            own, query = np.array([-1]), queries.checked_query(vector, self.dim)[None]
-        else:
-            own = self._trained_among(np.array([self._index.position(id)]))
-            query = self._table.take(own)
-        self._require_comparable(self, "cosine")
-        (hits,) = search.hits(query.__getitem__, own)
-        return list(zip(self._index.ids.take(hits.positions).to_pylist(), hits.scores.tolist(), strict=True))
+        return most_similar(contents_of(self), id, vector, k, among)
 
     def neighbors(
         self,
@@ -177,58 +162,22 @@ class Embedding:
             result may differ from run to run.
         output: a `.parquet` file, or a folder for a part from each batch of queries. Then nothing is returned.
         """
-        if output is None:
-            batches = self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate, are_kept=True)
-            return pa.Table.from_batches(list(batches)).to_pandas()
-        from neembed.embedding.neighbor_files import write_neighbors
-
-        with closing(self._neighbor_batches(ids, k, among, queries, metric, exclude, approximate)) as batches:
-            return write_neighbors(batches, self._table.group, output, overwrite, storage_options)
-
-    def _neighbor_batches(
-        self,
-        ids: Any,
-        k: int,
-        among: Any,
-        source: Any,
-        metric: str,
-        exclude: Any,
-        approximate: bool,
-        are_kept: bool = False,
-    ) -> Generator[pa.RecordBatch, None, None]:
-        """It checks at once, and searches as it is read. Close it, as `Search.hits`."""
-        search, source, excluded = self._search(k, metric, among, approximate), self if source is None else source, None
-        check_embedding(source)
-        if source.dim != self.dim:
-            raise InputError(f"queries has vectors of width {source.dim}, but this embedding's have {self.dim}.")
-        self._require_comparable(source, metric)
-        positions = source._trained_among(np.arange(len(source)) if ids is None else source._index.positions(ids))
-        if are_kept:
-            queries.require_room_for_hits(len(positions), search.k)
-        else:
-            checks.whole_number("k", k, 1, queries.MAX_K)
-        if exclude is not None:
-            from neembed.embedding.excluding import excluded_links
-            from neembed.graph import require_graph
-
-            excluded = excluded_links(require_graph(exclude, "exclude"), source._index, positions, self._index)
-        asked = source._index.ids.take(positions)
-        own = positions if source is self else self._index.match(source._index)[positions]
-
-        def batches() -> Generator[pa.RecordBatch, None, None]:
-            with closing(search.hits(lambda batch: source._table.take(positions[batch]), own, excluded)) as hits:
-                yield from (some.as_batch(asked, self._index.ids, ("neighbor", metric)) for some in hits)
-
-        return batches()
+        e, source = contents_of(self), contents_of(self if queries is None else queries)
+        batches = neighbor_batches(e, ids, k, among, source, metric, exclude, approximate, are_kept=output is None)
+        with closing(batches):
+            if output is None:
+                return pa.Table.from_batches(list(batches)).to_pandas()
+            return write_neighbors(batches, e.table.group, output, overwrite, storage_options)
 
     def similarity(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The cosine of each source with the target in the same place, as a float32 array.
 
         It is NaN where either is untrained.
         """
-        left, right = self._index.positions(sources, "sources"), self._index.positions(targets, "targets")
-        self._require_comparable(self, "cosine")
-        cosines = queries.scores_of_pairs(self._table, left, self._table, right, "cosine")
+        e = contents_of(self)
+        left, right = e.positions(sources, "sources"), e.positions(targets, "targets")
+        require_comparable(e, e, "cosine")
+        cosines = scores_of_pairs(e.table, left, e.table, right, "cosine")
         cosines[~(self.trained[left] & self.trained[right])] = np.nan
         return cosines
 
@@ -237,16 +186,15 @@ class Embedding:
 
         `side` is a node type, or a column name of a bipartite graph. It keeps those ids, and strips any prefix.
         """
-        positions = np.arange(len(self)) if ids is None else np.unique(self._index.positions(ids))
+        e = contents_of(self)
+        positions = np.arange(len(e)) if ids is None else np.unique(e.positions(ids))
         if side is None:
-            kept = self._index.take(positions)
+            kept, parameters = e.nodes.take(positions), e.parameters
         else:
-            nodes, name = self._index.typed_for(side, "side")
+            nodes, name = typed_for(e.nodes, side, "side")
             kept, positions = nodes.side(name, positions)
-        result = self._derived(kept, Table.of(self._take(positions), self.trained[positions]), None)
-        if side is not None:
-            result._parameters.pop("edges_seen", None)  # they are of other ids
-        return result
+            parameters = {name: it for name, it in e.parameters.items() if name != "edges_seen"}  # of other ids
+        return embedding_of(Contents(kept, Table.of(e.take(positions), e.trained[positions]), None, parameters))
 
     def smooth(self, graph: "Graph", steps: int = 2) -> "Embedding":
         """A new embedding: the vectors are centred, then `steps` times each moves halfway to its neighbours' mean.
@@ -257,10 +205,9 @@ class Embedding:
         from neembed.embedding.smoothing import MAX_STEPS, smoothed
         from neembed.graph import require_graph
 
-        steps = checks.whole_number("steps", steps, 0, MAX_STEPS)
-        result = self._propagated(smoothed(self._table, self._index, require_graph(graph, "smooth"), steps), graph)
-        result._parameters["smooth"] = self._parameters.get("smooth", 0) + steps
-        return result
+        e, steps = contents_of(self), checks.whole_number("steps", steps, 0, MAX_STEPS)
+        table = smoothed(e.table, e.nodes, require_graph(graph, "smooth"), steps)
+        return embedding_of(_propagated(e, table, graph).noting({"smooth": e.parameters.get("smooth", 0) + steps}))
 
     def refine(self, graph: "Graph", *, iterations: int = 0, features: Any = None) -> "Embedding":
         """A new embedding of the same width, in a new space: the principal components of each node's first four hops.
@@ -275,12 +222,12 @@ class Embedding:
         from neembed.embedding.refining import MAX_ITERATIONS, refined, require_refinable
         from neembed.graph import require_graph
 
-        iterations = checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
-        require_refinable(self.dim)
-        table = refined(self._table, self._index, require_graph(graph, "refine"), iterations, features)
-        result = self._propagated(table, graph, features._parameters if isinstance(features, Embedding) else {})
-        result._parameters["refine"] = {"iterations": iterations} | ({} if features is None else {"features": True})
-        return result
+        e, iterations = contents_of(self), checks.whole_number("iterations", iterations, 0, MAX_ITERATIONS)
+        require_refinable(e.dim)
+        graph, features = require_graph(graph, "refine"), None if features is None else features_of(features)
+        table = refined(e.table, e.nodes, graph, iterations, features)
+        how = {"iterations": iterations} | ({"features": True} if features else {})
+        return embedding_of(_propagated(e, table, graph, features.origin if features else {}).noting({"refine": how}))
 
     def infer(self, edges: Any) -> "Embedding":
         """Vectors in this space, and in this process, for the ids in `edges` that this embedding lacks.
@@ -291,13 +238,11 @@ class Embedding:
         """
         from neembed.embedding.inferring import inferred
 
-        return inferred(self, edges)
+        return embedding_of(inferred(contents_of(self), edges))
 
     def concat(self, other: "Embedding") -> "Embedding":
         """Both sets of rows, which must be in one space and share no id. The result lives where this embedding does."""
-        from neembed.embedding.combining import concatenated
-
-        return concatenated(self, other)
+        return embedding_of(concatenated(contents_of(self), contents_of(other)))
 
     def align(self, reference: "Embedding") -> "Embedding":
         """These vectors, rotated or reflected to lie closest to `reference` on the trained ids that the two share.
@@ -305,9 +250,7 @@ class Embedding:
         Lengths and cosines stay as they are. It needs more shared ids than dimensions. The result is in the
         reference's space, and lives where this embedding does.
         """
-        from neembed.embedding.combining import aligned
-
-        return aligned(self, reference)
+        return embedding_of(aligned(contents_of(self), contents_of(reference)))
 
     def __sklearn_clone__(self) -> "Embedding":
         """As a parameter of an estimator or a search, it is shared. scikit-learn would copy it."""
@@ -315,32 +258,32 @@ class Embedding:
 
     def pull(self, ids: Iterable[Id]) -> np.ndarray:
         """A copy of the ids' vectors, as rows in the order asked for."""
-        return self._take(self._index.positions(ids))
+        return contents_of(self).take(positions_of(self._nodes, ids))
 
     def push(self, ids: Iterable[Id], deltas: Any) -> None:
         """Add a row of `deltas` to each id's vector. The deltas of a repeated id add up.
 
         It writes in place, so into the array that the embedding was made from, if it shares that.
         """
-        positions, sums = queries.summed_deltas(self._index.positions(ids), deltas, self.dim)
-        self._table.select(positions).add(sums)
+        positions, sums = summed_deltas(positions_of(self._nodes, ids), deltas, self.dim)
+        contents_of(self).table.select(positions).add(sums)
 
     def gather(self) -> "Embedding":
         """A copy in this process. The original stays open."""
-        table = Table.of(self._take(np.arange(len(self))), self.trained.copy())
-        return self._derived(self._index, table, self._blocks)
+        e = contents_of(self)
+        return embedding_of(replace(e, table=Table.of(e.take(np.arange(len(e))), e.trained.copy())))
 
     def close(self) -> None:
         """Free the vectors, and their actors if they have any. The ids stay, but whatever needs a vector raises."""
-        table, self._open_table = self._open_table, None
-        if table is not None:
-            table.close()
+        contents, self._contents = self._contents, None
+        if contents is not None:
+            contents.table.close()
 
     def to_pandas(self) -> "pd.DataFrame":
         """A copy of the vectors, with the ids as its index and the columns 0 to `dim - 1`."""
         import pandas as pd
 
-        rows = self._table.group.local("to_pandas").block.rows
+        rows = contents_of(self).table.group.local("to_pandas").block.rows
         return pd.DataFrame(rows, index=pd.Index(self.ids, name="id", copy=True), copy=True)
 
     def to_dask_array(self) -> "da.Array":
@@ -349,69 +292,51 @@ class Embedding:
 
         name, step = f"embedding-{uuid.uuid4().hex}", group_rows(self.dim)
         ranges = [(start, min(start + step, len(self))) for start in range(0, max(len(self), 1), step)]
-        graph = {(name, index, 0): self._table.deferred(*bounds) for index, bounds in enumerate(ranges)}
+        graph = {(name, index, 0): contents_of(self).table.deferred(*bounds) for index, bounds in enumerate(ranges)}
         chunks = tuple(stop - start for start, stop in ranges), (self.dim,)
         return da.Array(graph, name, chunks, meta=np.empty((0, 0), np.float32))
 
     def to_parquet(self, path: FilePath, *, overwrite: bool = False, storage_options: StorageOptions = None) -> None:
         """Write one file if `path` ends in `.parquet`, or else a folder of parts. It may be an fsspec URL."""
-        exports.to_parquet([(path, self._contents())], overwrite, storage_options)
+        exports.to_parquet([(path, contents_of(self))], overwrite, storage_options)
 
     def to_word2vec(
         self, path: FilePath, *, binary: bool = False, overwrite: bool = False, storage_options: StorageOptions = None
     ) -> None:
         """Write word2vec's text or binary format, compressed if the name ends as in `.gz`, of the trained rows."""
-        exports.to_word2vec(self._contents(), path, binary, overwrite, storage_options)
-
-    def _contents(self) -> exports.Contents:
-        return exports.Contents(self._index, self._table, self._blocks, self._parameters)
+        exports.to_word2vec(contents_of(self), path, binary, overwrite, storage_options)
 
     def _location(self) -> str:
-        return "closed" if self._open_table is None else self._open_table.group.location
+        return "closed" if self._contents is None else self._contents.table.group.location
 
-    def _take(self, positions: np.ndarray) -> np.ndarray:
-        require_room(len(positions), self.dim, "Take fewer rows at a time, or export them with to_parquet.")
-        return self._table.take(positions)
-
-    def _derived(self, nodes: NodeIndex, table: Table, blocks: np.ndarray | None) -> "Embedding":
-        result = Embedding._from_table(nodes, table, blocks)
-        result._parameters = dict(self._parameters)
-        return result
-
-    def _propagated(self, table: Table, graph: "Graph", *mixed_in: origin.Parameters) -> "Embedding":
-        result = self._derived(self._index, table, self._blocks)
-        seen = origin.edges_seen(*mixed_in, self._parameters, origin.edges_of(graph))
-        result._parameters |= origin.new_space(table) | seen
-        return result
-
-    def _search(self, k: int, metric: str, among: Any, approximate: bool = False) -> queries.Search:
-        candidates = self._index.among(among)
-        k = queries.checked_k(k, len(self if candidates is None else candidates))
-        metric = checks.choice("metric", metric, queries.METRICS)
-        return queries.Search(self._table, k, metric, candidates, *checks.flags(approximate=approximate))
-
-    def _require_comparable(self, source: "Embedding", metric: str) -> None:
-        """Vectors give plausible lists, however wrongly they are searched."""
-        origin.require_one_space(self._parameters, source._parameters, "The queries and this embedding")
-        found, asked = (it._parameters.get("role") for it in (self, source))
-        if (found or asked) and (metric != "dot" or found == "queries" or asked == "candidates"):
-            raise InputError(
-                f"These are a recommender's {found or asked}, and this would not rank by its scores. {HOW_TO_RANK}"
-            )
-
-    def _trained_among(self, positions: np.ndarray) -> np.ndarray:
-        """Of a search's queries. The others' vectors are noise."""
-        if len(positions) and not self.trained[positions].any():
-            first = self._index.ids[int(positions[0])].as_py()
-            more = f" The same goes for the {len(positions) - 1:,} others." * (len(positions) > 1)
-            raise InputError(
-                f"The node {first!r} was never trained, so it has no neighbours.{more} Ask for an id whose `trained` "
-                "flag is true."
-            )
-        return positions[self.trained[positions]]
+    def _id_kind(self) -> str:
+        return "integer" if self._nodes.ids.type == pa.int64() else "string"
 
 
-def check_embedding(e: Any) -> None:
+def contents_of(e: Any) -> Contents:
+    """Of a user's argument, which must be an open `Embedding`."""
     if not isinstance(e, Embedding):
         way_out = "Pass a fitted model's embedding_, or wrap other vectors with Embedding(ids, vectors)."
         raise InputError(f"Expected an Embedding, not this {type(e).__name__}. {way_out}")
+    if e._contents is None:
+        raise InputError("This embedding is closed, and its vectors are gone. Gather or export one before close().")
+    return e._contents
+
+
+def embedding_of(contents: Contents) -> Embedding:
+    """Nothing is checked or copied. Closing the embedding closes the table."""
+    embedding = Embedding.__new__(Embedding)
+    embedding._hold(contents)
+    return embedding
+
+
+def features_of(data: Any) -> "Features":
+    """Of a user's argument: a table, or an `Embedding`."""
+    from neembed.embedding.features import Features  # imports pandas
+
+    return Features(contents_of(data) if isinstance(data, Embedding) else data)
+
+
+def _propagated(e: Contents, table: Table, graph: "Graph", *mixed_in: origin.Parameters) -> Contents:
+    seen = origin.edges_seen(*mixed_in, e.parameters, origin.edges_of(graph))
+    return replace(e, table=table).noting(origin.new_space(table) | seen)

@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.base.ids import is_plain_integer
-from neembed.embedding.combining import refuse_near_misses
+from neembed.embedding.index import refuse_near_misses
 from neembed.embedding.queries import Excluded, links_of
-from neembed.graph import Graph
+from neembed.graph import Graph, require_graph
 from neembed.graph.nodes import NodeIndex
 
 _NODES_AT_ONCE = 2**15
@@ -15,7 +15,7 @@ _NODES_AT_ONCE = 2**15
 
 def excluded_links(graph: Graph, sources: NodeIndex, asked: np.ndarray, targets: NodeIndex) -> Excluded:
     """For the `asked` among the `sources`, the `targets` that they have an edge to."""
-    own, sides = graph.nodes, (sources, targets)
+    own, sides = require_graph(graph, "exclude").nodes, (sources, targets)
     in_sources, positions = sources.match(own), targets.match(own)
     is_source, is_target, nodes = in_sources >= 0, positions >= 0, np.full(len(sources), -1)
     nodes[in_sources[is_source]] = np.flatnonzero(is_source)

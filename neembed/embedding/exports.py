@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from neembed.base.errors import InputError
+from neembed.embedding.contents import Contents
 from neembed.embedding.parquet import group_rows, write_parquet
-from neembed.embedding.parts import LAYOUT, Contents, write_folder
+from neembed.embedding.parts import LAYOUT, write_folder
 from neembed.embedding.rows import Rows
 from neembed.embedding.word2vec import write_word2vec
 from neembed.io.folders import Folder, sees

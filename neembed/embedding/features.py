@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
-from neembed.embedding.combining import refuse_near_misses
-from neembed.embedding.embedding import Embedding
+from neembed.embedding.contents import Contents
+from neembed.embedding.index import refuse_near_misses
 from neembed.graph.nodes import NodeIndex
 from neembed.kernels.streams import permute, stream_key
 
@@ -48,12 +48,12 @@ class Features:
     """A user's features, checked. `given` has a flag for each id that has any, and `width` is their mean number."""
 
     def __init__(self, data: Any) -> None:
-        self.vectors: Embedding | None = None
+        self.vectors: Contents | None = None
         self.columns: dict[Any, Numbers | Bags] = {}
         self.name: Any = None  # of the index
-        self.origin = data._parameters if isinstance(data, Embedding) else {}
-        if isinstance(data, Embedding):
-            self.vectors, self.ids, self.given, self.width = data, data._index.ids, data.trained, data.dim
+        self.origin = data.parameters if isinstance(data, Contents) else {}
+        if isinstance(data, Contents):
+            self.vectors, self.ids, self.given, self.width = data, data.nodes.ids, data.trained, data.dim
             return
         if not isinstance(data, pd.DataFrame | pd.Series):
             raise InputError(
@@ -69,7 +69,7 @@ class Features:
 
     def ids_in(self, index: NodeIndex) -> pa.Array:
         """As it spells them, or would."""
-        return index.as_spelled(self.ids, self.name) if self.vectors is None else index.spelling(self.vectors._index)
+        return index.as_spelled(self.ids, self.name) if self.vectors is None else index.spelling(self.vectors.nodes)
 
     def rows_of(self, index: NodeIndex, trained: np.ndarray) -> np.ndarray:
         """For each position of an embedding, its row here. It is -1 if the node is untrained or has no features."""
@@ -119,7 +119,7 @@ class Encoding:
         self._columns: dict[Any, Scale | TokenWeights] = {}
         self._vectors: Scale | None = None
         if features.vectors is not None:
-            vectors = features.vectors._take(rows)
+            vectors = features.vectors.take(rows)
             unit = _unit(vectors)
             mean = vectors.mean(axis=0, dtype=np.float64) / unit
             self._vectors, widths = Scale(unit, mean, 1.0, mean), [features.vectors.dim]
@@ -140,7 +140,7 @@ class Encoding:
                 fitted = f"an Embedding of {len(self.groups):,} dimensions" if self._vectors else "a table"
                 raise InputError(f"The encoder was fitted on {fitted}, so these features must be one too.")
             scale = self._vectors
-            return lambda rows: csr_array(_standardised(vectors._take(rows), scale)), features.given
+            return lambda rows: csr_array(_standardised(vectors.take(rows), scale)), features.given
         count, start, entries = len(features.ids), 0, [(np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32))]
         known: list[Numbers | Bags] = []
         for name, learnt in self._columns.items():

@@ -1,5 +1,6 @@
 """An embedding's nodes, as its user asks for them."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -8,76 +9,98 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
+from neembed.base.ids import IdIndex
 from neembed.base.pieces import as_python
 from neembed.graph.nodes import NodeIndex
 
 Id = int | str
 
+_SPELLING_SAMPLE = 100
+_MAX_PADDED_WIDTH = 20
 
-class RowIndex(NodeIndex):
-    @property
-    def kind(self) -> str:
-        return "integer" if self.ids.type == pa.int64() else "string"
 
-    def find_one(self, id: object) -> int:
-        id = str(id) if isinstance(id, tuple) else id  # as a networkx node that is a tuple became an id
-        try:
-            return int(self.find([id])[0])
-        except InputError:  # what cannot be an id is not among them
-            return -1
+def find_one(nodes: NodeIndex, id: object) -> int:
+    id = str(id) if isinstance(id, tuple) else id  # as a networkx node that is a tuple became an id
+    try:
+        return int(nodes.find([id])[0])
+    except InputError:  # what cannot be an id is not among them
+        return -1
 
-    def position(self, id: object) -> int:
-        position = self.find_one(id)
-        if position < 0:
-            raise self._unknown(id)
-        return position
 
-    def positions(self, ids: Any, what: str = "ids") -> np.ndarray:
-        positions = self.find(ids := listed(ids, what))
-        self.require(ids, positions >= 0)
-        return positions
+def position_of(nodes: NodeIndex, id: object) -> np.ndarray:
+    """As an array of one."""
+    position = np.array([find_one(nodes, id)])
+    require_known(nodes, [id], position >= 0)
+    return position
 
-    def require(self, ids: Any, are_known: np.ndarray) -> None:
-        if len(unknown := np.flatnonzero(~are_known)):
-            raise self._unknown(next(islice(ids, unknown[0], None)), len(unknown) - 1)
 
-    def _unknown(self, id: Any, others: int = 0) -> KeyError:
-        id, more = as_python(id), f", nor are {others:,} more of those asked for" if others else ""
-        hint, given = (
-            "",
-            pa.array([ascii(id) if not isinstance(id, str) or not id.isprintable() else id], pa.large_string()),
+def positions_of(nodes: NodeIndex, ids: Any, what: str = "ids") -> np.ndarray:
+    positions = nodes.find(ids := listed(ids, what))
+    require_known(nodes, ids, positions >= 0)
+    return positions
+
+
+def require_known(nodes: NodeIndex, ids: Any, are_known: np.ndarray) -> None:
+    if not len(unknown := np.flatnonzero(~are_known)):
+        return
+    id, hint = as_python(next(islice(ids, unknown[0], None))), ""
+    given = pa.array([id if isinstance(id, str) and id.isprintable() else ascii(id)], pa.large_string())
+    if isinstance(id, slice):
+        hint = " To pick rows by position, slice .vectors."
+    elif nodes.is_spelled and nodes.split(given, None)[0][0] < 0:
+        guesses = [nodes.as_spelled(given, name)[0].as_py() for name in sorted(nodes.types)]
+        meant = [guess for guess in guesses if find_one(nodes, guess) >= 0] or [nodes.array[0]]
+        hint = f" Give it with its type, as in {' or '.join(map(repr, meant))}."
+    more = f", nor are {len(unknown) - 1:,} more of those asked for" * (len(unknown) > 1)
+    raise KeyError(f"The id {id!r} is not in the embedding{more}.{hint}")
+
+
+def positions_among(nodes: NodeIndex, among: Any) -> np.ndarray | range | None:
+    """Those that a search's `among` stands for, ascending."""
+    if isinstance(among, str):
+        nodes, name = typed_for(nodes, among, "among")
+        return nodes.of_type(name)
+    names = among if isinstance(among, list | tuple | set) else ()
+    if names and all(nodes.type_named(it) and find_one(nodes, it) < 0 for it in names):
+        return nodes.of_type(*sorted(str(nodes.type_named(it)) for it in names))
+    return None if among is None else np.unique(positions_of(nodes, among, "among"))
+
+
+def typed_for(nodes: NodeIndex, side: str, option: str) -> tuple[NodeIndex, str]:
+    """The nodes with the type that `side` names, and that type. It may be a prefix that only some ids have."""
+    if name := nodes.type_named(side):
+        return nodes, name
+    if len((by_prefix := NodeIndex(nodes.ids, [str(side)])).of_type(str(side))):
+        return by_prefix, str(side)
+    way_out = "Only the nodes of a typed graph, or of one with two sides, as with bipartite=True, have one."
+    if nodes.types:
+        way_out = f"Give {option} as {' or '.join(map(repr, nodes.types))}."
+    or_ids = " or a collection of ids" * (option == "among")
+    raise InputError(f"{option} must be a side{or_ids}, but no node has the side or type {side!r}. {way_out}")
+
+
+def refuse_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
+    """`absent` are ids that `index` lacks. Only a sample is respelled, so the cost does not follow the index."""
+    if not len(absent):
+        return
+    sample = list(map(str, absent[:: -(-len(absent) // _SPELLING_SAMPLE)].to_pylist()))
+    guesses = [(id, guess) for id in sample for guess in _respellings(id) if guess and guess != id]
+    found = index.find([guess for _, guess in guesses]) >= 0
+    twins = dict(pair for pair, is_known in zip(guesses, found, strict=True) if is_known)
+    if 20 * len(twins) > len(sample):  # a few codes may differ only in case by chance
+        id, twin = min(twins.items())
+        raise InputError(
+            f"{what} ids such as {id!r}, where the embedding has {twin!r}. If they are the same nodes, spell them "
+            "alike. If not, rename them or leave them out."
         )
-        if isinstance(id, slice):
-            hint = " To pick rows by position, slice .vectors."
-        elif self.is_spelled and self.split(given, None)[0][0] < 0:
-            guesses = [self.as_spelled(given, name)[0].as_py() for name in sorted(self.types)]
-            meant = [guess for guess in guesses if self.find_one(guess) >= 0] or [self.array[0]]
-            hint = f" Give it with its type, as in {' or '.join(map(repr, meant))}."
-        return KeyError(f"The id {id!r} is not in the embedding{more}.{hint}")
 
-    def among(self, among: Any) -> np.ndarray | range | None:
-        """The positions that a search's `among` stands for, ascending."""
-        if isinstance(among, str):
-            nodes, name = self.typed_for(among, "among")
-            return nodes.of_type(name)
-        if (
-            isinstance(among, list | tuple | set)
-            and among
-            and all(self.type_named(it) and self.find_one(it) < 0 for it in among)
-        ):
-            return self.of_type(*sorted(str(self.type_named(it)) for it in among))
-        return None if among is None else np.unique(self.positions(among, "among"))
 
-    def typed_for(self, side: str, option: str) -> tuple[NodeIndex, str]:
-        """The type that `side` names, and these nodes with it. It may be a prefix that only some ids have."""
-        nodes, name = (self, own) if (own := self.type_named(side)) else (NodeIndex(self.ids, [str(side)]), str(side))
-        if own or len(nodes.of_type(name)):
-            return nodes, name
-        way_out = "Only the nodes of a typed graph, or of one with two sides, as with bipartite=True, have one."
-        if self.types:
-            way_out = f"Give {option} as {' or '.join(map(repr, self.types))}."
-        or_ids = " or a collection of ids" * (option == "among")
-        raise InputError(f"{option} must be a side{or_ids}, but no node has the side or type {side!r}. {way_out}")
+def _respellings(id: str) -> list[str]:
+    kind, colon, bare = id.strip().rpartition(":")
+    bare = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", bare.strip())
+    if bare.isdecimal():
+        return [kind + colon + it for it in (bare, *map(bare.zfill, range(len(bare) + 1, _MAX_PADDED_WIDTH + 1)))]
+    return [kind + colon + it for it in (bare, bare.lower(), bare.upper(), bare.title())]
 
 
 def listed(ids: Any, what: str = "ids") -> Any:

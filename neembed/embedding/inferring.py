@@ -9,39 +9,40 @@ from scipy.sparse import csr_array
 from neembed.base.errors import InputError, warn
 from neembed.base.pieces import first_ids
 from neembed.embedding import origin
-from neembed.embedding.combining import refuse_near_misses
-from neembed.embedding.embedding import Embedding
+from neembed.embedding.contents import Contents
+from neembed.embedding.index import refuse_near_misses
 from neembed.embedding.rows import empty_vectors
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.pairs import edges_like, require_types
 from neembed.table import Table
 
 
-def inferred(e: Embedding, data: Any) -> Embedding:
-    if (edges := edges_like(data, e._index, "edges")) is None:
+def inferred(e: Contents, data: Any) -> Contents:
+    if (edges := edges_like(data, e.nodes, "edges")) is None:
         raise InputError("Found no edges, so there is no new node. Give at least one.")
-    require_types(e._index, edges, "edges")
-    ids, positions = edges.ids, e._index.match(edges.nodes)
+    require_types(e.nodes, edges, "edges")
+    ids, positions = edges.ids, e.nodes.match(edges.nodes)
     is_new = positions < 0
-    new, order = e._index.alike(edges.nodes.take(np.flatnonzero(is_new)))
-    refuse_near_misses(e._index.lookup, e._index.spelling(edges.nodes).filter(is_new), "The edges have")
+    new, order = e.nodes.alike(edges.nodes.take(np.flatnonzero(is_new)))
+    refuse_near_misses(e.nodes.lookup, e.nodes.spelling(edges.nodes).filter(is_new), "The edges have")
     sources = np.flatnonzero(~is_new)
     sources = sources[e.trained[positions[sources]]]
 
     rows, reached = empty_vectors(len(ids), e.dim), np.zeros(len(ids), np.bool_)
     rows[:] = 0
-    rows[sources], reached[sources] = e._take(positions[sources]), True
+    rows[sources], reached[sources] = e.take(positions[sources]), True
     _spread(edges.adjacency.symmetrized() if edges.directed else edges.adjacency, rows, reached, is_new.copy())
     kept = np.flatnonzero(is_new)[order]
     if len(lost := new.array[~reached[kept]]):
-        hint = f" No id of the edges is among its own, which start with {first_ids(e.ids)}." if is_new.all() else ""
+        hint = (
+            f" No id of the edges is among its own, which start with {first_ids(e.nodes.ids)}." if is_new.all() else ""
+        )
         warn(
             f"{len(lost):,} of the {np.count_nonzero(is_new):,} new nodes, such as {first_ids(lost)}, have no path to "
             f"a trained node of the embedding, so they are untrained.{hint}"
         )
-    result = e._derived(new, Table.of(rows[kept], reached[kept]), None)
-    result._parameters = e._parameters | origin.edges_seen(e._parameters, origin.edges_of(edges))
-    return result
+    seen = origin.edges_seen(e.parameters, origin.edges_of(edges))
+    return Contents(new, Table.of(rows[kept], reached[kept]), parameters=e.parameters | seen)
 
 
 def _spread(arcs: Adjacency, rows: np.ndarray, reached: np.ndarray, waiting: np.ndarray) -> None:

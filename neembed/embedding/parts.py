@@ -1,36 +1,22 @@
 """An embedding as a folder of Parquet parts with a manifest. docs/embeddings.md describes the format."""
 
 import json
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from neembed.base.errors import InputError
-from neembed.embedding.parquet import FORMAT_VERSION, group_rows, groups_per_block, version_for, write_parquet
+from neembed.embedding.contents import Contents, block_members
+from neembed.embedding.parquet import FORMAT_VERSION, group_rows, version_for, write_parquet
 from neembed.embedding.rows import Rows
 from neembed.graph.nodes import NodeIndex
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, Outputs
 from neembed.io.part_folders import MANIFEST, Part, PartLayout, write_parts
-from neembed.table import Table, TableShard
+from neembed.table import TableShard
 from neembed.version import __version__
 
 LAYOUT = PartLayout("part", digits=5, is_bare=False)
-
-
-class Contents(NamedTuple):
-    nodes: NodeIndex
-    table: Table
-    blocks: np.ndarray | None
-    parameters: dict[str, Any]
-
-
-def block_members(blocks: np.ndarray | None, count: int, dim: int) -> list[np.ndarray]:
-    """Each block's positions, ascending. There is always at least one block."""
-    if blocks is None:
-        step = group_rows(dim) * groups_per_block(-(-count // group_rows(dim)))
-        return np.split(np.arange(count), range(step, count, step))
-    return np.split(np.argsort(blocks, kind="stable"), np.cumsum(np.bincount(blocks))[:-1])
 
 
 def write_folder(contents: Contents, outputs: Outputs, path: FilePath) -> None:

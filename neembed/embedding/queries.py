@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from functools import reduce
-from numbers import Integral
 from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 
 Excluded = Callable[[slice], "csr_array"]  # a row for each query of a batch, so that only its edges are held
 
-METRICS = ("cosine", "dot")
 MAX_K = 10**6
 _BATCH_QUERIES, _BATCH_FLOATS = 2**15, 2**22
 _PAIR_FLOATS = 2**21
@@ -118,21 +116,6 @@ def links_of(graph: "Graph", nodes: np.ndarray, positions: np.ndarray | None = N
 def require_room_for_hits(queries: int, k: int) -> None:
     way_out = "Lower k, or ask for fewer ids at a time."
     require_room(queries * k, _RESULT_FLOATS, way_out, f"A result of {k:,} rows for each of {queries:,} ids")
-
-
-def checked_k(k: Any, candidates: int) -> int:
-    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k must be a whole number of at least 1, but it is {k!r}.")
-    return min(int(k), candidates)
-
-
-def checked_query(vector: Any, dim: int) -> np.ndarray:
-    query = as_float32(vector, "vector")
-    if query.shape != (dim,):
-        raise InputError(f"vector must have the shape ({dim},), but its shape is {query.shape}.")
-    if not np.isfinite(query).all():
-        raise InputError("vector holds a NaN or an infinity. Every value must be finite as a float32.")
-    return query
 
 
 def scores_of_pairs(left: Table, sources: np.ndarray, right: Table, targets: np.ndarray, metric: str) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost
-from neembed.embedding.embedding import Embedding
+from neembed.embedding.contents import Contents, block_members
+from neembed.embedding.embedding import Embedding, contents_of, embedding_of
 from neembed.embedding.loading import open_file, open_folder
-from neembed.embedding.parts import block_members
 from neembed.embedding.rows import sorted_in_place
 from neembed.embedding.word2vec import read_word2vec_binary, read_word2vec_text
 from neembed.graph.nodes import NodeIndex
@@ -101,7 +101,7 @@ def _handed_to(runtime: Runtime, whole: Embedding) -> Embedding:
     def fill(table: Table) -> None:
         table.select(np.arange(len(whole))).put(whole.vectors, whole.trained)
 
-    return _filled(runtime, whole._index, whole.dim, {}, block_members(None, len(whole), whole.dim), fill)
+    return _filled(runtime, contents_of(whole).nodes, whole.dim, {}, block_members(None, len(whole), whole.dim), fill)
 
 
 def _filled(
@@ -122,9 +122,7 @@ def _filled(
         blocks[positions] = block
     try:
         fill(table)
-        embedding = Embedding._from_table(nodes, table, blocks)
+        return embedding_of(Contents(nodes, table, blocks, parameters))
     except BaseException:
         table.close()
         raise
-    embedding._parameters = parameters
-    return embedding

@@ -2,11 +2,12 @@
 
 from contextlib import ExitStack, closing
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from neembed.base.errors import InputError
+from neembed.embedding.features import Features
+from neembed.embedding.mixing import mix_features
 from neembed.embedding.smoothing import propagator_of, undirected
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
@@ -32,14 +33,10 @@ def require_refinable(dim: int) -> None:
         raise InputError(f"refine takes vectors of up to {MAX_DIM:,} numbers, not {dim:,}. Lower dim, or use smooth.")
 
 
-def refined(table: Table, index: NodeIndex, graph: Graph, iterations: int, features: Any = None) -> Table:
+def refined(table: Table, index: NodeIndex, graph: Graph, iterations: int, features: Features | None = None) -> Table:
     """It holds three more tables, in which the hops take turns, and of which one becomes the result."""
     sample, dim, threads = _sample(table), table.dim, table.group.runtime().threads
     if features is not None:
-        from neembed.embedding.features import Features  # these import pandas
-        from neembed.embedding.mixing import mix_features
-
-        features = Features(features)
         feature_rows = features.rows_of(index, table.trained)
     with undirected(graph) as arcs:
         # Many plain hops on a bipartite graph would swing between its sides, and part linked nodes.

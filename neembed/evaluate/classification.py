@@ -10,8 +10,7 @@ from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.extras import import_extra
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding
-from neembed.embedding.embedding import check_embedding
+from neembed.embedding import Embedding, contents_of
 from neembed.evaluate.inputs import checked_fraction, unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 
@@ -26,7 +25,7 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
     train_fraction: the share of the labelled nodes to fit on. Each of the others is given its k likeliest labels,
         where k is how many it really has. The scores are means over five random splits.
     """
-    check_embedding(e)
+    contents_of(e)
     train_fraction = checked_fraction("train_fraction", train_fraction)
     seed = checks.whole_number("seed", seed, 0)
     linear_model = import_extra("sklearn.linear_model", "scikit-learn", "Node classification")

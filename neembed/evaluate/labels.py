@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding
-from neembed.embedding.combining import refuse_near_misses
+from neembed.embedding import Embedding, contents_of
+from neembed.embedding.index import refuse_near_misses
 
 
 class Labelled(NamedTuple):
@@ -26,7 +26,7 @@ class Labelled(NamedTuple):
 def match_labels(e: Embedding, labels: Any) -> Labelled:
     """Nodes without a label are left out. Labels without a node are left out too, with a warning."""
     ids, names = _flatten(labels)
-    index = e._index.lookup
+    index = contents_of(e).nodes.lookup
     found = index.find(ids) >= 0
     if not found.all():
         strangers = pd.unique(ids[~found])

@@ -10,13 +10,14 @@ from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import to_numpy
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding, origin
-from neembed.embedding.embedding import check_embedding
+from neembed.embedding import Embedding, contents_of, origin
+from neembed.embedding.neighbors import require_comparable
 from neembed.embedding.queries import links_of
 from neembed.evaluate.inputs import unit_vectors
 from neembed.graph import Graph, require_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import read_pairs, types_of
+from neembed.recommender.ranker import link_embeddings
 
 _PAIRS_AT_ONCE = 2048
 _NODES_AT_ONCE = 1024
@@ -29,12 +30,11 @@ class LinkTask:
     def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str) -> None:
         is_recommender = hasattr(model, "recommend")
         self.metric = "dot" if is_recommender else "cosine"
-        ranker = getattr(model, "_ranker", model)
-        self.queries, self.candidates = (ranker.queries_, ranker.candidates_) if is_recommender else (model, model)
-        check_embedding(self.candidates)
-        self.candidates._require_comparable(self.queries, self.metric)
+        embeddings: tuple[Embedding, Embedding] = link_embeddings(model) if is_recommender else (model, model)
+        self.queries, self.candidates = embeddings
+        require_comparable(contents_of(self.candidates), contents_of(self.queries), self.metric)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
-        index, (own, ends) = self.candidates._index, read_pairs(pairs, graph, "pairs")
+        index, (own, ends) = contents_of(self.candidates).nodes, read_pairs(pairs, graph, "pairs")
         # The graph says which type a node has, since a file of vectors may not.
         self.nodes = NodeIndex(index.ids, graph.nodes.types, graph.nodes.codes_of(index))
         self._graph, self._rows = graph, _rows_of(graph, self.candidates)
@@ -76,7 +76,9 @@ class LinkTask:
                 raise InputError(f"{problem} Fit and score on the graph that split_edges leaves.")
             warn(f"{problem} {fate}")  # as after a split by time, where some rows repeat earlier ones
         held = np.array([sources, targets])[:, ~is_edge]
-        origin.require_unseen(self.candidates._parameters, self._graph, self.candidates._index, held)
+        origin.require_unseen(
+            contents_of(self.candidates).parameters, self._graph, contents_of(self.candidates).nodes, held
+        )
         return ~is_edge
 
 
@@ -128,7 +130,11 @@ def _count_rivals(
     """For each pair, the rivals that are nearer to its source than its target is, and those at least as near."""
 
     def candidates(rows: np.ndarray) -> np.ndarray:
-        return unit_vectors(task.candidates, rows) if task.metric == "cosine" else task.candidates._table.take(rows)
+        return (
+            unit_vectors(task.candidates, rows)
+            if task.metric == "cosine"
+            else contents_of(task.candidates).table.take(rows)
+        )
 
     distinct, owners = np.unique(sources, return_inverse=True)
     queries = unit_vectors(task.queries, distinct)
@@ -148,7 +154,7 @@ def _count_rivals(
 
 
 def _rows_of(graph: Graph, e: Embedding) -> np.ndarray:
-    rows = e._index.match(graph.nodes)
+    rows = contents_of(e).nodes.match(graph.nodes)
     if np.all(rows < 0):
         raise InputError(
             f"No node of the training graph is in the embedding. The graph has ids such as {first_ids(graph.ids)}, and "

@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from neembed.base import checks
-from neembed.embedding.held_out import HeldOut
+from neembed.embedding import contents_of
 from neembed.embedding.queries import MAX_K, known_links
 from neembed.evaluate.links import LinkTask
 from neembed.graph import Graph
+from neembed.recommender.held_out import HeldOut
 
 
 def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str, float]:
@@ -33,7 +34,12 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
     sizes = counts[counts["first"] >= 0].set_index("first")["size"].loc[asked].to_numpy()
     held = HeldOut.of(task.nodes, task.types, asked, wanted, task.links(known_links)[asked], sizes)
 
-    ours = held.sums(task.candidates._table, task.metric, lambda some: task.queries._table.take(asked[some]), k)
+    ours = held.sums(
+        contents_of(task.candidates).table,
+        task.metric,
+        lambda some: contents_of(task.queries).table.take(asked[some]),
+        k,
+    )
     baseline = held.popularity_sums(np.bincount(task.known.indices, minlength=len(ids)), k)
     means = np.concatenate([ours, baseline]) / len(counts)
     scores = dict(zip(("recall", "ndcg", "popularity_recall", "popularity_ndcg"), means.tolist(), strict=True))

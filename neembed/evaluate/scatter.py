@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.base.pieces import counted
-from neembed.embedding import Embedding
-from neembed.embedding.embedding import check_embedding
+from neembed.embedding import Embedding, contents_of
 from neembed.evaluate.drawing import add_legend, check_axes, name_points, new_axes
 from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
@@ -35,7 +34,7 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
     method: "pca" or "tsne". They draw at most 20,000 and 5,000 nodes: a sample that is the same each time.
     ax: Matplotlib axes to draw on. By default, those of a new figure.
     """
-    check_embedding(e)
+    contents_of(e)
     method = checks.choice("method", method, tuple(_MAX_POINTS))
     check_axes(ax)
     labelled = _types(e) if labels is None else match_labels(e, labels)
@@ -56,11 +55,11 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
 
 
 def _types(e: Embedding) -> Labelled | None:
-    rows = np.flatnonzero(e._index.codes >= 0)
-    found, codes = np.unique(e._index.codes[rows], return_inverse=True)
+    rows = np.flatnonzero(contents_of(e).nodes.codes >= 0)
+    found, codes = np.unique(contents_of(e).nodes.codes[rows], return_inverse=True)
     if len(found) < 2:
         return None
-    names = [e._index.types[code] for code in found]
+    names = [contents_of(e).nodes.types[code] for code in found]
     return Labelled(rows, names, csr_array((np.ones(len(rows), bool), (np.arange(len(rows)), codes))))
 
 

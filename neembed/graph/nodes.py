@@ -31,10 +31,6 @@ class NodeIndex:
         self._members: dict[tuple[str, ...], np.ndarray | range] = {}
 
     @classmethod
-    def of(cls, nodes: "NodeIndex") -> Self:
-        return nodes if isinstance(nodes, cls) else cls(nodes.ids, nodes.declared, nodes._codes)
-
-    @classmethod
     def with_sides(cls, ids: pa.Array, sides: Sequence[str], codes: np.ndarray) -> Self:
         """Two sides whose ids stay as written. If each has a prefix of its own, that is its name."""
         if len((own := cls(ids)).types) == 2 and np.array_equal(own.codes, codes ^ codes[0]):

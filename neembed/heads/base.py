@@ -15,8 +15,7 @@ from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
 from neembed.base.ids import may_number_rows, refuse_row_numbers
 from neembed.base.progress import Monitor, shows_progress
-from neembed.embedding import Embedding
-from neembed.embedding.embedding import check_embedding
+from neembed.embedding import Embedding, contents_of
 from neembed.heads import training
 from neembed.heads.learner import Learner, ModelState
 from neembed.heads.sampling import Samples
@@ -58,7 +57,7 @@ class Head(Estimator):
     def _some_rows(self, positions: np.ndarray, random: np.random.Generator, least: int = 0) -> np.ndarray:
         """The only vectors that a fit brings to the caller."""
         count = min(len(positions), max(least, _SAMPLE_ROWS))
-        return self.e._take(random.choice(positions, count, replace=False))
+        return contents_of(self.e).take(random.choice(positions, count, replace=False))
 
     def _train(
         self,
@@ -73,7 +72,9 @@ class Head(Estimator):
     ) -> None:
         """`blank` is the learner's output for an untrained node, as a batch of one."""
         with closing(Monitor(type(self).__name__, shows_progress(progress), ())) as monitor:
-            self._weights, history = training.train(e._table, learner, state, samples, settings, monitor, mend)
+            self._weights, history = training.train(
+                contents_of(e).table, learner, state, samples, settings, monitor, mend
+            )
         # An earlier fit's copy is not closed, since the caller may hold it. It is freed with its last reference.
         self.embedding_, self._learner, self._blank, self.history_ = e, learner, blank, pd.DataFrame(history)
 
@@ -83,7 +84,7 @@ class Head(Estimator):
 
     def _predict(self, positions: np.ndarray, finish: Callable[[np.ndarray], Any]) -> Any:
         """`finish` of the outputs, with a row for each position. No untrained row is read."""
-        table, is_trained = self.embedding_._table, self.embedding_.trained[positions]
+        table, is_trained = contents_of(self.embedding_).table, self.embedding_.trained[positions]
         parts = training.predict(table, self._learner, self._weights, positions[is_trained], finish)
         join = partial(vstack, format="csr") if issparse(parts[0]) else np.concatenate
         if is_trained.all():
@@ -92,11 +93,11 @@ class Head(Estimator):
 
 
 def positions_of(e: Embedding, ids: Any) -> np.ndarray:
-    check_embedding(e)
+    contents_of(e)
     refuse_row_numbers(ids, "ids")
     if getattr(ids, "shape", ())[1:] == (1,):  # one column, as scikit-learn's tools like their X
         ids = np.asarray(ids)[:, 0]
-    return e._index.positions(ids)
+    return contents_of(e).positions(ids)
 
 
 def paired_positions(e: Embedding, ids: Any, y: Any) -> np.ndarray:
@@ -105,7 +106,7 @@ def paired_positions(e: Embedding, ids: Any, y: Any) -> np.ndarray:
     if not isinstance(y, frames) or (isinstance(ids, frames) and ids.index.equals(y.index)):
         return positions
     try:
-        indexed = e._index.lookup.find(y.index)
+        indexed = contents_of(e).nodes.lookup.find(y.index)
     except InputError:  # the index holds no ids
         return positions
     is_given = np.isin(indexed, positions)

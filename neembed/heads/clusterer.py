@@ -9,7 +9,7 @@ import numpy as np
 
 from neembed.base import checks
 from neembed.base.errors import InputError
-from neembed.embedding.embedding import check_embedding
+from neembed.embedding import contents_of
 from neembed.embedding.index import Id
 from neembed.heads.base import Head, Progress, positions_of
 from neembed.heads.kmeans import NO_CENTRE, CentreInitializer, KMeans
@@ -39,7 +39,7 @@ class NodeClusterer(Head):
         `labels_` has each node's nearest centre, in the order of `ids`. `y` is ignored. Untrained nodes take no
         part, and have the label -1.
         """
-        check_embedding(self.e)
+        contents_of(self.e)
         given = np.arange(len(self.e)) if ids is None else positions_of(self.e, ids)
         positions = np.sort(given[self.e.trained[given]])
         k, settings = checks.whole_number("k", self.k, 1), self._settings(tolerance=_TOLERANCE)

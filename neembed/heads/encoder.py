@@ -9,10 +9,10 @@ import numpy as np
 from neembed.base.errors import InputError, warn
 from neembed.base.estimator import Estimator
 from neembed.base.pieces import first_ids, runs
-from neembed.embedding import Embedding, origin
-from neembed.embedding.embedding import check_embedding
-from neembed.embedding.features import Encoding, Features
-from neembed.embedding.parts import block_members
+from neembed.embedding import Contents, Embedding, contents_of, embedding_of, origin
+from neembed.embedding.contents import block_members
+from neembed.embedding.embedding import features_of
+from neembed.embedding.features import Encoding
 from neembed.runtime import Footprint
 from neembed.table import Table
 from neembed.table.linear import product
@@ -35,11 +35,11 @@ class FeatureEncoder(Estimator):
 
     def fit(self, features: Any, y: None = None) -> Self:
         """Learn from the trained nodes of `e` that have features. Other rows of `features` are passed over."""
-        check_embedding(self.e)
-        features, threads = Features(features), self.e._table.group.runtime().threads
-        rows = features.rows_of(self.e._index, self.e.trained)
+        e = contents_of(self.e)
+        features, threads = features_of(features), e.table.group.runtime().threads
+        rows = features.rows_of(e.nodes, e.trained)
         learnt = features.sample(rows, self.e.dim)
-        encoding, vectors = Encoding(features, rows[learnt]), self.e._take(learnt)
+        encoding, vectors = Encoding(features, rows[learnt]), e.take(learnt)
         vectors /= (unit := np.abs(vectors).max() or np.float32(1))
         factors = weighted(matrix := encoding.of(features)[0](rows[learnt]), encoding.groups, vectors, threads)
         if not factors.any():
@@ -64,19 +64,19 @@ class FeatureEncoder(Estimator):
         """
         if not hasattr(self, "r2_"):
             raise InputError("This FeatureEncoder has not been fitted. Call fit first.")
-        e, features, dim = self._fitted_on, Features(features), len(self._intercept)
+        e, features, dim = contents_of(self._fitted_on), features_of(features), len(self._intercept)
         origin.require_one_space(self._features_origin, features.origin, "These features and those of fit")
         if features.vectors is None:
-            nodes, order = e._index.of_column(features.ids, features.name)
+            nodes, order = e.nodes.of_column(features.ids, features.name)
         else:
-            nodes, order = e._index.alike(features.vectors._index)
+            nodes, order = e.nodes.alike(features.vectors.nodes)
         matrix_of, known = self._encoding.of(features)
         if len(blank := features.ids.filter(~known)):
             warn(
                 f"{len(blank):,} of the {len(known):,} nodes, such as {first_ids(blank)}, have no feature that the "
                 "encoder knows, so they are untrained."
             )
-        runtime, members = e._table.group.runtime(), block_members(None, len(order), dim)
+        runtime, members = e.table.group.runtime(), block_members(None, len(order), dim)
         footprint = Footprint(len(members), 4 * dim * len(order))
         workers = runtime.place(footprint, "The result", way_out="Or transform fewer rows.")
         with ExitStack() as unless_done:
@@ -87,9 +87,8 @@ class FeatureEncoder(Estimator):
                 table.select(positions[run]).put((vectors + self._intercept) * self._unit, np.ones(len(vectors), bool))
             unless_done.pop_all()
         blocks = np.repeat(np.arange(len(members), dtype=np.uint16), list(map(len, members)))
-        result = e._derived(nodes, table, blocks)
-        result._parameters |= origin.edges_seen(self._features_origin, features.origin, e._parameters)
-        return result
+        seen = origin.edges_seen(self._features_origin, features.origin, e.parameters)
+        return embedding_of(Contents(nodes, table, blocks, e.parameters | seen))
 
     def fit_transform(self, features: Any, y: None = None) -> Embedding:
         """`fit`, then `transform`."""

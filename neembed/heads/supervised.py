@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError, warn
 from neembed.base.memory import require_memory
 from neembed.base.pieces import first_ids
+from neembed.embedding import contents_of, embedding_of
 from neembed.embedding.index import Id, is_collection
 from neembed.heads.base import Head, Progress, paired_positions
 from neembed.heads.learner import Scaling
@@ -54,7 +55,7 @@ class _Supervised(Head):
         if (validation := checks.number("validation_fraction", self.validation_fraction, 0, 1)) == 1:
             raise InputError("validation_fraction=1 leaves nothing to train on. Use a share below 1, such as 0.1.")
         if settings.fine_tune and len(repeats := np.flatnonzero(np.diff(positions) == 0)):
-            repeated = self.e._index.ids[int(positions[repeats[0]])].as_py()
+            repeated = contents_of(self.e).nodes.ids[int(positions[repeats[0]])].as_py()
             raise InputError(f"The id {repeated!r} is repeated, but fine_tune needs each node once. Drop the repeats.")
         classes = targets if isinstance(objective, OneLabel) else None
         samples = self._samples(
@@ -71,13 +72,13 @@ class _Supervised(Head):
         e, blank = self.e, bias[None].astype(np.float32)
         with ExitStack() as unless_done:
             if settings.fine_tune:
-                table = unless_done.enter_context(closing(e._table.zeros_like()))
-                table.group.map(_copy, e._table.group.colocated())
-                e = e._derived(e._index, table, e._blocks)
+                table = unless_done.enter_context(closing(contents_of(e).table.zeros_like()))
+                table.group.map(_copy, contents_of(e).table.group.colocated())
+                e = embedding_of(replace(contents_of(e), table=table))
             self._train(e, network, network.start(random, bias), samples, settings, progress, blank)
             unless_done.pop_all()
         if settings.fine_tune:  # named after the weights, since a sample of the rows may miss all that moved
-            e._parameters["space"] = digest(self._weights)[:16]
+            self.embedding_ = embedding_of(contents_of(e).noting({"space": digest(self._weights)[:16]}))
 
     def _outputs(self, ids: Any, finish: Callable[[np.ndarray], Any], y: Any = None) -> Any:
         e = self.embedding_

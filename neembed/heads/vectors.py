@@ -14,10 +14,8 @@ from neembed.base.estimator import Estimator
 from neembed.base.extras import import_extra
 from neembed.base.ids import BadValue, as_ids, refuse_row_numbers
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding
-from neembed.embedding.combining import refuse_near_misses
-from neembed.embedding.embedding import check_embedding
-from neembed.embedding.index import is_collection
+from neembed.embedding import Embedding, contents_of
+from neembed.embedding.index import is_collection, refuse_near_misses
 from neembed.embedding.rows import empty_vectors
 
 
@@ -48,7 +46,7 @@ class NodeVectors(Estimator):
                     f"{first_ids(column)}. Spell them as its own, which start with {first_ids(self.e.ids)}."
                 )
             # Only here: in `transform`, a row's fate must not depend on the rest of its batch.
-            refuse_near_misses(self.e._index.lookup, unknown.unique(), f"The column {column.name!r} has")
+            refuse_near_misses(contents_of(self.e).nodes.lookup, unknown.unique(), f"The column {column.name!r} has")
             if count := np.count_nonzero(~self.e.trained[positions[positions >= 0]]):
                 warn(f"The embedding never trained {count:,} of these {len(column):,} ids, so their vectors are zero.")
         vars(self).pop("feature_names_in_", None)
@@ -66,7 +64,7 @@ class NodeVectors(Estimator):
         rows = np.zeros((len(distinct), self.e.dim), np.float32)
         has_vector = distinct >= 0
         has_vector[has_vector] = self.e.trained[distinct[has_vector]]
-        rows[has_vector] = self.e._take(distinct[has_vector])
+        rows[has_vector] = contents_of(self.e).take(distinct[has_vector])
         vectors = rows.take(places, axis=0, out=empty_vectors(len(places), self.e.dim), mode="clip")
         vectors = vectors.reshape(-1, len(columns) * self.e.dim)
 
@@ -114,7 +112,7 @@ class NodeVectors(Estimator):
 
     def _find(self, cells: pd.Series) -> tuple[np.ndarray, pa.Array]:
         """Each cell's position or -1, and the ids that `e` lacks."""
-        check_embedding(self.e)
+        contents_of(self.e)
         is_strict = checks.choice("unknown", self.unknown, ("error", "zeros")) == "error"
         what, way_out = f"The column {cells.name!r}", "To give such rows zeros, pass unknown='zeros'."
         positions, given = np.full(len(cells), -1), cells.notna().to_numpy()
@@ -123,11 +121,13 @@ class NodeVectors(Estimator):
         if is_strict and not given.all():
             raise InputError(f"{what}, row {np.argmin(given)}: an id is missing. {way_out}")
         try:
-            ids = self.e._index.as_spelled(as_ids(cells[given], what=what), cells.name)
+            ids = contents_of(self.e).nodes.as_spelled(as_ids(cells[given], what=what), cells.name)
         except BadValue as error:
             raise InputError(f"{what}, row {np.flatnonzero(given)[error.position]}: {error.problem}") from None
         try:
-            positions[given] = self.e._index.positions(ids) if is_strict else self.e._index.lookup.find(ids)
+            positions[given] = (
+                contents_of(self.e).positions(ids) if is_strict else contents_of(self.e).nodes.lookup.find(ids)
+            )
         except KeyError as error:
             raise KeyError(f"{what}: {error.args[0]} Its ids start with {first_ids(self.e.ids)}. {way_out}") from None
         return positions, ids.filter(positions[given] < 0)

@@ -12,7 +12,7 @@ from neembed.base import checks, html
 from neembed.base.errors import InputError
 from neembed.base.estimator import Estimator
 from neembed.base.progress import Callback, Monitor, shows_progress
-from neembed.embedding import Embedding, origin
+from neembed.embedding import Embedding, contents_of, embedding_of, origin
 from neembed.graph import Graph
 from neembed.graph.nodes import NodeIndex
 from neembed.io.credentials import public_name
@@ -116,7 +116,7 @@ class Model(Estimator):
             reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
             keep_missing = parameters.pop("keep_missing", keep_missing)
             refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
-            old = refresh.old._parameters if refresh else {}
+            old = contents_of(refresh.old).parameters if refresh else {}
             own = origin.edges_of(data) if isinstance(data, Graph) else {}
             if refresh:
                 refresh = refresh._replace(arcs=origin.arcs_learnt(own), as_given="as_given" in parameters)
@@ -128,13 +128,14 @@ class Model(Estimator):
             if refresh and own and refresh.hides_size(data.nodes):
                 described["size_unknown"] = True
             fitted = self._run(fit, data, parameters, threads)
-            described |= origin.space_to_join(old, (refresh.old if refresh else fitted.embeddings["token"])._table)
+            described |= origin.space_to_join(
+                old, (contents_of(refresh.old) if refresh else fitted.embeddings["token"]).table
+            )
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        for kind, embedding in fitted.embeddings.items():
-            embedding._parameters = described | embedding._parameters
-            setattr(self, _ATTRIBUTES.get(kind, f"{kind}_"), embedding)
+        for kind, contents in fitted.embeddings.items():
+            setattr(self, _ATTRIBUTES.get(kind, f"{kind}_"), embedding_of(contents.noting(described)))
         vars(self).update(fitted.attributes)
         self.history_ = pd.DataFrame(fitted.history)
         return self

@@ -13,7 +13,7 @@ from neembed.base.errors import InputError, WorkerLost, warn
 from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
 from neembed.corpus.base import Layout
-from neembed.embedding import Embedding
+from neembed.embedding import Contents, contents_of
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
 from neembed.models.diagnostics import check_vectors
@@ -64,7 +64,7 @@ Prepare = Callable[[Runtime], AbstractContextManager[TrainingData]]
 
 
 class Fitted(NamedTuple):
-    embeddings: dict[str, Embedding]
+    embeddings: dict[str, Contents]
     history: list[Record]
     attributes: dict[str, Any]  # more for the model
 
@@ -123,7 +123,7 @@ class Fit:
             self.checkpoint.choices |= data.chosen or {}
 
         auc = self.validation and self.validation.scorer(
-            data.nodes, self.refresh.old._parameters if self.refresh else {}
+            data.nodes, contents_of(self.refresh.old).parameters if self.refresh else {}
         )
 
         def measure(tables: Any, score: Any = data.score_pairs) -> Record:
@@ -151,7 +151,7 @@ class Fit:
             for kind, table in tables.items():
                 tables[kind], is_sequence = table.gather() if self.gather else table, kind == "sequence"
                 nodes = NodeIndex(pa.array(np.arange(len(table)))) if is_sequence else data.nodes
-                embeddings[kind] = Embedding._from_table(nodes, tables[kind], layout.blocks_of(sequences=is_sequence))
+                embeddings[kind] = Contents(nodes, tables[kind], layout.blocks_of(sequences=is_sequence))
             if (untrained := np.count_nonzero(~embeddings["token"].trained)) > 0.01 * len(data.nodes):
                 cause = "a callback stopped training early, or " * stopped + data.why_untrained
                 share = f"{untrained / len(data.nodes):.1%} of the vectors ({untrained:,} of {len(data.nodes):,})"

@@ -13,12 +13,9 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
 from neembed.corpus.walks import check_steps
-from neembed.embedding import Embedding
-from neembed.embedding.held_out import HeldOut
+from neembed.embedding import Embedding, contents_of
 from neembed.embedding.index import Id
-from neembed.embedding.link_tables import Links, link_tables, links_between
 from neembed.embedding.queries import known_links, scores_of_pairs
-from neembed.embedding.ranker import Ranker
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.graph import on_shards
@@ -30,6 +27,9 @@ from neembed.models.fitting import Finish, Fit, Fitted, Tables, TrainingData
 from neembed.models.graphs import graph_input, require_edges
 from neembed.models.parameters import Parameters
 from neembed.models.walks import DeepWalk, walk_data
+from neembed.recommender.held_out import HeldOut
+from neembed.recommender.link_tables import Links, link_tables, links_between
+from neembed.recommender.ranker import Ranker, link_embeddings
 from neembed.runtime import Runtime
 from neembed.table import Table
 from neembed.table.search import pair_scores
@@ -97,12 +97,15 @@ class Recommender(DeepWalk):
     def score_pairs(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The score of each source with the target in the same place. It ranks one source's targets."""
         queries, candidates = self._ranker.queries_, self._ranker.candidates_
-        left, right = queries._index.positions(sources, "sources"), candidates._index.positions(targets, "targets")
-        return scores_of_pairs(queries._table, left, candidates._table, right, "dot")
+        left, right = (
+            contents_of(queries).positions(sources, "sources"),
+            contents_of(candidates).positions(targets, "targets"),
+        )
+        return scores_of_pairs(contents_of(queries).table, left, contents_of(candidates).table, right, "dot")
 
     @cached_property
     def _ranker(self) -> Ranker:
-        raise InputError("This Recommender has not been fitted. Call fit first.")
+        return Ranker(*link_embeddings(self), self._graph)
 
     def _require_fit_options(self, given: list[str]) -> None:
         if self.loss == "hs":
@@ -125,7 +128,10 @@ class Recommender(DeepWalk):
             return {**kept, **dict(zip(("queries", "candidates"), made, strict=True))}
 
         fitted = self._train(fit, graph, None, parameters, threads, finish, popularity)
-        self._ranker = Ranker(fitted.embeddings["queries"], fitted.embeddings["candidates"], graph)
+        for role in ("queries", "candidates"):  # which exports keep, so that a search can tell their misuse
+            fitted.embeddings[role] = fitted.embeddings[role].noting({"role": role})
+        self._graph = graph
+        vars(self).pop("_ranker", None)
         return fitted._replace(attributes={"popularity_": popularity, "blend_": blend})
 
     def _train(

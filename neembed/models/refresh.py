@@ -13,8 +13,8 @@ from neembed.base.digest import digest
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, to_numpy
 from neembed.base.pieces import runs
-from neembed.embedding import Embedding, origin, read_embedding
-from neembed.embedding.combining import refuse_near_misses
+from neembed.embedding import Embedding, contents_of, origin, read_embedding
+from neembed.embedding.index import refuse_near_misses
 from neembed.embedding.inferring import mean_of_targets
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards, runs_of
@@ -45,23 +45,23 @@ class Refresh(NamedTuple):
 
     @property
     def ids_to_keep(self) -> NodeIndex | None:
-        return self.old._index if self.keep_missing else None
+        return contents_of(self.old).nodes if self.keep_missing else None
 
     def share_of_moves(self, nodes: NodeIndex) -> float:
         """How much data there is with these nodes, beside what the old vectors learnt from. At most 1."""
-        if self.arcs and (learnt := origin.arcs_learnt(self.old._parameters)):
+        if self.arcs and (learnt := origin.arcs_learnt(contents_of(self.old).parameters)):
             return min(self.arcs / learnt, 1)
-        positions = self.old._index.match(nodes)
+        positions = contents_of(self.old).nodes.match(nodes)
         shown, trained = np.count_nonzero(self.old.trained[positions[positions >= 0]]), self.old.trained.sum()
         return int(shown) ** _IDS_POWER / int(trained) ** _IDS_POWER if trained else 1
 
     def hides_size(self, nodes: NodeIndex) -> bool:
         """Whether a graph of these nodes is a small part of an unknown one. The next refresh must know that."""
-        return not origin.arcs_learnt(self.old._parameters) and self.share_of_moves(nodes) < 0.5
+        return not origin.arcs_learnt(contents_of(self.old).parameters) and self.share_of_moves(nodes) < 0.5
 
     def with_old_types(self, nodes: NodeIndex, arcs: ArcShards | None) -> NodeIndex:
         """A week's rows may not name their sides. Old nodes keep theirs, and a new one is opposite its neighbours."""
-        old = self.old._index
+        old = contents_of(self.old).nodes
         if not old.hidden_types or (nodes.types and nodes.codes.min() >= 0) or nodes.is_spelled:
             return nodes
         if not nodes.types:
@@ -84,8 +84,8 @@ class Refresh(NamedTuple):
 
         With `arcs`, a new node starts among its old neighbours. A week's edges alone are too few to lead it there.
         """
-        ids = self.old._index.spelling(nodes)
-        positions = self.old._index.find(ids)
+        ids = contents_of(self.old).nodes.spelling(nodes)
+        positions = contents_of(self.old).nodes.find(ids)
         known = positions >= 0
         # Data that has both spellings, as text has "The" and "the", tells them apart.
         only_old = IdIndex(np.delete(self.old.ids, positions[known & in_data]))
@@ -133,9 +133,9 @@ class Refresh(NamedTuple):
         """To the root mean square length of the old ones."""
         if not len(old := np.flatnonzero(self.old.trained)):
             return
-        sample = self.old._table.take(old[:: 1 + len(old) // _ROWS_MEASURED])
+        sample = contents_of(self.old).table.take(old[:: 1 + len(old) // _ROWS_MEASURED])
         length = np.float32(math.sqrt(math.fsum(mean_row(np.square(sample, dtype=np.float64)))))
-        positions = self.old._index.match(nodes)
+        positions = contents_of(self.old).nodes.match(nodes)
         new = np.flatnonzero(table.trained & ((positions < 0) | ~(self.old.trained[positions] | self.freeze)))
         for run in runs(len(new), table.dim):
             rows, trained = table.take(new[run]), table.trained[new[run]]

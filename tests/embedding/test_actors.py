@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 from contextlib import closing
+from dataclasses import replace
 
 import clusters
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import s3fs
 
 import neembed as ne
+from neembed.embedding import contents_of, embedding_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*are untrained")
 
@@ -20,7 +22,12 @@ COUNT = 400
 
 
 def everything(embedding):
-    return list(embedding), embedding.pull(embedding.ids).tobytes(), embedding.trained.tolist(), embedding._parameters
+    return (
+        list(embedding),
+        embedding.pull(embedding.ids).tobytes(),
+        embedding.trained.tolist(),
+        contents_of(embedding).parameters,
+    )
 
 
 def parts_of(folder):
@@ -33,8 +40,8 @@ def local():
     generator = np.random.default_rng(0)
     ids = [f"n{number:03}" for number in range(COUNT)]
     embedding = ne.Embedding(ids, generator.integers(-2, 3, (COUNT, 3)), trained=generator.random(COUNT) < 0.9)
-    embedding._blocks, embedding._parameters = generator.integers(0, 5, COUNT), {"model": "DeepWalk"}
-    return embedding
+    blocks = generator.integers(0, 5, COUNT)
+    return embedding_of(replace(contents_of(embedding), blocks=blocks, parameters={"model": "DeepWalk"}))
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import pickle
 import re
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.preprocessing import normalize
 
 import neembed as ne
+from neembed.embedding import contents_of, embedding_of
 from neembed.table import Table
 
 COUNT, CLASSES = 1200, 4
@@ -234,7 +236,7 @@ def test_transform_needs_the_columns_of_fit(planted):
 
 def test_the_same_bits_in_actors_and_on_any_threads(planted, client, tmp_path, monkeypatch):
     (graph, e), table = planted, mixed_table()
-    e._derived(e._index, e._table, IDS % 5).to_parquet(tmp_path / "e")
+    embedding_of(replace(contents_of(e), blocks=IDS % 5)).to_parquet(tmp_path / "e")
 
     def results(e):
         made = e.refine(graph, features=table), ne.FeatureEncoder(e).fit_transform(e)
@@ -246,7 +248,8 @@ def test_the_same_bits_in_actors_and_on_any_threads(planted, client, tmp_path, m
         expected = results(remote)
     monkeypatch.setattr("neembed.table.linear._MIN_THREADED", 10_000)
     for threads in (1, 3):
-        assert results(e._derived(e._index, Table.of(e.vectors, e.trained, threads), None)) == expected
+        rows = Table.of(e.vectors, e.trained, threads)
+        assert results(embedding_of(replace(contents_of(e), table=rows, blocks=None))) == expected
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,6 +1,7 @@
 """`infer`, `concat` and `align`."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.stats import ortho_group
 
 import neembed as ne
+from neembed.embedding import contents_of, embedding_of
 
 E = ne.Embedding(["a", "b", "idle"], [[4, 0], [0, 8], [9, 9]], trained=[True, True, False])
 TYPED = ne.Embedding(["item:1", "item:2", "user:1"], [[2, 0], [0, 2], [5, 5]])
@@ -155,7 +157,8 @@ def test_an_export_of_the_first_release_takes_new_nodes():
 
 def test_the_same_bits_in_actors(client, tmp_path):
     local, other = random_embedding(range(0, 600, 2)), random_embedding([*range(1, 99, 2), "x"], seed=1)
-    local._blocks, reference = np.arange(300) % 5, random_embedding(range(100), seed=2)
+    local = embedding_of(replace(contents_of(local), blocks=np.arange(300) % 5))
+    reference = random_embedding(range(100), seed=2)
     reference.push(range(0, 100, 2), local[range(0, 100, 2)][:, ::-1])
     local.to_parquet(tmp_path / "e")
     edges = np.random.default_rng(0).integers(100, size=(400, 2))

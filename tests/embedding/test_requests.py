@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import neembed as ne
-from neembed.embedding.requests import Requests
+from neembed.recommender.requests import Requests
 
 PLAYS = pd.DataFrame({"user": ["a", "a", "b"], "item": [1, 2, 2], "plays": [1, 5, 9]})
 REQUESTS = Requests(ne.Graph.from_edges(PLAYS, weight="plays", bipartite=True))

@@ -11,7 +11,6 @@ import pytest
 import neembed as ne
 from neembed.base import memory
 from neembed.embedding import neighbor_files
-from neembed.embedding.ranker import Ranker
 from neembed.table import approximate
 
 
@@ -38,7 +37,7 @@ def test_a_score_has_the_same_bits_for_few_and_many_queries(dim, metric):
 
 def test_a_recommenders_tables_refuse_misuse(tmp_path):
     graph = ne.Graph.from_edges([(0, 1), (1, 2)])
-    model = Ranker(ne.Embedding(graph.ids, np.eye(3)), ne.Embedding(graph.ids, np.eye(3)), graph)
+    model = ne.Recommender(dim=1).fit(graph, progress=False)
     model.candidates_.to_parquet(tmp_path / "candidates.parquet")
     queries, candidates = model.queries_, ne.read_embedding(tmp_path / "candidates.parquet")
     for misuse in (

@@ -7,6 +7,7 @@ import pytest
 from samples import communities
 
 import neembed as ne
+from neembed.embedding import contents_of
 
 GRAPH = ne.Graph.from_edges(communities())
 NEW_EDGES = [(1000, 3), (1000, 4)]
@@ -93,7 +94,7 @@ def test_what_is_made_to_fit_vectors_from_elsewhere_shares_a_known_space(one, ot
 
 def test_the_space_is_the_same_in_actors(one, client):
     there = fitted(0, client=client, gather=False)
-    assert there._parameters == one._parameters
+    assert contents_of(there).parameters == contents_of(one).parameters
     there.close()
 
 

@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 
 import neembed as ne
-from neembed.embedding import queries, ranker
-from neembed.embedding.ranker import Ranker
+from neembed.embedding import queries
 from neembed.evaluate import ranking, split_edges
 from neembed.graph.pairs import read_pairs
 from neembed.models.validation import Validation
+from neembed.recommender import ranker
+from neembed.recommender.ranker import Ranker
 
 CLICKS = pd.DataFrame({"user": [0, 0, 1, 1, 2, 2, 3, 3], "item": [0, 1, 1, 2, 2, 3, 3, 0]})
 SHELVES = pd.DataFrame({"item": [0, 1, 2, 3], "shelf": [0, 0, 1, 1]})

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import closing
+from dataclasses import replace
 
 import clusters
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import neembed as ne
 from neembed.base.progress import Monitor
+from neembed.embedding import contents_of, embedding_of
 
 IDS = np.arange(9000)
 X = np.random.default_rng(0).normal(size=(len(IDS), 40)).astype(np.float32)
@@ -22,8 +24,7 @@ def exports(tmp_path_factory):
     """By the number of blocks, which is the most workers that hold one."""
     folder, e = tmp_path_factory.mktemp("exports"), ne.Embedding(IDS, X)
     for blocks in (1, 3):
-        e._blocks = IDS % blocks
-        e.to_parquet(folder / str(blocks))
+        embedding_of(replace(contents_of(e), blocks=IDS % blocks)).to_parquet(folder / str(blocks))
     return folder
 
 
@@ -38,7 +39,7 @@ def results(e, update):
     with closing(heads[2].embedding_) as tuned:
         arrays = [*histories, *(head.predict(IDS) for head in heads), heads[2].predict_proba(IDS), tuned.pull(IDS)]
     assert np.array_equal(e.pull(IDS), X)
-    return [tuned._parameters["space"], *(array.tobytes() for array in arrays)]
+    return [contents_of(tuned).parameters["space"], *(array.tobytes() for array in arrays)]
 
 
 @pytest.mark.parametrize("update", ["sum", "average"])

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.embedding.queries import Search
-from neembed.embedding.requests import Group, candidate_groups, of_group
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import Types
+from neembed.recommender.requests import Group, candidate_groups, of_group
 from neembed.table import Table
 
 

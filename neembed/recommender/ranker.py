@@ -9,15 +9,23 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from neembed.base.errors import warn
+from neembed.base.errors import InputError, warn
+from neembed.embedding import contents_of
 from neembed.embedding.embedding import Embedding
-from neembed.embedding.link_tables import Links, damped, links_between, shares_in_mean
 from neembed.embedding.queries import Hits, Search, known_links, links_of
-from neembed.embedding.requests import Request, Requests, of_group
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.graph import Graph, on_shards
+from neembed.recommender.link_tables import Links, damped, links_between, shares_in_mean
+from neembed.recommender.requests import Request, Requests, of_group
 
 _ROWS_CHECKED = 4096
+
+
+def link_embeddings(model: Any) -> tuple[Embedding, Embedding]:
+    """The queries and the candidates of a `Recommender` or a `Ranker`."""
+    if not hasattr(model, "queries_"):
+        raise InputError("This Recommender has not been fitted. Call fit first.")
+    return model.queries_, model.candidates_
 
 
 class Ranker:
@@ -25,8 +33,6 @@ class Ranker:
 
     def __init__(self, queries: Embedding, candidates: Embedding, graph: Graph) -> None:
         self.queries_, self.candidates_, self.graph = queries, candidates, graph
-        for role, table in (("queries", queries), ("candidates", candidates)):
-            table._parameters.setdefault("role", role)  # which exports keep, so that a search can tell their misuse
         self.requests = Requests(graph)
 
     @cached_property
@@ -36,7 +42,9 @@ class Ranker:
     def fits_its_graph(self) -> bool:
         """Whether the candidates' last column holds this graph's log degrees, in a sample of the rows."""
         rows = np.arange(0, self.graph.num_nodes, max(1, self.graph.num_nodes // _ROWS_CHECKED))
-        return np.allclose(self.candidates_._table.take(rows)[:, -1], self._links.log_degrees[rows], 0, 1e-4)
+        return np.allclose(
+            contents_of(self.candidates_).table.take(rows)[:, -1], self._links.log_degrees[rows], 0, 1e-4
+        )
 
     def recommend(self, request: Request) -> pa.Table:
         return pa.Table.from_batches(list(self.batches(request)))
@@ -45,7 +53,7 @@ class Ranker:
         """At least one, in the order of the ids. Close it, as `Search.hits`."""
         with closing(self._hits(request)) as found:
             for hits in found if request.is_in_order() else [_merged(found)]:
-                yield hits.as_batch(request.ids, self.candidates_._index.ids, ("candidate", "score"))
+                yield hits.as_batch(request.ids, contents_of(self.candidates_).nodes.ids, ("candidate", "score"))
 
     def _hits(self, request: Request) -> Generator[Hits, None, None]:
         (asked, rows, groups, k, exclude_known, new, in_new, approximate), count = request, self.graph.num_nodes
@@ -68,14 +76,14 @@ class Ranker:
             return known_links(self.graph, rows[some]) + seen[some].astype(np.bool_)
 
         for group, among in groups:
-            search = Search(self.candidates_._table, k, "dot", among, approximate)
+            search = Search(contents_of(self.candidates_).table, k, "dot", among, approximate)
             excluded = of_group(known, group) if exclude_known else None
             with closing(search.hits(of_group(vectors, group), rows[group], excluded)) as found:
                 yield from (hits._replace(queries=group[hits.queries]) for hits in found)
 
     def _query_vectors(self, rows: np.ndarray, added: csr_array) -> np.ndarray:
         """New edges move a vector towards their ends' mean, by their share of its node's edges."""
-        table, vectors = self.queries_._table, np.zeros((len(rows), self.queries_.dim), np.float32)
+        table, vectors = contents_of(self.queries_).table, np.zeros((len(rows), self.queries_.dim), np.float32)
         vectors[:, -1] = 1
         vectors[rows >= 0] = table.take(rows[rows >= 0])
         if not added.nnz:

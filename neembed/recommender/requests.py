@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from neembed.base import checks
 from neembed.base.ids import IdIndex, as_ids, to_numpy
-from neembed.embedding.combining import refuse_near_misses
-from neembed.embedding.index import RowIndex, listed
+from neembed.embedding.index import listed, positions_among, refuse_near_misses, require_known
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
 from neembed.graph.nodes import NO_TYPE, NodeIndex
@@ -40,7 +39,7 @@ class Request(NamedTuple):
 class Requests:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._types = graph, types_of(graph)
-        self._index = RowIndex.of(graph.nodes)
+        self._index = graph.nodes
 
     def checked(
         self,
@@ -58,7 +57,7 @@ class Requests:
             require_faiss()
         k, new = checks.whole_number("k", k, 1, MAX_K), self._new_graph(new_edges)
         with self._explained("Leave new ones out of among: they can be offered only after another fit."):
-            candidates = self._index.among(among)
+            candidates = positions_among(self._index, among)
         reading = "" if new is None else f" One of those given was read as {_first_edge(new)}."
         with self._explained(f"To serve a new one, pass its new_edges.{reading}"):
             asked, rows, in_new, codes = self._asked(ids, new)
@@ -110,7 +109,7 @@ class Requests:
         else:
             in_new = np.append(more, -1)[IdIndex(to_numpy(more_ids)).find(ids := listed(ids))]
             rows = np.where(in_new < 0, index.find(ids), -1)
-            index.require(ids, (rows >= 0) | (in_new >= 0))
+            require_known(index, ids, (rows >= 0) | (in_new >= 0))
             asked = as_ids(ids, what="ids").cast(kind)
         old = np.flatnonzero(positions >= 0)
         in_new = np.where(rows >= 0, np.append(old, -1)[IdIndex(positions[old]).find(rows)], in_new)
