@@ -47,7 +47,8 @@ def _named_details(sample: Sample, roles: Roles, rest: list[int], wanted: list[s
     for at in sample.named(["type"], filled):  # Gephi's. A graph of films has "directed" beside "produced".
         if "undirected" in (kinds := {cell.lower() for cell in sample[at].cells}) or kinds <= {*GEPHI_TYPES}:
             roles, filled = roles | {"direction": at}, [other for other in filled if other != at]
-    types = sample.named(["sourcetype", "targettype"], filled)
+    own = [sample.named(names.type_columns(sample.names[roles[end]]), filled)[:1] for end in ENDS]
+    types = [*own[0], *own[1]] if all(own) else sample.named(["sourcetype", "targettype"], filled)
     times = [at for at in filled if names.is_time(sample.names[at]) and (sample[at].is_dates or sample[at].is_numeric)]
     found = {
         "weight": sample.named(names.WEIGHTS, rest),

@@ -14,10 +14,10 @@ def is_matrix(sample: Sample) -> bool:
     if not (sample.has_header and sample[0].is_distinct and len(columns) > 1) or names.find_ends(sample.names):
         return False
     entries = Column([it or "0" for at in range(1, min(sample.width, MAX_COLUMNS_SEEN)) for it in sample[at].cells])
-    is_sparse = entries.truths or 3 * sum(not cell.strip("0.,") for cell in entries.cells) >= len(entries.cells)
+    has_one_end = names.kind_of(corner) is not None and sample[1].is_sparse and not any(map(names.is_key, columns))
     is_crosstab = not corner or all(map(looks_numeric, columns)) or (entries.truths and not sample[0].is_numeric)
-    is_named = sample[0].values <= {*columns} or (len(columns) > 2 and is_sparse and is_crosstab)
-    return bool(is_named and (entries.is_numeric or entries.truths))
+    is_counts = len(columns) > 2 and entries.is_sparse and (is_crosstab or has_one_end)
+    return bool((is_counts or sample[0].values <= {*columns}) and (entries.is_numeric or entries.truths))
 
 
 def has_row_names(sample: Sample) -> bool:

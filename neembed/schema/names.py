@@ -42,6 +42,7 @@ _NODE_WORDS = _ROLES.union(
     "entity gene group hero id idx interactor label manager name node page person player protein station symbol team "
     "term vertex word".split(),
 ) - {*"uvij"}
+_TYPE_COLUMNS = "{}type {}kind {}nodetype node{}type entity{}type type{}".split()
 _KEY_WORDS = frozenset("id ids key uuid guid pk fk idx".split())
 _NO_TYPE = re.compile(r"|(node|vertex|name|index|unnamed|column|col|field|var)\d*|[cfvx]?\d+")
 _TIME = re.compile(r"(.* )?(time|timestamp|time stamp|date|datetime|ts|at)( (utc|s|ms|sec|secs))?|unixtime")
@@ -110,6 +111,13 @@ def kind_of(name: str) -> int | None:
     return next((number for number, kind in enumerate(_KINDS) if kind & spellings), None)
 
 
+def type_columns(end: str) -> list[str]:
+    """`srctype` for `src_id`, and `type1` for `node1`. None for `user`, which `user_type` only describes."""
+    parts = [word for word in _stem(end) if word not in ("node", "entity", "index")]
+    is_role = len(parts) == 1 and (len(parts[0]) == 1 or parts[0] in _ROLES)
+    return [it.format(parts[0]) for it in _TYPE_COLUMNS if is_role]
+
+
 def find_ends(names: Sequence[str]) -> Pair | None:
     """Neo4j's ends, or the leftmost usual pair of names, such as `from`, `to` or `src_id`, `dst_id`."""
     declared = [f":{match[1].upper()}" if (match := _NEO4J_END.fullmatch(name)) else name for name in names]
@@ -146,8 +154,10 @@ def count_kinds(source: str, target: str) -> int | None:
     """How many kinds of node the names of two ends stand for, or None if they do not say."""
     if all(map(_NEO4J_END.fullmatch, (source, target))):
         return len({undeclared(source), undeclared(target)} - {"START", "END"}) or 1
-    is_alike = any(stem and _ALIKE.issuperset(stem) for stem in (_stem(source), _stem(target)))
-    if is_alike or _bare(source) == _bare(target) or find_ends([source, target]):
+    short, long = sorted((_stem(source), _stem(target)), key=len)
+    is_alike = any(stem and _ALIKE.issuperset(stem) for stem in (short, long))
+    is_qualified = kind_of(source) is not None and long[1:] == short and long[0].endswith("ed")  # `blocked_user`
+    if is_alike or is_qualified or _bare(source) == _bare(target) or find_ends([source, target]):
         return 1
     return 2 if len(kinds := {kind_of(source), kind_of(target)}) == 2 and None not in kinds else None
 

@@ -16,9 +16,8 @@ def node_schema(sample: Sample, chosen: dict[str, Choice], holds_nodes: Callable
     if "label" in chosen and "label" not in roles and sample.named(names.LABELS, free):
         free.remove(roles.setdefault("label", sample.named(names.LABELS, free)[0]))
     # An index that pandas or R saved holds either the ids or row numbers. Only another column of ids tells.
-    numbered = [
-        at for at in free[:1] if sample.has_header and names.is_row_number(sample.names[at]) and sample[at].is_whole
-    ]
+    indexes = [at for at in free[:1] if sample.has_header and names.is_row_number(sample.names[at])]
+    numbered = [at for at in indexes if sample[at].is_whole]
     if "id" not in roles and free:
         beside = [at for at in free[1:2] if numbered and names.is_for_nodes(sample.names[at]) and holds_nodes(at)]
         roles["id"] = next(chain(sample.named(names.IDS, free), beside, filter(holds_nodes, free), free))

@@ -18,17 +18,21 @@ def which_ends(sample: Sample, free: list[int]) -> InputError:
         readings.append(("If each row is a head, a relation and a tail", triples))
     pairs = list(combinations([at for at in free[:8] if sample[at].may_be_ids], 2))
     alike = sorted(pairs, key=lambda pair: -len(sample[pair[0]].values & sample[pair[1]].values))
+    has_detail = 2 in free and (not sample[2].may_be_ids or 2 * len(sample[2].values) < len(sample[1].values))
     for pair in dict.fromkeys([*names.find_twins(sample.names)[:1], *alike[:1], *pairs[:1]]):
         ends: dict[str, Any] = dict(zip(ENDS, map(sample.option, pair), strict=True))
-        has_numbers = not sample.has_header and any(sample[at].is_numeric for at in free if at not in pair)
-        readings.append(
-            (f"For {' and '.join(sample.labels[at] for at in pair)}", ends | dict.fromkeys(["weight"] * has_numbers))
-        )
+        if not sample.has_header and any(sample[at].is_numeric for at in free if at not in pair):
+            ends["weight"] = None
+        readings.append((f"For {' and '.join(sample.labels[at] for at in pair)}", ends))
+        if pair == (0, 1) and has_detail:
+            role = "weight" if sample[2].is_numeric else "relation"
+            readings.append((f"With {role}s in {sample.labels[2]}", ends | {role: sample.option(2)}))
     if sample.is_text:
         header = {"header": True} if sample.has_header else {}
         readings.append(("If each row lists a node's neighbours", {"format": "adjlist", **header}))
         readings += [("If it is a matrix", {"format": "matrix"})] * all(sample[at].is_numeric for at in free[1:])
     way_out = "Name them with source= and target=." + " For a matrix, call Graph.from_scipy." * (not sample.is_text)
+    way_out += " If the two rows are an edge_index, transpose them." * (len(sample[0].cells) == 2 < sample.width - 1)
     return sample.refusal(f"it does not show which two columns are the ends of an edge. {way_out}", *readings)
 
 

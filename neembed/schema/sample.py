@@ -17,7 +17,7 @@ _DOTTED = re.compile(r"\d+\.\d{1,2}\.[\d.]+( .*)?|\d+(\.\d+){3}")  # dates and a
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?i)(\w+,? )?(\d{{4}}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(\d\d){{1,2}}|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(,?[ T]\d.*)?"
+    rf"|{_MONTH} +\d\d?,? ([\d:]{{8}} (\S+ )?)?\d{{4}})(,?[ T]\d.*)?"
 )
 
 
@@ -34,13 +34,13 @@ class Column:
         self.is_distinct = len(self.values) == len(self.cells)
         self.is_numeric, self.is_dates = self._are(looks_numeric), self._are(_DATE.fullmatch)
         self.is_whole = self._are(re.compile(r"-?\d{1,30}([.,]0*)?").fullmatch)
-        self.integers = {
-            int(it[0]) for cell in self.values if self.is_numeric and (it := re.match(r"-?\d{1,30}", cell))
-        }
+        starts = [re.match(r"-?\d{1,30}", cell) for cell in self.values if self.is_numeric]
+        self.integers = {int(start[0]) for start in starts if start}
         self.is_time = self.is_dates or (self.is_whole and min(self.integers) >= EARLIEST_TIMESTAMP)
         self.is_float = any("float" in type(value).__name__ for value in values[:1])
         spellings = {cell.lower().replace("-1", "0") for cell in self.values}
         self.truths = {TRUTHS.index(it) % 2 for it in spellings} if spellings.issubset(TRUTHS) else set()
+        self.is_sparse = bool(self.truths) or 3 * sum(not cell.strip("0.,") for cell in self.cells) >= len(self.cells)
         self.may_be_ids = self.is_whole or not (self.is_numeric or self.is_dates)
 
     def _are(self, test: Callable[[str], Any]) -> bool:

@@ -42,11 +42,10 @@ def find_separator(split: Callable[[str], list[Row]], place: str) -> str:
     is_spaced = len({*map(len, spaced)}) == 1 and len(spaced[0]) > 1
     marks = [sep for sep in _MARKS if fmean(len(row) > 1 for row in rows[sep]) >= 0.5 and not cuts_brackets(rows[sep])]
     if "\t" in marks:  # unless they only line up the columns
-        is_lined_up = is_spaced and not any(
-            " " in cell for row in rows["\t"] for cell in row if not cell[0:1].isdigit()
-        )
-        return SPACES if is_lined_up and rows["\t"] != spaced else "\t"
-    marks = [sep for sep in marks if _evenness(rows[sep]) == max(_evenness(rows[other]) for other in marks)]
+        has_phrases = any(" " in cell for row in rows["\t"] for cell in row if not cell[0:1].isdigit())
+        return SPACES if is_spaced and not has_phrases and rows["\t"] != spaced else "\t"
+    evenness = {sep: [*map(len, rows[sep])].count(_commonest(map(len, rows[sep]))) for sep in marks}
+    marks = [sep for sep in marks if evenness[sep] == max(evenness.values())]
     if marks[1:] == [","] and all(looks_numeric(it) or ", " in it for row in rows[marks[0]] for it in row if "," in it):
         marks.pop()  # as in `0,5` or `Smith, Ann`
     if is_spaced and len(marks) == 1 and not any(it != it.strip(marks[0]) for row in spaced for it in row):
@@ -109,9 +108,8 @@ def _find_header(
 
     def is_above_values(row: Row) -> bool:
         words = Column([row.cells[at] for at in values if at < row.width])
-        return bool(words.values) and not (
-            words.is_dates or any(looks_numeric(it) or it in nodes for it in words.cells)
-        )
+        has_values = words.is_dates or any(looks_numeric(it) or it in nodes for it in words.cells)
+        return bool(words.values) and not has_values
 
     for row, following in zip(top, [*body[1:], None], strict=False):
         others = [other for other in body if other.cells != row.cells]
@@ -119,18 +117,13 @@ def _find_header(
         if is_wide and (_is_rule(following) or _are_names(row.cells, others, given)):
             # `parent,child` may be an edge in a graph of words, and then so are the rows just above it.
             is_crowded = any(it.line == row.line - 1 and not any(map(looks_numeric, it.cells)) for it in wide)
-            recurs = any(
-                it in nodes or any(it in other.cells for other in others) for it in filter(None, row.cells[:2])
-            )
+            recurs = any(it in nodes or any(it in other.cells for other in others) for it in row.cells[:2] if it)
             is_plain = all(cell.isalpha() for cell in row.cells[:2]) and row.cells[0].lower() != "source"
             if place and is_plain and (is_crowded or recurs) and not (given or is_above_values(row)):
                 raise _either(row, place)
             return row
-    words = list(
-        takewhile(
-            is_above_values, (row for row in top[: len(body) - 1] if row in wide or row.width == len(columns) - 1 > 1)
-        )
-    )
+    candidates = [row for row in top[: len(body) - 1] if row in wide or row.width == len(columns) - 1 > 1]
+    words = list(takewhile(is_above_values, candidates))
     is_data = words and nodes and any(it in row.cells for row in below for it in words[-1].cells if it)
     return words[-1] if words and not is_data else None
 
@@ -142,9 +135,8 @@ def _below(header: Row, body: list[Row], width: int, given: Sequence[object]) ->
         return Top(None, width, line, header)
     if rows and all(row.width == len(header.cells) + 1 for row in rows):  # R writes no name above its row names
         firsts = [row.cells[0] for row in rows]
-        is_numbered = firsts == [str(at + 1) for at in range(len(rows))] and not looks_numeric(
-            rows[0].cells[1 if len(cells) > 2 else -1]
-        )
+        has_words = not looks_numeric(rows[0].cells[1 if len(cells) > 2 else -1])
+        is_numbered = has_words and firsts == [str(at + 1) for at in range(len(rows))]
         cells = ["", *cells] if is_numbered or firsts == cells[: len(rows)] or 1 in given else cells
     fits = rows and _commonest(row.width for row in rows) <= max(len(cells), len(header.cells))
     return Top(cells + [""] * (width - len(cells) if fits else 0), max(len(cells), width if fits else 0), line, header)
@@ -197,7 +189,3 @@ def _either(row: Row, place: str) -> InputError:
 def _commonest(widths: Iterable[int]) -> int:
     """Of those above 1, and the last of any that tie, since titles come first."""
     return max(reversed(counts := Counter(it for it in widths if it > 1)), key=counts.__getitem__, default=1)
-
-
-def _evenness(rows: list[list[str]]) -> int:
-    return [*map(len, rows)].count(_commonest(map(len, rows)))

@@ -218,3 +218,95 @@ def test_polars_categoricals():
     for kind in (pl.Categorical, pl.Enum(["ann", "bo", "buy", "cup", "view"]), pl.String):
         graph = Graph.from_edges(frame.cast(kind))
         assert (graph.ids.tolist(), graph.relations) == (["ann", "bo", "cup"], {"buy": 1, "view": 1})
+
+
+TYPED_ROWS = "1,author,1,paper\n2,author,1,paper\n1,paper,3,venue\n"
+TYPED_EDGES = [("author:1", "paper:1"), ("author:2", "paper:1"), ("paper:1", "venue:3")]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "src,src_type,dst,dst_type",
+        "Head ID,Head Type,Tail ID,Tail Type",
+        "node1,type1,node2,type2",
+        "x_id,x_type,y_id,y_type",
+        "fromId,fromKind,toId,toKind",
+        "from,source_type,to,target_type",
+    ],
+)
+def test_columns_of_types_are_named_after_their_ends(read, edges, header):
+    assert edges(read(f"{header}\n{TYPED_ROWS}", directed=True)) == TYPED_EDGES
+
+
+def test_types_follow_ends_that_are_swapped(read, edges):
+    graph = read(f"source,source_type,target,target_type\n{TYPED_ROWS}", source=2, target=0, directed=True)
+    assert edges(graph) == [(target, source) for source, target in TYPED_EDGES]
+
+
+def test_the_type_of_a_user_only_describes_it(read):
+    graph = read("user_id,user_type,item_id,item_type\n1,free,1,book\n2,paid,1,book\n")
+    assert graph.node_types == {"user_id": 2, "item_id": 1}
+
+
+@pytest.mark.parametrize("header", ["user,trusted_user", "ratedUserId,userId", "product_id,recommended_product_id"])
+def test_a_participle_makes_no_second_kind(read, header):
+    graph = read(text_of(PAIRS, header=header.split(",")))
+    assert (graph.num_nodes, graph.node_types) == (50, {})
+
+
+def test_a_noun_may_make_a_second_kind(read):
+    with pytest.raises(InputError, match="two kinds"):
+        read(text_of(PAIRS, header=["item_id", "order_item_id"]))
+
+
+@pytest.mark.parametrize("users", [PAIRS.a, "u" + PAIRS.a.astype(str)])
+def test_a_saved_crosstab_of_counts_with_words_for_items(read, users):
+    counts = pd.crosstab(users.rename("user_id"), "i" + PAIRS.b.astype(str), STARS, aggfunc="sum")
+    graph = read(counts.fillna(0).astype(int).to_csv())
+    assert (sorted(graph.node_types.values()), graph.num_edges) == ([30, 50], len(PAIRS))
+    assert graph.to_pandas().weight.sum() == STARS.sum()
+
+
+def test_advice_keeps_unnamed_weights_before_a_fourth_column(save, edges):
+    weighted = [(*edge, edge[0] + 0.5) for edge in RING]
+    path = save("".join(f"{u} {v} {w} {u % 7}\n" for u, v, w in weighted))
+    assert weighted in [edges(graph) for graph in graphs_by_advice(path, 1, directed=True)]
+
+
+def test_advice_keeps_unnamed_relations_after_the_ends(save):
+    path = save("".join(f"e{u},e{v},{'likes' if u % 3 else 'knows'}\n" for u, v in RING))
+    assert (30, {"knows": 10, "likes": 20}) in [(it.num_nodes, it.relations) for it in graphs_by_advice(path, 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"), [("0 1 1 2\n1 0 2 1\n", "index.txt"), ("[[0, 1, 1, 2, 3], [1, 0, 2, 1, 0]]", "index.json")]
+)
+def test_an_edge_index_in_a_file(read, text, name):
+    with pytest.raises(InputError, match=r"edge_index.*[Tt]ranspose"):
+        read(text, name)
+
+
+@pytest.mark.parametrize(
+    ("value", "time"),
+    [
+        (20200301101500, "2020-03-01 10:15"),
+        (202003011015, "2020-03-01 10:15"),
+        (20200301, "2020-03-01"),
+        (2020030110, "2034-01-04 23:28:30"),
+        ("Sun Mar 01 10:15:00 +0200 2020", "2020-03-01 08:15"),
+        ("Sun Mar  1 10:15:00 2020", "2020-03-01 10:15"),
+    ],
+)
+def test_times_as_digits_or_as_in_logs(read, value, time):
+    frame = pd.DataFrame({"source": [1, 2], "target": [2, 3], "created_at": [value, value]})
+    with_gap = frame.assign(created_at=[value, None])
+    for graph in (Graph.from_edges(frame), Graph.from_edges(with_gap), read(text_of(frame)), read(text_of(with_gap))):
+        assert graph.to_pandas().time[0] == pd.Timestamp(time)
+
+
+@pytest.mark.parametrize("kind", ["int16", "int32", "uint32", "float32"])
+@pytest.mark.parametrize(("name", "time"), [("time", "1970-01-01 00:33:40"), ("date", "2020-01-01")])
+def test_times_of_a_narrow_type(kind, name, time):
+    frame = pd.DataFrame({"source": [1], "target": [2], name: np.array([2020], kind)})
+    assert Graph.from_edges(frame).to_pandas().time[0] == pd.Timestamp(time)

@@ -105,10 +105,8 @@ def table_of(data: Any, place: str) -> ColumnTable:
     is_array = getattr(data, "ndim", 1) == 2
     rows: Any = np.asarray(data) if is_array else list(data)
     if len(rows) == 2 and all(isinstance(row, list | np.ndarray) and len(row) > 4 for row in rows):
-        raise InputError(
-            f"{place} has two long rows, as an edge_index has, but each edge must be a row. Pass "
-            f"{f'{place}.T' if is_array else f'zip(*{place})'}."
-        )
+        way_out = f"Pass {f'{place}.T' if is_array else f'zip(*{place})'}" if place.isidentifier() else "Transpose it"
+        raise InputError(f"{place} has two long rows, as an edge_index has, but each edge must be a row. {way_out}.")
     return ColumnTable(place, None, list(rows.T)) if is_array else ColumnTable(place, *_transposed(rows, place))
 
 

@@ -13,6 +13,7 @@ from neembed.base.ids import BadValue, as_arrow, to_numpy
 from neembed.schema.names import NULLS, words
 
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)(?P<rest>(?:,?[ T].*)?)$"
+_DIGITS = {10**4: "%Y%m%d", 10**8: "%Y%m%d%H%M", 10**10: "%Y%m%d%H%M%S"}  # by the place value of the year
 _MAX_SPELLINGS = 8
 _DAYS_TO_1970 = 25569  # as spreadsheets count dates
 
@@ -35,13 +36,12 @@ def read_times(values: Any, what: str, date_format: str | None = None) -> tuple[
                 column[:16].cast(kind)  # a cast that fails is slow, so let it fail early
                 return read_times(column.cast(kind), what)
         return _spelled(column, what, date_format)
-    numbers = to_numpy(column)
-    if numbers.min(initial=2**60) >= 1900_01_01 and numbers.max() <= 2100_01_01 and numbers.dtype.kind != "f":
-        with suppress(BadValue):
-            return _spelled(column.cast(pa.string()), what, "%Y%m%d")
-    if {"date", "year"} & {*words(what)} and 1000 <= np.nanmin(numbers, initial=10**5) <= np.nanmax(
-        numbers, initial=0
-    ) < 10**5:
+    numbers = (narrow := to_numpy(column)).astype(np.promote_types(narrow.dtype, np.int64), copy=False)
+    low, high = (float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))) if len(numbers) else (0, 0)
+    if spelling := next((it for year, it in _DIGITS.items() if 1900 * year <= low <= high < 2101 * year), None):
+        with suppress(BadValue, pa.ArrowInvalid):
+            return _spelled(pa.array(numbers, from_pandas=True).cast(pa.int64()).cast(pa.string()), what, spelling)
+    if {"date", "year"} & {*words(what)} and 1000 <= low <= high < 10**5:
         years = (np.nan_to_num(numbers).astype(np.int64) - 1970).astype("M8[Y]").astype("M8[s]").astype(np.int64)
         seconds = np.where(numbers < 3000, years, (numbers - _DAYS_TO_1970) * 86400)
         return np.where(numbers > 0, np.nan_to_num(seconds).round().astype(np.int64) * 10**6, NO_TIME), set()
