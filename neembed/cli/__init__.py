@@ -1,27 +1,35 @@
-"""The `neembed` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+"""The `neembed` command. A command's module is imported only when it is chosen, so that `--help` is quick."""
 
 import atexit
 import gc
 import sys
 import warnings
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import click
 
 from neembed.base.errors import InputError, WorkerLost
-from neembed.cli.derive import align, concat, encode, infer, refine
-from neembed.cli.embed import embed
-from neembed.cli.evaluate import evaluate
-from neembed.cli.info import info
-from neembed.cli.lookup import lookup
-from neembed.cli.plot import plot
-from neembed.cli.recommend import recommend
-from neembed.cli.similar import similar
-from neembed.cli.walks import walks
 from neembed.io.credentials import redacted
 from neembed.version import __version__
 
+# Each one's module, and its line in the help.
+_COMMANDS = {
+    "embed": ("embed", "Train vectors, and write them to Parquet."),
+    "info": ("graphs", "Read a graph, and say what was found."),
+    "walks": ("graphs", "Write a graph's random walks."),
+    "refine": ("derive", "Mix each node's hops, and its features, in a new space."),
+    "infer": ("derive", "Give new nodes vectors from their edges."),
+    "encode": ("derive", "Give new nodes vectors from their features."),
+    "concat": ("derive", "Join the rows of embeddings that share a space."),
+    "align": ("derive", "Rotate an embedding into another's space."),
+    "lookup": ("derive", "Add the vectors of a table's ids to it."),
+    "similar": ("similar", "List the nodes most similar to one node, or to each."),
+    "recommend": ("recommend", "Train a recommender, and list each node's likeliest links."),
+    "evaluate": ("evaluate", "Score an embedding on labels or on held-out edges."),
+    "plot": ("evaluate", "Draw an embedding in two dimensions."),
+}
 _INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 
 
@@ -31,6 +39,10 @@ class _Failure(click.ClickException):
 
 class _Commands(click.Group):
     """Gives every command the same messages and exit statuses."""
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and getattr(import_module(f"neembed.cli.{_COMMANDS[name][0]}"), name), rest
 
     def invoke(self, ctx: click.Context) -> Any:
         arguments = list(ctx.args)
@@ -74,23 +86,12 @@ def _drop_unwritable_output() -> None:
             sys.stdout.close()
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(
+    cls=_Commands,
+    commands=[click.Command(name, short_help=line) for name, (_, line) in _COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 @click.version_option(__version__, prog_name="neembed", message="%(prog)s %(version)s")
 def main() -> None:
     """Turn a graph into one vector for each node, and use the vectors."""
     atexit.register(gc.freeze)  # or Python would spend half a second on searching the libraries' objects as it exits
-
-
-main.add_command(embed)
-main.add_command(info)
-main.add_command(walks)
-main.add_command(refine)
-main.add_command(infer)
-main.add_command(encode)
-main.add_command(concat)
-main.add_command(align)
-main.add_command(lookup)
-main.add_command(similar)
-main.add_command(recommend)
-main.add_command(evaluate)
-main.add_command(plot)

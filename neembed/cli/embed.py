@@ -1,138 +1,142 @@
-"""`neembed embed`."""
+"""`neembed embed`. A model in `MODELS` gets a flag for each of its parameters."""
 
 import re
-import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import Any
 
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.fitting import check_fit_options, fit, fit_options, notes_shown
-from neembed.cli.models import MODELS, PARAMETERS, flag_of, given, make_model, parameter_options
-from neembed.cli.reading import READING_OPTIONS, as_flags, graph_argument, graph_notes, load_graph, reading_options
-from neembed.io.credentials import public_name
+from neembed.cli.fitting import check_fit_flags, fit, fit_flags
+from neembed.cli.flags import flag_of, flags_of, optional_parameters
+from neembed.cli.graphs import METAPATH_FLAG
+from neembed.cli.reading import graph_argument, load_and_describe, reading_flags
+from neembed.cli.run import Run, RunCommand, output_flags
+from neembed.corpus.sequence_files import read_sequences
+from neembed.embedding import check_export
+from neembed.embedding.exports import require_shared_place
+from neembed.embedding.refining import MAX_DIM, require_refinable
+from neembed.graph import read_graph
+from neembed.io.suffixes import is_parquet_file
+from neembed.models import LINE, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Word2Vec
+from neembed.models.base import Model
+from neembed.models.parameters import OUR_NAMES, checked
 
-_SEQUENCE_OPTIONS = ("column", "encoding", "storage_options")
+MODELS = {kind.__name__.lower(): kind for kind in (QuickWalk, DeepWalk, Node2Vec, MetaPath2Vec, LINE, Word2Vec)}
+_PARAMETERS = dict.fromkeys(name for kind in MODELS.values() for name in optional_parameters(kind))
+# QuickWalk ends with refine, whose new space has neither old vectors nor context vectors.
+_NOT_FOR_QUICKWALK = ("init", "freeze", "keep_missing", "keep_context")
+_IMPLIED = {"p": "node2vec", "q": "node2vec", "metapaths": "metapath2vec"}
+_IMPLIED |= dict.fromkeys((*_NOT_FOR_QUICKWALK, "refine"), "deepwalk")
 
 
-class _Embed(click.Command):
+class _Embed(RunCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            from neembed.models.parameters import OUR_NAMES
-
             if ours := OUR_NAMES.get(error.option_name.lstrip("-").replace("-", "_")):
                 raise click.UsageError(f"No such option {error.option_name}. Use {flag_of(ours)}.", ctx) from None
             raise
 
 
-@click.command(cls=_Embed, short_help="Train vectors, and write them to Parquet.")
+@click.command(cls=_Embed)
 @graph_argument
-@click.option("-o", "--output", required=True, metavar="OUTPUT", help="A .parquet file, or a folder for many parts.")
-@click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
-@click.option("--quiet", is_flag=True, help="Print only warnings and errors.")
+@output_flags()
 @click.option(
     "--model",
     type=click.Choice(list(MODELS), case_sensitive=False),
     help="[quickwalk; deepwalk with --init, --keep-context or --refine; node2vec with --p or --q; metapath2vec with "
     "--metapath]",
 )
-@fit_options
-@click.option("--init", metavar="EMBEDDING", help="Start from these vectors, and stay in their space.")
-@click.option("--freeze", is_flag=True, default=None, help="Keep the vectors from --init exactly as they are.")
-@click.option("--keep-missing/--no-keep-missing", default=None, help="Keep the ids of --init that INPUT lacks. [keep]")
-@click.option("--keep-context", is_flag=True, default=None, help="Also write the context vectors, beside OUTPUT.")
-@click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
-@click.option(
-    "--refine", is_flag=True, default=None, help="Mix each node's first four hops afterwards, in a new space."
+@fit_flags
+@flags_of(
+    Model.fit,
+    "init",
+    "freeze",
+    keep_missing="Keep the ids of --init that INPUT lacks.",
+    keep_context="Also write the context vectors, beside OUTPUT.",
 )
-@parameter_options(*PARAMETERS)
-@reading_options
-@click.option("--column", metavar="NAME", help="word2vec: the list column of a Parquet INPUT.")
-def embed(path: str | None, output: str, overwrite: bool, quiet: bool, **options: Any) -> None:
+@click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
+@click.option("--refine", is_flag=True, help="Mix each node's first four hops afterwards, in a new space.")
+@flags_of(
+    list(MODELS.values()),
+    *_PARAMETERS,
+    metapaths=METAPATH_FLAG,
+    sequence_vectors="Also write a vector for each sequence, beside OUTPUT.",
+)
+@reading_flags
+@flags_of(read_sequences, column="word2vec: The list column of a Parquet INPUT.")
+def embed(run: Run, path: str | None, output: str) -> None:
     """Train a vector for each node of the graph INPUT, or with --model word2vec for each token of its lines."""
-    from neembed.embedding import check_export, contents_of
-    from neembed.embedding.exports import require_shared_place, to_parquet
-    from neembed.embedding.refining import require_refinable
-    from neembed.io.suffixes import is_parquet_file
+    run.require("init", "the vectors to start from", by=("freeze", "keep_missing"))
+    model, why = _choose_model(run)
+    places = {"embedding_": output}
+    if "sequence_vectors" in run.flags:
+        places["sequence_embedding_"] = _beside(output, "sequences")
+    if "keep_context" in run.flags:
+        places["context_embedding_"] = _beside(output, "context")
+    for place in places.values():
+        check_export(place, **run.writing)
+    check_fit_flags(run, output)
+    afterwards = _methods_afterwards(run, model)
+    gather = is_parquet_file(output)  # a folder is written by the workers
+    if run.client and not gather:
+        require_shared_place(run.client, output, run.storage_options)
 
-    began = time.perf_counter()
-    if options["init"] is None and given(options, ("freeze", "keep_missing")):
-        raise InputError("--freeze, --keep-missing and --no-keep-missing need --init: the vectors to start from.")
-    model, chosen = make_model(options)
-    storage_options = options["storage_options"]
-    outputs = {"embedding_": output}
-    if options["sequence_vectors"]:
-        outputs["sequence_embedding_"] = _beside(output, "sequences")
-    if options["keep_context"]:
-        outputs["context_embedding_"] = _beside(output, "context")
-    for place in outputs.values():
-        check_export(place, overwrite=overwrite, storage_options=storage_options)
-    check_fit_options(output, options)
-    afterwards = [name for name in ("refine", "smooth") if options[name]]
-    if afterwards and (options["model"] == "word2vec" or options["freeze"]):
-        flag = flag_of(afterwards[0])
-        raise InputError(f"{flag} needs a graph, and changes every vector. It can't go with word2vec or --freeze.")
-    if afterwards and options["keep_context"]:
-        raise InputError(f"After {flag_of(afterwards[0])}, the vectors no longer fit those of --keep-context.")
-    if options["refine"]:
-        if options["init"]:
+    data = _read(run, path, is_graph=not isinstance(model, Word2Vec))
+    run.say(f"Training {type(model).__name__}{why}.")
+    fit(run, model, data, gather)
+    embeddings = {place: run.hold(getattr(model, name)) for name, place in places.items()}
+    for method in afterwards:
+        with closing(embeddings[output]) as before:
+            embeddings[output] = getattr(before, method)(data)
+    run.export(embeddings)
+
+
+def _choose_model(run: Run) -> tuple[Model, str]:
+    """The model, and the reason if a flag implied it. It is checked now, before a large input is read."""
+    name, why, parameters = run.flags.get("model", "quickwalk"), "", run.given(*_PARAMETERS)
+    if "model" not in run.flags and (cause := next(iter(run.given(*_IMPLIED)), None)):
+        name, why = _IMPLIED[cause], f" (for {flag_of(cause)})"
+    if name == "quickwalk" and (refused := next(iter(run.given(*_NOT_FOR_QUICKWALK)), None)):
+        raise InputError(f"quickwalk makes a new space, so it does not take {flag_of(refused)}. Use --model deepwalk.")
+    for parameter in parameters:
+        takers = [choice for choice, kind in MODELS.items() if parameter in optional_parameters(kind)]
+        if name not in takers:
+            way_out = f"It is for --model {' or '.join(takers)}."
+            raise InputError(f"{name}{why} does not take {flag_of(parameter)}. {way_out}")
+    model = MODELS[name](**parameters)
+    checked(model.get_params())
+    if name == "quickwalk" and model.dim > MAX_DIM:
+        raise InputError(f"quickwalk takes a --dim of up to {MAX_DIM:,}. Lower it, or use --model deepwalk.")
+    return model, why
+
+
+def _methods_afterwards(run: Run, model: Model) -> list[str]:
+    """Those of the embedding that are to follow the fit."""
+    methods = list(run.given("refine", "smooth"))
+    if methods and (isinstance(model, Word2Vec) or "freeze" in run.flags):
+        raise InputError(
+            f"--{methods[0]} needs a graph, and changes every vector. It can't go with word2vec or --freeze."
+        )
+    if methods and "keep_context" in run.flags:
+        raise InputError(f"After --{methods[0]}, the vectors no longer fit those of --keep-context.")
+    if "refine" in methods:
+        if "init" in run.flags:
             raise InputError("--refine makes a new space, so it can't go with --init. Leave one of them out.")
         require_refinable(model.dim)
-
-    gather = is_parquet_file(output)  # a folder is written by the workers
-    with ExitStack() as stack:
-        if not quiet:
-            stack.enter_context(notes_shown())
-        client = None
-        if options["scheduler"]:
-            from neembed.runtime import connect
-
-            client = stack.enter_context(connect(options["scheduler"]))
-            if not gather:
-                require_shared_place(client, output, storage_options)
-        data = _read(path, options, quiet, client)
-        if options["model"] != "word2vec":
-            stack.callback(data.close)
-        if not quiet:
-            click.echo(f"Training {chosen}.", err=True)
-        own = given(options, ("init", "freeze", "keep_missing", "keep_context"))
-        fit(model, data, options, quiet, client=client, gather=gather, **own)
-
-        embeddings = [getattr(model, name) for name in outputs]
-        for method in afterwards:
-            with closing(embeddings[0]) as before:
-                embeddings[0] = getattr(before, method)(data)
-        contents = [contents_of(stack.enter_context(closing(embedding))) for embedding in embeddings]
-        to_parquet(zip(outputs.values(), contents, strict=True), overwrite, storage_options)
-        for embedding, place in zip(embeddings, outputs.values(), strict=True):
-            if not quiet:
-                seconds, shown = time.perf_counter() - began, public_name(place)
-                click.echo(
-                    f"Wrote {len(embedding):,} vectors of {embedding.dim} to {shown} after {seconds:.1f} s.", err=True
-                )
+    return methods
 
 
 def _beside(output: str, suffix: str) -> str:
     return re.sub(r"(?i)(\.parquet)?/*$", rf"-{suffix}\1", output, count=1)
 
 
-def _read(path: str | None, options: dict[str, Any], quiet: bool, client: Any) -> Any:
-    is_graph = options["model"] != "word2vec"
-    for name in given(options, (*READING_OPTIONS, "column")):
-        if name not in (READING_OPTIONS if is_graph else _SEQUENCE_OPTIONS):
-            meant_for = "--model word2vec, not for a graph" if is_graph else "graphs, but word2vec reads sequences"
-            raise InputError(f"{flag_of(name)} is for {meant_for}.")
-    if not is_graph and path is not None:
-        from neembed.corpus.sequence_files import read_sequences
-
-        try:
-            return read_sequences(path, **given(options, _SEQUENCE_OPTIONS))
-        except InputError as error:
-            raise InputError(as_flags(str(error))) from error
-    graph = load_graph(path, options, client)
-    if not quiet:
-        click.echo("\n".join(graph_notes(graph)), err=True)
-    return graph
+def _read(run: Run, path: str | None, is_graph: bool) -> Any:
+    for_graphs, for_sequences = run.keywords_for(read_graph) | run.given("relations"), run.keywords_for(read_sequences)
+    if is_graph and (wrong := for_sequences.keys() - for_graphs):
+        raise InputError(f"{flag_of(min(wrong))} is for --model word2vec, not for a graph.")
+    if not is_graph and (wrong := for_graphs.keys() - for_sequences):
+        raise InputError(f"{flag_of(min(wrong))} is for graphs, but word2vec reads sequences.")
+    return load_and_describe(run, path) if is_graph or path is None else read_sequences(path, **for_sequences)

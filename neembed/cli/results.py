@@ -1,49 +1,42 @@
-"""What `similar` and `recommend` share: tables of ranked ids, written a batch at a time."""
+"""Tables of ranked ids, written a batch at a time."""
 
 import csv
-import io
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from neembed.base.errors import InputError
-from neembed.io.credentials import public_name
-from neembed.io.outputs import StorageOptions, check_output
+from neembed.cli.run import Run
+from neembed.io.outputs import check_output
 from neembed.io.suffixes import compressed_file, require_suffix
 from neembed.io.table_files import write_table
 
-Batches = Iterator[pa.RecordBatch]
 
-
-def require_ids(ids: Iterable[str], known: Any, path: str) -> None:
-    for id in ids:
-        if id not in known:
-            examples = ", ".join(map(repr, islice(known, 3)))
-            hint = f"Ids must be spelled exactly. The first are {examples}." if examples else "It holds no vectors."
-            raise InputError(f"The id {id!r} is not in {public_name(path)}. {hint}")
-
-
-def results_writer(output: str, overwrite: bool, storage_options: StorageOptions = None) -> Callable[[Batches], None]:
-    """It checks at once, so that a bad path costs no search."""
+def check_results(run: Run, output: str) -> str:
+    """Returns its suffix. Call it early, so that a bad path costs no search."""
     suffix = require_suffix(output, "a table", ".parquet", ".csv", ".tsv", ".txt")
-    check_output(output, overwrite=overwrite, storage_options=storage_options)
-
-    def write(batches: Batches) -> None:
-        with compressed_file(output, overwrite=overwrite, storage_options=storage_options) as file:
-            if suffix == ".parquet":
-                write_table(file, batches)
-            else:
-                write_text(file, "," if suffix == ".csv" else "\t", batches)
-
-    return write
+    check_output(output, **run.writing)
+    return suffix
 
 
-def write_text(file: BinaryIO, separator: str, batches: Batches) -> None:
-    from neembed.cli.csv_files import as_text
+def write_results(run: Run, output: str | None, batches: Iterator[pa.RecordBatch]) -> None:
+    """The last column holds the scores. With no `output`, the table is printed."""
+    if output is None:
+        return _write_text(sys.stdout.buffer, "\t", batches)
+    suffix = check_results(run, output)
+    with compressed_file(output, **run.writing) as file:
+        if suffix == ".parquet":
+            write_table(file, batches)
+        else:
+            _write_text(file, "," if suffix == ".csv" else "\t", batches)
 
+
+def _write_text(file: BinaryIO, separator: str, batches: Iterator[pa.RecordBatch]) -> None:
     write_lines(file, [(first := next(batches)).schema.names], separator)
     is_marked = False
     for batch in chain([first], batches):
@@ -60,11 +53,14 @@ def write_text(file: BinaryIO, separator: str, batches: Batches) -> None:
 
 
 def write_lines(file: BinaryIO, rows: Iterable[Iterable[Any]], separator: str) -> None:
-    """In UTF-8, whatever the locale."""
-    line = io.StringIO()
-    writer = csv.writer(line, delimiter=separator)  # with the ending "\n", Python before 3.13 leaves "\r" unquoted
-    for row in rows:
-        writer.writerow(row)
-        file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
-        line.seek(0)
-        line.truncate()
+    """In UTF-8, whatever the locale. Told to end lines in \\n, Python before 3.13 would leave \\r unquoted."""
+    lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n").encode() + b"\n"))
+    csv.writer(lines, delimiter=separator).writerows(rows)
+
+
+def as_text(column: pa.Array | pa.ChunkedArray, mark: str) -> pa.Array | pa.ChunkedArray:
+    """Put `mark` before each string that would start a formula. A signed number starts none."""
+    if column.type not in (pa.string(), pa.large_string()):
+        return column
+    is_number = pc.match_substring_regex(column, r"^[+-][0-9]+(\.[0-9]+)?$")
+    return pc.if_else(is_number, column, pc.replace_substring_regex(column, r"^([=+\-@\t\r])", rf"{mark}\1"))

@@ -1,12 +1,19 @@
 """`neembed similar`: the nearest neighbours of one node, or of all."""
 
 import sys
-from contextlib import closing
+from itertools import islice
 
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.reading import format_option, load_like
+from neembed.cli.flags import flags_of
+from neembed.cli.reading import read_edges
+from neembed.cli.results import check_results, write_lines, write_results
+from neembed.cli.run import Run, command, embedding_argument, format_flag, output_flags
+from neembed.cli.saved import is_saved
+from neembed.embedding import Embedding, contents_of
+from neembed.embedding.neighbors import HOW_TO_RANK, neighbor_batches
+from neembed.io.credentials import public_name
 
 _HOW_TO_RANK = (
     "For those, search its candidates.parquet with --queries queries.parquet --metric dot, or use neembed recommend "
@@ -14,39 +21,19 @@ _HOW_TO_RANK = (
 )
 
 
-@click.command(short_help="List the nodes most similar to one node, or to each.")
-@click.argument("path", metavar="EMBEDDING")
+@command()
+@embedding_argument
 @click.argument("node", metavar="[ID]", required=False)
-@click.option(
-    "-k", "--k", type=click.IntRange(min=1), default=10, show_default=True, metavar="N", help="How many to list."
-)
 @click.option("--all", "everyone", is_flag=True, help="Write every node's neighbours to OUTPUT.")
-@click.option("-o", "--output", metavar="OUTPUT", help="The table for --all: .parquet, .csv or .tsv.")
-@click.option("--overwrite", is_flag=True, help="Replace OUTPUT if it exists.")
+@output_flags("The table for --all: .parquet, .csv or .tsv.", required=False)
+@flags_of(Embedding.neighbors, "approximate", k="How many to list.", metric="What to rank by.")
 @click.option("--among", metavar="SIDE", help="List only the nodes of this side or type.")
 @click.option("--queries", metavar="EMBEDDING", help="Take the vectors to search for from this embedding.")
-@click.option("--metric", type=click.Choice(["cosine", "dot"]), default="cosine", show_default=True)
 @click.option("--exclude", metavar="GRAPH", help="Never list an edge of this graph.")
-@click.option("--bipartite", is_flag=True, default=None, help="Read the graph of --exclude as bipartite.")
-@click.option("--directed", is_flag=True, default=None, help="Read the graph of --exclude as directed.")
-@click.option("--approximate", is_flag=True, help="With --all, find nearly all neighbours in less time.")
-@format_option("--format")
-def similar(
-    path: str,
-    node: str | None,
-    k: int,
-    everyone: bool,
-    output: str | None,
-    overwrite: bool,
-    among: str | None,
-    queries: str | None,
-    metric: str,
-    exclude: str | None,
-    bipartite: bool | None,
-    directed: bool | None,
-    approximate: bool,
-    format: str | None,
-) -> None:
+@click.option("--bipartite", is_flag=True, help="Read the graph of --exclude as bipartite.")
+@click.option("--directed", is_flag=True, help="Read the graph of --exclude as directed.")
+@format_flag()
+def similar(run: Run, path: str, node: str | None, output: str | None, k: int, metric: str, format: str | None) -> None:
     """List the nodes of EMBEDDING that are most similar to ID, best first.
 
     Each line has an id, a tab and the cosine. An id with a tab, a line break or a double quote is quoted as in CSV.
@@ -54,33 +41,31 @@ def similar(
 
     With --all in place of ID, write a table of id, neighbor, rank and cosine for every node.
     """
-    if everyone == (node is not None):
+    if (node is None) != ("everyone" in run.flags):
         raise click.UsageError("Give either an ID or --all, and not both.")
-    if everyone != (output is not None):
-        raise click.UsageError(
-            "--all needs -o OUTPUT." if everyone else "-o goes with --all. One ID's list is printed."
-        )
-    from neembed.cli.results import require_ids, results_writer, write_lines
-    from neembed.cli.saved import is_saved
-    from neembed.embedding import contents_of, read_embedding
-    from neembed.embedding.neighbors import HOW_TO_RANK, neighbor_batches
-
+    if (node is None) != (output is not None):
+        raise click.UsageError("-o goes with --all. One ID's list is printed." if output else "--all needs -o OUTPUT.")
     if format is None and "://" not in path and is_saved(path, None):
         raise click.UsageError(f"{path} holds a recommender. List its links with neembed recommend --load.")
-    write = results_writer(output, overwrite) if output else None
-    embedding = read_embedding(path, format=format)
-    source = embedding if queries is None else read_embedding(queries, format=format)
-    require_ids(asked := [] if node is None else [node], source, queries or path)
-    flags = {"bipartite": bipartite, "directed": directed, "weight": "none"}
-    e, asking = contents_of(embedding), contents_of(source)
-    graph = None if exclude is None else load_like(exclude, asking.nodes.union(e.nodes)[0], flags)
+    if output is not None:
+        check_results(run, output)
+    embedding, queries = run.read_embedding(path, format), run.flags.get("queries")
+    source = embedding if queries is None else run.read_embedding(queries, format)
+    if node is not None and node not in source:
+        examples = ", ".join(map(repr, islice(source, 3)))
+        hint = f"Ids must be spelled exactly. The first are {examples}." if examples else "It holds no vectors."
+        raise InputError(f"The id {node!r} is not in {public_name(queries or path)}. {hint}")
+    e, asking, graph = contents_of(embedding), contents_of(source), None
+    if "exclude" in run.flags:
+        nodes = asking.nodes.union(e.nodes)[0]
+        graph = read_edges(run, run.flags["exclude"], nodes, weight=None, **run.given("bipartite", "directed"))
+    ids, among, approximate = None if node is None else [node], run.flags.get("among"), "approximate" in run.flags
     try:
-        batches = neighbor_batches(e, asked or None, min(k, len(e) + 1), among, asking, metric, graph, approximate)
+        batches = run.hold(neighbor_batches(e, ids, min(k, len(e) + 1), among, asking, metric, graph, approximate))
     except InputError as error:
         raise InputError(str(error).replace(HOW_TO_RANK, _HOW_TO_RANK)) from error
-    with closing(batches):
-        if write:
-            write(batches)
-        else:
-            rows = (row for batch in batches for row in batch.to_pylist())
-            write_lines(sys.stdout.buffer, ((row["neighbor"], f"{row[metric]:.6f}") for row in rows), "\t")
+    if node is None:
+        write_results(run, output, batches)
+    else:
+        rows = (row for batch in batches for row in batch.to_pylist())
+        write_lines(sys.stdout.buffer, ((row["neighbor"], f"{row[metric]:.6f}") for row in rows), "\t")

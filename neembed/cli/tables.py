@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from neembed.base.dates import is_month_first, with_month_first
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids, plain_integers, to_numpy
 from neembed.base.options import Options
-from neembed.cli.reading import as_flags
 from neembed.embedding import Embedding, contents_of, read_embedding
 from neembed.evaluate.label_files import doubtful_spellings
 from neembed.io.credentials import public_name
@@ -32,14 +31,23 @@ _BETWEEN_TOKENS = r"""[\s,;|]+"""
 
 
 class TableFile(NamedTuple):
-    """How to read one. The names are those of the flags."""
+    """How to read one. The names are those of the flags.
+
+    id_column: the features' column of ids. By default, as the table shows.
+    tokens: a column of text to split into tokens.
+    category: a column of categories that look like numbers.
+    table_sep: the table's field separator. By default, as it shows.
+    table_decimal: the table's decimal mark. By default, as it shows.
+    table_encoding: the table's text encoding.
+    table_columns: the columns of a table that has no header, as NAME,NAME.
+    """
 
     id_column: str | None = None
     tokens: Sequence[str] = ()
     category: Sequence[str] = ()
     table_sep: str | None = None
-    table_decimal: str | None = None
-    table_encoding: str = "utf-8-sig"
+    table_decimal: Literal[".", ","] | None = None
+    table_encoding: str = Options.encoding
     table_columns: str | None = None
     storage_options: dict[str, Any] | None = None
 
@@ -50,12 +58,10 @@ class WholeTable(NamedTuple):
     sep: str | None
 
 
-def read_table(path: str, how: TableFile, flag_start: str = "table-") -> WholeTable:
+def read_table(path: str, how: TableFile) -> WholeTable:
     try:
         parts = [_read_part(source, how) for source in find_sources(path, how.storage_options)]
         table = pa.concat_tables([part.table for part in parts])
-    except InputError as error:
-        raise InputError(as_flags(str(error), flag_start)) from None
     except pa.ArrowInvalid:
         raise InputError(f"The files of {public_name(path)} have different columns. Give all the same.") from None
     for field in table.schema if parts[0].sep is None else ():
@@ -94,9 +100,7 @@ def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None)
             try:
                 cells = _typed(cells, how.table_decimal, sep, f"{name}, column {column!r}", column)
             except BadValue as error:
-                raise InputError(
-                    as_flags(f"{error.what}, id {ids[error.position]!r}: {error.problem}", "table-")
-                ) from None
+                raise InputError(f"{error.what}, id {ids[error.position]!r}: {error.problem}") from None
         if column in how.tokens and not pa.types.is_nested(cells.type):
             bare = pc.replace_substring_regex(cells.cast(pa.large_string()), r"""^\[|\]$|['"]""", "")
             cells = pc.split_pattern_regex(bare, _BETWEEN_TOKENS)
@@ -113,9 +117,8 @@ def describe(features: Any, path: str) -> str:
     kinds: dict[str, list[str]] = {}
     for name, column in features.items():
         is_bag = column.dtype == object and any(map(pd.api.types.is_list_like, column.dropna()[:1]))
-        kinds.setdefault("tokens" if is_bag else "categories" if column.dtype.kind == "O" else "numbers", []).append(
-            name
-        )
+        kind = "tokens" if is_bag else "categories" if column.dtype.kind == "O" else "numbers"
+        kinds.setdefault(kind, []).append(name)
     listed = (f"; {kind} in {', '.join(map(repr, it[:8]))}{' and more' * (len(it) > 8)}" for kind, it in kinds.items())
     return f"{public_name(path)}: {len(features):,} ids in {features.index.name!r}{''.join(listed)}."
 
@@ -168,10 +171,7 @@ def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding
     known.append(contents_of(nodes).nodes.type_named(sample.names[0]) and sample.names[0])
     column: Any = how.id_column or next((name for name in known if name and name in sample.names), None)
     column = int(column) if column not in sample.names and str(column).isdecimal() else column
-    try:
-        at = node_schema(sample, {"id": column}, holds_nodes).roles["id"]
-    except InputError as error:
-        raise InputError(as_flags(str(error), "table-")) from None
+    at = node_schema(sample, {"id": column}, holds_nodes).roles["id"]
     return sample.names[at] if sample.names[at] or sample.is_text else table.column_names[at]
 
 

@@ -1,8 +1,10 @@
 import gzip
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from samples import nearest_agree, topics
 
 import neembed as ne
 from neembed.cli import main
-from neembed.cli.models import MODELS, PARAMETERS
+from neembed.cli.embed import MODELS
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 KARATE, FLIGHTS = DATA / "karate.csv", DATA / "flights.csv"
@@ -43,8 +45,24 @@ def test_the_karate_club_splits_into_its_factions():
     assert nearest_agree(np.stack(frame["vector"]), factions[frame["id"]]) > 0.85
 
 
-def test_every_parameter_is_a_flag():
-    assert {name for kind in MODELS.values() for name in getattr(ne, kind)().get_params()} == set(PARAMETERS)
+def test_the_help_has_each_parameter_with_its_text_and_defaults():
+    shown = " ".join(run("embed", "--help").stdout.split())
+    for name in {name for kind in MODELS.values() for name in kind().get_params()}:
+        assert f" --{name.replace('_', '-').replace('metapaths', 'metapath')} " in shown
+    assert (
+        f"--num-walks N Walks from each node. [{ne.DeepWalk().num_walks}; quickwalk {ne.QuickWalk().num_walks}]"
+        in shown
+    )
+    assert "--epochs N|auto " in shown
+    assert "--min-count N word2vec: " in shown
+
+
+def test_every_flag_has_help():
+    commands = [main.resolve_command(click.Context(main), [name])[1] for name in main.commands]
+    commands += [inner for command in commands for inner in getattr(command, "commands", {}).values()]
+    flags = [(it.name, flag) for it in commands for flag in it.params if isinstance(flag, click.Option)]
+    assert len(flags) > 100
+    assert [(name, flag.name) for name, flag in flags if not re.search(r"\.( |$)|; ", flag.help)] == []
 
 
 @pytest.mark.parametrize(
@@ -65,7 +83,19 @@ def test_the_command_gives_the_librarys_bits(flags, model):
 
 def test_word2vec_with_sequence_vectors():
     Path("text.txt").write_text("".join(" ".join(tokens) + "\n" for tokens in topics()))
-    result = run("embed", "text.txt", "-o", "out.parquet", "--model", "word2vec", "--sequence-vectors", "--dim", 8)
+    result = run(
+        "embed",
+        "text.txt",
+        "-o",
+        "out.parquet",
+        "--model",
+        "word2vec",
+        "--sequence-vectors",
+        "--dim",
+        8,
+        "--epochs",
+        "auto",
+    )
     assert "400 sequences, 8,000 tokens, 120 distinct tokens" in result.stderr
     model = ne.Word2Vec(dim=8, sequence_vectors=True).fit(topics())
     assert_holds("out.parquet", model.embedding_)
@@ -112,8 +142,8 @@ def test_an_id_that_only_init_has(flags, is_kept):
         ([KARATE, "--model", "deepwalk", "--p", 2], "does not take --p"),
         ([KARATE, "--model", "quickwalk", "--keep-context"], "--keep-context. Use --model deepwalk"),
         ([KARATE, "--keep-context", "--iterations", 2], "deepwalk (for --keep-context) does not take --iterations"),
-        ([KARATE, "--no-keep-missing"], "need --init"),
-        ([KARATE, "--freeze"], "need --init"),
+        ([KARATE, "--no-keep-missing"], "needs --init"),
+        ([KARATE, "--freeze"], "needs --init"),
         ([KARATE, "--order", 1], "--model line"),
         ([KARATE, "--model", "word2vec", "--directed"], "--directed"),
         ([KARATE, "--column", "x"], "--column"),

@@ -11,6 +11,7 @@ from samples import clicks
 
 import neembed as ne
 from neembed.cli import main
+from neembed.cli.recommend import recommend
 
 QUICK = "--dim 16 --num-walks 5 --negative 5"
 GRAPH = ne.Graph.from_edges(clicks(), bipartite=True)
@@ -82,7 +83,7 @@ def test_slips_are_refused_before_training(arguments, message, monkeypatch):
 
 
 def test_the_help_shows_the_models_defaults():
-    options = {option.name: option for option in main.commands["recommend"].params}
+    options = {option.name: option for option in recommend.params}
     for name in ("dim", "negative", "learning_rate", "num_walks", "walk_length", "window", "epochs"):
         assert options[name].help.endswith(f"[{getattr(ne.Recommender(), name)}]")
 

@@ -84,7 +84,7 @@ def test_all_writes_a_table_that_pandas_reads(name, separator):
         (["gone.parquet", "east"], "gone.parquet: There is no such file"),
         (["compass.txt", "east"], "--format"),
         (["compass.parquet", "east", "--format", "word2vec"], "compass.parquet: Line 1"),
-        (["compass.parquet", "east", "-k", "0"], "-k"),
+        (["compass.parquet", "east", "-k", "0"], "k must be a whole number"),
         (["compass.parquet"], "either an ID or --all"),
         (["compass.parquet", "east", "--all", "-o", "all.csv"], "not both"),
         (["compass.parquet", "--all"], "needs -o"),
@@ -119,7 +119,7 @@ def test_a_command_that_is_stopped_says_why(monkeypatch, failure, status, messag
     def fail(*_arguments, **_options):
         raise failure
 
-    monkeypatch.setattr("neembed.embedding.read_embedding", fail)
+    monkeypatch.setattr("neembed.cli.run.read_embedding", fail)
     result = run("similar", "compass.parquet", "east")
     assert (result.exit_code, result.stderr.strip()) == (status, message)
 

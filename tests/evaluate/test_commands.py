@@ -47,7 +47,7 @@ def test_a_column_of_the_airports():
     ids = pd.read_csv(DATA / "airports.csv")["id"]
     embed(ids[:20])
     command = ("evaluate", "labels", "e.parquet", str(DATA / "airports.csv"))
-    assert "Choose it with --label-column." in run(*command, status=2).stderr
+    assert "pass --label-column 'state'." in run(*command, status=2).stderr
     result = run(*command, "--label-column", "state")
     for note in ("labels from 'state'", "4 rows with no label", "Left out 281 of 301"):
         assert note in result.stderr
@@ -88,7 +88,7 @@ def test_pictures(name, start):
         (("evaluate", "split", KARATE, "--train", "a.csv", "--held-out", "none/b.csv"), "there is no folder"),
         (("evaluate", "links", "e.parquet", KARATE, str(DATA / "flights.csv")), "lacks 305 of the pairs' ids"),
         (("plot", "e.parquet", "-o", "a.txt"), "End it in .png"),
-        (("plot", "e.parquet", "-o", "a.png", "--label-column", "x"), "Name that with --labels"),
+        (("plot", "e.parquet", "-o", "a.png", "--label-column", "x"), "--label-column needs --labels"),
     ],
 )
 def test_bad_input_writes_nothing(arguments, message):

@@ -5,8 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from neembed import InputError, read_graph
-from neembed.cli.info import info
-from neembed.cli.reading import READING_OPTIONS, graph_notes
+from neembed.cli.graphs import info
 
 TEXT = "from,to,year,weight\n1,2,2001,1\n1,2,2002,1\n2,1,2003,1\n3,3,2004,1\n4,5,2005,1\n4,6,2006,0\n"
 
@@ -14,7 +13,7 @@ TEXT = "from,to,year,weight\n1,2,2001,1\n1,2,2002,1\n2,1,2003,1\n3,3,2004,1\n4,5
 @pytest.fixture
 def run(tmp_path):
     def run(text, *flags):
-        (tmp_path / "edges.csv").write_text(text)
+        (tmp_path / "edges.csv").write_text(text, "utf-8")
         return CliRunner().invoke(info, [str(tmp_path / "edges.csv"), *flags], catch_exceptions=False).stdout
 
     return run
@@ -22,7 +21,7 @@ def run(tmp_path):
 
 def test_every_option_is_a_flag():
     options = [name for name in inspect.signature(read_graph).parameters if name not in ("path", "gather", "client")]
-    assert [name.removesuffix("_column") for name in READING_OPTIONS if name != "relation"] == options
+    assert {flag.name for flag in info.params} >= set(options)
 
 
 def test_info_says_what_was_read(run):
@@ -76,5 +75,5 @@ def test_relations_and_times_by_flags(run):
         ("Title\nsource,target\na,b\n# end\n", "The header is on line 2.\nSkipped 1 line of comment"),
     ],
 )
-def test_doubts_are_noted(read, text, note):
-    assert note in "\n".join(graph_notes(read(text)))
+def test_doubts_are_noted(run, text, note):
+    assert note in run(text)
