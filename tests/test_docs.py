@@ -1,6 +1,5 @@
 """The examples in the docs run as they are written."""
 
-import contextlib
 import re
 import shlex
 import subprocess
@@ -12,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import neembed as ne
+from neembed.base.errors import closing_on_error
 from neembed.cli import main
 from neembed.table import Table
 
@@ -43,7 +43,7 @@ def test_the_readme_shows_what_its_example_prints(capsys):
 
 
 def test_the_example_of_a_table_operation():
-    names = {"ExitStack": contextlib.ExitStack, "closing": contextlib.closing, "np": np}
+    names = {"closing_on_error": closing_on_error, "np": np}
     exec(examples("docs/architecture.md", "python")[0], names)
     table = Table.of(np.ones((2, 1), np.float32), np.array([True, False]))
     assert names["doubled"](table).take(np.arange(2)).tolist() == [[2], [1]]

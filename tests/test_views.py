@@ -35,10 +35,11 @@ def test_a_graph_shows_its_size_and_how_it_was_read():
 
 def test_a_graph_shows_ids_and_column_names_as_typed():
     edges = pd.DataFrame({"<i>$a$": ["$x$", "<b>"], "</td>": ["&amp;", "</table>"]})
-    *ids, reading = as_typed(ne.Graph.from_edges(edges))
+    *ids, types, reading = as_typed(ne.Graph.from_edges(edges))
     assert ids == ["$x$", "&amp;", "</table>", "<b>"]
     assert "<i>$a$" in reading
     assert "</td>" in reading
+    assert types == "Types: <i>$a$ (2), </td> (2)."
 
 
 def test_a_large_graph_has_a_short_view():

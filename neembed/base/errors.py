@@ -2,7 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=Any)
 
 Reading = tuple[str, Mapping[str, object]]  # the start of a sentence, and the options that it calls for
 
@@ -30,3 +34,13 @@ def warn(message: str) -> None:
     while sys._getframe(level - 1).f_globals.get("__name__", "").startswith(("neembed.", "contextlib")):
         level += 1
     warnings.warn(message, stacklevel=level)
+
+
+@contextmanager
+def closing_on_error(result: T) -> Iterator[T]:
+    """For a result that is handed on. A traceback would otherwise keep its actors alive."""
+    try:
+        yield result
+    except BaseException:
+        result.close()
+        raise

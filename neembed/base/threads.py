@@ -21,6 +21,8 @@ def count_cores() -> int:
 
 
 class Pool(ThreadPoolExecutor):
+    _threads: set[threading.Thread]  # the base class's
+
     def __init__(self, threads: int | None) -> None:
         self.threads = threads or count_cores()
         super().__init__(self.threads, thread_name_prefix="neembed")

@@ -12,6 +12,7 @@ from neembed.cli.saved import check_saving, read_ranker, save
 from neembed.io.credentials import public_name
 from neembed.models import Recommender
 from neembed.models.parameters import checked
+from neembed.recommender.ranker import Ranker
 from neembed.recommender.requests import Requests
 
 _ROWS_AT_ONCE = 2**16
@@ -62,7 +63,7 @@ def recommend(run: Run, path: str | None, ids: tuple[str, ...], k: int, output: 
     else:
         fit(run, model, graph, gather=False)
         run.hold(model.embedding_)
-        ranker = model._ranker
+        ranker = Ranker(model.queries_, model.candidates_, graph)
     run.hold(ranker.queries_)
     run.hold(ranker.candidates_)
     if folder:

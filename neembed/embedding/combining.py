@@ -1,12 +1,11 @@
 """Two embeddings: their rows in one table, or one turned into the other's space."""
 
 import math
-from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import numpy as np
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, closing_on_error
 from neembed.base.pieces import first_ids, runs
 from neembed.embedding import origin
 from neembed.embedding.contents import Contents, block_members
@@ -39,13 +38,11 @@ def concatenated(e: Contents, other: Contents) -> Contents:
     runtime, held = table.group.runtime(), [np.flatnonzero(owners == at) for at in range(len(workers))]
     footprint = Footprint(len(workers), 4 * e.dim * max(map(len, held)) * len(workers))
     runtime.place(footprint, f"Another table of {len(nodes):,} rows", len(workers))
-    with ExitStack() as unless_done:
-        result = unless_done.enter_context(closing(Table.zeros(runtime, workers, held, e.dim)))
+    with closing_on_error(Table.zeros(runtime, workers, held, e.dim)) as result:
         moves = ((at, (table.group.colocated(), old[table.owners == at])) for at in range(len(workers)))
         result.group.map_each(_copy_rows, moves)
         for run in runs(len(other), e.dim):
             result.select(new[run]).put(other.table.reader()(*run.indices(len(other))[:2]), other.trained[run])
-        unless_done.pop_all()
     seen = origin.edges_seen(other.parameters, e.parameters)
     return Contents(nodes, result, blocks, e.parameters | origin.space_of(other.parameters) | seen)
 
@@ -84,10 +81,8 @@ def aligned(e: Contents, reference: Contents) -> Contents:
             f"The {len(ours):,} shared ids align hardly better than shuffled ones would, so the result couldn't be "
             "compared with the reference. Check that an id means the same node in both."
         )
-    with ExitStack() as unless_done:
-        result = unless_done.enter_context(closing(e.table.zeros_like()))
+    with closing_on_error(e.table.zeros_like()) as result:
         add_transformed(e.table, rotation, result)
-        unless_done.pop_all()
     return replace(e, table=result).noting(origin.space_to_join(reference.parameters, reference.table))
 
 

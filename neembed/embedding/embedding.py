@@ -48,8 +48,8 @@ class Embedding:
     """
 
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
-        rows = checked_rows(given_ids(ids), vectors, trained)
-        self._hold(Contents(NodeIndex(rows.ids), Table.of(rows.vectors, rows.trained)))
+        ids, vectors, trained = checked_rows(given_ids(ids), vectors, trained)
+        self._hold(Contents(NodeIndex(ids), Table.of(vectors, trained)))
 
     def _hold(self, contents: Contents) -> None:
         self._contents: Contents | None = contents

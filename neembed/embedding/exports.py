@@ -1,21 +1,17 @@
 """Write an embedding out, wherever its vectors are."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-
 from neembed.base.errors import InputError
-from neembed.embedding.contents import Contents
-from neembed.embedding.parquet import group_rows, write_parquet
-from neembed.embedding.parts import LAYOUT, write_folder
-from neembed.embedding.rows import Rows
+from neembed.embedding.contents import Contents, block_members
+from neembed.embedding.parquet import LAYOUT, version_for, write_parquet
 from neembed.embedding.word2vec import write_word2vec
 from neembed.io.folders import Folder, sees
 from neembed.io.outputs import FilePath, Outputs, StorageOptions, check_output
-from neembed.io.part_folders import check_folder
+from neembed.io.part_folders import check_folder, write_parts
 from neembed.io.suffixes import compressed_file, is_parquet_file, require_suffix
 from neembed.runtime import choose_runtime
 
@@ -44,12 +40,21 @@ def require_shared_place(client: Any, path: FilePath, storage_options: StorageOp
 def to_parquet(exports: Iterable[tuple[FilePath, Contents]], overwrite: bool, storage_options: StorageOptions) -> None:
     """Vectors that belong together are replaced together."""
     with Outputs(overwrite=overwrite, storage_options=storage_options) as outputs:
-        for path, contents in exports:
+        for path, e in exports:
             if is_parquet_file(path):
                 with outputs.file(path) as file:
-                    write_parquet(file, _runs(contents), contents.nodes, contents.table.dim, contents.parameters)
+                    write_parquet(e.table, file, range(len(e)), e.nodes, e.trained, e.parameters)
             else:
-                write_folder(contents, outputs, path)
+                _write_folder(e, outputs, path)
+
+
+def _write_folder(e: Contents, outputs: Outputs, path: FilePath) -> None:
+    """Each block's shard writes it as a part."""
+    members = block_members(e.blocks, len(e), e.dim)
+    arguments = ((own, e.nodes.take(own), e.trained[own], e.parameters) for own in members)
+    calls = zip(e.table.owners_of(members), arguments, strict=True)
+    header = {"format_version": version_for(e.nodes), "parameters": e.parameters, "dim": e.dim}
+    write_parts(outputs, path, LAYOUT, header, e.table.group, write_parquet, calls)
 
 
 def to_word2vec(
@@ -65,13 +70,4 @@ def to_word2vec(
     else:
         require_suffix(path, "word2vec's text format (binary=False)", ".txt", ".vec", ".emb")
     with compressed_file(path, overwrite=overwrite, storage_options=storage_options) as file:
-        ids = contents.nodes.ids.filter(contents.table.trained)
-        write_word2vec(file, _runs(contents), ids, contents.table.dim, binary=binary)
-
-
-def _runs(contents: Contents) -> Iterator[Rows]:
-    """All the rows in id order, a row group at a time."""
-    step = group_rows(contents.table.dim)
-    for start in range(0, len(contents.nodes.ids), step):
-        ids = contents.nodes.ids.slice(start, step)
-        yield Rows(ids, contents.table.take(start + np.arange(len(ids))), contents.table.trained[start : start + step])
+        write_word2vec(file, contents.nodes.ids, contents.table, binary=binary)

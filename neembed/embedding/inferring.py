@@ -21,15 +21,14 @@ def inferred(e: Contents, data: Any) -> Contents:
     if (edges := edges_like(data, e.nodes, "edges")) is None:
         raise InputError("Found no edges, so there is no new node. Give at least one.")
     require_types(e.nodes, edges, "edges")
-    ids, positions = edges.ids, e.nodes.match(edges.nodes)
+    positions = e.nodes.match(edges.nodes)
     is_new = positions < 0
     new, order = e.nodes.alike(edges.nodes.take(np.flatnonzero(is_new)))
     refuse_near_misses(e.nodes.lookup, e.nodes.spelling(edges.nodes).filter(is_new), "The edges have")
     sources = np.flatnonzero(~is_new)
     sources = sources[e.trained[positions[sources]]]
 
-    rows, reached = empty_vectors(len(ids), e.dim), np.zeros(len(ids), np.bool_)
-    rows[:] = 0
+    rows, reached = empty_vectors(len(positions), e.dim), np.zeros(len(positions), np.bool_)
     rows[sources], reached[sources] = e.take(positions[sources]), True
     _spread(edges.adjacency.symmetrized() if edges.directed else edges.adjacency, rows, reached, is_new.copy())
     kept = np.flatnonzero(is_new)[order]

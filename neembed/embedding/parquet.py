@@ -1,7 +1,7 @@
 """A run of rows as one Parquet file. docs/embeddings.md describes the format."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,8 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from neembed.base.errors import InputError
-from neembed.embedding.rows import Rows, require_finite
+from neembed.embedding.rows import require_finite
 from neembed.graph.nodes import NO_TYPE, NodeIndex
+from neembed.io.part_folders import PartLayout
+from neembed.table import Table, TableShard
+from neembed.table.shard import as_array
 from neembed.version import __version__
 
 FORMAT_VERSION = 2  # only for a file with a column of types, which older releases would drop in silence
@@ -20,6 +23,7 @@ _METADATA_KEY = b"neembed"
 _GROUP_FLOATS = 2**22  # 16 MB a row group, far below the 2^31 values that one Arrow list array can hold
 _GROUP_ROWS = 2**17  # the ids of a narrow embedding outweigh its vectors
 _MAX_BLOCKS = 1024
+LAYOUT = PartLayout("part", digits=5, is_bare=False)  # of a folder
 
 
 def group_rows(dim: int) -> int:
@@ -35,11 +39,18 @@ def version_for(nodes: NodeIndex) -> int:
     return FORMAT_VERSION if nodes.hidden_types else 1
 
 
-def write_parquet(file: BinaryIO, runs: Iterable[Rows], nodes: NodeIndex, dim: int, parameters: dict[str, Any]) -> None:
-    """Each run becomes a row group, so it must have at most `group_rows` rows."""
+def write_parquet(
+    source: Table | TableShard,
+    file: BinaryIO,
+    positions: np.ndarray | range,
+    nodes: NodeIndex,
+    trained: np.ndarray,
+    parameters: dict[str, Any],
+) -> int:
+    """The rows at `positions`, which are those of `nodes`. Returns their number."""
     header = {"format_version": version_for(nodes), "package_version": __version__, "parameters": parameters}
     header |= {"types": nodes.declared} if nodes.declared else {}
-    types, done = pa.array([*nodes.hidden_types, None], pa.string()), 0
+    types, dim = pa.array([*nodes.hidden_types, None], pa.string()), source.dim
     schema = pa.schema(
         [
             pa.field("id", pa.int64() if nodes.ids.type == pa.int64() else pa.string(), nullable=False),
@@ -56,12 +67,24 @@ def write_parquet(file: BinaryIO, runs: Iterable[Rows], nodes: NodeIndex, dim: i
         write_statistics=["id"],  # lets other readers skip to the row group that holds an id
         write_page_checksum=True,
     ) as writer:
-        for piece in runs:
-            ids = pa.concat_arrays([piece.ids])  # offsets from zero, which fit 32 bits however far in the piece lies
-            vectors = pa.FixedSizeListArray.from_arrays(pa.array(piece.vectors.reshape(-1)), dim)
-            own = [types.take(nodes.codes[done : done + len(ids)] % len(types))] if nodes.hidden_types else []
-            writer.write_batch(pa.record_batch([ids, vectors, piece.trained, *own], schema=schema))
-            done += len(ids)
+        for start in range(0, len(nodes), group_rows(dim)):
+            run = slice(start, start + group_rows(dim))
+            ids = pa.concat_arrays([nodes.ids[run]])  # offsets from zero, which fit 32 bits however far in the run lies
+            vectors = pa.FixedSizeListArray.from_arrays(source.take(as_array(positions[run])).reshape(-1), dim)
+            own = [types.take(nodes.codes[run] % len(types))] if nodes.hidden_types else []
+            writer.write_batch(pa.record_batch([ids, vectors, trained[run], *own], schema=schema))
+    return len(nodes)
+
+
+def read_header(text: bytes) -> dict[str, Any]:
+    """A file's metadata, or a folder's manifest. It raises as `json` and a dict do if that is damaged."""
+    header = json.loads(text)
+    if (version := header["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"It has format version {version}, from neembed {header.get('package_version', '(unknown)')}, but "
+            f"neembed {__version__} reads only up to version {FORMAT_VERSION}. Upgrade neembed."
+        )
+    return header
 
 
 class Header(NamedTuple):
@@ -104,15 +127,14 @@ class ParquetReader:
             raise _damaged("it has a type that its metadata does not list")
         return codes.fill_null(NO_TYPE).to_numpy().astype(np.int16)
 
-    def runs(self, groups: range) -> Iterator[Rows]:
+    def runs(self, groups: range) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Vectors, and their `trained` flags."""
         for batch in self._batches(groups, ["id", "vector", "trained"], max(1, 2**18 // self.header.dim)):
             numbers = batch["vector"].flatten()
             if numbers.null_count:
                 raise _damaged("it has missing values")
-            vectors = numbers.to_numpy().reshape(-1, self.header.dim)
-            run = Rows(batch["id"], vectors, batch["trained"].to_numpy(zero_copy_only=False))
-            require_finite(run)
-            yield run
+            require_finite(batch["id"], vectors := numbers.to_numpy().reshape(-1, self.header.dim))
+            yield vectors, batch["trained"].to_numpy(zero_copy_only=False)
 
     def _batches(self, groups: range, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         done, count = 0, sum(self.group_sizes[group] for group in groups)
@@ -146,14 +168,8 @@ def _read_metadata(schema: pa.Schema) -> tuple[tuple[str, ...], bool, dict[str, 
             " If it holds vectors, read it with pandas and call neembed.Embedding(ids, vectors)."
         )
     try:
-        header = json.loads(stored)
-        version = header["format_version"]
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"The file has format version {version}, from neembed {header.get('package_version', '(unknown)')},"
-                f" but neembed {__version__} reads only up to version {FORMAT_VERSION}. Upgrade neembed."
-            )
-        return tuple(map(str, header.get("types", ()))), version > 1, dict(header["parameters"])
+        header = read_header(stored)
+        return tuple(map(str, header.get("types", ()))), header["format_version"] > 1, dict(header["parameters"])
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
+from neembed.base.pieces import runs
 from neembed.embedding.rows import as_float32, require_room
 from neembed.table import Table
 from neembed.table.approximate import ShardIndex, start_index
@@ -24,7 +25,6 @@ Excluded = Callable[[slice], "csr_array"]  # a row for each query of a batch, so
 
 MAX_K = 10**6
 _BATCH_QUERIES, _BATCH_FLOATS = 2**15, 2**22
-_PAIR_FLOATS = 2**21
 _RESULT_FLOATS = 24  # the memory for a row of a result, on its way to a data frame
 _LARGEST_DELTA = 1e30  # adding less than this to the largest float32 leaves it finite
 
@@ -122,10 +122,8 @@ def scores_of_pairs(left: Table, sources: np.ndarray, right: Table, targets: np.
     if len(sources) != len(targets):
         raise InputError(f"There are {len(sources):,} sources but {len(targets):,} targets. Give one of each per pair.")
     result = np.empty(len(sources), np.float32)
-    step = max(1, _PAIR_FLOATS // left.dim)
-    for start in range(0, len(sources), step):
-        piece = slice(start, start + step)
-        result[piece] = pair_scores(left.take(sources[piece]), right.take(targets[piece]), metric == "cosine")
+    for run in runs(len(sources), 2 * left.dim):
+        result[run] = pair_scores(left.take(sources[run]), right.take(targets[run]), metric == "cosine")
     return _finite(result)
 
 

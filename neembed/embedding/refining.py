@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, closing_on_error
 from neembed.embedding.features import Features
 from neembed.embedding.mixing import mix_features
 from neembed.embedding.smoothing import propagator_of, undirected
@@ -42,9 +42,7 @@ def refined(table: Table, index: NodeIndex, graph: Graph, iterations: int, featu
         # Many plain hops on a bipartite graph would swing between its sides, and part linked nodes.
         lazy = bool(iterations) and _crossing_share(arcs) >= _BIPARTITE_SHARE
         propagator = propagator_of(table, index, graph, arcs)
-    with ExitStack() as unless_done, ExitStack() as working:
-        working.enter_context(closing(propagator))
-        result = unless_done.enter_context(closing(table.zeros_like()))
+    with closing(propagator), closing_on_error(table.zeros_like()) as result, ExitStack() as working:
         one, other = (working.enter_context(closing(table.zeros_like())) for _ in range(2))
 
         def directions(hop: Table, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +79,6 @@ def refined(table: Table, index: NodeIndex, graph: Graph, iterations: int, featu
             other.close()
             mix_features(result, propagator, features, feature_rows, sample)
         result.group.map(_keep, table.group.colocated(), False)
-        unless_done.pop_all()
     return result
 
 

@@ -1,7 +1,6 @@
-"""A run of an embedding's rows, and the checks that make one from outside data."""
+"""The checks that make an embedding's rows from outside data."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,26 +8,9 @@ import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids
+from neembed.base.pieces import runs
 
 _SMALL_BYTES = 2**26  # below this, asking how much memory is free costs more than it can save
-
-
-class Rows(NamedTuple):
-    ids: pa.Array  # int64 or large_string
-    vectors: np.ndarray  # float32 and C-contiguous, one row per id
-    trained: np.ndarray  # bool, one per id
-
-    @property
-    def dim(self) -> int:
-        return self.vectors.shape[1]
-
-    def pieces(self, floats: int) -> Iterator["Rows"]:
-        """Consecutive views that hold about `floats` numbers each."""
-        step = max(1, floats // self.dim)
-        for start in range(0, len(self.ids), step):
-            yield Rows(
-                self.ids.slice(start, step), self.vectors[start : start + step], self.trained[start : start + step]
-            )
 
 
 def require_room(count: int, dim: int, way_out: str, what: str = "") -> None:
@@ -39,8 +21,9 @@ def require_room(count: int, dim: int, way_out: str, what: str = "") -> None:
 
 
 def empty_vectors(count: int, dim: int) -> np.ndarray:
+    """Zeros, which take no memory until they are written."""
     require_room(count, dim, "Use a larger machine.")
-    return np.empty((count, dim), np.float32)
+    return np.zeros((count, dim), np.float32)
 
 
 def given_ids(ids: Any) -> pa.Array:
@@ -70,28 +53,17 @@ def as_float32(values: Any, what: str) -> np.ndarray:
         raise InputError(f"{what} must be a dense array of real numbers, with rows of one length: {error}") from error
 
 
-def checked_rows(ids: pa.Array, vectors: Any, trained: Any) -> Rows:
+def checked_rows(ids: pa.Array, vectors: Any, trained: Any) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """Valid rows in id order. Vectors that need no change are not copied."""
     vectors = as_float32(vectors, "vectors")
     if vectors.ndim != 2 or vectors.shape[1] == 0:
         raise InputError(f"vectors must have one row per id and at least one column, but its shape is {vectors.shape}.")
     if len(vectors) != len(ids):
         raise InputError(f"There are {len(ids):,} ids but {len(vectors):,} vectors. Give one row per id.")
-    rows = Rows(ids, vectors, _checked_flags(trained, len(ids)))
-    require_finite(rows)
+    trained = _checked_flags(trained, len(ids))
+    require_finite(ids, vectors)
     order = id_order(ids)
-    return rows if order is None else Rows(ids.take(order), vectors[order], rows.trained[order])
-
-
-def sorted_in_place(rows: Rows) -> Rows:
-    """Put freshly read rows in id order, without a second copy of the vectors."""
-    order = id_order(rows.ids)
-    if order is None:
-        return rows
-    for column in range(0, rows.dim, 16):  # a cache line of each row at a time
-        strip = rows.vectors[:, column : column + 16]
-        strip[:] = strip[order]
-    return Rows(rows.ids.take(order), rows.vectors, rows.trained[order])
+    return (ids, vectors, trained) if order is None else (ids.take(order), vectors[order], trained[order])
 
 
 def _checked_flags(trained: Any, count: int) -> np.ndarray:
@@ -105,13 +77,12 @@ def _checked_flags(trained: Any, count: int) -> np.ndarray:
     return flags.astype(bool)
 
 
-def require_finite(rows: Rows) -> None:
-    for piece in rows.pieces(2**18):
-        finite = np.isfinite(piece.vectors)
-        if not finite.all():
-            row, column = np.argwhere(~finite)[0]
+def require_finite(ids: pa.Array, vectors: np.ndarray) -> None:
+    for run in runs(len(ids), 16 * vectors.shape[1]):  # short ones, whose flags stay in the cache
+        if not (is_finite := np.isfinite(vectors[run])).all():
+            row, column = np.argwhere(~is_finite)[0] + (run.start, 0)
             raise InputError(
-                f"The vector of id {piece.ids[int(row)].as_py()!r} has {piece.vectors[row, column]} in column {column}."
+                f"The vector of id {ids[int(row)].as_py()!r} has {vectors[row, column]} in column {column}."
                 " Every value must be finite as a float32: mend or drop that vector."
             )
 

@@ -1,11 +1,11 @@
 """Blend each vector with its neighbours'."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 
-from neembed.base.errors import InputError, warn
+from neembed.base.errors import InputError, closing_on_error, warn
 from neembed.graph import Graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
@@ -39,16 +39,13 @@ def smoothed(table: Table, index: NodeIndex, graph: Graph, steps: int) -> Table:
     """Centre the trained rows, then repeat `x = (x + mean of neighbours) / 2`."""
     with undirected(graph) as arcs:
         propagator = propagator_of(table, index, graph, arcs)
-    with closing(propagator), ExitStack() as unless_done:
-        tables = [unless_done.enter_context(closing(table.zeros_like())) for _ in range(1 + bool(steps))]
-        tables[0].group.map(_set_centred, table.group.colocated(), column_means(table))
+    with closing(propagator), closing_on_error(table.zeros_like()) as result, closing(table.zeros_like()) as spare:
+        source, target = (spare, result) if steps % 2 else (result, spare)  # the last step ends in `result`
+        source.group.map(_set_centred, table.group.colocated(), column_means(table))
         for _ in range(steps):
-            propagator.mean_of_neighbours(tables[0], tables[1], lazy=True)
-            tables.reverse()
-        unless_done.pop_all()
-    if steps:
-        tables[1].close()
-    return tables[0]
+            propagator.mean_of_neighbours(source, target, lazy=True)
+            source, target = target, source
+    return result
 
 
 def _set_centred(result: TableShard, source: TableShard, mean: np.ndarray) -> None:

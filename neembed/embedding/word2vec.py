@@ -3,7 +3,7 @@
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids
-from neembed.embedding.rows import Rows, empty_vectors
+from neembed.base.pieces import runs
+from neembed.embedding.rows import empty_vectors, id_order
+from neembed.table import Table
 
-_PIECE_FLOATS = 2**17
+_ROOM_FOR_TEXT = 16  # times the memory of the numbers themselves
 _PIECE_BYTES = 2**20
 _LONGEST_HEADER = 200
 _WHITE_SPACE = r"[\t-\r\x1c-\x1f\x85\p{Z}]"  # what str.split() splits at, as many readers of the format do
@@ -24,14 +26,15 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _IF_TEXT = 'If the file is text, use format="word2vec".'
 
 
-def write_word2vec(file: BinaryIO, runs: Iterable[Rows], ids: pa.Array, dim: int, *, binary: bool) -> None:
-    """`ids` are those of the trained rows. The others are left out, since the formats could not mark them."""
+def write_word2vec(file: BinaryIO, ids: pa.Array, table: Table, *, binary: bool) -> None:
+    """Untrained rows are left out, since the formats could not mark them."""
+    ids, positions = ids.filter(table.trained), np.flatnonzero(table.trained)
     _require_no_white_space(ids)
-    file.write(f"{len(ids)} {dim}\n".encode())
-    for piece in (piece for run in runs for piece in run.pieces(_PIECE_FLOATS)):
-        vectors = piece.vectors[piece.trained]
+    file.write(f"{len(ids)} {table.dim}\n".encode())
+    for run in runs(len(ids), _ROOM_FOR_TEXT * table.dim):
+        vectors = table.take(positions[run])
         numbers = map(bytes, vectors.astype("<f4", copy=False)) if binary else _spelled(vectors)
-        names = piece.ids.filter(piece.trained).cast(pa.large_string()).cast(pa.large_binary()).to_pylist()
+        names = ids[run].cast(pa.large_string()).cast(pa.large_binary()).to_pylist()
         file.write(b"".join(b"%b %b\n" % line for line in zip(names, numbers, strict=True)))
 
 
@@ -55,7 +58,19 @@ def _spelled(vectors: np.ndarray) -> list[bytes]:
     return pc.binary_join(lines, " ").cast(pa.binary()).to_pylist()
 
 
-def read_word2vec_text(file: BinaryIO, unicode_errors: str = "strict") -> Rows:
+def read_word2vec(file: BinaryIO, unicode_errors: str, *, binary: bool) -> tuple[pa.Array, np.ndarray]:
+    """The ids in order, and their vectors, which are sorted without a second copy."""
+    names, vectors = (_read_binary if binary else _read_text)(file, unicode_errors)
+    ids = as_ids(pa.chunked_array(names, pa.large_string()), what="the vectors' ids")
+    if (order := id_order(ids)) is None:
+        return ids, vectors
+    for column in range(0, vectors.shape[1], 16):  # a cache line of each row at a time
+        strip = vectors[:, column : column + 16]
+        strip[:] = strip[order]
+    return ids.take(order), vectors
+
+
+def _read_text(file: BinaryIO, unicode_errors: str) -> tuple[list[pa.Array], np.ndarray]:
     with io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
         header, header_line = text.readline(_LONGEST_HEADER), 1
         while header.isspace():
@@ -75,7 +90,7 @@ def read_word2vec_text(file: BinaryIO, unicode_errors: str = "strict") -> Rows:
             done += len(fields)
     if done < count:
         raise InputError(f"{_cut_short(done, count)} Copy the file again, or correct the count in the header.")
-    return _all_trained(names, vectors)
+    return names, vectors
 
 
 def _parse_header(line: str, line_number: int) -> tuple[int, int]:
@@ -158,7 +173,7 @@ def _first_bad_number(words: pa.Array) -> int:
     return bisect_left(range(len(words)), True, key=lambda last: _finite_numbers(words[: last + 1]) is None)
 
 
-def read_word2vec_binary(file: BinaryIO, unicode_errors: str = "strict") -> Rows:
+def _read_binary(file: BinaryIO, unicode_errors: str) -> tuple[list[pa.Array], np.ndarray]:
     count, dim = _parse_header(file.readline(_LONGEST_HEADER).decode("utf-8-sig", "surrogateescape"), 1)
     names, vectors = [], empty_vectors(count, dim)
     done, unread, has_ends = 0, b"", False
@@ -180,7 +195,7 @@ def read_word2vec_binary(file: BinaryIO, unicode_errors: str = "strict") -> Rows
         raise InputError(
             f"The file goes on after the {count:,} vectors that its header announces. Correct the header. {_IF_TEXT}"
         )
-    return _all_trained(names, vectors)
+    return names, vectors
 
 
 def _split_records(data: bytes, vector_bytes: int, limit: int) -> tuple[list[bytes], bytes, bytes]:
@@ -206,8 +221,3 @@ def _decoded(names: list[bytes], done: int, unicode_errors: str) -> pa.Array:
 
 def _cut_short(done: int, count: int) -> str:
     return f"The file is cut short: it holds {done:,} of the {count:,} vectors that its header announces."
-
-
-def _all_trained(names: list[pa.Array], vectors: np.ndarray) -> Rows:
-    ids = as_ids(pa.chunked_array(names, pa.large_string()), what="the vectors' ids")
-    return Rows(ids, vectors, np.ones(len(vectors), bool))

@@ -25,11 +25,11 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
     train_fraction: the share of the labelled nodes to fit on. Each of the others is given its k likeliest labels,
         where k is how many it really has. The scores are means over five random splits.
     """
-    contents_of(e)
+    contents = contents_of(e)
     train_fraction = checked_fraction("train_fraction", train_fraction)
     seed = checks.whole_number("seed", seed, 0)
     linear_model = import_extra("sklearn.linear_model", "scikit-learn", "Node classification")
-    labelled = match_labels(e, labels)
+    labelled = match_labels(contents, labels)
     _check_labels(e, labelled)
     count = len(labelled.rows)
     train_count = math.ceil(round(train_fraction * count, 6))  # 0.07 * 100 is a little over 7
@@ -39,7 +39,7 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
             f"{'test' if train_count else 'fit'} on. Choose one nearer to 0.5."
         )
 
-    features = unit_vectors(e, labelled.rows)
+    features = unit_vectors(contents, labelled.rows)
     features[~e.trained[labelled.rows]] = 0  # they stay in the splits, so that scores can be compared
     classifier = linear_model.LogisticRegression(C=10, max_iter=500)
     scores = []

@@ -7,9 +7,8 @@ import numpy as np
 
 from neembed.base.checks import shown
 from neembed.base.errors import InputError
-from neembed.embedding import Embedding
-
-_FETCH_FLOATS = 2**22
+from neembed.base.pieces import runs
+from neembed.embedding import Contents
 
 
 def checked_fraction(name: str, value: Any) -> float:
@@ -18,11 +17,10 @@ def checked_fraction(name: str, value: Any) -> float:
     return float(value)
 
 
-def unit_vectors(e: Embedding, rows: np.ndarray) -> np.ndarray:
+def unit_vectors(e: Contents, rows: np.ndarray) -> np.ndarray:
     """The vectors at these positions, in float64 and at unit length. A zero vector stays zero."""
     vectors = np.empty((len(rows), e.dim))
-    step = max(1, _FETCH_FLOATS // e.dim)
-    for start in range(0, len(rows), step):
-        vectors[start : start + step] = e[e.ids[rows[start : start + step]]]
+    for run in runs(len(rows), e.dim):
+        vectors[run] = e.table.take(rows[run])
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.divide(vectors, lengths, out=vectors, where=lengths > 0)

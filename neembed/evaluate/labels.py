@@ -1,7 +1,7 @@
 """Join a user's labels to an embedding's nodes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding, contents_of
-from neembed.embedding.index import refuse_near_misses
+from neembed.embedding import Contents
+from neembed.embedding.index import is_collection, refuse_near_misses
 
 
 class Labelled(NamedTuple):
@@ -23,17 +23,17 @@ class Labelled(NamedTuple):
     table: csr_array  # bool, nodes by labels
 
 
-def match_labels(e: Embedding, labels: Any) -> Labelled:
+def match_labels(e: Contents, labels: Any) -> Labelled:
     """Nodes without a label are left out. Labels without a node are left out too, with a warning."""
     ids, names = _flatten(labels)
-    index = contents_of(e).nodes.lookup
+    index = e.nodes.lookup
     found = index.find(ids) >= 0
     if not found.all():
         strangers = pd.unique(ids[~found])
         if not found.any():
             raise InputError(
                 f"No labelled id is in the embedding. The labels have ids such as {first_ids(strangers)}, and the "
-                f"embedding has {first_ids(e.ids)}. Key the labels by node id, spelled the same way."
+                f"embedding has {first_ids(e.nodes.ids)}. Key the labels by node id, spelled the same way."
             )
         refuse_near_misses(index, as_ids(strangers, what="the ids of the labels"), "The labels have")
         warn(
@@ -59,8 +59,8 @@ def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
     keys, owners, names = [], [], []
     for position, (id, value) in enumerate(labels.items()):
         keys.append(id)
-        for label in value if _is_collection(value) else [value]:
-            if _is_collection(label) or isinstance(value, Mapping):
+        for label in value if is_collection(value) else [value]:
+            if is_collection(label) or isinstance(value, Mapping):
                 raise InputError(f"The label of {id!r} is {value!r:.60}. Give one label, or a flat list of labels.")
             if name := _spell(label):
                 if not name.isascii() and re.search("[\ud800-\udfff]", name):
@@ -71,10 +71,6 @@ def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("labels is empty, or all its labels are missing. Give some nodes a label.")
     ids = to_numpy(as_ids(keys, what="the ids of the labels", id_type="string"))
     return ids[owners], np.array(names, object)
-
-
-def _is_collection(value: Any) -> bool:
-    return not isinstance(value, str | bytes) and isinstance(value, Iterable)
 
 
 def _spell(label: Any) -> str:

@@ -1,6 +1,7 @@
 """Link prediction: rank each held-out edge's target among all the nodes that its source is not known to link to."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,18 +11,15 @@ from neembed.base import checks
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import to_numpy
 from neembed.base.pieces import first_ids
-from neembed.embedding import Embedding, contents_of, origin
+from neembed.embedding import contents_of, origin
 from neembed.embedding.neighbors import require_comparable
 from neembed.embedding.queries import links_of
 from neembed.evaluate.inputs import unit_vectors
+from neembed.evaluate.ranks import rank_answers
 from neembed.graph import Graph, require_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import read_pairs, types_of
 from neembed.recommender.ranker import link_embeddings
-
-_PAIRS_AT_ONCE = 2048
-_NODES_AT_ONCE = 1024
-_TIE = 1e-12  # BLAS rounds the products of equal vectors differently from place to place
 
 
 class LinkTask:
@@ -30,14 +28,13 @@ class LinkTask:
     def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str) -> None:
         is_recommender = hasattr(model, "recommend")
         self.metric = "dot" if is_recommender else "cosine"
-        embeddings: tuple[Embedding, Embedding] = link_embeddings(model) if is_recommender else (model, model)
-        self.queries, self.candidates = embeddings
-        require_comparable(contents_of(self.candidates), contents_of(self.queries), self.metric)
+        self.queries, self.candidates = map(contents_of, link_embeddings(model) if is_recommender else (model, model))
+        require_comparable(self.candidates, self.queries, self.metric)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
-        index, (own, ends) = contents_of(self.candidates).nodes, read_pairs(pairs, graph, "pairs")
+        index, (own, ends) = self.candidates.nodes, read_pairs(pairs, graph, "pairs")
         # The graph says which type a node has, since a file of vectors may not.
         self.nodes = NodeIndex(index.ids, graph.nodes.types, graph.nodes.codes_of(index))
-        self._graph, self._rows = graph, _rows_of(graph, self.candidates)
+        self._graph, self._rows = graph, _rows_of(graph, index)
         self._in_graph = np.full(len(index), -1)
         self._in_graph[self._rows[self._rows >= 0]] = np.flatnonzero(self._rows >= 0)
         in_graph = graph.nodes.match(own)
@@ -51,7 +48,7 @@ class LinkTask:
 
     def known_pairs(self, unknown: str) -> tuple[np.ndarray, np.ndarray]:
         """Those that the model has both ends of, ordered by source."""
-        ids, is_known = self.candidates.ids, (self.sources >= 0) & (self.targets >= 0)
+        ids, is_known = self.candidates.nodes.array, (self.sources >= 0) & (self.targets >= 0)
         if not (is_known.any() if unknown == "count" else is_known.all()):
             lacking = list(dict.fromkeys([*self.spelled[0][self.sources < 0], *self.spelled[1][self.targets < 0]]))
             way_out = "" if unknown == "count" else ", or leave such pairs out with unknown='count'"
@@ -67,7 +64,7 @@ class LinkTask:
 
     def require_held_out(self, sources: np.ndarray, targets: np.ndarray, fate: str) -> np.ndarray:
         """Flags the pairs that are no edges of the training graph. `fate` is a sentence on the others."""
-        ids, is_edge = self.candidates.ids, self.known[sources, targets]
+        ids, is_edge = self.candidates.nodes.array, self.known[sources, targets]
         if is_edge.any():
             first = first_ids(ids[[sources[is_edge][0], targets[is_edge][0]]])
             share = f"{np.count_nonzero(is_edge):,} of the {len(is_edge):,} pairs"
@@ -76,9 +73,7 @@ class LinkTask:
                 raise InputError(f"{problem} Fit and score on the graph that split_edges leaves.")
             warn(f"{problem} {fate}")  # as after a split by time, where some rows repeat earlier ones
         held = np.array([sources, targets])[:, ~is_edge]
-        origin.require_unseen(
-            contents_of(self.candidates).parameters, self._graph, contents_of(self.candidates).nodes, held
-        )
+        origin.require_unseen(self.candidates.parameters, self._graph, self.candidates.nodes, held)
         return ~is_edge
 
 
@@ -104,61 +99,29 @@ def link_prediction(
     is_held_out = task.require_held_out(sources, targets, "They are left out.")
     sources, targets = sources[is_held_out], targets[is_held_out]
     known = task.known + eye_array(len(e), dtype=bool, format="csr")
-    numbers, counts = task.nodes.codes[targets], np.empty((3, len(sources)), np.int64)
-    for number in np.unique(numbers):
-        among = np.flatnonzero(task.nodes.codes == number) if number >= 0 else np.arange(len(e))
-        group, no_rivals = np.flatnonzero(numbers == number), np.diff(known[:, among].indptr)
-        counts[0, group] = len(among) - no_rivals[sources[group]] - 1
-        for run in np.split(group, range(_PAIRS_AT_ONCE, len(group), _PAIRS_AT_ONCE)):
-            counts[1:, run] = _count_rivals(task, known, among, sources[run], targets[run])
-    rivals, nearer, as_near = counts
-    if not rivals.any():
+    queries = partial(unit_vectors, task.queries)
+    candidates = partial(unit_vectors, e) if task.metric == "cosine" else e.table.take
+    codes, found = task.nodes.codes[targets], []
+    for code in np.unique(codes):
+        among = np.flatnonzero(task.nodes.codes == code) if code >= 0 else np.arange(len(e))
+        found.append(rank_answers(queries, candidates, sources[codes == code], targets[codes == code], known, among))
+    negatives, above, ranks = np.hstack(found)
+    if not (contested := negatives > 0).any():
         raise InputError("Every source is linked to all nodes but its target, so nothing is left to rank against.")
-
-    ranks, contested = 1 + as_near, rivals > 0
     return {
-        "auc": float(1 - np.mean((nearer + as_near)[contested] / (2 * rivals[contested]))),
+        "auc": float(1 - np.mean((above + ranks - 1)[contested] / (2 * negatives[contested]))),
         "mrr": float(np.mean(1 / ranks)),
         "hits_at_10": float(np.mean(ranks <= 10)),
         **({"unknown": len(task.sources) - len(is_held_out)} if unknown == "count" else {}),
     }
 
 
-def _count_rivals(
-    task: LinkTask, known: csr_array, among: np.ndarray, sources: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """For each pair, the rivals that are nearer to its source than its target is, and those at least as near."""
-
-    def candidates(rows: np.ndarray) -> np.ndarray:
-        return (
-            unit_vectors(task.candidates, rows)
-            if task.metric == "cosine"
-            else contents_of(task.candidates).table.take(rows)
-        )
-
-    distinct, owners = np.unique(sources, return_inverse=True)
-    queries = unit_vectors(task.queries, distinct)
-    wanted = np.einsum("ij,ij->i", queries[owners], candidates(targets))[:, None]
-    excluded, targets = known[distinct][:, among].tocsc(), among.searchsorted(targets)
-    counts = np.zeros((2, len(sources)), np.int64)
-    for start in range(0, len(among), _NODES_AT_ONCE):
-        stop = min(start + _NODES_AT_ONCE, len(among))
-        scores = queries @ candidates(among[start:stop]).T
-        scores[excluded[:, start:stop].nonzero()] = -np.inf
-        scores = scores[owners]
-        here = np.flatnonzero((start <= targets) & (targets < stop))
-        scores[here, targets[here] - start] = -np.inf
-        counts[0] += np.count_nonzero(scores > wanted + _TIE, axis=1)
-        counts[1] += np.count_nonzero(scores >= wanted - _TIE, axis=1)
-    return counts
-
-
-def _rows_of(graph: Graph, e: Embedding) -> np.ndarray:
-    rows = contents_of(e).nodes.match(graph.nodes)
+def _rows_of(graph: Graph, nodes: NodeIndex) -> np.ndarray:
+    rows = nodes.match(graph.nodes)
     if np.all(rows < 0):
         raise InputError(
             f"No node of the training graph is in the embedding. The graph has ids such as {first_ids(graph.ids)}, and "
-            f"the embedding has {first_ids(e.ids)}. Give the graph that the embedding was trained on."
+            f"the embedding has {first_ids(nodes.ids)}. Give the graph that the embedding was trained on."
         )
     if len(lacking := graph.ids[rows < 0]):
         warn(

@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
 from neembed.base import checks
-from neembed.embedding import contents_of
 from neembed.embedding.queries import MAX_K, known_links
 from neembed.evaluate.links import LinkTask
 from neembed.graph import Graph
@@ -26,21 +24,15 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
     """
     k = checks.whole_number("k", k, 1, MAX_K)
     task = LinkTask(model, train_graph, pairs, "ranking")
-    ids, (sources, targets) = task.candidates.ids, task.known_pairs(unknown="count")
+    count, (sources, targets) = len(task.candidates), task.known_pairs(unknown="count")
     task.require_held_out(sources, targets, "They are never recommended, so they count as misses.")
-    counts = pd.Series(task.sources).groupby(task.own_sources).agg(["first", "size"])
     asked, owners = np.unique(sources, return_inverse=True)
-    wanted = csr_array((np.ones(len(owners), np.bool_), (owners, targets)), shape=(len(asked), len(ids)))
-    sizes = counts[counts["first"] >= 0].set_index("first")["size"].loc[asked].to_numpy()
+    wanted = csr_array((np.ones(len(owners), np.bool_), (owners, targets)), shape=(len(asked), count))
+    sizes = np.bincount(task.sources[task.sources >= 0])[asked]
     held = HeldOut.of(task.nodes, task.types, asked, wanted, task.links(known_links)[asked], sizes)
 
-    ours = held.sums(
-        contents_of(task.candidates).table,
-        task.metric,
-        lambda some: contents_of(task.queries).table.take(asked[some]),
-        k,
-    )
-    baseline = held.popularity_sums(np.bincount(task.known.indices, minlength=len(ids)), k)
-    means = np.concatenate([ours, baseline]) / len(counts)
+    ours = held.sums(task.candidates.table, task.metric, lambda some: task.queries.table.take(asked[some]), k)
+    baseline = held.popularity_sums(np.bincount(task.known.indices, minlength=count), k)
+    means = np.concatenate([ours, baseline]) / len(np.unique(task.own_sources))
     scores = dict(zip(("recall", "ndcg", "popularity_recall", "popularity_ndcg"), means.tolist(), strict=True))
     return {**scores, "unknown": len(task.sources) - len(sources)}

@@ -14,6 +14,7 @@ from neembed.evaluate.drawing import add_legend, check_axes, name_points, new_ax
 from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 from neembed.evaluate.projection import project
+from neembed.graph.nodes import NodeIndex
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,13 +35,13 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
     method: "pca" or "tsne". They draw at most 20,000 and 5,000 nodes: a sample that is the same each time.
     ax: Matplotlib axes to draw on. By default, those of a new figure.
     """
-    contents_of(e)
+    contents = contents_of(e)
     method = checks.choice("method", method, tuple(_MAX_POINTS))
     check_axes(ax)
-    labelled = _types(e) if labels is None else match_labels(e, labels)
+    labelled = _types(contents.nodes) if labels is None else match_labels(contents, labels)
     codes = _main_labels(len(e), labelled)
     rows = _sample(e.trained, codes, _MAX_POINTS[method])
-    points, axis_names = project(unit_vectors(e, rows), method)
+    points, axis_names = project(unit_vectors(contents, rows), method)
 
     is_new = ax is None
     ax = new_axes(6.5, 5.5) if ax is None else ax
@@ -54,12 +55,12 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
     return ax
 
 
-def _types(e: Embedding) -> Labelled | None:
-    rows = np.flatnonzero(contents_of(e).nodes.codes >= 0)
-    found, codes = np.unique(contents_of(e).nodes.codes[rows], return_inverse=True)
+def _types(nodes: NodeIndex) -> Labelled | None:
+    rows = np.flatnonzero(nodes.codes >= 0)
+    found, codes = np.unique(nodes.codes[rows], return_inverse=True)
     if len(found) < 2:
         return None
-    names = [contents_of(e).nodes.types[code] for code in found]
+    names = [nodes.types[code] for code in found]
     return Labelled(rows, names, csr_array((np.ones(len(rows), bool), (np.arange(len(rows)), codes))))
 
 

@@ -1,6 +1,5 @@
 """Hold out edges, to predict them from the rest."""
 
-import warnings
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 from neembed.base import checks
 from neembed.base.dates import is_month_first, with_month_first
 from neembed.base.edges import NO_TIME
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.ids import BadValue
 from neembed.evaluate.inputs import checked_fraction
 from neembed.graph import Graph, require_graph
@@ -33,10 +32,7 @@ def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Gra
     if pairs.empty:
         raise InputError("No edge can be held out: each is a self loop or a node's only edge. Use a denser graph.")
     if held.num_pairs < wanted:
-        message = (
-            f"Held out {held.num_pairs:,} edges, not {wanted:,}: each of the rest is a node's last, or a self loop."
-        )
-        warnings.warn(message, stacklevel=2)
+        warn(f"Held out {held.num_pairs:,} edges, not {wanted:,}: each of the rest is a node's last, or a self loop.")
     return rest, pairs
 
 
@@ -61,7 +57,7 @@ def split_by_time(
     nearest = 1 + np.argmin(np.abs(firsts[1:] - (1 - fraction) * len(times)))
     is_later = times >= distinct[nearest]
     if not fraction / 2 <= (share := is_later.mean()) <= 2 * fraction:
-        warnings.warn(f"The later rows are {share:.1%} of all, since rows with one time stay together.", stacklevel=2)
+        warn(f"The later rows are {share:.1%} of all, since rows with one time stay together.")
     return edges[~is_later], edges[is_later]
 
 

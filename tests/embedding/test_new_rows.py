@@ -40,7 +40,7 @@ def test_infer_by_hand(directed, unit):
 
 def test_infer_reads_only_the_neighbours(monkeypatch):
     e, asked = ne.Embedding(range(1000), np.arange(1000)[:, None]), []
-    monkeypatch.setattr(e, "_take", lambda positions: asked.extend(positions) or e.vectors[positions])
+    monkeypatch.setattr(contents_of(e).table, "take", lambda positions: asked.extend(positions) or e.vectors[positions])
     chain = [(node, node + 1) for node in range(1000, 1500)]
     assert e.infer(iter([(1000, 2), (1000, 4), *chain])).vectors.tolist() == [[3]] * 501
     assert asked == [2, 4]

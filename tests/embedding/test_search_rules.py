@@ -10,7 +10,6 @@ import pytest
 
 import neembed as ne
 from neembed.base import memory
-from neembed.embedding import neighbor_files
 from neembed.table import approximate
 
 
@@ -86,9 +85,13 @@ def test_an_error_frees_the_actors_of_an_operation(client, monkeypatch, tmp_path
         def actors():
             return client.run(lambda dask_worker: sorted(dask_worker.state.actors))
 
-        before = actors()
+        before, to = actors(), tmp_path / "out"
         for target, fault, operation in (
-            (f"{neighbor_files.__name__}.write_neighbors", read_one, lambda: e.neighbors(approximate=True, output="x")),
+            (
+                "neembed.embedding.embedding.write_neighbors",
+                read_one,
+                lambda: e.neighbors(approximate=True, output=to),
+            ),
             ("neembed.embedding.inferring._spread", fail, lambda: e.infer([(99, 0)])),
             ("neembed.embedding.combining.runs", fail, lambda: e.concat(ne.Embedding([99], np.ones((1, 4))))),
             ("neembed.table.linear.add_transformed", fail, lambda: e.align(local)),

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import neembed as ne
+from neembed.embedding import contents_of
 from neembed.evaluate import classification
 from neembed.evaluate.labels import match_labels
 
@@ -64,7 +65,7 @@ def test_order_type_and_scale_do_not_matter(noisy):
 def test_labels_match_by_spelling_and_missing_ones_are_no_class():
     e = ne.Embedding(range(8), np.eye(8))
     labels = {"0": 1.0, 1: "1", 2: {1, 2}, 3: [2, 2, None], 4: np.nan, 5: [], 6: "", 7: pd.NA}
-    rows, names, table = match_labels(e, labels)
+    rows, names, table = match_labels(contents_of(e), labels)
     assert (rows.tolist(), names) == ([0, 1, 2, 3], ["1", "2"])
     assert table.toarray().tolist() == [[1, 0], [1, 0], [1, 1], [0, 1]]
 

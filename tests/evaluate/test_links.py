@@ -7,7 +7,8 @@ from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import neembed as ne
-from neembed.evaluate import link_prediction, links, split_edges
+from neembed.evaluate import link_prediction, split_edges
+from neembed.evaluate.ranks import rank_answers
 
 ANGLES = np.radians([0, 10, 20, 30, 40, 50])
 FAN = ne.Embedding(list("abcdef"), np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]))
@@ -41,8 +42,8 @@ def test_vectors_that_all_tie_rank_last(vector):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_batches_agree_with_one_pair_at_a_time(directed, monkeypatch):
-    monkeypatch.setattr(links, "_PAIRS_AT_ONCE", 7)
-    monkeypatch.setattr(links, "_NODES_AT_ONCE", 11)
+    monkeypatch.setattr("neembed.evaluate.ranks._ANSWERS_AT_ONCE", 7)
+    monkeypatch.setattr("neembed.evaluate.ranks._CANDIDATES_AT_ONCE", 11)
     train, pairs = split_edges(random_graph(40, 200, directed), 0.2)
     vectors = np.random.default_rng(0).normal(size=(12, 5)).astype(np.float32)[np.arange(40) % 12]  # with ties
     unit = vectors / np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)
@@ -50,13 +51,21 @@ def test_batches_agree_with_one_pair_at_a_time(directed, monkeypatch):
     edges |= set() if directed else {(b, a) for a, b in edges}
     ranks, aucs = [], []
     for source, target in rows(pairs):
-        rivals = [node for node in range(40) if node not in (source, target) and (source, node) not in edges]
-        cosines = (unit[[target, *rivals]] * unit[source]).sum(axis=1)
+        negatives = [node for node in range(40) if node not in (source, target) and (source, node) not in edges]
+        cosines = (unit[[target, *negatives]] * unit[source]).sum(axis=1)
         ranks.append(np.sum(cosines >= cosines[0]))
-        aucs.append(roc_auc_score([1] + [0] * len(rivals), cosines))
+        aucs.append(roc_auc_score([1] + [0] * len(negatives), cosines))
     expected = {"auc": np.mean(aucs), "mrr": np.mean(1 / np.array(ranks)), "hits_at_10": np.mean(np.less(ranks, 11))}
     in_string_order = ne.Embedding(np.arange(40).astype(str).astype(object), vectors)
     assert link_prediction(in_string_order, train, pairs) == pytest.approx(expected)
+
+
+def test_known_answers_are_left_out_of_a_rank_even_if_they_hold_the_answer():
+    queries, candidates = np.array([[1], [-1]]), np.array([[5], [4], [3], [3], [2], [9]])
+    known = csr_array(np.array([[1, 0, 1, 0, 1, 0], [0] * 6], bool))
+    asked, answers = np.array([0, 0, 1]), np.array([2, 4, 1])
+    found = rank_answers(queries.__getitem__, candidates.__getitem__, asked, answers, known, np.arange(5))
+    assert [column.tolist() for column in found] == [[2, 2, 4], [1, 2, 3], [3, 3, 4]]
 
 
 def test_mrr_agrees_with_the_reference(real_data, reference):

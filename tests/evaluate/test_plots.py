@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 
 import neembed as ne
 from neembed.evaluate import scatter
+from neembed.table import Table
 
 
 @pytest.fixture(autouse=True)
@@ -82,8 +83,8 @@ def test_a_node_with_several_labels_takes_the_commonest():
 
 def test_a_sample_keeps_the_labelled_nodes_and_fetches_no_other_rows(monkeypatch):
     monkeypatch.setitem(scatter._MAX_POINTS, "pca", 60)
-    e, fetched, look_up = cloud(1000), [], ne.Embedding.__getitem__
-    monkeypatch.setattr(ne.Embedding, "__getitem__", lambda e, ids: fetched.append(list(ids)) or look_up(e, ids))
+    e, fetched, look_up = cloud(1000), [], Table.take
+    monkeypatch.setattr(Table, "take", lambda e, ids: fetched.append(list(ids)) or look_up(e, ids))
     ax, _ = (ne.plot(e, {5: "rare", 900: "rare"}) for _ in range(2))
     assert {name: len(drawn) for name, drawn in legend(ax).items()} == {"rare": 2, "(no label)": 58}
     assert ax.get_title() == "A sample of 60 from 1,000 nodes"

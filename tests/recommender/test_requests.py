@@ -8,6 +8,7 @@ from neembed.recommender.requests import Requests
 
 PLAYS = pd.DataFrame({"user": ["a", "a", "b"], "item": [1, 2, 2], "plays": [1, 5, 9]})
 REQUESTS = Requests(ne.Graph.from_edges(PLAYS, weight="plays", bipartite=True))
+BARE = ne.Graph.from_edges([(1, 2), (2, 3)])  # which no longer says which end is the user
 
 
 def checked(ids=None, among=None, new_edges=None):
@@ -17,7 +18,7 @@ def checked(ids=None, among=None, new_edges=None):
 @pytest.mark.parametrize(
     ("slip", "error", "message"),
     [
-        ({"new_edges": [("user:ann", 2)]}, ne.InputError, "the id '2', but ids here start with 'user:' or 'item:'"),
+        ({"new_edges": BARE}, ne.InputError, "the id 1, but ids here start with 'user:' or 'item:'"),
         ({"ids": ["user:ann"], "new_edges": [(2, "ann")]}, KeyError, "read as .*user:2.*item:ann"),
         ({"among": [1, 2]}, KeyError, "item:1.*with their type.*out of among"),
     ],
@@ -25,6 +26,10 @@ def checked(ids=None, among=None, new_edges=None):
 def test_the_error_shows_how_ids_are_spelled(slip, error, message):
     with pytest.raises(error, match=message):
         checked(**slip)
+
+
+def test_a_bare_id_beside_a_typed_one_is_of_the_other_side():
+    assert checked(new_edges=[("user:ann", 2)]).new.ids.tolist() == ["item:2", "user:ann"]
 
 
 @pytest.mark.parametrize("column", ["plays", "weight"])
