@@ -36,6 +36,12 @@ def number(name: str, value: Any, least: float, most: float) -> float:
     return float(value)
 
 
+def fraction(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < cast(float, value) < 1:
+        raise InputError(f"{name} must be above 0 and below 1, such as 0.1 for 10%, not {shown(value)}.")
+    return float(value)
+
+
 def choice(name: str, value: Any, choices: Sequence[T]) -> T:
     for allowed in choices:
         is_flag = isinstance(value, bool | np.bool_)  # True equals 1, but is no order of LINE

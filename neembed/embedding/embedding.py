@@ -114,10 +114,8 @@ class Embedding:
     def __getstate__(self) -> dict[str, Any]:
         e = contents_of(self)
         e.table.group.local("Pickling or copying an embedding")
-        return {
-            **vars(self),
-            "_contents": replace(e, table=copy(e.table)),
-        }  # so that closing a copy leaves this one open
+        own_handle = replace(e, table=copy(e.table))  # so that closing a copy leaves this one open
+        return {**vars(self), "_contents": own_handle}
 
     def most_similar(
         self, id: Id | None = None, k: int = 10, *, vector: Any = None, among: Iterable[Id] | None = None, **no: Never

@@ -101,9 +101,7 @@ class ParquetReader:
     def __init__(self, file: BinaryIO) -> None:
         with _damage_explained():
             self._file = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-            stored = _read_metadata(self._file.schema_arrow)
-            self.header = Header._make((*_checked_columns(self._file.schema_arrow), *stored))
-            metadata = self._file.metadata
+            self.header, metadata = _header_of(self._file.schema_arrow), self._file.metadata
             self.group_sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         if metadata.num_rows != sum(self.group_sizes):
             raise _damaged("its row counts disagree")
@@ -160,7 +158,7 @@ def _damage_explained() -> Iterator[None]:
         raise _damaged(str(error).strip().rstrip(".")) from error
 
 
-def _read_metadata(schema: pa.Schema) -> tuple[tuple[str, ...], bool, dict[str, Any]]:
+def _header_of(schema: pa.Schema) -> Header:
     stored = (schema.metadata or {}).get(_METADATA_KEY)
     if stored is None:
         raise InputError(
@@ -169,11 +167,12 @@ def _read_metadata(schema: pa.Schema) -> tuple[tuple[str, ...], bool, dict[str, 
         )
     try:
         header = read_header(stored)
-        return tuple(map(str, header.get("types", ()))), header["format_version"] > 1, dict(header["parameters"])
+        types, parameters = tuple(map(str, header.get("types", ()))), dict(header["parameters"])
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise _damaged("its neembed metadata cannot be read") from error
+    return Header(*_checked_columns(schema), types, header["format_version"] > 1, parameters)
 
 
 def _checked_columns(schema: pa.Schema) -> tuple[pa.DataType, int]:

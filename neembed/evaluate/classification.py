@@ -11,8 +11,8 @@ from neembed.base.errors import InputError, warn
 from neembed.base.extras import import_extra
 from neembed.base.pieces import first_ids
 from neembed.embedding import Embedding, contents_of
-from neembed.evaluate.inputs import checked_fraction, unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
+from neembed.table.search import unit_rows
 
 _SPLITS = 5
 _SCORES_AT_ONCE = 2**20
@@ -26,7 +26,7 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
         where k is how many it really has. The scores are means over five random splits.
     """
     contents = contents_of(e)
-    train_fraction = checked_fraction("train_fraction", train_fraction)
+    train_fraction = checks.fraction("train_fraction", train_fraction)
     seed = checks.whole_number("seed", seed, 0)
     linear_model = import_extra("sklearn.linear_model", "scikit-learn", "Node classification")
     labelled = match_labels(contents, labels)
@@ -39,7 +39,7 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
             f"{'test' if train_count else 'fit'} on. Choose one nearer to 0.5."
         )
 
-    features = unit_vectors(contents, labelled.rows)
+    features = unit_rows(contents.take(labelled.rows), np.float64)
     features[~e.trained[labelled.rows]] = 0  # they stay in the splits, so that scores can be compared
     classifier = linear_model.LogisticRegression(C=10, max_iter=500)
     scores = []

@@ -14,12 +14,13 @@ from neembed.base.pieces import first_ids
 from neembed.embedding import contents_of, origin
 from neembed.embedding.neighbors import require_comparable
 from neembed.embedding.queries import links_of
-from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.ranks import rank_answers
 from neembed.graph import Graph, require_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import read_pairs, types_of
 from neembed.recommender.ranker import link_embeddings
+from neembed.table import Table
+from neembed.table.search import unit_rows
 
 
 class LinkTask:
@@ -99,8 +100,8 @@ def link_prediction(
     is_held_out = task.require_held_out(sources, targets, "They are left out.")
     sources, targets = sources[is_held_out], targets[is_held_out]
     known = task.known + eye_array(len(e), dtype=bool, format="csr")
-    queries = partial(unit_vectors, task.queries)
-    candidates = partial(unit_vectors, e) if task.metric == "cosine" else e.table.take
+    queries = partial(_directions, task.queries.table)
+    candidates = partial(_directions, e.table) if task.metric == "cosine" else e.table.take
     codes, found = task.nodes.codes[targets], []
     for code in np.unique(codes):
         among = np.flatnonzero(task.nodes.codes == code) if code >= 0 else np.arange(len(e))
@@ -114,6 +115,10 @@ def link_prediction(
         "hits_at_10": float(np.mean(ranks <= 10)),
         **({"unknown": len(task.sources) - len(is_held_out)} if unknown == "count" else {}),
     }
+
+
+def _directions(table: Table, positions: np.ndarray) -> np.ndarray:
+    return unit_rows(table.take(positions), np.float64)
 
 
 def _rows_of(graph: Graph, nodes: NodeIndex) -> np.ndarray:

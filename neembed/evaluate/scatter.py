@@ -11,10 +11,10 @@ from neembed.base.errors import InputError
 from neembed.base.pieces import counted
 from neembed.embedding import Embedding, contents_of
 from neembed.evaluate.drawing import add_legend, check_axes, name_points, new_axes
-from neembed.evaluate.inputs import unit_vectors
 from neembed.evaluate.labels import Labelled, match_labels
 from neembed.evaluate.projection import project
 from neembed.graph.nodes import NodeIndex
+from neembed.table.search import unit_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
     labelled = _types(contents.nodes) if labels is None else match_labels(contents, labels)
     codes = _main_labels(len(e), labelled)
     rows = _sample(e.trained, codes, _MAX_POINTS[method])
-    points, axis_names = project(unit_vectors(contents, rows), method)
+    points, axis_names = project(unit_rows(contents.take(rows), np.float64), method)
 
     is_new = ax is None
     ax = new_axes(6.5, 5.5) if ax is None else ax

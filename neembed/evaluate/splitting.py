@@ -11,7 +11,6 @@ from neembed.base.dates import is_month_first, with_month_first
 from neembed.base.edges import NO_TIME
 from neembed.base.errors import InputError, warn
 from neembed.base.ids import BadValue
-from neembed.evaluate.inputs import checked_fraction
 from neembed.graph import Graph, require_graph
 from neembed.graph.holding_out import hold_out
 from neembed.graph.pairs import first_side_first
@@ -26,7 +25,7 @@ def split_edges(graph: Graph, fraction: float = 0.1, seed: int = 0) -> tuple[Gra
     edges, and has their `relation` and `time` if the graph does.
     """
     require_graph(graph, "split_edges")
-    wanted = max(1, round(checked_fraction("fraction", fraction) * graph.num_pairs))
+    wanted = max(1, round(checks.fraction("fraction", fraction) * graph.num_pairs))
     rest, held = hold_out(graph, wanted, checks.whole_number("seed", seed, 0))
     pairs = first_side_first(held).drop(columns="weight", errors="ignore")
     if pairs.empty:
@@ -44,7 +43,7 @@ def split_by_time(
     It holds numbers or dates, as `read_graph` takes them. Rows with the same time stay together, so the share may
     differ. The later rows may have ids that the earlier ones lack.
     """
-    fraction = checked_fraction("fraction", fraction)
+    fraction = checks.fraction("fraction", fraction)
     if not isinstance(edges, pd.DataFrame):
         raise InputError(f"split_by_time takes a DataFrame, such as graph.to_pandas(), not a {type(edges).__name__}.")
     if not isinstance(time, Hashable) or list(edges.columns).count(time) != 1:

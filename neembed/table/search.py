@@ -73,11 +73,12 @@ def pair_scores(left: np.ndarray, right: np.ndarray, by_cosine: bool) -> np.ndar
         return scores.astype(np.float32)
 
 
-def unit_rows(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """Zero rows stay zero."""
     wide = rows.astype(np.float64)
     lengths = np.sqrt(_row_products(wide, wide))
-    return (wide / np.where(lengths > 0, lengths, 1)[:, None]).astype(np.float32)
+    wide /= np.where(lengths > 0, lengths, 1)[:, None]
+    return wide.astype(dtype, copy=False)
 
 
 def nearest(shard: TableShard, queries: Queries, k: int, by_cosine: bool, among: Among) -> Found:
