@@ -71,16 +71,16 @@ class Head(Estimator):
         mend: training.Mend | None = None,
     ) -> None:
         """`blank` is the learner's output for an untrained node, as a batch of one."""
+        table = contents_of(e).table
         with closing(Monitor(type(self).__name__, shows_progress(progress), ())) as monitor:
-            self._weights, history = training.train(
-                contents_of(e).table, learner, state, samples, settings, monitor, mend
-            )
+            self._weights, history = training.train(table, learner, state, samples, settings, monitor, mend)
         # An earlier fit's copy is not closed, since the caller may hold it. It is freed with its last reference.
         self.embedding_, self._learner, self._blank, self.history_ = e, learner, blank, pd.DataFrame(history)
 
-    def _require_fitted(self) -> None:
+    def _fitted_positions(self, ids: Any, y: Any = None) -> np.ndarray:
         if not hasattr(self, "history_"):
             raise InputError(f"This {type(self).__name__} has not been fitted. Call fit first.")
+        return positions_of(self.embedding_, ids, y)
 
     def _predict(self, positions: np.ndarray, finish: Callable[[np.ndarray], Any]) -> Any:
         """`finish` of the outputs, with a row for each position. No untrained row is read."""
@@ -92,21 +92,16 @@ class Head(Estimator):
         return join([finish(self._blank), *parts])[np.cumsum(is_trained) * is_trained]
 
 
-def positions_of(e: Embedding, ids: Any) -> np.ndarray:
-    contents_of(e)
-    refuse_row_numbers(ids, "ids")
-    if getattr(ids, "shape", ())[1:] == (1,):  # one column, as scikit-learn's tools like their X
-        ids = np.asarray(ids)[:, 0]
-    return contents_of(e).positions(ids)
-
-
-def paired_positions(e: Embedding, ids: Any, y: Any) -> np.ndarray:
+def positions_of(e: Embedding, ids: Any, y: Any = None) -> np.ndarray:
     """`y` goes by position, so refuse one that may have been meant to go by its index."""
-    positions, frames = positions_of(e, ids), pd.Series | pd.DataFrame
+    contents, frames = contents_of(e), pd.Series | pd.DataFrame
+    refuse_row_numbers(ids, "ids")
+    is_column = getattr(ids, "shape", ())[1:] == (1,)  # as scikit-learn's tools like their X
+    positions = contents.positions(np.asarray(ids)[:, 0] if is_column else ids)
     if not isinstance(y, frames) or (isinstance(ids, frames) and ids.index.equals(y.index)):
         return positions
     try:
-        indexed = contents_of(e).nodes.lookup.find(y.index)
+        indexed = contents.nodes.lookup.find(y.index)
     except InputError:  # the index holds no ids
         return positions
     is_given = np.isin(indexed, positions)

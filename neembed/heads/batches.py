@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from neembed.table import RowSelection
 PHASES = ("pull_seconds", "forward_seconds", "backward_seconds", "push_seconds")
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     rows: RowSelection
     targets: Any = None
 
@@ -66,9 +65,8 @@ class Reader:
             self._forward(state, batch, record)
         return added(records)
 
-    def predict(self, finish: Callable[[np.ndarray], Any], batches: list[Batch]) -> list[Any]:
-        _, state = self._pull_once()
-        return [finish(self.learner.forward(state.weights, batch.rows.pull())[-1]) for batch in batches]
+    def predict(self, finish: Callable[[np.ndarray], Any], rows: RowSelection) -> Any:
+        return finish(self.learner.forward(self._pull_once()[1].weights, rows.pull())[-1])
 
     def _forward(self, state: ModelState, batch: Batch, record: Sums) -> list[np.ndarray]:
         with _phase(record, "pull"):

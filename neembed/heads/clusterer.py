@@ -39,9 +39,9 @@ class NodeClusterer(Head):
         `labels_` has each node's nearest centre, in the order of `ids`. `y` is ignored. Untrained nodes take no
         part, and have the label -1.
         """
-        contents_of(self.e)
-        given = np.arange(len(self.e)) if ids is None else positions_of(self.e, ids)
-        positions = np.sort(given[self.e.trained[given]])
+        e = contents_of(self.e)
+        given = np.arange(len(e)) if ids is None else positions_of(self.e, ids)
+        positions = np.sort(given[e.trained[given]])
         k, settings = checks.whole_number("k", self.k, 1), self._settings(tolerance=_TOLERANCE)
         if k > (nodes := len(positions) and 1 + int(np.count_nonzero(np.diff(positions)))):
             raise InputError(
@@ -51,7 +51,7 @@ class NodeClusterer(Head):
         random = starting_stream(samples.seed)
         rows = self._some_rows(positions, random, _ROWS_PER_CENTRE * k)
         learner = KMeans(k, Scaling.of(rows))
-        placer = CentreInitializer(self.e, learner, samples, random, len(rows))
+        placer = CentreInitializer(e, learner, samples, random, len(rows))
         self._train(self.e, learner, placer.start(rows), samples, settings, progress, NO_CENTRE, placer.revive)
         self.cluster_centers_ = self._weights.reshape(k, -1) * learner.scaling.unit + learner.scaling.centre
         self._unit = learner.scaling.unit
@@ -64,11 +64,9 @@ class NodeClusterer(Head):
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
         """The number of each node's nearest centre, from 0 to `k - 1`, or -1 for an untrained node."""
-        self._require_fitted()
-        return self._predict(positions_of(self.embedding_, ids), itemgetter("nearest"))
+        return self._predict(self._fitted_positions(ids), itemgetter("nearest"))
 
     def score(self, ids: Iterable[Id], y: Any = None) -> float:
         """Minus the inertia: the sum of the trained nodes' squared distances to their centres. `y` is ignored."""
-        self._require_fitted()
-        distances = self._predict(positions_of(self.embedding_, ids), itemgetter("distance"))
+        distances = self._predict(self._fitted_positions(ids), itemgetter("distance"))
         return -float(distances.sum(dtype=np.float64) * self._unit**2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neembed.embedding import Embedding, contents_of
+from neembed.embedding import Contents
 from neembed.heads import training
 from neembed.heads.learner import ModelState, Scaling, StepSize, Sums, product
 from neembed.heads.sampling import Samples, largest_batch
@@ -66,7 +66,7 @@ class KMeans:
 
 @dataclass(frozen=True)
 class CentreInitializer:
-    e: Embedding
+    e: Contents
     learner: KMeans
     samples: Samples
     random: np.random.Generator
@@ -96,7 +96,7 @@ class CentreInitializer:
 
     def _survey(self, weights: np.ndarray) -> np.ndarray:
         positions = self.samples.positions
-        return np.concatenate(training.predict(contents_of(self.e).table, self.learner, weights, positions, np.asarray))
+        return np.concatenate(training.predict(self.e.table, self.learner, weights, positions, np.asarray))
 
     def _stand_ins(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some rows, and how many nodes each stands for. The farther from a centre, the more closely they are drawn."""
@@ -104,7 +104,7 @@ class CentreInitializer:
         cuts = np.linspace(0, count, self.sample_size + 1), np.geomspace(1, count, self.sample_size // 2)
         edges = np.unique(np.concatenate(cuts).astype(np.int64))
         drawn = order[self.random.integers(edges[:-1], edges[1:])]
-        return contents_of(self.e).take(self.samples.positions[drawn]), np.diff(edges).astype(np.float64)
+        return self.e.take(self.samples.positions[drawn]), np.diff(edges).astype(np.float64)
 
     def _trial(self, rows: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
         """A start's inertia and centres. It is judged after its first steps, which tell more than its draws do."""

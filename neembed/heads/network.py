@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neembed.heads.learner import ModelState, Scaling, StepSize, Sums, product
-from neembed.heads.objectives import Objective
+from neembed.heads.losses import Loss
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.8, 0.99, 1e-8
 
@@ -17,7 +17,7 @@ class Network:
     """The flat weights hold each layer's matrix in turn. A matrix's last row is the bias."""
 
     sizes: tuple[int, ...]  # from the embedding's width to the number of outputs
-    objective: Objective
+    loss: Loss
     scaling: Scaling
     train_hidden: bool
     penalty: float  # for each sample
@@ -61,13 +61,13 @@ class Network:
         return [*layers, product(layers[-1], last[:-1]) + last[-1]]
 
     def measure(self, layers: list[np.ndarray], targets: Any) -> Sums:
-        return self.objective.measure(layers[-1], targets)
+        return self.loss.measure(layers[-1], targets)
 
     def gradients(
         self, weights: np.ndarray, layers: list[np.ndarray], targets: Any, to_rows: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Of the summed loss: by the trained weights, and if asked for, by the scaled rows."""
-        slope, pieces = self.objective.slope(layers[-1], targets), []
+        slope, pieces = self.loss.slope(layers[-1], targets), []
         for index, matrix in reversed(list(enumerate(self._matrices(weights)))):
             if index >= self._first_trained:
                 pieces += [slope.sum(axis=0), product(layers[index].T, slope).ravel()]
@@ -108,4 +108,4 @@ class Network:
         return self.penalty / 2 * sum(np.square(matrix[:-1], dtype=np.float64).sum() for matrix in trained)
 
     def summary(self, sums: Sums) -> dict[str, float]:
-        return {"loss": sums["loss"] / sums["samples"], **self.objective.summary(sums)}
+        return {"loss": sums["loss"] / sums["samples"], **self.loss.summary(sums)}

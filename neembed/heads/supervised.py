@@ -1,6 +1,6 @@
 """The classifier and the regressor."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -15,10 +15,10 @@ from neembed.base.memory import require_memory
 from neembed.base.pieces import first_ids
 from neembed.embedding import contents_of, embedding_of
 from neembed.embedding.index import Id, is_collection
-from neembed.heads.base import Head, Progress, paired_positions
+from neembed.heads.base import Head, Progress, positions_of
 from neembed.heads.learner import Scaling
+from neembed.heads.losses import Loss, ManyLabels, OneLabel, SquaredError, r_squared
 from neembed.heads.network import Network
-from neembed.heads.objectives import ManyLabels, Objective, OneLabel, SquaredError, r_squared
 from neembed.heads.sampling import starting_stream
 from neembed.heads.targets import label_lists, read_labels, read_numbers
 from neembed.heads.training import HeadSettings
@@ -41,9 +41,7 @@ class _Supervised(Head):
     penalty: float = 1.0
     batch_size: int | None = None
 
-    def _fit(
-        self, positions: np.ndarray, targets: Any, objective: Objective, bias: np.ndarray, progress: Progress
-    ) -> None:
+    def _fit(self, positions: np.ndarray, targets: Any, loss: Loss, bias: np.ndarray, progress: Progress) -> None:
         hidden = self._hidden()
         train_hidden, redraw = checks.flags(train_hidden=self.train_hidden, redraw_validation=self.redraw_validation)
         settings = self._descent(is_deep=bool(hidden) and train_hidden)
@@ -57,13 +55,13 @@ class _Supervised(Head):
         if settings.fine_tune and len(repeats := np.flatnonzero(np.diff(positions) == 0)):
             repeated = contents_of(self.e).nodes.ids[int(positions[repeats[0]])].as_py()
             raise InputError(f"The id {repeated!r} is repeated, but fine_tune needs each node once. Drop the repeats.")
-        classes = targets if isinstance(objective, OneLabel) else None
+        classes = targets if isinstance(loss, OneLabel) else None
         samples = self._samples(
             positions, targets, validation_fraction=validation, redraw_validation=redraw, classes=classes
         )
         random = starting_stream(samples.seed)
         scaling = Scaling.of(self._some_rows(positions, random))
-        network = Network((self.e.dim, *hidden, len(bias)), objective, scaling, train_hidden, penalty)
+        network = Network((self.e.dim, *hidden, len(bias)), loss, scaling, train_hidden, penalty)
         # The server holds a push from every partition, which at most is the weights and Adam's two moments.
         needed = 4 * network.size * 3 * (settings.partitions + 3)
         require_memory(
@@ -77,18 +75,19 @@ class _Supervised(Head):
                 e = embedding_of(replace(contents_of(e), table=table))
             self._train(e, network, network.start(random, bias), samples, settings, progress, blank)
             unless_done.pop_all()
+        self._loss = loss
         if settings.fine_tune:  # named after the weights, since a sample of the rows may miss all that moved
             self.embedding_ = embedding_of(contents_of(e).noting({"space": digest(self._weights)[:16]}))
 
-    def _outputs(self, ids: Any, finish: Callable[[np.ndarray], Any], y: Any = None) -> Any:
-        e = self.embedding_
-        positions = paired_positions(e, ids, y)
+    def _outputs(self, ids: Any, method: str | None = None, y: Any = None) -> Any:
+        """As they are, or as this method of the loss turns them."""
+        positions, e = self._fitted_positions(ids, y), self.embedding_
         if len(untrained := positions[~e.trained[positions]]):
             warn(
                 f"The embedding never trained {len(untrained):,} of these {len(positions):,} nodes, such as "
                 f"{first_ids(e.ids[untrained])}, so their predictions are those of y's overall shares or mean."
             )
-        return self._predict(positions, finish)
+        return self._predict(positions, getattr(self._loss, method) if method else np.asarray)
 
     def _hidden(self) -> list[int]:
         widths: Any = [self.hidden] if isinstance(self.hidden, Integral) else self.hidden
@@ -142,19 +141,19 @@ class NodeClassifier(_Supervised):
 
         `y` has a label for each id, or a list of labels for each, or is a table of 0 and 1 with a column per label.
         """
-        positions = paired_positions(self.e, ids, y)
+        positions = positions_of(self.e, ids, y)
         form, classes, targets = read_labels(y, len(positions))
         if len(classes) < (2 if form == "single" else 1):
             found = f"only the class {classes.tolist()[0]!r}" if len(classes) else "no label"
             raise InputError(f"y has {found}, so there is nothing to tell apart. Give nodes of two classes or more.")
-        objective: OneLabel | ManyLabels
+        loss: OneLabel | ManyLabels
         if form == "single":
-            objective, bias = OneLabel(), np.log(np.bincount(targets) / len(positions))
+            loss, bias = OneLabel(), np.log(np.bincount(targets) / len(positions))
         else:
             counts = targets.sum(axis=0)
-            objective, bias = ManyLabels(), np.log((counts + 0.5) / (len(positions) - counts + 0.5))
-        self._fit(positions, targets, objective, bias, progress)
-        self._form, self._objective, self.classes_ = form, objective, classes
+            loss, bias = ManyLabels(), np.log((counts + 0.5) / (len(positions) - counts + 0.5))
+        self._fit(positions, targets, loss, bias, progress)
+        self._form, self.classes_ = form, classes
         return self
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
@@ -162,21 +161,18 @@ class NodeClassifier(_Supervised):
         return self._decide(ids)
 
     def _decide(self, ids: Any, y: Any = None) -> np.ndarray:
-        self._require_fitted()
-        decided = self._outputs(ids, self._objective.decide, y)
+        decided = self._outputs(ids, "decide", y)
         if self._form == "single":
             return self.classes_[decided]
         return label_lists(decided, self.classes_) if self._form == "lists" else decided.astype(np.int8).toarray()
 
     def predict_proba(self, ids: Iterable[Id]) -> np.ndarray:
         """A row for each id, with the probability of each of `classes_`."""
-        self._require_fitted()
-        return self._outputs(ids, self._objective.probabilities)
+        return self._outputs(ids, "probabilities")
 
     def decision_function(self, ids: Iterable[Id]) -> np.ndarray:
         """The logits behind `predict_proba`. With one of two classes for each node, the log-odds of `classes_[1]`."""
-        self._require_fitted()
-        logits = self._outputs(ids, np.asarray)
+        logits = self._outputs(ids)
         return logits[:, 1] - logits[:, 0] if self._form == "single" and len(self.classes_) == 2 else logits
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
@@ -210,23 +206,21 @@ class NodeRegressor(_Supervised):
 
     def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
         """Train, and set `history_`. `y` has a number, or a row of numbers, for each id."""
-        positions = paired_positions(self.e, ids, y)
+        positions = positions_of(self.e, ids, y)
         values = read_numbers(y, len(positions))
         columns = values.reshape(len(values), -1)
-        objective = SquaredError.of(columns)
-        self._fit(positions, objective.standardised(columns), objective, np.zeros(columns.shape[1]), progress)
-        self._objective, self._shape = objective, values.shape[1:]
+        loss = SquaredError.of(columns)
+        self._fit(positions, loss.standardised(columns), loss, np.zeros(columns.shape[1]), progress)
+        self._shape = values.shape[1:]
         return self
 
     def predict(self, ids: Iterable[Id]) -> np.ndarray:
         """A number for each id, or a row of numbers if `y` had rows."""
-        self._require_fitted()
-        return self._outputs(ids, self._objective.decide).reshape(-1, *self._shape)
+        return self._outputs(ids, "decide").reshape(-1, *self._shape)
 
     def score(self, ids: Iterable[Id], y: Any) -> float:
         """R², averaged over the outputs."""
-        self._require_fitted()
-        predicted = self._outputs(ids, self._objective.decide, y)
+        predicted = self._outputs(ids, "decide", y)
         values = read_numbers(y, len(predicted)).reshape(len(predicted), -1)
         if values.size != predicted.size:
             raise InputError(f"y has {values.shape[1]} numbers for each id, but had {predicted[0].size} in fit.")

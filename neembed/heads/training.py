@@ -1,16 +1,15 @@
 """The epochs of a head: sampling, rounds of batches, validation and early stopping."""
 
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.bag import Bag
 
 from neembed.base.progress import Monitor
+from neembed.corpus.threaded_bag import bag_of_calls
 from neembed.heads.batches import PHASES, Batch, Reader, Round, added
 from neembed.heads.learner import Learner, ModelState, StepSize, Sums
 from neembed.heads.sampling import Samples, cut, largest_batch
@@ -55,11 +54,9 @@ class _Session:
 
     def run_all(self, jobs: Sequence[Callable[[], Any]], floats: int) -> list[Any]:
         """The jobs' results, in order. They run as a bag, with a partition for each thread that is worth using."""
-        count, name = min(self.threads(floats), len(jobs)), f"neembed-batches-{uuid.uuid4().hex}"
-        shares = [[jobs[at] for at in slice_of(len(jobs), index, count)] for index in range(count)]
-        # Inside a partial, the jobs are neither searched for tasks nor hashed.
-        graph: dict[Any, Any] = {(name, index): (partial(_run_jobs, share),) for index, share in enumerate(shares)}
-        partitions = self._runtime.compute(Bag(graph, name, count).to_delayed(optimize_graph=False))
+        count = min(self.threads(floats), len(jobs))
+        shares = ([jobs[at] for at in slice_of(len(jobs), index, count)] for index in range(count))
+        partitions = self._runtime.compute(bag_of_calls(_run_jobs, zip(shares)).to_delayed(optimize_graph=False))
         return [result for results in partitions for result in results]
 
     def close(self) -> None:
@@ -110,79 +107,72 @@ def predict(
     size = largest_batch(learner.width)
     if len(positions) <= size:  # quicker than starting an actor
         return [finish(learner.forward(weights, table.take(positions))[-1])]
-    results = []
+    results, batches = [], np.split(positions, range(size, len(positions), size))
     with closing(_Session(table, learner, ModelState(weights))) as session:
-        reader, share = Reader(learner, session.server), size * _ROUND_BATCHES
-        for wave in _runs(positions, share * session.threads(len(positions) * learner.width)):
-            shares = [[Batch(table.select(batch)) for batch in _runs(part, size)] for part in _runs(wave, share)]
-            jobs = [partial(reader.predict, finish, batches) for batches in shares]
-            results += [result for done in session.run_all(jobs, len(wave) * learner.width) for result in done]
+        reader, at_once = (
+            Reader(learner, session.server),
+            _ROUND_BATCHES * session.threads(len(positions) * learner.width),
+        )
+        for first in range(0, len(batches), at_once):
+            jobs = [partial(reader.predict, finish, table.select(it)) for it in batches[first : first + at_once]]
+            results += session.run_all(jobs, len(jobs) * size * learner.width)
     return results
 
 
-def _runs(values: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    return (values[start : start + size] for start in range(0, len(values), size))
-
-
+@dataclass
 class _Epochs:
-    def __init__(
-        self, session: _Session, learner: Learner, samples: Samples, settings: HeadSettings, monitor: Monitor
-    ) -> None:
-        self._session, self._learner, self._samples = session, learner, samples
-        self._settings, self._monitor = settings, monitor
-        self._rounds = 0
+    session: _Session
+    learner: Learner
+    samples: Samples
+    settings: HeadSettings
+    monitor: Monitor
+    rounds: int = 0  # so far
 
     def epoch(self, epoch: int, rate: float) -> tuple[dict[str, Any], Sums, int]:
         """Its row of the history, the sums of its training, and the number of nodes that it held out."""
-        drawn, held_out = self._samples.draw(epoch)
+        drawn, held_out = self.samples.draw(epoch)
         trained, staleness = self._train(epoch, drawn, rate)
-        record = {"epoch": epoch + 1, "samples": trained["samples"], **self._learner.summary(trained)}
+        record = {"epoch": epoch + 1, "samples": trained["samples"], **self.learner.summary(trained)}
         validated = self._validate(held_out)
         if validated:
-            record |= {f"validation_{name}": value for name, value in self._learner.summary(validated).items()}
-        if self._settings.update == "async":
+            record |= {f"validation_{name}": value for name, value in self.learner.summary(validated).items()}
+        if self.settings.update == "async":
             record["staleness"] = staleness
         return record | {phase: trained[phase] + validated.get(phase, 0) for phase in PHASES}, trained, len(held_out)
 
     def _train(self, epoch: int, drawn: np.ndarray, rate: float) -> tuple[Sums, int]:
-        settings, size = self._settings, self._settings.batch_size or largest_batch(self._learner.width)
+        settings, size = self.settings, self.settings.batch_size or largest_batch(self.learner.width)
         partitions = cut(drawn, settings.partitions, size, 1 if settings.batch_size else settings.min_batches)
         steps, batches = len(partitions[0]), sum(map(len, partitions))
         is_async = settings.update == "async"
         # A step on one partition's batch is noisier than a step on them all.
         step_size = StepSize(rate / len(partitions) ** 0.5, batches) if is_async else StepSize(rate, steps)
-        stride, even_size = 1 if settings.update == "sum" else _ROUND_BATCHES, len(drawn) / batches
+        stride = 1 if settings.update == "sum" else _ROUND_BATCHES
+        even_size, server = len(drawn) / batches if is_async else None, self.session.server
         total: Sums = {}
         staleness = 0
         for first in range(0, steps, stride):
-            work = Round(
-                self._learner,
-                self._session.server,
-                self._rounds,
-                step_size,
-                settings.fine_tune,
-                even_size if is_async else None,
-            )
+            work = Round(self.learner, server, self.rounds, step_size, settings.fine_tune, even_size)
             job = work.step_alone if settings.update == "average" else work.push_gradients
             total = added([total, *self._run(job, [partition[first : first + stride] for partition in partitions])])
-            staleness = max(staleness, ask(self._session.server, Server.end_round, step_size))
-            self._rounds += 1
+            staleness = max(staleness, ask(server, Server.end_round, step_size))
+            self.rounds += 1
             done = (epoch + total["samples"] / len(drawn)) / settings.epochs
-            self._monitor.advance(done, total["loss"] / total["samples"])
+            self.monitor.advance(done, total["loss"] / total["samples"])
         return total, staleness
 
     def _validate(self, held_out: np.ndarray) -> Sums:
         if not len(held_out):
             return {}
-        size = largest_batch(self._learner.width)
-        partitions = cut(held_out, min(self._settings.partitions, -(-len(held_out) // size)), size, 1)
-        return added(self._run(Reader(self._learner, self._session.server).validate, partitions))
+        size = largest_batch(self.learner.width)
+        partitions = cut(held_out, min(self.settings.partitions, -(-len(held_out) // size)), size, 1)
+        return added(self._run(Reader(self.learner, self.session.server).validate, partitions))
 
     def _run(self, job: Callable[[int, list[Batch]], Sums], partitions: list[list[np.ndarray]]) -> list[Sums]:
         jobs = [partial(job, index, list(map(self._batch, part))) for index, part in enumerate(partitions) if part]
         samples = sum(len(batch) for part in partitions for batch in part)
-        return self._session.run_all(jobs, samples * self._learner.width)
+        return self.session.run_all(jobs, samples * self.learner.width)
 
     def _batch(self, chosen: np.ndarray) -> Batch:
-        positions, targets = self._samples.positions[chosen], self._samples.targets
-        return Batch(self._session.table.select(positions), None if targets is None else targets[chosen])
+        positions, targets = self.samples.positions[chosen], self.samples.targets
+        return Batch(self.session.table.select(positions), None if targets is None else targets[chosen])

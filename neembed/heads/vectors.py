@@ -112,7 +112,7 @@ class NodeVectors(Estimator):
 
     def _find(self, cells: pd.Series) -> tuple[np.ndarray, pa.Array]:
         """Each cell's position or -1, and the ids that `e` lacks."""
-        contents_of(self.e)
+        e = contents_of(self.e)
         is_strict = checks.choice("unknown", self.unknown, ("error", "zeros")) == "error"
         what, way_out = f"The column {cells.name!r}", "To give such rows zeros, pass unknown='zeros'."
         positions, given = np.full(len(cells), -1), cells.notna().to_numpy()
@@ -121,13 +121,11 @@ class NodeVectors(Estimator):
         if is_strict and not given.all():
             raise InputError(f"{what}, row {np.argmin(given)}: an id is missing. {way_out}")
         try:
-            ids = contents_of(self.e).nodes.as_spelled(as_ids(cells[given], what=what), cells.name)
+            ids = e.nodes.as_spelled(as_ids(cells[given], what=what), cells.name)
         except BadValue as error:
             raise InputError(f"{what}, row {np.flatnonzero(given)[error.position]}: {error.problem}") from None
         try:
-            positions[given] = (
-                contents_of(self.e).positions(ids) if is_strict else contents_of(self.e).nodes.lookup.find(ids)
-            )
+            positions[given] = e.positions(ids) if is_strict else e.nodes.lookup.find(ids)
         except KeyError as error:
             raise KeyError(f"{what}: {error.args[0]} Its ids start with {first_ids(self.e.ids)}. {way_out}") from None
         return positions, ids.filter(positions[given] < 0)

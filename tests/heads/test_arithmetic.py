@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from neembed.heads.learner import ModelState, Scaling, StepSize, product
+from neembed.heads.losses import ManyLabels, OneLabel, SquaredError
 from neembed.heads.network import Network
-from neembed.heads.objectives import ManyLabels, OneLabel, SquaredError
 from neembed.heads.sampling import Samples, cut
 from neembed.heads.server import Push, Server
 from neembed.runtime import Peers
@@ -26,12 +26,12 @@ def differences(loss, values, step=1e-6):
 @pytest.mark.parametrize("task", ["one label", "many labels", "numbers"])
 def test_gradients_match_finite_differences(task, hidden, train_hidden):
     random = np.random.default_rng(0)
-    objective, targets = {
+    task_loss, targets = {
         "one label": (OneLabel(), random.integers(0, 3, 7)),
         "many labels": (ManyLabels(), csr_array(random.random((7, 3)) < 0.5)),
         "numbers": (SquaredError(np.zeros(3), np.ones(3)), random.normal(size=(7, 3))),
     }[task]
-    network = Network((5, *hidden, 3), objective, Scaling(random.normal(size=5), 2.0), train_hidden, 0.0)
+    network = Network((5, *hidden, 3), task_loss, Scaling(random.normal(size=5), 2.0), train_hidden, 0.0)
     weights, rows = random.normal(size=network.size), random.normal(size=(7, 5))
 
     def loss(weights, rows):

@@ -38,8 +38,9 @@ def results(e, update):
     histories = [head.history_.filter(regex="^(?!.*seconds)").to_numpy() for head in heads]
     with closing(heads[2].embedding_) as tuned:
         arrays = [*histories, *(head.predict(IDS) for head in heads), heads[2].predict_proba(IDS), tuned.pull(IDS)]
+        space = contents_of(tuned).parameters["space"]
     assert np.array_equal(e.pull(IDS), X)
-    return [contents_of(tuned).parameters["space"], *(array.tobytes() for array in arrays)]
+    return [space, *(array.tobytes() for array in arrays)]
 
 
 @pytest.mark.parametrize("update", ["sum", "average"])

@@ -91,4 +91,4 @@ def r_squared(errors: np.ndarray, variation: np.ndarray) -> float:
     return float(1 - unexplained.mean())
 
 
-Objective = OneLabel | ManyLabels | SquaredError
+Loss = OneLabel | ManyLabels | SquaredError
