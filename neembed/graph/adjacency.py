@@ -91,12 +91,14 @@ class Adjacency(NamedTuple):
         offsets = self.offsets.astype(np.int32) if len(self.targets) < 2**31 else self.offsets
         return csr_array((values, self.targets, offsets), shape=(self.num_nodes,) * 2)
 
-    def symmetrized(self) -> "Adjacency":
-        """A directed graph's arcs as if it had been read undirected, but for a common factor in the weights."""
-        from scipy.sparse import diags_array
-
-        arcs = self.matrix(np.ones(len(self.targets), np.bool_) if self.weights is None else None)
-        both = arcs + arcs.T if self.weights is None else arcs + arcs.T - diags_array(arcs.diagonal())
+    def symmetrized(self, scaled: bool = True) -> "Adjacency":
+        """A directed graph's arcs as if it had been read undirected. If `scaled`, no sum of weights can overflow."""
+        arcs = self.matrix(
+            np.ones(len(self.targets), np.bool_) if self.weights is None else None if scaled else self.weights
+        )
+        both = arcs + arcs.T
+        if len(loops := np.flatnonzero(diagonal := arcs.diagonal())):  # which stay one arc
+            both[loops, loops] = diagonal[loops]
         both.sort_indices()
         weights = None if self.weights is None else both.data
         return Adjacency(both.indptr.astype(np.int64), both.indices.astype(np.int32, copy=False), weights)

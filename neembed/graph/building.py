@@ -1,4 +1,4 @@
-"""What a reader yields becomes the parts of a graph: number the ids, settle the nodes, and link the rows."""
+"""What a reader yields becomes the parts of a graph: number the ids, settle the nodes, and sort the rows."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -14,13 +14,15 @@ from neembed.base.memory import release_memory
 from neembed.base.options import Options
 from neembed.base.pieces import counted
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.edge_list import EdgeList
-from neembed.graph.merge import run_starts
+from neembed.graph.edge_list import EdgeList, run_starts, sum_runs
+from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import distinct
 from neembed.graph.parts import Parts, Report
-from neembed.graph.rows import HeldRows, RowStore, Rules
+from neembed.graph.rows import HeldRows, Rules
 from neembed.graph.settling import settle_nodes
 from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import arcs_of, sort_arcs, sort_edges
+from neembed.graph.spooled_rows import RowStore, SpooledRows
 from neembed.runtime import Runtime
 
 T = TypeVar("T")
@@ -39,8 +41,6 @@ class _Batch(NamedTuple):
 
 def build(edges: EdgeInput, options: Options, nodes: pa.Array | None, runtime: Runtime | None) -> Parts:
     """In shards on a runtime's workers, if there is one. `nodes` are more ids, which need have no edge."""
-    from neembed.graph.spooled_rows import SpooledRows
-
     with closing(SpooledRows(runtime) if runtime else HeldRows()) as rows:
         notes, name = rows.read(edges), edges.name
         schema, remarks = _agreed(_all(Schema, notes)), [it.text for it in dict.fromkeys(_all(Remark, notes))]
@@ -68,40 +68,44 @@ def build(edges: EdgeInput, options: Options, nodes: pa.Array | None, runtime: R
         if light := sum(it.light for it in batches):
             reason = f"under min_weight={limit:g}" if limit else "of zero" if limit is None else "of zero or less"
             remarks.append(f"Left out {counted(light, 'edge')} with a weight {reason}.")
-        rules = Rules(directed, "weight" in schema.roles, options.count_repeats, limit, relations)
-        parts = Parts(index, Adjacency(*[np.empty(0)] * 3), directed, 0, Report(schema, tuple(remarks)), end_types)
-        return _linked(rows, parts, schema, rules, options, name, bool(light) and limit is not None)
+        rules = Rules(directed, "weight" in schema.roles, limit, relations)
+        parts = _linked(rows, index, rules, schema, options.count_repeats, bool(light) and limit is not None)
+    with ExitStack() as unless_done:
+        unless_done.callback(lambda: parts.close())
+        _require_finite(parts, name)
+        if options.count_repeats and (limit := options.min_weight):
+            pairs, parts = parts.num_pairs, _without_light_pairs(parts, limit)
+            if dropped := pairs - parts.num_pairs:
+                remarks.append(f"Left out {counted(dropped, 'edge')} with a weight under min_weight={limit:g}.")
+        if not parts.num_pairs:
+            raise _no_edges(name, remarks)
+        unless_done.pop_all()
+    assert parts.report
+    return parts._replace(report=parts.report._replace(remarks=tuple(remarks)), end_types=end_types).settled()
 
 
 def _linked(
-    rows: RowStore, parts: Parts, schema: Schema, rules: Rules, options: Options, name: str, has_light: bool
+    rows: RowStore, nodes: NodeIndex, rules: Rules, schema: Schema, count_repeats: bool, keeps_light: bool
 ) -> Parts:
-    size, remarks = len(parts.nodes), parts.report.remarks if parts.report else ()
+    size, weighted, left_out, edges = len(nodes), rules.has_weights or count_repeats, None, None
     with ExitStack() as unless_done:
-        unless_done.callback(lambda: parts.close())
-        if has_light:
-            light = rules._replace(has_weights=False, keeps_light=True)
-            parts = parts._replace(left_out=rows.link(size, light)[0])
+        if keeps_light:
+            light = rows.source(rules._replace(has_weights=False, keeps_light=True))
+            left_out = unless_done.enter_context(closing(sort_arcs([light], size, weighted=False)[0]))
+        source = rows.source(rules)
         if {"relation", "time"} & schema.roles.keys():
             names = [] if rules.relations is None else rules.relations.to_pylist()
-            parts = parts._replace(edges=rows.edges(size, rules, names))
-        arcs, tally = rows.link(size, rules)
-        if arcs is None:
-            raise _no_edges(name, remarks)
-        parts = parts._replace(adjacency=arcs, num_pairs=tally.edges)
-        # Rows of one pair in two relations are no repeats.
-        written = parts.num_edges if rules.relations is not None else tally.as_written
-        merged = tally.rows - written, written - parts.num_edges
-        if arcs.weighted:
-            _require_finite(parts, name)
-        if options.count_repeats and (limit := options.min_weight):
-            parts = _without_light_pairs(parts, limit)
-            if dropped := tally.edges - parts.num_pairs:
-                remarks += (f"Left out {counted(dropped, 'edge')} with a weight under min_weight={limit:g}.",)
-            if not parts.num_pairs:
-                raise _no_edges(name, remarks)
+            edges, tally = sort_edges([source], size, weighted, names)
+            unless_done.callback(edges.close)
+            arcs, pairs = arcs_of(edges, size, rules.directed, weighted, source.in_memory)
+        else:
+            arcs, tally = sort_arcs([source], size, weighted)
+            pairs = tally.distinct
         unless_done.pop_all()
-    return parts._replace(report=Report(schema, remarks, *merged))
+    # Rows of one pair in two relations are no repeats.
+    written = tally.as_written if rules.relations is None else tally.distinct
+    report = Report(schema, (), repeats=tally.rows - written, reversed=written - tally.distinct)
+    return Parts(nodes, arcs, rules.directed, pairs, report, edges=edges, left_out=left_out)
 
 
 def _all(kind: type[T], notes: list[Any]) -> list[T]:
@@ -167,5 +171,7 @@ def _arcs_by_weight(arcs: Adjacency, limit: float, is_heavy: bool) -> Adjacency:
 
 
 def _heavy_edges(edges: EdgeList, limit: float) -> EdgeList:
-    pairs = np.cumsum(run_starts(edges.keys)) - 1
-    return edges.take(np.bincount(pairs, edges.weights)[pairs] >= limit)
+    if edges.weights is None:  # a shard without edges
+        return edges
+    starts = run_starts(edges.keys)
+    return edges.take(sum_runs(edges.weights, starts)[np.cumsum(starts) - 1] >= limit)

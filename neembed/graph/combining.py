@@ -14,7 +14,7 @@ from neembed.graph.edge_list import EdgeList
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.parts import Parts
 from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import RunSource, sort_arcs, sort_edges, union
+from neembed.graph.sorting import RunSource, arcs_of, sort_arcs, sort_edges
 from neembed.graph.summary import count_relations
 
 
@@ -22,11 +22,11 @@ def on_nodes(graphs: Sequence[tuple[Parts, np.ndarray, str | None]], nodes: Node
     """All their edges. Each comes with its nodes' positions among `nodes`, and a relation for edges that have none."""
     directed = any(parts.directed for parts, *_ in graphs)
     with ExitStack() as unless_done:
-        arcs = union([(ArcShards.of(parts.adjacency), at) for parts, at, _ in graphs], len(nodes))
+        arcs = _union([(ArcShards.of(parts.adjacency), at) for parts, at, _ in graphs], len(nodes))
         result = Parts(nodes, arcs, directed, arcs.count_edges(directed))
         unless_done.callback(lambda: result.close())
         if light := [(ArcShards.of(parts.left_out), at) for parts, at, _ in graphs if parts.left_out]:
-            result = result._replace(left_out=union(light, len(nodes)))
+            result = result._replace(left_out=_union(light, len(nodes)))
         if any(parts.edges or name for parts, _, name in graphs):
             own_names = [(parts.edges and parts.edges.names) or [name] * bool(name) for parts, _, name in graphs]
             spell: Any = str if len({type(it) for own in own_names for it in own}) > 1 else lambda name: name
@@ -34,10 +34,10 @@ def on_nodes(graphs: Sequence[tuple[Parts, np.ndarray, str | None]], nodes: Node
             has_times, sources = any(parts.edges and parts.edges.has_times for parts, *_ in graphs), []
             for (parts, at, _), own in zip(graphs, own_names, strict=True):
                 codes = np.searchsorted(np.array(names, object), np.array([*map(spell, own)], object)).astype(np.uint16)
-                how = at.astype(np.int32), codes, arcs.weighted, has_times, parts.directed, directed
+                how = at.astype(np.int32), codes, has_times, parts.directed, directed
                 group = (parts.edges or ArcShards.of(parts.adjacency)).group
                 sources.append(RunSource(group, _as_one_kind, how, 2 * parts.num_edges, undirected=not directed))
-            result = result._replace(edges=sort_edges(sources, len(nodes), names, count_repeats=False))
+            result = result._replace(edges=sort_edges(sources, len(nodes), arcs.weighted, names)[0])
         unless_done.pop_all()
     return result.settled()
 
@@ -61,13 +61,11 @@ def selected(parts: Parts, relations: Any) -> Parts:
         raise InputError("The weights of the relations are all zero, which leaves no edge. Raise one.")
     with ExitStack() as unless_done:
         edges = unless_done.enter_context(closing(parts.edges.changed(_weighed, factors, has_factors)))
-        source = RunSource(edges.group, EdgeList.pieces, (), 2 * sum(edges.counts), undirected=not parts.directed)
-        arcs = sort_arcs([source], len(parts.nodes), has_factors or parts.adjacency.weighted)[0]
+        arcs, pairs = arcs_of(edges, len(parts.nodes), parts.directed, has_factors or parts.adjacency.weighted)
         if np.isinf(unless_done.enter_context(closing(arcs)).max_weight()):
             raise InputError("A weight times its relation's is infinite. Scale them down.")
         left_out = parts.left_out and ArcShards.of(parts.left_out).detached(Adjacency._replace)
         unless_done.pop_all()
-    pairs = arcs.count_edges(parts.directed)
     return parts._replace(adjacency=arcs, num_pairs=pairs, report=None, edges=edges, left_out=left_out).settled()
 
 
@@ -77,6 +75,21 @@ def relation_arcs(parts: Parts, code: int, directed: bool, like: ArcShards) -> A
     scale = 0.5 if parts.directed and not directed and like.weighted else 1  # two arcs may then add up
     source = RunSource(parts.edges.group, _of_relation, (code, scale), 2 * parts.edges.counts[code], not directed)
     return sort_arcs([source], like.num_nodes, like.weighted, like)[0]
+
+
+def _union(parts: Sequence[tuple[ArcShards, np.ndarray]], num_nodes: int) -> ArcShards:
+    """All these arcs, each part with its nodes' new positions. Weights add up, and all parts without count as one."""
+    plain, weighted = ([part for part in parts if part[0].weighted == it] for it in (False, True))
+    with ExitStack() as stack:
+        if weighted and len(plain) > 1:
+            plain = [(stack.enter_context(closing(_union(plain, num_nodes))), np.arange(num_nodes))]
+        sources = [RunSource(arcs.group, _moved, (at,), arcs.num_arcs) for arcs, at in weighted + plain]
+        return sort_arcs(sources, num_nodes, bool(weighted))[0]
+
+
+def _moved(shard: Adjacency, positions: np.ndarray) -> Iterator[Edges]:
+    positions = positions.astype(np.int32, copy=False)
+    return (Edges(positions[sources], positions[targets], weights) for sources, targets, weights in shard.pieces())
 
 
 def _of_relation(edges: EdgeList, code: int, scale: float) -> Iterator[Edges]:
@@ -96,7 +109,6 @@ def _as_one_kind(
     shard: Adjacency | EdgeList,
     positions: np.ndarray,
     codes: np.ndarray,
-    weighted: bool,
     has_times: bool,
     was_directed: bool,
     directed: bool,
@@ -110,7 +122,7 @@ def _as_one_kind(
         rows = Edges(
             positions[rows.sources],
             positions[rows.targets],
-            np.ones(count) if weighted and rows.weights is None else rows.weights,
+            rows.weights,
             (codes.repeat(count) if rows.relations is None else codes[rows.relations]) if len(codes) else None,
             np.full(count, NO_TIME) if has_times and rows.times is None else rows.times,
         )

@@ -1,17 +1,42 @@
-"""Edges with their relations and times. Only a graph that has either holds them, beside its arcs."""
+"""Edges as columns, which sort by one key. A graph with relations or times holds such a list beside its arcs."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neembed.base.ahead import map_ahead
 from neembed.base.edges import Edges
-from neembed.graph.merge import count_runs, pack, run_starts, sum_runs, unpack
 from neembed.runtime import ActorGroup, ThreadRuntime
 
 _EDGES_AT_ONCE = 2**20
-_BUCKET_ROWS = 2**18  # which are sorted in the cache
+
+
+def pack(sources: np.ndarray, targets: np.ndarray, swapped: bool | np.ndarray = False) -> np.ndarray:
+    """An int64 key for each: its source, its target, and a last bit for whether it was written the other way round."""
+    keys = sources.astype(np.int64)
+    keys <<= 32
+    keys |= targets.view(np.uint32) << 1 | swapped
+    return keys
+
+
+def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (keys >> 32).astype(np.int32), (keys.astype(np.uint32) >> 1).view(np.int32)
+
+
+def run_starts(keys: np.ndarray) -> np.ndarray:
+    starts = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+    return starts
+
+
+def sum_runs(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Add each run from its least weight up: a sum of three or more floats depends on their order."""
+    runs = np.cumsum(starts) - 1
+    if weights.max(initial=0) >= 2**20 or np.any(weights != np.rint(weights)):  # counts add up exactly
+        in_long_run = np.flatnonzero((np.bincount(runs) > 2)[runs])
+        values, weights = weights[in_long_run], weights.copy()
+        weights[in_long_run] = values[np.lexsort((values, runs[in_long_run]))]
+    return np.bincount(runs, weights)
 
 
 class EdgeList(NamedTuple):
@@ -23,14 +48,10 @@ class EdgeList(NamedTuple):
     times: np.ndarray | None = None  # int64 microseconds since 1970
 
     @classmethod
-    def of(cls, rows: Edges, directed: bool) -> "EdgeList":
-        ends = rows[:2] if directed else (np.minimum(*rows[:2]), np.maximum(*rows[:2]))
-        pack(*ends, False, keys := np.empty(len(rows.sources), np.int64))
-        return cls(keys, rows.weights, rows.relations, rows.times)
-
-    @classmethod
     def joined(cls, parts: Sequence["EdgeList"]) -> "EdgeList":
         parts = [part for part in parts if len(part.keys)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
         return cls._make(None if column[0] is None else np.concatenate(column) for column in zip(*parts, strict=True))
 
     def take(self, rows: Any) -> "EdgeList":
@@ -41,27 +62,33 @@ class EdgeList(NamedTuple):
             keys, *details = self.take(slice(start, start + _EDGES_AT_ONCE))
             yield Edges(*unpack(keys), *details)
 
-    def merged(self, count_repeats: bool) -> "EdgeList":
-        """Rows with the same ends and relation add their weights, and keep their latest time."""
-        order = np.argsort(self.keys)
-        rows = self.take(order)
-        starts = run_starts(rows.keys)
-        if self.relations is not None and not starts.all():
+    def sorted(self) -> "EdgeList":
+        has_details = any(column is not None for column in self[1:])
+        return self.take(np.argsort(self.keys)) if has_details else EdgeList(np.sort(self.keys))
+
+    def merged(self) -> tuple["EdgeList", int]:
+        """Rows with the same ends and relation add their weights, and keep their latest time.
+
+        Also the number of distinct keys before that, where a, b is not b, a.
+        """
+        keys, *details = rows = self.sorted()
+        distinct = int(np.count_nonzero(run_starts(keys)))
+        keys &= ~1
+        starts = run_starts(keys)
+        if rows.relations is not None and not starts.all():
             tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
-            among = tied[np.argsort(np.cumsum(starts[tied]) << 16 | self.relations[order[tied]])]
-            for column in (it for it in rows[1:] if it is not None):
+            among = tied[np.argsort(np.cumsum(starts[tied]) << 16 | rows.relations[tied])]
+            for column in (it for it in details if it is not None):
                 column[tied] = column[among]
-            starts[1:] |= rows.relations[1:] != rows.relations[:-1]  # type: ignore[index]
-        weights = count_runs(starts) if count_repeats and rows.weights is None else rows.weights
+            starts |= run_starts(rows.relations)
         if starts.all():
-            return rows._replace(weights=weights)
-        firsts = np.flatnonzero(starts)
+            return rows, distinct
         return EdgeList(
-            rows.keys[firsts],
-            weights if rows.weights is None else sum_runs(rows.weights, starts),
-            None if rows.relations is None else rows.relations[firsts],
-            None if rows.times is None else np.maximum.reduceat(rows.times, firsts),
-        )
+            keys[starts],
+            None if rows.weights is None else sum_runs(rows.weights, starts),
+            None if rows.relations is None else rows.relations[starts],
+            None if rows.times is None else np.maximum.reduceat(rows.times, np.flatnonzero(starts)),
+        ), distinct
 
 
 class EdgeShards:
@@ -101,25 +128,6 @@ class EdgeShards:
     def close(self) -> None:
         if self.group.location:
             self.group.close()
-
-
-def merge_in_memory(batches: Sequence[Edges], num_nodes: int, directed: bool, count_repeats: bool) -> EdgeList:
-    """Each batch is dealt to buckets by its sources, and then each bucket is merged."""
-    count = min(256, 1 + sum(len(batch.sources) for batch in batches) // _BUCKET_ROWS)
-
-    def dealt(batch: Edges) -> list[EdgeList]:
-        rows = EdgeList.of(batch, directed)
-        buckets = ((rows.keys >> 32) * count // num_nodes).astype(np.uint8)
-        rows, ends = (
-            rows.take(np.argsort(buckets, kind="stable")),
-            np.bincount(buckets, minlength=count).cumsum().tolist(),
-        )
-        return [rows.take(slice(start, end)) for start, end in zip([0, *ends], ends, strict=False)]
-
-    buckets = list(zip(*map_ahead(dealt, batches), strict=True))
-    merged = list(map_ahead(lambda parts: EdgeList.joined(parts).merged(count_repeats), buckets))
-    del buckets
-    return EdgeList.joined(merged)
 
 
 def _facts(edges: EdgeList, relations: int) -> tuple[np.ndarray, bool]:

@@ -15,8 +15,7 @@ from neembed.base.options import Choice, Options
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.building import build
 from neembed.graph.combining import on_nodes, selected
-from neembed.graph.edge_list import EdgeShards
-from neembed.graph.merge import unpack
+from neembed.graph.edge_list import EdgeShards, unpack
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import checked_nodes
 from neembed.graph.partitioned import MAX_LOSSES, Lineage, build_parts

@@ -1,7 +1,7 @@
-"""Where the rows that have been read are kept, until they become arcs."""
+"""The rows that have been read, kept in memory until they are sorted."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 from neembed.base.ahead import map_ahead
 from neembed.base.edges import EdgeInput, Edges
 from neembed.base.ids import to_numpy
-from neembed.base.memory import release_memory
-from neembed.graph.adjacency import Adjacency
-from neembed.graph.edge_list import EdgeShards, merge_in_memory
-from neembed.graph.merge import Tally, add_reverse_arcs, link_unweighted, link_weighted, sum_repeats
 from neembed.graph.numbering import Numbering
-from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import RunSource
+from neembed.runtime import ThreadRuntime
+
+_RUN_ROWS = 2**18
 
 T = TypeVar("T")
 
@@ -25,7 +24,6 @@ class Rules(NamedTuple):
 
     directed: bool
     has_weights: bool
-    count_repeats: bool = False
     min_weight: float | None = None  # of a row
     relations: pa.Array | None = None  # all the names, in order
     keeps_light: bool = False  # only the rows that `min_weight` leaves out
@@ -48,29 +46,22 @@ class Rules(NamedTuple):
             return Edges(*columns[:2], *(None if it is None else it[np.append(rows, back)] for it in columns[2:]))
         return Edges(*(it if rows is None or it is None else it[rows] for it in columns))
 
+    def runs(self, batches: Iterable[Edges], size: int) -> Iterator[Edges]:
+        """`apply` to each. Small ones are joined up to this size, since every bucket of a sort visits every run."""
+        waiting, count = [], 0
+        for batch in map(self.apply, batches):
+            waiting.append(batch)
+            if (count := count + len(batch.sources)) >= size:
+                yield _joined(waiting)
+                waiting, count = [], 0
+        if waiting:
+            yield _joined(waiting)
 
-class RowStore(Protocol):
-    def read(self, edges: EdgeInput) -> list[Any]:
-        """Keep the `Edges`, and return all else that the reader yields."""
 
-    def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
-        """The distinct ids in order, with these too. From here on, the batches hold positions among them."""
-
-    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
-        """function(batch, *arguments) of each, with small results."""
-
-    def sides(self, num_nodes: int) -> np.ndarray:
-        """Two rows of flags: whether each node is a source, and a target."""
-
-    def change(self, function: Callable[..., Edges], *arguments: Any) -> None:
-        """Replace each batch by function(batch, *arguments)."""
-
-    def edges(self, num_nodes: int, rules: Rules, names: list[Any]) -> EdgeShards: ...
-
-    def link(self, num_nodes: int, rules: Rules) -> tuple[Adjacency | ArcShards | None, Tally]:
-        """The arcs, if any are left. Unless it `keeps_light`, it uses the rows up."""
-
-    def close(self) -> None: ...
+def _joined(batches: list[Edges]) -> Edges:
+    if len(batches) == 1:
+        return batches[0]
+    return Edges._make(None if column[0] is None else np.concatenate(column) for column in zip(*batches, strict=True))
 
 
 def mark_sides(batches: Iterable[Edges], num_nodes: int) -> np.ndarray:
@@ -80,13 +71,14 @@ def mark_sides(batches: Iterable[Edges], num_nodes: int) -> np.ndarray:
     return sides
 
 
-class HeldRows(RowStore):
-    """In this process's memory."""
+class HeldRows:
+    """`SpooledRows` does the same on workers' disks."""
 
     def __init__(self) -> None:
         self._numbering, self.batches = Numbering(), list[Edges]()
 
     def read(self, edges: EdgeInput) -> list[Any]:
+        """Keep the `Edges`, and return all else that the reader yields."""
         parts, notes = edges.parts(_computed), []
         # All at once: computed one by one, partitions that follow a shuffle would each repeat it.
         parts = (_computed(parts) if parts and hasattr(parts[0], "dask") else parts)[::-1]
@@ -107,6 +99,7 @@ class HeldRows(RowStore):
         self.batches.append(Edges(self._numbering.add(rows.sources), self._numbering.add(rows.targets), *rows[2:]))
 
     def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
+        """The distinct ids in order, with these too. From here on, the batches hold positions among them."""
         for column in filter(len, nodes):
             self._numbering.add(column)
         ids, columns = self._numbering.finish(place)
@@ -115,35 +108,24 @@ class HeldRows(RowStore):
         return ids
 
     def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """function(batch, *arguments) of each, with small results."""
         return [function(batch, *arguments) for batch in self.batches]
 
     def sides(self, num_nodes: int) -> np.ndarray:
+        """Two rows of flags: whether each node is a source, and a target."""
         return mark_sides(self.batches, num_nodes)
 
     def change(self, function: Callable[..., Edges], *arguments: Any) -> None:
+        """Replace each batch by function(batch, *arguments)."""
         for at, batch in enumerate(map_ahead(lambda it: function(it, *arguments), self.batches)):
             self.batches[at] = batch
 
-    def edges(self, num_nodes: int, rules: Rules, names: list[Any]) -> EdgeShards:
-        edges = merge_in_memory(self.map(rules.apply), num_nodes, rules.directed, rules.count_repeats)
-        self.batches = [batch._replace(relations=None, times=None, relation_names=None) for batch in self.batches]
-        return EdgeShards.here(edges, names)
-
-    def link(self, num_nodes: int, rules: Rules) -> tuple[Adjacency | None, Tally]:
-        kept = self.map(rules.apply)
-        ends = [(batch.sources, batch.targets) for batch in kept]
-        weights = np.concatenate([batch.weights for batch in kept]) if rules.has_weights else None
+    def source(self, rules: Rules) -> RunSource:
+        """For a sort. Unless it `keeps_light`, it uses the rows up."""
+        batches, rows = self.batches[::-1], sum(len(batch.sources) for batch in self.batches)
         self.batches = self.batches if rules.keeps_light else []
-        del kept
-        release_memory()  # the batches' weights were Arrow's
-        if not any(len(sources) for sources, _ in ends):
-            return None, Tally(0, 0, 0)
-        if weights is None and not rules.count_repeats:
-            return link_unweighted(ends, num_nodes, directed=rules.directed)
-        keys, weights, tally = sum_repeats(ends, weights, directed=rules.directed)
-        adjacency = link_weighted(keys, weights, num_nodes)
-        del keys  # the peak of memory comes next
-        return adjacency if rules.directed else add_reverse_arcs(adjacency), tally
+        group = ThreadRuntime().start(lambda _: (batches.pop() for _ in range(len(batches))), [], [()])
+        return RunSource(group, rules.runs, (_RUN_ROWS,), 2 * rows, undirected=not rules.directed, in_memory=True)
 
     def close(self) -> None:
         self.batches = []

@@ -15,8 +15,8 @@ from neembed.base.options import Options
 from neembed.graph.nodes import NO_TYPE, NodeIndex, prefixed
 from neembed.graph.numbering import Numbering, distinct
 from neembed.graph.parts import Pair
-from neembed.graph.rows import RowStore
 from neembed.graph.spellings import plainly_spelled
+from neembed.graph.spooled_rows import RowStore
 from neembed.schema.census import are_two_kinds, is_no_edge
 
 _PAIRS_SEEN = 2**22

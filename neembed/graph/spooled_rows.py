@@ -11,12 +11,9 @@ import pyarrow.compute as pc
 from neembed.base.edges import EdgeInput, Edges
 from neembed.base.ids import to_numpy
 from neembed.base.memory import release_memory
-from neembed.graph.edge_list import EdgeShards
-from neembed.graph.merge import Tally
 from neembed.graph.numbering import distinct
-from neembed.graph.rows import HeldRows, RowStore, Rules, T, mark_sides
-from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import RunSource, sort_arcs, sort_edges
+from neembed.graph.rows import HeldRows, Rules, T, mark_sides
+from neembed.graph.sorting import RunSource
 from neembed.runtime import Peers, Runtime
 from neembed.runtime.spool import ArraySpool, Spooled
 
@@ -87,14 +84,7 @@ class _RowShard:
         self._changes[number] = function, arguments
 
     def runs(self, rules: Rules) -> Iterator[Edges]:
-        """Small batches are joined, since every bucket of the sort visits every run."""
-        waiting: list[Edges] = []
-        for place, batch in enumerate(self._loaded(), 1):
-            waiting.append(rules.apply(batch))
-            if 2 * sum(len(it.sources) for it in waiting) > _PIECE_ROWS or place == len(self._batches):
-                run = Edges._make(None if it[0] is None else np.concatenate(it) for it in zip(*waiting, strict=True))
-                waiting = []
-                yield run
+        return rules.runs(self._loaded(), _PIECE_ROWS // 2)
 
     def close(self) -> None:
         self.spool.close()
@@ -121,7 +111,9 @@ class _FlushedRows(HeldRows):
         self.batches, self._flushed = [], self.rows
 
 
-class SpooledRows(RowStore):
+class SpooledRows:
+    """It has the methods of `HeldRows`."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._rows, self._changes = runtime, 0, 0
         self._group = runtime.start(_RowShard, runtime.workers, [()] * len(runtime.workers))
@@ -159,20 +151,14 @@ class SpooledRows(RowStore):
         self._changes += 1  # so that a task that runs twice makes it once
         self._group.map(_RowShard.change, self._changes, function, arguments)
 
-    def edges(self, num_nodes: int, rules: Rules, names: list[Any]) -> EdgeShards:
-        return sort_edges([self._source(rules)], num_nodes, names, rules.count_repeats)
-
-    def link(self, num_nodes: int, rules: Rules) -> tuple[ArcShards | None, Tally]:
-        arcs, tally = sort_arcs([self._source(rules)], num_nodes, rules.has_weights or rules.count_repeats)
-        if not arcs.num_arcs:
-            arcs.close()
-        return arcs if arcs.num_arcs else None, tally._replace(edges=arcs.num_arcs) if rules.directed else tally
-
-    def _source(self, rules: Rules) -> RunSource:
+    def source(self, rules: Rules) -> RunSource:
         return RunSource(self._group, _RowShard.runs, (rules,), 2 * self._rows, undirected=not rules.directed)
 
     def close(self) -> None:
         self._group.close()
+
+
+RowStore = HeldRows | SpooledRows
 
 
 def _positions(columns: list[pa.Array], ids: pa.Array) -> list[np.ndarray]:

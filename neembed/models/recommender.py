@@ -17,9 +17,8 @@ from neembed.embedding import Embedding, contents_of
 from neembed.embedding.index import Id
 from neembed.embedding.queries import known_links, scores_of_pairs
 from neembed.graph import Graph
-from neembed.graph.adjacency import Adjacency
 from neembed.graph.graph import on_shards
-from neembed.graph.holding_out import few_to_hold_out, without_edges
+from neembed.graph.holding_out import pairs_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
@@ -175,7 +174,7 @@ class Recommender(DeepWalk):
         if len(settings) == 1 or graph.num_pairs < 10 * _MIN_PAIRS:
             return settings[0]
         how = graph.directed, min(graph.num_pairs // 10, _MAX_PAIRS), parameters["seed"]
-        ends = on_shards(graph, lambda arcs: few_to_hold_out(arcs.changed(Adjacency.without_loops), *how))
+        ends = on_shards(graph, lambda arcs: pairs_to_hold_out(arcs, *how))
         if len(ends[0]) < _MIN_PAIRS:
             return settings[0]
         gains: dict[Any, float] = {}

@@ -16,7 +16,7 @@ from samples import bits, clicks, communities, events, model_and_data
 
 import neembed as ne
 from neembed.cli import main
-from neembed.graph import sorting
+from neembed.graph import edge_list, sorting
 
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(communities(weighted=True) * 2 + communities(seed=1, weighted=True), columns=["a", "b", "weight"])
@@ -200,10 +200,11 @@ def test_no_worker_can_read_a_pipe(client, tmp_path):
 
 
 def test_rows_on_few_edges_are_merged_a_few_at_a_time(monkeypatch):
-    frame, sizes, sum_runs = pd.DataFrame({"a": np.arange(8000) % 16, "b": 99, "weight": 0.1}), [], sorting.sum_runs
+    frame, sizes, sum_runs = pd.DataFrame({"a": np.arange(8000) % 16, "b": 99, "weight": 0.1}), [], edge_list.sum_runs
     monkeypatch.setattr(sorting, "_BUCKET_KEYS", 512)
+    monkeypatch.setattr(sorting, "_CACHED_KEYS", 512)
     monkeypatch.setattr(sorting, "_SAMPLE_BITS", 8)
-    monkeypatch.setattr(sorting, "sum_runs", lambda *run: sizes.append(len(run[0])) or sum_runs(*run))
+    monkeypatch.setattr(edge_list, "sum_runs", lambda *run: sizes.append(len(run[0])) or sum_runs(*run))
     assert contents(ne.Graph.from_edges(frame, gather=False, client=None)) == contents(ne.Graph.from_edges(frame))
     assert max(sizes) <= 1500
 

@@ -117,8 +117,7 @@ def test_bad_input(arguments, error, message):
 
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_a_split_keeps_every_node_loop_and_weight(directed, weighted, monkeypatch):
-    monkeypatch.setattr("neembed.graph.holding_out._EDGES_AT_ONCE", 16)
+def test_a_split_keeps_every_node_loop_and_weight(directed, weighted):
     graph = random_graph(100, 180, directed, weighted)
     edges = graph.to_pandas()
     train, pairs = split_edges(graph, 0.4)

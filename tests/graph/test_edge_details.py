@@ -10,7 +10,7 @@ import pytest
 from advice import attempt, graphs_by_advice
 
 from neembed import Graph, InputError, evaluate, read_graph
-from neembed.graph import edge_list
+from neembed.graph import sorting
 from neembed.io.tables import columnar, lines
 
 RANDOM = np.random.default_rng(0)
@@ -42,7 +42,7 @@ def assert_rows(graph, expected):
 @pytest.mark.parametrize("dropped", [[], ["weight"], ["relation"], ["weight", "time"], ["weight", "relation"]])
 def test_each_relation_of_a_pair_is_an_edge_with_its_latest_time(read, monkeypatch, directed, dropped):
     monkeypatch.setattr(lines, "BLOCK_SIZE", 9000)
-    monkeypatch.setattr(edge_list, "_BUCKET_ROWS", 300)
+    monkeypatch.setattr(sorting, "_CACHED_KEYS", 300)
     rows = ROWS.drop(columns=dropped)
     plain = Graph.from_edges(rows, relation=None, time=None, directed=directed)
     for graph in (Graph.from_edges(rows, directed=directed), read(rows.to_csv(index=False), directed=directed)):
@@ -158,3 +158,10 @@ def test_times_after_2262(read):
     table = pa.table({"from": [0, 0], "to": [1, 2], "time": pa.array(far).cast(pa.timestamp("ms", "UTC"))})
     for graph in (Graph.from_edges(table), read("from,to,time\n0,1,2020-03-01\n0,2,9999-12-31\n")):
         assert np.array_equal(graph.to_pandas()["time"], far)
+
+
+def test_edges_and_arcs_agree_on_a_total_at_the_limit():
+    """0.7 + 0.2 + 0.1 is under 1 in floats, but 0.1 + 0.2 + 0.7 is not."""
+    rows = pd.DataFrame({"source": 1, "target": 2, "relation": [*"abc"], "weight": [0.7, 0.2, 0.1]})
+    graph = Graph.from_edges(rows, count_repeats=True, min_weight=1)
+    assert (graph.num_pairs, graph.relations) == (1, {"a": 1, "b": 1, "c": 1})

@@ -7,7 +7,7 @@ import pytest
 import scipy.io
 
 from neembed import Graph, read_graph
-from neembed.graph import merge, numbering
+from neembed.graph import numbering, sorting
 from neembed.io.tables import lines
 
 ID_KINDS = {
@@ -96,7 +96,7 @@ def assert_same(graph, g, weighted):
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
     monkeypatch.setattr(lines, "BLOCK_SIZE", 700)
-    monkeypatch.setattr(merge, "_SLICE", 37)
+    monkeypatch.setattr(sorting, "_CACHED_KEYS", 37)
     monkeypatch.setattr(numbering, "_PENDING_IDS", 60)
     write, id_kinds, keeps_direction, keeps_weights = WRITERS[name]
     for seed in range(16):
@@ -110,7 +110,7 @@ def test_a_written_graph_comes_back(tmp_path, monkeypatch, name):
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("count_repeats", [False, True])
 def test_merged_rows_are_counted(monkeypatch, directed, count_repeats):
-    monkeypatch.setattr(merge, "_SLICE", 3)
+    monkeypatch.setattr(sorting, "_CACHED_KEYS", 3)
     rows = list(map(tuple, np.random.default_rng(0).integers(0, 9, (200, 2)).tolist()))
     g = (nx.DiGraph if directed else nx.Graph)(rows)
     g.add_nodes_from([-1, 20])
