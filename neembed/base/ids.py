@@ -99,13 +99,6 @@ def to_numpy(ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return ids.to_numpy(zero_copy_only=False)
 
 
-def of_type(ids: np.ndarray, name: str) -> range:
-    """The positions of the ids that start with `name:`. Ids are in order, so those of one type lie together."""
-    if ids.dtype != object:
-        return range(0)
-    return range(*np.searchsorted(ids, np.array([f"{name}:", f"{name};"], object)))  # ";" comes right after ":"
-
-
 def plain_integers(spellings: pa.Array) -> pa.Array | None:
     """The strings as int64, or None unless every one of them is a plain integer that fits."""
     try:

@@ -12,10 +12,10 @@ from neembed.base.options import Options
 from neembed.cli.flags import as_flags, flags_of, optional_parameters, stacked
 from neembed.cli.run import Run, storage_flag
 from neembed.graph import Graph, read_graph
+from neembed.graph.graph import built_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import checked_nodes
 from neembed.graph.pairs import NO_NODES, read_like
-from neembed.graph.partitioned import build_parts
 from neembed.graph.relations import Relation, join
 from neembed.graph.summary import location_of, measure, notes
 from neembed.io.credentials import public_name
@@ -47,7 +47,7 @@ def load_graph(run: Run, path: str | None) -> Graph:
     """With --no-gather, it stays on the cluster."""
     where = {"gather": "no_gather" not in run.flags, "client": run.client}
     if "relations" in run.flags:
-        return run.hold(Graph(*build_parts(partial(join, relations_of(run, path)), **where)))
+        return run.hold(built_graph(partial(join, relations_of(run, path)), **where))
     if path is None:
         raise click.UsageError("Missing argument 'INPUT'. For a typed graph, give each table with --relation.")
     return run.hold(read_graph(path, **_keywords(run), **where))

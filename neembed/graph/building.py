@@ -20,7 +20,6 @@ from neembed.graph.numbering import distinct
 from neembed.graph.parts import Parts, Report
 from neembed.graph.rows import HeldRows, Rules
 from neembed.graph.settling import settle_nodes
-from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import arcs_of, sort_arcs, sort_edges
 from neembed.graph.spooled_rows import RowStore, SpooledRows
 from neembed.runtime import Runtime
@@ -141,7 +140,7 @@ def _no_edges(name: str, remarks: Iterable[str]) -> InputError:
 
 
 def _require_finite(parts: Parts, name: str) -> None:
-    for infinite in filter(None, ArcShards.of(parts.adjacency).group.map(_first_infinite)):
+    for infinite in filter(None, parts.arcs.group.map(_first_infinite)):
         source, target = parts.nodes.ids.take(infinite).to_pylist()
         raise InputError(
             f"{name}: the weights of the repeated edge from {source!r} to {target!r} add up to infinity. Scale the "
@@ -158,11 +157,11 @@ def _first_infinite(arcs: Adjacency) -> list[int]:
 
 def _without_light_pairs(parts: Parts, limit: float) -> Parts:
     """A pair is judged by the total of all its relations."""
-    with closing(ArcShards.of(parts.adjacency)) as arcs, ExitStack() as stack:
+    with closing(parts.arcs) as arcs, ExitStack() as stack:
         heavy, light = (arcs.detached(_arcs_by_weight, limit, is_heavy) for is_heavy in (True, False))
         edges = parts.edges and stack.enter_context(closing(parts.edges)).changed(_heavy_edges, limit)
     pairs = heavy.count_edges(parts.directed)
-    return parts._replace(adjacency=heavy.settled(), num_pairs=pairs, edges=edges, left_out=light.settled())
+    return parts._replace(adjacency=heavy, num_pairs=pairs, edges=edges, left_out=light)
 
 
 def _arcs_by_weight(arcs: Adjacency, limit: float, is_heavy: bool) -> Adjacency:

@@ -15,14 +15,13 @@ from neembed.graph.nodes import NodeIndex
 from neembed.graph.parts import Parts
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import RunSource, arcs_of, sort_arcs, sort_edges
-from neembed.graph.summary import count_relations
 
 
 def on_nodes(graphs: Sequence[tuple[Parts, np.ndarray, str | None]], nodes: NodeIndex) -> Parts:
     """All their edges. Each comes with its nodes' positions among `nodes`, and a relation for edges that have none."""
     directed = any(parts.directed for parts, *_ in graphs)
     with ExitStack() as unless_done:
-        arcs = _union([(ArcShards.of(parts.adjacency), at) for parts, at, _ in graphs], len(nodes))
+        arcs = _union([(parts.arcs, at) for parts, at, _ in graphs], len(nodes))
         result = Parts(nodes, arcs, directed, arcs.count_edges(directed))
         unless_done.callback(lambda: result.close())
         if light := [(ArcShards.of(parts.left_out), at) for parts, at, _ in graphs if parts.left_out]:
@@ -35,7 +34,7 @@ def on_nodes(graphs: Sequence[tuple[Parts, np.ndarray, str | None]], nodes: Node
             for (parts, at, _), own in zip(graphs, own_names, strict=True):
                 codes = np.searchsorted(np.array(names, object), np.array([*map(spell, own)], object)).astype(np.uint16)
                 how = at.astype(np.int32), codes, has_times, parts.directed, directed
-                group = (parts.edges or ArcShards.of(parts.adjacency)).group
+                group = (parts.edges or parts.arcs).group
                 sources.append(RunSource(group, _as_one_kind, how, 2 * parts.num_edges, undirected=not directed))
             result = result._replace(edges=sort_edges(sources, len(nodes), arcs.weighted, names)[0])
         unless_done.pop_all()
@@ -44,7 +43,7 @@ def on_nodes(graphs: Sequence[tuple[Parts, np.ndarray, str | None]], nodes: Node
 
 def selected(parts: Parts, relations: Any) -> Parts:
     """As `Graph.select` takes them."""
-    known = {str(name): name for name in count_relations(parts)}
+    known = {str(name): name for name in parts.relations}
     if not (parts.edges and known):
         raise InputError("This graph has no relations. Name their column with relation= when you read it.")
     if isinstance(relations, str) or not isinstance(relations, Iterable) or not len(list(relations)):

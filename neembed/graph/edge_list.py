@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neembed.base.edges import Edges
-from neembed.runtime import ActorGroup, ThreadRuntime
+from neembed.graph.shards import derived_group, group_here
+from neembed.runtime import ActorGroup
 
 _EDGES_AT_ONCE = 2**20
 
@@ -102,15 +103,12 @@ class EdgeShards:
 
     @classmethod
     def here(cls, edges: EdgeList, names: Sequence[Any]) -> "EdgeShards":
-        runtime = ThreadRuntime()
-        return cls(runtime.start(lambda _: edges, runtime.workers, [()]), names)
+        return cls(group_here(edges), names)
 
     def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
         return EdgeShards.here, (self.gather(), self.names)
 
     def gather(self) -> EdgeList:
-        if not self.group.location:
-            return self.group.local("")
         shards = range(len(self.group.workers))
         return EdgeList.joined([self.group.map_each(EdgeList.take, [(shard, (slice(None),))])[0] for shard in shards])
 
@@ -122,8 +120,7 @@ class EdgeShards:
 
     def changed(self, function: Any, *arguments: Any) -> "EdgeShards":
         """function(edges, *arguments) of each shard, which must keep their order."""
-        calls = [(function, self.group.colocated(), *arguments)] * len(self.group.workers)
-        return EdgeShards(self.group.runtime().start(_made, self.group.workers, calls), self.names)
+        return EdgeShards(derived_group(self.group, function, [arguments] * len(self.group.workers)), self.names)
 
     def close(self) -> None:
         if self.group.location:
@@ -147,7 +144,3 @@ def _hash(edges: EdgeList) -> int:
             hashes ^= hashes >> 29
         total += int(hashes.sum())
     return total
-
-
-def _made(_peers: Any, make: Any, *arguments: Any) -> EdgeList:
-    return make(*arguments)

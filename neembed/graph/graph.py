@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from neembed.base import checks
 from neembed.base.edges import EdgeInput
 from neembed.base.errors import InputError, WorkerLost
 from neembed.base.memory import require_memory
@@ -18,12 +19,11 @@ from neembed.graph.combining import on_nodes, selected
 from neembed.graph.edge_list import EdgeShards, unpack
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import checked_nodes
-from neembed.graph.partitioned import MAX_LOSSES, Lineage, build_parts
+from neembed.graph.partitioned import MAX_LOSSES, Build, Lineage, build_on_workers
 from neembed.graph.parts import Parts
 from neembed.graph.relations import join, listed
 from neembed.graph.shards import ArcShards
-from neembed.graph.summary import count_relations, describe_reading, describe_size
-from neembed.graph.views import as_html
+from neembed.graph.summary import as_html, describe_reading, describe_size
 from neembed.io.graphs.attributed import read_networkx
 from neembed.io.graphs.files import edges_in_files
 from neembed.io.graphs.frames import edges_in_table
@@ -80,7 +80,7 @@ def read_graph(
     """
     options = Options.among(locals())
     edges = edges_in_files(path, options, storage_options, on_workers=not gather)
-    return Graph(*build_parts(partial(build, edges, options, checked_nodes(nodes, id_type)), gather, client))
+    return built_graph(partial(build, edges, options, checked_nodes(nodes, id_type)), gather, client)
 
 
 class Graph:
@@ -144,7 +144,7 @@ class Graph:
         """
         options = Options.among(locals())
         rows = edges_in_table(edges, options, "edges")
-        return cls(*build_parts(partial(build, rows, options, checked_nodes(nodes, id_type)), gather, client))
+        return built_graph(partial(build, rows, options, checked_nodes(nodes, id_type)), gather, client)
 
     @classmethod
     def from_relations(
@@ -159,7 +159,7 @@ class Graph:
             directed: Whether an edge leads only from its source to its target.
             gather, client: As in `from_edges`.
         """
-        return cls(*build_parts(partial(join, listed(relations, directed)), gather, client))
+        return built_graph(partial(join, listed(relations, directed)), gather, client)
 
     @classmethod
     def from_networkx(
@@ -229,7 +229,7 @@ class Graph:
     @property
     def relations(self) -> dict[Any, int]:
         """The number of edges of each relation. It is empty for a graph without them."""
-        return count_relations(self._parts)
+        return self._parts.relations
 
     @property
     def adjacency(self) -> Adjacency:
@@ -250,7 +250,7 @@ class Graph:
     @property
     def shards(self) -> ArcShards:
         """The arcs of `parts`."""
-        return ArcShards.of(self.parts.adjacency)
+        return self.parts.arcs
 
     def _open(self) -> Parts:
         if self._is_closed:
@@ -319,6 +319,11 @@ class Graph:
 
     def __reduce__(self) -> tuple[type, tuple[Parts]]:
         return type(self), (self._parts._replace(adjacency=self.adjacency),)
+
+
+def built_graph(make: Build, gather: Any, client: Any) -> Graph:
+    """In this process's memory or, without `gather`, on the workers of `client`."""
+    return Graph(make(None)) if checks.flags(gather=gather)[0] else Graph(*build_on_workers(make, client))
 
 
 def on_shards(graph: Graph, job: Callable[[ArcShards], T]) -> T:

@@ -105,7 +105,7 @@ def edges_like(data: Any, like: Graph | NodeIndex, what: str, **options: Any) ->
         data = _as_table(data)
     if isinstance(data, str | os.PathLike):
         return read_like(like, lambda it: edges_in_files(data, it, None, on_workers=False), Options(**options))
-    if isinstance(like, Graph) and (schema := like._parts.report and like._parts.report.schema):
+    if isinstance(like, Graph) and (schema := like._parts.schema):
         # The columns that the graph was read from keep their roles.
         columns = {str(name).strip() for name in getattr(data, "column_names", getattr(data, "columns", ()))}
         roles = {role: name for role in (*ENDS, "weight") if (name := _name(schema, role)) and name in columns}
@@ -213,7 +213,7 @@ def require_types(like: NodeIndex, edges: Graph, what: str) -> None:
 
 def _as_table(graph: Graph) -> pd.DataFrame:
     """With bare ids, under the names of its two sides or of the columns that it was read from."""
-    edges, schema = first_side_first(graph), graph._parts.report and graph._parts.report.schema
+    edges, schema = first_side_first(graph), graph._parts.schema
     edges, names = edges.drop(columns=["relation", "time"], errors="ignore"), _names(schema) if schema else ENDS
     if sides := only_relation(graph):
         for end in ENDS:

@@ -5,7 +5,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from typing import Any
 
-from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost, warn
 from neembed.graph.parts import Parts
 from neembed.graph.shards import ArcShards
@@ -16,13 +15,11 @@ Build = Callable[[Runtime | None], Parts]  # on a runtime's workers, or with Non
 MAX_LOSSES = 4  # something keeps killing the workers
 
 
-def build_parts(build: Build, gather: Any, client: Any) -> tuple[Parts, "Lineage | None"]:
-    """By the `gather` and `client` of a function that makes a graph."""
-    if checks.flags(gather=gather)[0]:
-        return build(None), None
+def build_on_workers(build: Build, client: Any) -> tuple[Parts, "Lineage | None"]:
+    """Without a client, they are threads, and the graph ends up in this process."""
     with closing(choose_runtime(client)) as runtime:
         parts = _built_despite_losses(build, runtime)
-    return parts.settled(), Lineage(build, parts) if parts.on_cluster else None
+    return parts, Lineage(build, parts) if parts.on_cluster else None
 
 
 class Lineage:

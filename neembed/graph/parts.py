@@ -1,6 +1,6 @@
 """All that a `Graph` is made of."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from neembed.base.edges import Schema
 from neembed.graph.adjacency import Adjacency
@@ -40,8 +40,23 @@ class Parts(NamedTuple):
     left_out: Adjacency | ArcShards | None = None  # the pairs that `min_weight` dropped
 
     @property
+    def arcs(self) -> ArcShards:
+        return ArcShards.of(self.adjacency)
+
+    @property
     def num_edges(self) -> int:
         return sum(self.edges.counts) if self.edges else self.num_pairs
+
+    @property
+    def relations(self) -> dict[Any, int]:
+        """The number of edges of each."""
+        counts = zip(self.edges.names, self.edges.counts, strict=False) if self.edges else ()
+        return {name: count for name, count in counts if count}
+
+    @property
+    def schema(self) -> Schema | None:
+        """Of the one table that it was read from."""
+        return self.report.schema if self.report else None
 
     @property
     def on_cluster(self) -> list[ArcShards | EdgeShards]:
@@ -51,7 +66,7 @@ class Parts(NamedTuple):
     def settled(self) -> "Parts":
         """With plain arrays for the arcs that are in this process."""
         left_out = self.left_out and ArcShards.of(self.left_out).settled()
-        return self._replace(adjacency=ArcShards.of(self.adjacency).settled(), left_out=left_out)
+        return self._replace(adjacency=self.arcs.settled(), left_out=left_out)
 
     def close(self) -> None:
         for held in self.on_cluster:

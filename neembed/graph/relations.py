@@ -16,10 +16,9 @@ from neembed.base.options import ENDS, Options
 from neembed.base.pieces import counted
 from neembed.graph.building import build
 from neembed.graph.combining import on_nodes
-from neembed.graph.nodes import NO_TYPE, NodeIndex, prefixed
+from neembed.graph.nodes import NO_TYPE, NodeIndex, prefixed_by
 from neembed.graph.numbering import Numbering, checked_nodes, distinct
 from neembed.graph.parts import Parts, Report, TableReport
-from neembed.graph.shards import ArcShards
 from neembed.io.graphs.files import edges_in_files, is_path
 from neembed.io.graphs.frames import edges_in_table
 from neembed.runtime import Runtime
@@ -43,7 +42,7 @@ class Relation(NamedTuple):
 class _Read(NamedTuple):
     name: str
     parts: Parts
-    ids: dict[str, pa.Array]  # of each type, without the prefix, in the order of the nodes
+    ids: dict[str, pa.Array]  # of each type, without the prefix
     are_given: bool  # the types' names are the caller's, not the columns'
     relation: Relation
 
@@ -87,9 +86,9 @@ def _joined(read: list[_Read]) -> Parts:
         for problem in check(read, types):
             raise InputError(problem)
 
-    numbering = Numbering()
-    for relation in read:
-        numbering.add(pa.concat_arrays([prefixed(name, ids) for name, ids in relation.ids.items()]))
+    numbering, own_types = Numbering(), [tuple(names[old] for old in one.parts.nodes.types) for one in read]
+    for one, own in zip(read, own_types, strict=True):
+        numbering.add(prefixed_by(one.parts.nodes.bare, own, one.parts.nodes.codes))
     for nodes in (it for one in read if (it := one.relation.options.get("nodes")) is not None and len(it)):
         given = NodeIndex(distinct([nodes], "nodes").cast(pa.large_string()), types)
         for stray in given.ids.filter(given.codes == NO_TYPE)[:1].to_pylist():
@@ -98,7 +97,6 @@ def _joined(read: list[_Read]) -> Parts:
     ids, positions = numbering.finish("the graph")
     # Once one table has a relation, the others' are named after their types.
     has_relations = any(len(one.relation.key) == 3 or (one.parts.edges and one.parts.edges.names) for one in read)
-    own_types = [tuple(names[old] for old in one.parts.nodes.types) for one in read]
     given_names = [
         one.relation.key[1:-1] or ("-".join((own * 2)[:2]),) for one, own in zip(read, own_types, strict=True)
     ]
@@ -107,13 +105,11 @@ def _joined(read: list[_Read]) -> Parts:
         for one, at, it in zip(read, positions, given_names, strict=False)
     ]
     parts = on_nodes(tables, NodeIndex(ids, types))
-    arcs = ArcShards.of(parts.adjacency)
+    arcs = parts.arcs
     if np.isinf(arcs.max_weight()):
         parts.close()
         raise InputError("The weights of an edge that several relations give add up to infinity. Scale them down.")
-    if not has_relations and (
-        shared := sum(ArcShards.of(one.parts.adjacency).num_arcs for one in read) - arcs.num_arcs
-    ):
+    if not has_relations and (shared := sum(one.parts.arcs.num_arcs for one in read) - arcs.num_arcs):
         remarks.append(
             f"Merged {counted(shared if parts.directed else (shared + 1) // 2, 'edge')} of several relations."
         )
@@ -144,7 +140,7 @@ def _read(relation: Relation, runtime: Runtime | None, stack: ExitStack) -> _Rea
         first, *rows = str(error).split("\n")
         has_options = re.search(rf" ({'|'.join(_OPTIONS)})=", first)
         raise InputError("\n".join([f"{first} {HOW_TO_PASS}" if has_options else first, *rows])) from None
-    nodes, schema = parts.nodes, parts.report and parts.report.schema
+    nodes, schema = parts.nodes, parts.schema
     if not nodes.types:
         ends = " and ".join(str(schema and schema.label(end)) for end in ENDS)
         raise InputError(
@@ -156,10 +152,7 @@ def _read(relation: Relation, runtime: Runtime | None, stack: ExitStack) -> _Rea
             f"{edges.name}: {name!r} can't be a type, since a type is the part of an id before its first colon, "
             f"with no space around it. Choose other types. {HOW_TO_NAME}"
         )
-    ids = {
-        name: nodes.bare.filter(nodes.codes == nodes.types.index(name))
-        for name in sorted(nodes.types, key="{}:".format)
-    }
+    ids = {name: nodes.bare.filter(nodes.codes == nodes.types.index(name)) for name in sorted(nodes.types)}
     for name, own in ids.items() if options.id_type is None else ():
         packed = own.filter(pc.match_substring_regex(own, "[|;,]"))
         lists = packed.filter(pc.is_in(pc.replace_substring_regex(packed, r"^.*[|;,] *", ""), own))
@@ -245,7 +238,7 @@ def _misnamed(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
     """A table under another's types still has its own header."""
     way_out = f"Check its types. If they are right, name its ends with source= and target=. {HOW_TO_PASS}"
     for one in (one for one in read if one.relation.key and one.relation.options.get("source") is None):
-        schema: Any = one.parts.report and one.parts.report.schema
+        schema: Any = one.parts.schema
         for label, name in zip(map(schema.label, ENDS), schema.sides, strict=True):
             unused = [schema.labels[at] for at in schema.unused if type_key(schema.labels[at]) == type_key(name)]
             if type_key(name) != type_key(label) and (unused or type_key(label) in map(type_key, types)):
@@ -257,7 +250,7 @@ def _copies(read: list[_Read], _types: Sequence[str]) -> Iterator[str]:
         one for one in read if one.parts.adjacency.weighted and len(one.relation.key) < 3 and not one.parts.edges
     ]
     for one, other in combinations(weighted, 2):
-        if one.ids == other.ids and len({ArcShards.of(it.parts.adjacency).fingerprint() for it in (one, other)}) == 1:
+        if one.ids == other.ids and len({it.parts.arcs.fingerprint() for it in (one, other)}) == 1:
             yield f"{other.name} repeats the edges of {one.name}, which would double their weights. Leave one out."
 
 

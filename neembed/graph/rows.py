@@ -11,8 +11,8 @@ from neembed.base.ahead import map_ahead
 from neembed.base.edges import EdgeInput, Edges
 from neembed.base.ids import to_numpy
 from neembed.graph.numbering import Numbering
+from neembed.graph.shards import group_here
 from neembed.graph.sorting import RunSource
-from neembed.runtime import ThreadRuntime
 
 _RUN_ROWS = 2**18
 
@@ -75,7 +75,7 @@ class HeldRows:
     """`SpooledRows` does the same on workers' disks."""
 
     def __init__(self) -> None:
-        self._numbering, self.batches = Numbering(), list[Edges]()
+        self._numbering, self.batches, self.count = Numbering(), list[Edges](), 0
 
     def read(self, edges: EdgeInput) -> list[Any]:
         """Keep the `Edges`, and return all else that the reader yields."""
@@ -92,11 +92,10 @@ class HeldRows:
             if not isinstance(piece, Edges):
                 notes.append(piece)
             elif len(piece.sources):
-                self.add(piece)
+                # Until `number`, each end is the index of a column that `Numbering` holds.
+                self.batches.append(Edges._make((*map(self._numbering.add, piece[:2]), *piece[2:])))
+                self.count += len(piece.sources)
         return notes
-
-    def add(self, rows: Edges) -> None:
-        self.batches.append(Edges(self._numbering.add(rows.sources), self._numbering.add(rows.targets), *rows[2:]))
 
     def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
         """The distinct ids in order, with these too. From here on, the batches hold positions among them."""
@@ -122,10 +121,10 @@ class HeldRows:
 
     def source(self, rules: Rules) -> RunSource:
         """For a sort. Unless it `keeps_light`, it uses the rows up."""
-        batches, rows = self.batches[::-1], sum(len(batch.sources) for batch in self.batches)
+        batches = self.batches[::-1]
         self.batches = self.batches if rules.keeps_light else []
-        group = ThreadRuntime().start(lambda _: (batches.pop() for _ in range(len(batches))), [], [()])
-        return RunSource(group, rules.runs, (_RUN_ROWS,), 2 * rows, undirected=not rules.directed, in_memory=True)
+        group = group_here(batches.pop() for _ in range(len(batches)))
+        return RunSource(group, rules.runs, (_RUN_ROWS,), 2 * self.count, undirected=not rules.directed, in_memory=True)
 
     def close(self) -> None:
         self.batches = []

@@ -113,12 +113,8 @@ def _count_ends(batch: Edges, nodes: np.ndarray) -> int:
 
 def _some_pairs(rows: RowStore) -> np.ndarray:
     """Distinct sources and targets. Of many rows, a sample by hash that has a pair in both orders or in neither."""
-    share = min(1, _PAIRS_SEEN / sum(rows.map(_count_rows)))
+    share = min(1, _PAIRS_SEEN / rows.count)
     return np.array(np.divmod(np.unique(np.concatenate(rows.map(_sampled, share))), 2**32))
-
-
-def _count_rows(batch: Edges) -> int:
-    return len(batch.sources)
 
 
 def _sampled(batch: Edges, share: float) -> np.ndarray:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from copy import copy
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -52,6 +53,11 @@ class ByNode(NamedTuple, Generic[S]):
             result[share] = reply
         return result
 
+    def of_all(self, function: Callable[[S], np.ndarray]) -> np.ndarray:
+        """function(shard) has a value for every node, and the one from the node's owner counts."""
+        runs = enumerate(pairwise(self.bounds))
+        return np.concatenate([_one(self.group, shard, _own_values, function, *run) for shard, run in runs])
+
     def rows_of(self, nodes: np.ndarray, function: Callable[..., Adjacency] = Adjacency.rows_of) -> Adjacency:
         """Row i has the arcs out of nodes[i]."""
         shares, replies = zip(*self.ask(function, nodes, [nodes]), strict=True)
@@ -65,6 +71,19 @@ class ByNode(NamedTuple, Generic[S]):
             some = nodes[start : start + _ARCS_AT_ONCE]
             for run in runs_of(self.values(Adjacency.degrees_of, some, [some]), _ARCS_AT_ONCE):
                 yield slice(start + run.start, start + run.stop), self.rows_of(some[run])
+
+
+def group_here(shard: S) -> ActorGroup[S]:
+    """Of one shard, in this process."""
+    runtime = ThreadRuntime()
+    return runtime.start(lambda _: shard, runtime.workers, [()])
+
+
+def derived_group(
+    group: ActorGroup[Any], make: Callable[..., T], calls: Sequence[tuple], sizes: Sequence[int] = ()
+) -> ActorGroup[T]:
+    """make(shard, *its call's arguments), held beside each shard."""
+    return group.runtime().start(_made, group.workers, [(make, group.colocated(), *call) for call in calls], sizes)
 
 
 def runs_of(sizes: np.ndarray, size: int) -> list[slice]:
@@ -85,9 +104,7 @@ class ArcShards:
     def of(cls, arcs: "Adjacency | ArcShards") -> "ArcShards":
         if isinstance(arcs, ArcShards):
             return arcs
-        runtime = ThreadRuntime()
-        group = runtime.start(lambda _: arcs, runtime.workers, [()])
-        return cls(ByNode(group, np.array([0, arcs.num_nodes])), arcs.offsets, arcs.weighted)
+        return cls(ByNode(group_here(arcs), np.array([0, arcs.num_nodes])), arcs.offsets, arcs.weighted)
 
     def settled(self) -> "Adjacency | ArcShards":
         """As a graph holds them: plain arrays, if they are in this process."""
@@ -95,10 +112,8 @@ class ArcShards:
 
     @classmethod
     def in_group(cls, by_node: ByNode[Adjacency], weighted: bool) -> "ArcShards":
-        offsets = np.zeros(by_node.bounds[-1] + 1, np.int64)
-        for shard, (low, high) in enumerate(pairwise(by_node.bounds)):
-            offsets[low + 1 : high + 1] = offsets[low] + _one(by_node.group, shard, _offsets, low + 1, high + 1)
-        return cls(by_node, offsets, weighted)
+        offsets = np.append(0, by_node.of_all(Adjacency.degrees))
+        return cls(by_node, offsets.cumsum(out=offsets), weighted)
 
     @contextmanager
     def scope(self) -> Iterator["ArcShards"]:
@@ -130,13 +145,13 @@ class ArcShards:
         bytes_per_node: int = 0,
     ) -> ByNode[T]:
         """make(shard, *arguments), held beside each shard. A shard's own item of `each` is one more argument."""
-        runtime, workers = self.group.runtime(), self.group.workers
+        workers = self.group.workers
         sizes = (bytes_per_arc * np.diff(self.offsets[self.by_node.bounds])).tolist()
         if bytes_per_arc or bytes_per_node:
             footprint = Footprint(len(workers), max(sizes) * len(workers), shared=bytes_per_node * self.num_nodes)
-            runtime.place(footprint, "This job's copy of the graph", len(workers))
+            self.group.runtime().place(footprint, "This job's copy of the graph", len(workers))
         own = [()] * len(workers) if each is None else [(item,) for item in each]
-        group = runtime.start(_made, workers, [(make, self.group.colocated(), *arguments, *it) for it in own], sizes)
+        group = derived_group(self.group, make, [(*arguments, *it) for it in own], sizes)
         self._derived.callback(group.close)
         return ByNode(group, self.by_node.bounds)
 
@@ -148,7 +163,7 @@ class ArcShards:
     def changed(self, function: Callable[..., Adjacency], *arguments: Any, bytes_per_arc: int = 12) -> "ArcShards":
         """Other arcs or weights. The function may leave arcs out, but adds none."""
         by_node = self.derive(function, *arguments, bytes_per_arc=bytes_per_arc, bytes_per_node=8)
-        return self.adopt(ArcShards.in_group(by_node, any(by_node.group.map(_is_weighted))))
+        return self.adopt(ArcShards.in_group(by_node, any(by_node.group.map(attrgetter("weighted")))))
 
     def with_light_loops(self) -> "ArcShards":
         """As models and hops see the arcs. A heavy self loop would leave few steps for the edges that place a node."""
@@ -181,10 +196,7 @@ class ArcShards:
 
     def out_weights(self) -> np.ndarray:
         """The sum of each node's."""
-        if not self.weighted:
-            return self.degrees().astype(np.float64)
-        runs = enumerate(pairwise(self.by_node.bounds))
-        return np.concatenate([_one(self.group, shard, _out_weights, *run) for shard, run in runs])
+        return self.by_node.of_all(_out_weights) if self.weighted else self.degrees().astype(np.float64)
 
     def in_weights(self, unweighted: bool = False) -> np.ndarray:
         return self.fold(_add_in_weights, np.zeros(self.num_nodes), unweighted)
@@ -248,16 +260,12 @@ def _folded(shard: Adjacency, function: Callable[..., object], state: np.ndarray
     return state
 
 
-def _is_weighted(shard: Adjacency) -> bool:
-    return shard.weighted
+def _own_values(shard: S, function: Callable[[S], np.ndarray], start: int, stop: int) -> np.ndarray:
+    return function(shard)[start:stop]
 
 
-def _offsets(shard: Adjacency, start: int, stop: int) -> np.ndarray:
-    return shard.offsets[start:stop]
-
-
-def _out_weights(shard: Adjacency, start: int, stop: int) -> np.ndarray:
-    return shard.matrix(shard.weights).sum(axis=1)[start:stop]
+def _out_weights(shard: Adjacency) -> np.ndarray:
+    return shard.matrix(shard.weights).sum(axis=1)
 
 
 def _add_in_weights(shard: Adjacency, sums: np.ndarray, unweighted: bool) -> None:

@@ -7,6 +7,7 @@ who owns which. A sample by position cuts them into buckets, which each owner me
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from neembed.base.edges import Edges
 from neembed.base.memory import release_memory
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.edge_list import EdgeList, EdgeShards, pack, run_starts, unpack
-from neembed.graph.shards import ArcShards, ByNode
+from neembed.graph.shards import ArcShards, ByNode, derived_group
 from neembed.runtime import ActorGroup, Footprint, Peers
 from neembed.runtime.spool import ArraySpool
 
@@ -130,9 +131,9 @@ def _sort(sources: Sequence[RunSource], result: _Result, like: ArcShards | None)
         firsts = cuts.searchsorted(bounds << 32)
         shares = [(groups, range(a, b), int(room[a:b].sum()), result, in_memory) for a, b in pairwise(firsts)]
         merged = stack.enter_context(closing(runtime.start(_merged, workers, shares)))
-        as_written, count, loops = np.sum(merged.map(_counts_of), axis=0).tolist()
+        as_written, count, loops = np.sum(merged.map(itemgetter(1)), axis=0).tolist()
         sizes = [arc_bytes // len(workers)] * len(workers)
-        shards = runtime.start(_shard_of, workers, [(merged.colocated(),)] * len(workers), sizes)
+        shards = derived_group(merged, itemgetter(0), [()] * len(workers), sizes)
     if result.both_ways and sources[0].undirected:
         as_written, count = (as_written + loops) // 2, (count + loops) // 2
     return ByNode(shards, bounds), Tally(sum(rows), as_written, count)
@@ -236,11 +237,3 @@ def _merged(
     release_memory()
     shard = Adjacency(np.cumsum(offsets, out=offsets), *whole) if result.as_arcs else EdgeList(*whole)
     return shard, (as_written, count, loops)
-
-
-def _counts_of(merged: tuple[Any, Any]) -> Any:
-    return merged[1]
-
-
-def _shard_of(_peers: Peers, merged: tuple[Any, Any]) -> Any:
-    return merged[0]

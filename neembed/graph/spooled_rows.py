@@ -35,9 +35,19 @@ class _RowShard:
         self._changes: dict[int, tuple[Callable[..., Edges], tuple]] = {}  # made to a batch whenever it is loaded
 
     def read(self, part: Any, read: Callable[[Any], Iterator[Any]]) -> tuple:
-        notes = (rows := _FlushedRows(self.spool)).take(read(part))
-        rows.flush()
-        return self.index, rows.pieces, rows.rows, notes
+        rows, pieces, notes, count = HeldRows(), list[_Piece](), list[Any](), 0
+        for item in read(part):
+            notes += rows.take([item])
+            if rows.count >= _PIECE_ROWS:
+                count, rows, pieces = count + rows.count, HeldRows(), [*pieces, self._stored(rows)]
+        return self.index, [*pieces, self._stored(rows)], count + rows.count, notes
+
+    def _stored(self, rows: HeldRows) -> _Piece:
+        def write(column: Any) -> Any:
+            return self.spool.write(column) if isinstance(column, np.ndarray | pa.Array) else column
+
+        ids = rows.number([], "the graph")
+        return _Piece(write(ids), [Edges._make(map(write, batch)) for batch in rows.batches])
 
     def distinct(self, pieces: list[_Piece]) -> Spooled:
         known = [pa.array([], pa.int64())]
@@ -90,32 +100,11 @@ class _RowShard:
         self.spool.close()
 
 
-class _FlushedRows(HeldRows):
-    def __init__(self, spool: ArraySpool) -> None:
-        super().__init__()
-        self._spool, self.pieces, self.rows, self._flushed = spool, list[_Piece](), 0, 0
-
-    def add(self, rows: Edges) -> None:
-        super().add(rows)
-        self.rows += len(rows.sources)
-        if self.rows - self._flushed >= _PIECE_ROWS:
-            self.flush()
-
-    def flush(self) -> None:
-        ids, write = self.number([], "the graph"), self._spool.write
-        batches = [
-            Edges._make(write(it) if isinstance(it, np.ndarray | pa.Array) else it for it in own)
-            for own in self.batches
-        ]
-        self.pieces.append(_Piece(write(ids), batches))
-        self.batches, self._flushed = [], self.rows
-
-
 class SpooledRows:
     """It has the methods of `HeldRows`."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._rows, self._changes = runtime, 0, 0
+        self._runtime, self.count, self._changes = runtime, 0, 0
         self._group = runtime.start(_RowShard, runtime.workers, [()] * len(runtime.workers))
         self._pieces: list[list[_Piece]] = [[] for _ in runtime.workers]
 
@@ -126,7 +115,7 @@ class SpooledRows:
         tasks = [part if hasattr(part, "dask") else dask.delayed(part, traverse=False) for part in parts]
         for shard, pieces, rows, own in self._runtime.deliver(self._group, _RowShard.read, tasks, edges.read):
             self._pieces[shard] += pieces
-            self._rows, notes = self._rows + rows, notes + own
+            self.count, notes = self.count + rows, notes + own
         return notes
 
     def number(self, nodes: list[pa.Array], place: str) -> pa.Array:
@@ -152,7 +141,7 @@ class SpooledRows:
         self._group.map(_RowShard.change, self._changes, function, arguments)
 
     def source(self, rules: Rules) -> RunSource:
-        return RunSource(self._group, _RowShard.runs, (rules,), 2 * self._rows, undirected=not rules.directed)
+        return RunSource(self._group, _RowShard.runs, (rules,), 2 * self.count, undirected=not rules.directed)
 
     def close(self) -> None:
         self._group.close()

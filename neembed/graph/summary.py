@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neembed.base import html
 from neembed.base.ids import is_plain_integer
 from neembed.base.options import ENDS
 from neembed.base.pieces import counted
@@ -20,10 +21,8 @@ _IDS_SAMPLED = 1000
 
 
 def describe_size(parts: Parts) -> str:
-    direction = "directed" if parts.directed else "undirected"
-    weighting = "weighted" if parts.adjacency.weighted else "unweighted"
     sizes = f"{counted(len(parts.nodes), 'node')}, {counted(parts.num_edges, 'edge')}"
-    return f"{sizes}, {direction}, {weighting}, {_id_type(parts)} ids{location_of(parts)}."
+    return f"{sizes}, {_kind_of_edges(parts)}, {_id_type(parts)} ids{location_of(parts)}."
 
 
 def location_of(parts: Parts) -> str:
@@ -32,7 +31,7 @@ def location_of(parts: Parts) -> str:
 
 def describe_reading(parts: Parts) -> list[str]:
     """Sentences on the types, the relations, the columns used and left, and the rows merged or skipped."""
-    counts = {"Types": parts.nodes.counts(), "Relations": count_relations(parts)}
+    counts = {"Types": parts.nodes.counts(), "Relations": parts.relations}
     lines = [
         f"{what}: {_listed([f'{name} ({count:,})' for name, count in own.items()])}."
         for what, own in counts.items()
@@ -41,12 +40,21 @@ def describe_reading(parts: Parts) -> list[str]:
     return lines + _describe_report(parts.report, parts.adjacency.weighted)
 
 
-def count_relations(parts: Parts) -> dict[Any, int]:
-    return (
-        {name: count for name, count in zip(parts.edges.names, parts.edges.counts, strict=False) if count}
-        if parts.edges
-        else {}
-    )
+def as_html(parts: Parts) -> str:
+    """For a notebook."""
+    ids = parts.nodes.array
+    rows = {
+        "Nodes": f"{len(ids):,}",
+        "Edges": f"{parts.num_edges:,}, {_kind_of_edges(parts)}{location_of(parts)}",
+        **html.ids_row(ids[: html.SHOWN_IDS].tolist(), len(ids), "string" if ids.dtype == object else "integer"),
+    }
+    if sentences := describe_reading(parts):
+        rows["Reading"] = html.verbatim(sentences, "\n")  # they quote the user's column names
+    return html.table("Graph", rows)
+
+
+def _kind_of_edges(parts: Parts) -> str:
+    return f"{'' if parts.directed else 'un'}directed, {'' if parts.adjacency.weighted else 'un'}weighted"
 
 
 def _describe_report(report: Report | None, weighted: bool) -> list[str]:
@@ -98,7 +106,7 @@ def measure(parts: Parts, arcs: Adjacency) -> dict[str, Any]:
     }
     if weights is not None:
         facts |= {"min_weight": float(weights.min()), "max_weight": float(weights.max())}
-    counts = {"node_types": parts.nodes.counts(), "relation_counts": count_relations(parts)}
+    counts = {"node_types": parts.nodes.counts(), "relation_counts": parts.relations}
     return facts | {key: own for key, own in counts.items() if own} | _report_facts(parts.report)
 
 

@@ -32,9 +32,7 @@ def read_json(text: Text, options: Options) -> Iterator[Any]:
         return read_table(document, options, name)
     nodes, links, directed = _find_lists(document, name)
     if links and not isinstance(links[0], dict):  # pairs
-        links = [
-            dict(zip(("source", "target", "weight"), link, strict=False)) for link in links if isinstance(link, list)
-        ]
+        links = [dict(zip((*ENDS, "weight"), it, strict=False)) if isinstance(it, list) else it for it in links]
     if not all(isinstance(link, dict) for link in links):
         raise InputError(f"{name} has an edge that is no object. Export it again.")
     links = [_flat(link) for link in links]

@@ -1,7 +1,7 @@
 """METIS and DIMACS: the sizes come first, and the nodes are numbered from 1."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -17,36 +17,35 @@ from neembed.io.tables.lines import Text, TextBlock
 from neembed.io.tables.weights import WeightReader
 
 
-class _NumberedGraph:
-    def __init__(self, options: Options, name: str, size: int, *, has_weights: bool) -> None:
+class NumberedGraph:
+    """Its edges are fields of text, each with its line. `labels` are the nodes' ids, if those are not their numbers."""
+
+    def __init__(self, options: Options, name: str, size: int, has_weights: bool, labels: Any = None) -> None:
         require_room(size, 0, name)
-        self._options, self._name, self._size = options, name, size
-        self._weights = WeightReader(name) if has_weights and options.weight is not None else None
-        schema = format_schema(name, weight="values" if self._weights else None)
-        self.start = schema, Nodes(self._ids(np.arange(1, size + 1)))
-
-    def check(self, lines: list[int], fields: list[str]) -> np.ndarray:
-        numbers = np.array([int(field) if field.isdecimal() and len(field) < 19 else 0 for field in fields], np.int64)
-        for at in np.flatnonzero((numbers < 1) | (numbers > self._size))[:1]:
-            problem = f"{fields[at][:40]!r} is no node from 1 to {self._size}. Mend it, or the counts."
-            raise InputError(f"{self._name}, line {lines[at]}: {problem}")
-        return numbers
-
-    def edges(
-        self, lines: list[int], ends: list[np.ndarray], texts: list[str], keep: np.ndarray | slice, two_way: Any
-    ) -> Edges:
+        self._options, self._name = options, name
+        self._weights = WeightReader(name, options.decimal) if has_weights and options.weight is not None else None
         try:
-            weights = (
-                self._weights.read(texts, self._options.min_weight is not None)[keep]
-                if self._weights and lines
-                else None
-            )
+            self._ids = as_ids(labels or np.arange(1, size + 1), what=name, id_type=options.id_type)
+        except BadValue as error:
+            raise InputError(f"{name}, vertex {error.position + 1}: {error.problem}") from None
+        self.start = format_schema(name, weight="values" if self._weights else None), Nodes(self._ids)
+
+    def edges(self, lines: Sequence[int], ends: list[np.ndarray], texts: Any, two_way: Any, keep: Any = ...) -> Edges:
+        weights, has_limit = None, self._options.min_weight is not None
+        try:
+            if self._weights and lines:
+                weights = self._weights.read(texts, has_limit)[keep]
         except BadValue as error:
             raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
-        return Edges(self._ids(ends[0][keep]), self._ids(ends[1][keep]), weights, two_way=two_way)
+        return Edges(self._ids.take(ends[0][keep] - 1), self._ids.take(ends[1][keep] - 1), weights, two_way=two_way)
 
-    def _ids(self, numbers: np.ndarray) -> Any:
-        return as_ids(numbers, what=self._name, id_type=self._options.id_type)
+
+def node_numbers(name: str, size: int, lines: Sequence[int], fields: Sequence[str]) -> np.ndarray:
+    numbers = np.array([int(field) if field.isdecimal() and len(field) < 19 else 0 for field in fields], np.int64)
+    for at in np.flatnonzero((numbers < 1) | (numbers > size))[:1]:
+        problem = f"{fields[at][:40]!r} is no vertex from 1 to {size}. Mend it, or their count."
+        raise InputError(f"{name}, line {lines[at]}: {problem}")
+    return numbers
 
 
 def read_metis(text: Text, options: Options) -> Iterator[Any]:
@@ -56,7 +55,7 @@ def read_metis(text: Text, options: Options) -> Iterator[Any]:
     if not METIS_COUNTS.fullmatch(" ".join(counts)):
         raise InputError(f"{name}, line {head.line}: METIS starts with the numbers of nodes and of edges. Add them.")
     size, declared, (skipped, step) = int(counts[0]), int(counts[1]), metis_layout(counts)
-    graph = _NumberedGraph(options, name, size, has_weights=step == 2)
+    graph = NumberedGraph(options, name, size, has_weights=step == 2)
     yield from graph.start
     node, balance, arcs, loops = 0, 0, 0, 0
     for block in chain([head.from_line(head.line + 1)], rest):
@@ -70,8 +69,8 @@ def read_metis(text: Text, options: Options) -> Iterator[Any]:
             sources += [node] * len(neighbours)
             targets += neighbours
             texts += fields[skipped + 1 :: 2]
-        ends = [np.array(sources, np.int64), graph.check(lines, targets)]
-        yield graph.edges(lines, ends, texts, ends[0] <= ends[1], two_way=True)
+        ends = [np.array(sources, np.int64), node_numbers(name, size, lines, targets)]
+        yield graph.edges(lines, ends, texts, two_way=True, keep=ends[0] <= ends[1])
         arcs, loops = arcs + len(lines), loops + int(np.count_nonzero(ends[0] == ends[1]))
         balance += _signed_hash(*ends)
     if balance % 2**64 or 2 * declared not in (arcs, arcs + loops):
@@ -100,11 +99,11 @@ def read_dimacs(text: Text, options: Options) -> Iterator[Any]:
             raise InputError(f"{name} has several numbers for each edge, such as bounds and a cost. Pass weight=None.")
         if rows:
             if graph is None:
-                yield from (graph := _NumberedGraph(options, name, size, has_weights=width == 4)).start
+                yield from (graph := NumberedGraph(options, name, size, has_weights=width == 4)).start
             lines, columns = [number for number, _ in rows], list(zip(*(fields for _, fields in rows), strict=True))
             is_edge = np.array(columns[0]) == "e"
-            ends = [graph.check(lines, list(column)) for column in columns[1:3]]
-            yield graph.edges(lines, ends, list(columns[-1]), slice(None), is_edge)
+            ends = [node_numbers(name, size, lines, column) for column in columns[1:3]]
+            yield graph.edges(lines, ends, columns[-1], is_edge)
             count += len(rows)
     if declared not in (count, 2 * count, count / 2):  # published files differ on whether both directions count
         raise InputError(f"{name} declares {declared:,} edges, but has {count:,}. Copy it again, or mend the count.")

@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from neembed.base.edges import Edges, Nodes, require_room
+from neembed.base.edges import require_room
 from neembed.base.errors import InputError
-from neembed.base.ids import BadValue, as_ids
 from neembed.base.options import Options
-from neembed.io.graphs import format_schema
+from neembed.io.graphs.numbered import NumberedGraph, node_numbers
 from neembed.io.tables.lines import Text
-from neembed.io.tables.weights import WeightReader
 from neembed.schema.sample import looks_numeric
 
 _VERTEX = re.compile(r'\s*\S+\s*(?:"(.*?)"(?=\s|$)|(\S*))')
@@ -45,10 +43,10 @@ class _Network:
         self._section = ""
         self._size: int | None = None
         self._first_mode = 0  # vertices of the first kind, in a two-mode network
-        self._labels: dict[int, str] = {}
+        self._labels: list[tuple[int, str, str]] = []  # line, vertex, label
         self._cells = 0  # of the current matrix
         self._has_weights = False
-        self._edges: list[tuple[int, int, int, str, bool]] = []  # line, source, target, weight, whether two-way
+        self._edges: list[tuple[int, str, str, str, bool]] = []  # line, source, target, weight, whether two-way
 
     def read_line(self, number: int, line: str, fields: list[str]) -> None:
         self._line = number
@@ -56,18 +54,18 @@ class _Network:
             self._start_section(fields)
         elif self._section == "*vertices":
             label = _VERTEX.match(line)
-            self._labels[self._vertex(fields[0])] = (label[1] or label[2] or "").strip() if label else ""
+            self._labels.append((number, fields[0], (label[1] or label[2] or "").strip() if label else ""))
         elif self._section in ("*arcs", "*edges"):
             fields = _without_relation(fields)
             if len(fields) < 2:
                 raise self._fault("an edge needs two vertices. Give it its other end.")
             # Without a weight, drawing options such as `c Blue` may follow the ends.
             weight = fields[2] if len(fields) > 2 and (looks_numeric(fields[2]) or len(fields) == 3) else None
-            self._add(self._vertex(fields[0]), self._vertex(fields[1]), weight)
+            self._add(fields[0], fields[1], weight)
         elif self._section in ("*arcslist", "*edgeslist"):
             fields = _without_relation(fields)
             for field in fields[1:]:
-                self._add(self._vertex(fields[0]), self._vertex(field), None)
+                self._add(fields[0], field, None)
         elif self._section == "*matrix":
             self._read_cells(fields)
         elif self._section not in _OTHER_SECTIONS:
@@ -75,32 +73,19 @@ class _Network:
 
     def pieces(self, options: Options) -> Iterator[Any]:
         self._end_section()
-        if not self._edges or self._size is None:
+        if not self._edges:
             return
-        lines, sources, targets, texts, two_way = zip(*self._edges, strict=True)
-        weighted = self._has_weights and options.weight is not None
-        try:
-            ids = as_ids(self._ids(self._size), what=f"The labels of {self._name}", id_type=options.id_type)
-        except BadValue as error:
-            raise InputError(f"{self._name}, vertex {error.position + 1}: {error.problem}") from None
-        try:
-            weights = (
-                WeightReader(self._name, options.decimal).read(texts, options.min_weight is not None)
-                if weighted
-                else None
-            )
-        except BadValue as error:
-            raise InputError(f"{self._name}, line {lines[error.position]}: {error.problem}") from None
-        yield from (format_schema(self._name, weight="values" if weighted else None), Nodes(ids))
-        ends = [ids.take(np.array(column) - 1) for column in (sources, targets)]
-        yield Edges(ends[0], ends[1], weights, two_way=np.array(two_way))
+        size, (lines, sources, targets, texts, two_way) = self._size or 0, zip(*self._edges, strict=True)
+        ends = [node_numbers(self._name, size, lines, column) for column in (sources, targets)]
+        graph = NumberedGraph(options, self._name, size, self._has_weights, self._ids(size))
+        yield from (*graph.start, graph.edges(lines, ends, texts, np.array(two_way)))
 
-    def _ids(self, size: int) -> list[str] | np.ndarray:
-        if any(self._labels.values()):
-            labels = [self._labels.get(number) or str(number) for number in range(1, size + 1)]
-            if len(set(labels)) == size:
-                return labels
-        return np.arange(1, size + 1)
+    def _ids(self, size: int) -> list[str] | None:
+        """The labels, unless there are none, or two are alike."""
+        lines, fields, labels = zip(*self._labels, strict=True) if self._labels else ((), (), ())
+        given = dict(zip(node_numbers(self._name, size, lines, fields).tolist(), labels, strict=True))
+        ids = [given.get(number) or str(number) for number in range(1, size + 1)] if any(labels) else []
+        return ids if len(set(ids)) == size else None
 
     def _start_section(self, fields: list[str]) -> None:
         self._end_section()
@@ -136,18 +121,13 @@ class _Network:
         for cell, field in enumerate(fields, self._cells):
             if field.strip("0.,"):
                 row, column = divmod(cell, columns)
-                self._add(row + 1, self._first_mode + column + 1, None if field == "1" else field)
+                self._add(str(row + 1), str(self._first_mode + column + 1), None if field == "1" else field)
         self._cells += len(fields)
 
-    def _add(self, source: int, target: int, weight: str | None) -> None:
+    def _add(self, source: str, target: str, weight: str | None) -> None:
         self._has_weights |= weight is not None
         two_way = self._section.startswith("*edges") or (self._section == "*matrix" and self._first_mode > 0)
         self._edges.append((self._line, source, target, weight or "1", two_way))  # Pajek's default weight
-
-    def _vertex(self, field: str) -> int:
-        if not (field.isdecimal() and len(field) < 20 and 1 <= int(field) <= (self._size or 0)):
-            raise self._fault(f"{field[:40]!r} is no vertex from 1 to {self._size or 0}. Mend it, or *Vertices.")
-        return int(field)
 
     def _fault(self, problem: str) -> InputError:
         return InputError(f"{self._name}, line {self._line}: {problem}")
