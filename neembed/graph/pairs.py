@@ -140,15 +140,18 @@ class _Known(NamedTuple):
 
     def typed(self, pieces: Iterator[Any]) -> Iterator[Any]:
         """What a reader yields, with each id's type before it."""
-        names, is_typed = ("", ""), False
+        names, is_typed, has_header = ("", ""), False, False
         for piece in pieces:
             if isinstance(piece, Schema):
                 # A matrix names its sides, and a table its columns.
-                names = piece.sides if piece.kinds == "two" and not _name(piece, "source") else _names(piece)
+                has_header = bool(_name(piece, "source"))
+                names = piece.sides if piece.kinds == "two" and not has_header else _names(piece)
                 is_typed = "source_type" in piece.roles
                 yield piece if piece.is_spelled and not self.nodes.types else replace(piece, kinds="one")
             elif isinstance(piece, Edges) and not is_typed:
-                yield from self._edges(piece, names)
+                # Beside a column that spells its types, its place says nothing of an id such as `film:2`.
+                is_spelled = not has_header and any(np.all(self.nodes.split(ids, None)[0] >= 0) for ids in piece[:2])
+                yield from self._edges(piece, ("", "") if is_spelled else names)
             elif isinstance(piece, DoubtfulRow):
                 if not pc.any(pc.is_in(self.nodes.bare, pa.array(piece.cells[:2], pa.large_string()))).as_py():
                     yield piece

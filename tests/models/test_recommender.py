@@ -113,8 +113,8 @@ def test_new_edges_move_an_old_user(model):
 
 
 def test_new_edges_that_misspell_known_items_are_refused(model):
-    with pytest.raises(ne.InputError, match=r"new_edges has ids such as 'item:7\.0', where .* has 'item:7'"):
-        model.recommend(["user:ann"], new_edges=[("ann", "7.0")])
+    with pytest.raises(ne.InputError, match=r"new_edges has ids such as 'item:007', where .* has 'item:7'"):
+        model.recommend(["user:ann"], new_edges=[("ann", "007")])
 
 
 def test_a_user_with_no_known_item_gets_the_most_popular(model):
@@ -194,10 +194,10 @@ def test_a_graph_with_no_pattern_is_warned_of():
     [
         ({"ids": [3]}, KeyError, "The id 3 is not in the graph.*'user:99'"),
         ({"ids": "user:3"}, ne.InputError, r"such as \['user:3'\]"),
-        ({"among": "items"}, ne.InputError, "'item' or 'user'"),
+        ({"among": "films"}, ne.InputError, "'item' or 'user'"),
         ({"k": 10**12}, ne.InputError, "k must be"),
         ({"k": 0}, ne.InputError, "k must be"),
-        ({"new_edges": pd.DataFrame({"a": [1], "b": [2]})}, ne.InputError, "needs the columns"),
+        ({"new_edges": pd.DataFrame({"a": [1], "b": [2]})}, ne.InputError, "named for their types"),
         ({"new_edges": [("user:ann", "film:2")]}, ne.InputError, "'film:2'"),
     ],
 )

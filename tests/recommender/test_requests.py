@@ -18,6 +18,7 @@ def checked(ids=None, among=None, new_edges=None):
 @pytest.mark.parametrize(
     ("slip", "error", "message"),
     [
+        ({"new_edges": [("user:ann", 2)]}, ne.InputError, "the id '2', but ids here start with 'user:' or 'item:'"),
         ({"new_edges": BARE}, ne.InputError, "the id 1, but ids here start with 'user:' or 'item:'"),
         ({"ids": ["user:ann"], "new_edges": [(2, "ann")]}, KeyError, "read as .*user:2.*item:ann"),
         ({"among": [1, 2]}, KeyError, "item:1.*with their type.*out of among"),
@@ -26,10 +27,6 @@ def checked(ids=None, among=None, new_edges=None):
 def test_the_error_shows_how_ids_are_spelled(slip, error, message):
     with pytest.raises(error, match=message):
         checked(**slip)
-
-
-def test_a_bare_id_beside_a_typed_one_is_of_the_other_side():
-    assert checked(new_edges=[("user:ann", 2)]).new.ids.tolist() == ["item:2", "user:ann"]
 
 
 @pytest.mark.parametrize("column", ["plays", "weight"])
