@@ -194,7 +194,7 @@ def test_a_graph_with_no_pattern_is_warned_of():
     [
         ({"ids": [3]}, KeyError, "The id 3 is not in the graph.*'user:99'"),
         ({"ids": "user:3"}, ne.InputError, r"such as \['user:3'\]"),
-        ({"among": "films"}, ne.InputError, "'item' or 'user'"),
+        ({"among": "films"}, ne.InputError, "'user' or 'item'"),
         ({"k": 10**12}, ne.InputError, "k must be"),
         ({"k": 0}, ne.InputError, "k must be"),
         ({"new_edges": pd.DataFrame({"a": [1], "b": [2]})}, ne.InputError, "named for their types"),
