@@ -22,13 +22,13 @@ import psutil
 from distributed import Client
 from harness import cpu_name, edges_path, timed
 from large_model import peak_bytes
+from neembed.training.plan import size_of
 from programs import dask_programs
 
 import neembed as ne
 from neembed.corpus.walks import stepped_tokens
 from neembed.corpus.windows import expected_pairs, window_bytes_per_pair
 from neembed.models.parameters import settings_of
-from neembed.training.plan import size_of
 
 LOADED_BYTES = 290e6  # a worker with its libraries and kernels
 SETUP_BYTES = 60  # for each node and worker: counts and tables, by way of the scheduler

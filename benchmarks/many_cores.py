@@ -21,12 +21,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 from harness import cpu_name, edges_path
+from neembed.training.executor import Executor
 from numba.core.dispatcher import Dispatcher
 
 import neembed as ne
 from neembed.base.threads import Pool
 from neembed.training import plan, shard
-from neembed.training.executor import Executor
 
 EPISODES = 3  # are measured, and stand for the rest
 PACKAGES = ("neembed.corpus", "neembed.training")

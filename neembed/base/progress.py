@@ -32,6 +32,7 @@ def _stream() -> TextIO:
 class Monitor:
     def __init__(self, label: str, show: bool, callbacks: Sequence[Callback]) -> None:
         self._label, self._show, self._callbacks = label, show, callbacks
+        self.stages = 1  # of the fit
         self._bar: Any = None
         self._told = (0, 0)  # the last (stage, episodes done) that the callbacks saw
         self._stop_at: tuple[int, int] | None = None
@@ -48,10 +49,11 @@ class Monitor:
         else:
             logging.getLogger("neembed").info(text)
 
-    def advance(self, done: float, loss: float | None = None) -> None:
-        """`done` is the share of the whole fit."""
+    def advance(self, done: float, loss: float | None = None, stage: int = 0) -> None:
+        """`done` is the share of the stage."""
         if not self._show:
             return
+        done = (stage + done) / self.stages
         if self._bar is None:
             # The text bar also works in a notebook, with no widgets to install.
             from tqdm import tqdm

@@ -1,7 +1,7 @@
-"""LINE's corpus: two-node walks, which are edges drawn by weight.
+"""Edges, drawn by weight.
 
 No shard could afford all of an episode's draws, so they are made cell by cell, keyed by seed, round and cell, and
-each partition of the bag holds those of one partition of the grid.
+each partition of the bag holds those of one slot of the grid.
 
 A node with few edges has pairs in few cells, and would only ever meet those blocks' negatives. So negatives are
 spread: each cell also draws centres that only take negatives, in proportion to its context block's share of the noise.
@@ -9,28 +9,23 @@ spread: each cell also draws centres that only take negatives, in proportion to 
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from copy import copy
+from collections.abc import Sequence
 from typing import Any
 
 import dask.bag
 import numpy as np
 
-from neembed.corpus.base import Cells, Feed, Grid, Layout, PairBuffer
-from neembed.corpus.threaded_bag import bag_of_calls
+from neembed.corpus.bags import Broadcast, bag_of_calls, held_as
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import symmetrized
 from neembed.kernels.draws import copy_runs, count_draws, shuffle_runs, sort_arcs_by_cell, write_draws
 from neembed.kernels.streams import stream_key, substream_keys
-from neembed.runtime.broadcast import Broadcast
 from neembed.table import slice_of
 from neembed.table.shard import plain
+from neembed.training.grid import Grid
+from neembed.training.interface import Cells, Corpus, Feed
 
 MAX_EDGE_SAMPLES = 10**15
-_DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
-_DRAWS_PER_NODE = 20  # in a round of first order, which also suffers if two blocks train alone for long
 _MAX_ROUNDS = 500  # in a run: more gain nothing
 _LIGHT_SHARES = (1 / 4, 1 / 20)
 
@@ -42,78 +37,80 @@ def _shares_before(weights: np.ndarray) -> np.ndarray:
     return shares
 
 
-def _sorted_by_cell(shard: Adjacency, layout: Layout, scale: float, *room: Any) -> None:
-    weights = np.empty(0) if shard.weights is None else shard.weights
-    sort_arcs_by_cell(shard.offsets, shard.targets, weights, scale, layout.codes, layout.bits, layout.blocks, *room)
+def _sorted_by_cell(shard: Adjacency, grid: Grid, scale: float, *room: Any) -> None:
+    weights, codes = np.empty(0) if shard.weights is None else shard.weights, tuple(side.codes for side in grid.sides)
+    sort_arcs_by_cell(shard.offsets, shard.targets, weights, scale, codes, grid.layout.bits, grid.blocks, *room)
 
 
-def _cell_sums(shard: Adjacency, layout: Layout, scale: float) -> np.ndarray:
+def _cell_sums(shard: Adjacency, grid: Grid, scale: float) -> np.ndarray:
     """Each cell's arcs, and their weight."""
-    sums = np.zeros((2, layout.blocks**2), np.int64)
-    _sorted_by_cell(shard, layout, scale, *sums, 1, np.empty((0, 2), np.int32), np.empty(0))
+    sums = np.zeros((2, grid.blocks**2), np.int64)
+    _sorted_by_cell(shard, grid, scale, *sums, 1, np.empty((0, 2), grid.place_type), np.empty(0))
     return sums
 
 
 class _CellArcs:
     """A shard's arcs by cell. Among all arcs, a cell's follow those of the cell before, shard after shard."""
 
-    def __init__(self, shard: Adjacency, layout: Layout, scale: float, total: int, own: np.ndarray) -> None:
+    def __init__(self, shard: Adjacency, grid: Grid, scale: float, total: int, own: np.ndarray) -> None:
         sizes, before = own[0], own[1].copy()
         self._ends = np.cumsum(sizes + 1) - 1  # each cell has one more share, for its end
         self._starts, cursors = self._ends - sizes, self._ends - sizes
-        self._pairs, self._shares = np.empty((self._ends[-1] + 1, 2), np.int32), np.empty(self._ends[-1] + 1)
-        _sorted_by_cell(shard, layout, scale, cursors, before, total, self._pairs, self._shares)
+        self._pairs, self._shares = np.empty((self._ends[-1] + 1, 2), grid.place_type), np.empty(self._ends[-1] + 1)
+        _sorted_by_cell(shard, grid, scale, cursors, before, total, self._pairs, self._shares)
         self._shares[self._ends] = before / np.float64(total)
 
     def draw(self, cells: np.ndarray, draws: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many of each cell's draws fall on the arcs here, and those draws end to end."""
         spans = self._shares, np.column_stack([self._starts[cells], self._ends[cells]]), plain(draws), plain(keys)
         count_draws(*spans, sizes := np.empty(len(cells), np.int64))
-        write_draws(*spans, self._pairs, np.cumsum(sizes) - sizes, pairs := np.empty((sizes.sum(), 2), np.int32))
+        pairs = np.empty((sizes.sum(), 2), self._pairs.dtype)
+        write_draws(*spans, self._pairs, np.cumsum(sizes) - sizes, pairs)
         return sizes, pairs
 
 
 class _Sampler:
     """The arcs by cell and the nodes by block, each with its share of the weight."""
 
-    def __init__(self, arcs: ArcShards, strengths: np.ndarray, draws: int, one_matrix: bool, grid: Grid) -> None:
-        self._draws, self._one_matrix, self._grid = draws, one_matrix, grid
-        layout, scale = grid.layout, 2.0 ** (61 - math.frexp(math.fsum(strengths))[1])
-        sizes, weights = np.transpose(arcs.group.map(_cell_sums, layout, scale), (1, 2, 0))  # by cell and shard
+    def __init__(self, arcs: ArcShards, draws: int, noise: np.ndarray | None, one_matrix: bool, grid: Grid) -> None:
+        self._draws, self._one_matrix, self._grid, strengths = draws, one_matrix, grid, arcs.out_weights()
+        layout, scale = grid.sides[0], 2.0 ** (61 - math.frexp(math.fsum(strengths))[1])
+        sizes, weights = np.transpose(arcs.group.map(_cell_sums, grid, scale), (1, 2, 0))  # by cell and shard
         before = np.cumsum(weights).reshape(weights.shape) - weights
         own = list(np.transpose([sizes, before], (2, 0, 1)))
-        self._shards = arcs.derive(_CellArcs, layout, scale, int(weights.sum()), each=own, bytes_per_arc=16).group
+        self._shards = arcs.derive(_CellArcs, grid, scale, int(weights.sum()), each=own, bytes_per_arc=16).group
         self._first_arcs = np.cumsum(sizes.sum(axis=1)) - sizes.sum(axis=1)
         self._node_shares = _shares_before(strengths[layout.by_block])
-        self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(np.int32).reshape(-1, 2)
+        self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(grid.place_type).reshape(-1, 2)
+        sums = np.zeros(grid.blocks) if noise is None else grid.sides[1].block_sums(noise)
+        self._noise_shares = sums / (math.fsum(sums) or 1)
 
-    def draw(self, episode: int, partition: int) -> Cells:
-        grid, layout = self._grid, self._grid.layout
-        centres, contexts = np.tile(grid.cells[partition], (grid.rounds, 1)).T
+    def draw(self, episode: int, slot: int) -> Cells:
+        grid, layout = self._grid, self._grid.sides[0]
+        centres, contexts = np.tile(grid.cells[slot], (grid.rounds, 1)).T
         cells = centres * layout.blocks + contexts
 
         # Every cell of a round has the same phase for its edges, so the round has exactly its number of draws.
-        in_episode = len(grid.part_of(self._draws, episode))
+        in_episode = len(grid.episodes.part_of(self._draws, episode))
         in_round = [len(slice_of(in_episode, turn, grid.rounds)) for turn in range(grid.rounds)]
-        draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[partition]))
+        draws = np.repeat(np.array(in_round, np.float64), len(grid.cells[slot]))
         keys = np.empty(grid.rounds, np.uint64)
         substream_keys(stream_key(grid.seed, "edges", episode), keys)
-        edge_keys = np.repeat(keys, len(grid.cells[partition]))
+        edge_keys = np.repeat(keys, len(grid.cells[slot]))
         everyone = dict.fromkeys(range(len(self._shards.workers)), (cells, draws, edge_keys))
         edges = self._shards.ask(_CellArcs.draw, everyone)
 
         keys = np.empty(len(cells), np.uint64)
-        substream_keys(stream_key(grid.seed, "spread", episode, partition), keys)
+        substream_keys(stream_key(grid.seed, "spread", episode, slot), keys)
         spans = np.column_stack([layout.offsets[centres], layout.offsets[centres + 1]])
-        shares = 0 if grid.noise_shares is None else grid.noise_shares[contexts]
-        spread = (self._node_shares, spans, draws * shares, keys)
+        spread = (self._node_shares, spans, draws * self._noise_shares[contexts], keys)
 
         sizes = np.array([sum(own for own, _ in edges)] * 2)
         count_draws(*spread, sizes[1])
         ends = np.cumsum(sizes.sum(axis=0))
         splits = ends - sizes[1]
         starts = splits - sizes[0]
-        pairs, cursors = np.empty((ends[-1], 2), np.int32), starts.copy()
+        pairs, cursors = np.empty((ends[-1], 2), grid.place_type), starts.copy()
         for own, drawn in edges:
             copy_runs(plain(drawn), plain(own), cursors, pairs)
         write_draws(*spread, self._nodes, splits, pairs)
@@ -121,21 +118,21 @@ class _Sampler:
         shuffle_runs(pairs, splits, ends, keys, layout.offsets[centres])
         # A negative that equals the second column is skipped. That must be the centre's own row, or none.
         for cell in np.flatnonzero((centres != contexts) | (not self._one_matrix)):
-            pairs[splits[cell] : ends[cell], 1] = -1
+            pairs[splits[cell] : ends[cell], 1] = np.iinfo(pairs.dtype).max
         return Cells(pairs, np.column_stack([starts, splits, ends]).reshape(grid.rounds, -1, 3))
 
 
-def _drawn(sampler: Broadcast[_Sampler], episode: int, partition: int) -> list[Cells]:
-    return [sampler.value.draw(episode, partition)]
+def _drawn(sampler: str, episode: int, slot: int) -> list[Cells]:
+    return [held_as(sampler).draw(episode, slot)]
 
 
-class _DrawnPairing:
-    spreads_negatives = True
+def _as_drawn(elements: Sequence[Cells], *_: Any) -> list[Cells]:
+    return [Cells(plain(examples), plain(bounds)) for examples, bounds in elements]
 
-    def expand(
-        self, parts: Sequence[Cells], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
-    ) -> list[Cells]:
-        return list(parts)
+
+def with_unit_weights(arcs: ArcShards) -> ArcShards:
+    """Unless they have weights already."""
+    return arcs if arcs.weighted else arcs.changed(_flattened, 0, 1, bytes_per_arc=8)
 
 
 def flatten_weights(arcs: ArcShards, both_ends: bool, slack: float) -> tuple[ArcShards, int]:
@@ -165,45 +162,30 @@ def _flattened(shard: Adjacency, roots: int, largest: float) -> Adjacency:
     return shard._replace(weights=np.maximum(weights / largest, np.finfo(float).tiny))  # no arc may weigh nothing
 
 
-class EdgeCorpus:
-    """`draws` arcs, drawn by weight. With `one_matrix`, direction is ignored and self loops are left out.
-
-    `fingerprint` is that of the graph as it was given.
-    """
-
-    num_sequences = tokens = 0
-    bytes_per_pair = 16
-    spreads_negatives = True
+class EdgeCorpus(Corpus):
+    """`draws` arcs, drawn by weight, about `in_round` at a time. With `noise`, negatives are spread by that."""
 
     def __init__(
-        self, arcs: ArcShards, directed: bool, draws: int, one_matrix: bool, fingerprint: Callable[[], str]
+        self,
+        arcs: ArcShards,
+        counts: np.ndarray,
+        draws: int,
+        in_round: float,
+        noise: np.ndarray | None = None,
+        one_matrix: bool = False,
     ) -> None:
-        self._one_matrix, self.fingerprint = one_matrix, fingerprint
-        self._strengths, self.context_counts = arcs.out_weights(), arcs.in_weights()
-        self.counts = self.context_counts + self._strengths  # the same for both orders, so their blocks line up
-        if one_matrix:
-            if directed:  # two nodes that link each other are drawn twice as often
-                arcs = symmetrized(arcs if arcs.weighted else arcs.changed(_flattened, 0, 1, bytes_per_arc=8))
-            arcs = arcs.changed(Adjacency.without_loops)
-            self._strengths, self.context_counts = arcs.out_weights(), arcs.in_weights()
-        self._arcs, self.broadcast_bytes = arcs, arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
-        self.pairs = self.max_episodes = draws if arcs.num_arcs else 0
-
-    def with_draws(self, draws: int) -> "EdgeCorpus":
-        other = copy(self)
-        other.pairs = other.max_episodes = draws if self.pairs else 0
-        return other
+        self._arcs, self._in_round, self._noise, self._one_matrix = arcs, in_round, noise, one_matrix
+        self.counts, self.examples, self.max_episodes, self.max_blocks = counts, draws, draws, len(counts)
+        self.rows_per_example = 1 if noise is None else 2
+        self.held_bytes = arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
 
     def rounds(self, episodes: int) -> int:
-        draws = _DRAWS_PER_ARC * self._arcs.num_arcs
-        if self._one_matrix:
-            draws = min(draws, _DRAWS_PER_NODE * len(self.counts))
-        return max(1, round(min(self.pairs / draws, _MAX_ROUNDS) / episodes))
+        return max(1, round(min(self.examples / self._in_round, _MAX_ROUNDS) / episodes))
 
     def feed(self, grid: Grid) -> Feed:
-        sampler = Broadcast(_Sampler(self._arcs, self._strengths, self.pairs, self._one_matrix, grid))
+        sampler = Broadcast(_Sampler(self._arcs, self.examples, self._noise, self._one_matrix, grid))
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
-            return bag_of_calls(_drawn, ((sampler, episode, partition) for partition in range(len(grid.cells))))
+            return bag_of_calls(_drawn, ((sampler.name, episode, slot) for slot in range(grid.blocks)))
 
-        return Feed(bag, _DrawnPairing(), sampler, by_partition=True)
+        return Feed(bag, _as_drawn, sampler)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from fsspec.utils import read_block
 
 from neembed.base.errors import InputError
-from neembed.corpus.threaded_bag import threaded_bag
+from neembed.corpus.bags import threaded_bag
 from neembed.io.credentials import credentials_hidden
 from neembed.io.sources import Source, decode, find_sources, open_bytes, open_text
 

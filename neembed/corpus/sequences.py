@@ -17,23 +17,25 @@ import pyarrow as pa
 from dask.delayed import Delayed
 from scipy.sparse import csr_array
 
-from neembed.corpus.base import Feed, Grid
-from neembed.corpus.threaded_bag import threaded_bag
+from neembed.corpus.bags import threaded_bag
 from neembed.corpus.tokens import TokenIndex, Vocabulary, count_vocabulary, encode_piece, pack_sequences
 from neembed.corpus.windows import (
     Ragged,
-    WindowPairing,
+    WindowExpander,
     choose_epochs,
     choose_sample,
     expected_pairs,
     keep_chances,
-    window_bytes_per_pair,
+    most_blocks,
+    token_bytes_per_pair,
 )
 from neembed.graph.adjacency import Adjacency
 from neembed.kernels.rows import hash_by_position
 from neembed.kernels.streams import permute, stream_key
 from neembed.runtime import Runtime
 from neembed.runtime.spool import spooled
+from neembed.training.grid import Grid
+from neembed.training.interface import Corpus, Feed
 
 _CHUNKS_PER_EPISODE = 64
 _MIN_CHUNK = 64  # tokens
@@ -105,10 +107,7 @@ def _cut(piece: pa.RecordBatch, spans: np.ndarray, margin: int, first_sequence: 
     ]
 
 
-class SequenceCorpus:
-    broadcast_bytes = 0
-    spreads_negatives = False
-
+class SequenceCorpus(Corpus):
     def __init__(
         self,
         encoded: Encoded,
@@ -127,18 +126,14 @@ class SequenceCorpus:
         self.sample = sample = choose_sample(encoded.vocabulary.counts) if sample == "auto" else sample
         chances = keep_chances(encoded.vocabulary.counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
-        self.counts = self.context_counts = encoded.vocabulary.counts * chances
+        self.counts = encoded.vocabulary.counts * chances
         kept = math.fsum(self.counts) / self._length
         self.epochs = epochs = choose_epochs(encoded.vocabulary.counts, pairs * kept) if epochs == "auto" else epochs
         self._margin = window if not sample else math.ceil(2 * window / kept)  # windows skip the dropped tokens
         self.num_sequences = sequences if sequence_vectors else 0
-        self.pairs = math.ceil((pairs + self._length * sequence_vectors) * kept * epochs)
-        self.tokens = self._length * epochs
-        self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
-        self.max_episodes = -(-self._length // _MIN_CHUNK) * epochs
-
-    def rounds(self, episodes: int) -> int:
-        return 1
+        self.examples = math.ceil((pairs + self._length * sequence_vectors) * kept * epochs)
+        self.bytes_on_all = token_bytes_per_pair(self._length * epochs, self.examples)
+        self.max_episodes, self.max_blocks = -(-self._length // _MIN_CHUNK) * epochs, most_blocks(self.counts)
 
     def fingerprint(self) -> str:
         starts = zip(self._pieces, self._token_starts.tolist(), self._sequence_starts.tolist(), strict=False)
@@ -158,11 +153,11 @@ class SequenceCorpus:
         return Adjacency(counts.indptr, counts.indices, counts.data).symmetrized()
 
     def feed(self, grid: Grid) -> Feed:
-        size = max(_MIN_CHUNK, self.tokens // (grid.episodes * _CHUNKS_PER_EPISODE))
+        size = max(_MIN_CHUNK, self._length * self.epochs // (grid.episodes.number * _CHUNKS_PER_EPISODE))
         per_epoch = -(-self._length // size)
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
-            turns = grid.part_of(per_epoch * self.epochs, episode)
+            turns = grid.episodes.part_of(per_epoch * self.epochs, episode)
             chunks = np.arange(turns.start, turns.stop)
             permute(chunks, per_epoch, stream_key(grid.seed, "chunks"))
             # In order of position, so that a piece is read once. A chunk comes twice if the episode spans two epochs.
@@ -170,7 +165,7 @@ class SequenceCorpus:
             passes = (chunks[repeats > times] * size for times in range(repeats.max()))
             return threaded_bag(task for starts in passes for task in self._cuts(starts, starts + size))
 
-        return Feed(bag, WindowPairing(grid, self._window, self._keep_chances), stored=True)
+        return Feed(bag, WindowExpander(grid, self._window, self._keep_chances), stored=True)
 
     def _cuts(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[Delayed]:
         """A task for each piece that these ascending spans of the stream touch."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neembed.corpus.walk_types import Rows
+from neembed.corpus.walk_types import StepRows
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.shards import ByNode, runs_of
 from neembed.kernels import steps, walks
@@ -36,10 +36,10 @@ class Stepper:
     """One shard's tables. In its methods, `lanes` say which walks of the batch are meant."""
 
     def __init__(
-        self, shard: Adjacency, factors: Factors | None, rows: Callable[..., Rows] | None, *beside: Adjacency
+        self, shard: Adjacency, factors: Factors | None, rows: Callable[..., StepRows] | None, *beside: Adjacency
     ) -> None:
         self._factors, self._largest_degree = factors, int(shard.degrees().max(initial=0))
-        shard, offsets, self._stride = rows(shard, *beside) if rows else Rows(shard, shard.offsets)
+        shard, offsets, self._stride = rows(shard, *beside) if rows else StepRows(shard, shard.offsets)
         aliases, running = _NO_ALIASES, _NO_WEIGHTS
         if shard.weights is not None:
             aliases = alias_tables(shard.weights, shard.offsets)

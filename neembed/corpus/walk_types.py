@@ -9,7 +9,7 @@ import numpy as np
 
 from neembed.base.digest import digest
 from neembed.base.errors import InputError
-from neembed.corpus.metapaths import Metapaths, Step, steps_of
+from neembed.corpus.metapaths import Step, steps_of
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.combining import relation_arcs
 from neembed.graph.edge_list import EdgeList
@@ -18,7 +18,7 @@ from neembed.graph.parts import Parts
 from neembed.graph.shards import ArcShards
 
 
-class Rows(NamedTuple):
+class StepRows(NamedTuple):
     """A shard's arcs as the kernels take them."""
 
     runs: Adjacency  # a row for each set of arcs that a step may draw from
@@ -51,11 +51,11 @@ class _Hop(NamedTuple):
 class TypedSteps:
     """Which steps a walk may take. The arcs of its relations are freed with `arcs`, which are those that walks follow.
 
-    rows(shard, *beside) gives a shard's `Rows`. Their tables take `sizes` bytes for each arc, and for each node.
+    rows(shard, *beside) gives a shard's `StepRows`. Their tables take `sizes` bytes for each arc, and for each node.
     """
 
     def __init__(
-        self, parts: Parts, arcs: ArcShards, metapaths: Metapaths | None, directed: bool, light_loops: bool = False
+        self, parts: Parts, arcs: ArcShards, metapaths: Any, directed: bool, light_loops: bool = False
     ) -> None:
         self._nodes, self._types = parts.nodes, list(parts.nodes.declared)
         named = zip(parts.edges.names, parts.edges.counts, strict=False) if parts.edges else ()
@@ -72,7 +72,7 @@ class TypedSteps:
             _, firsts, codes = np.unique(self._codes, return_index=True, return_inverse=True)
             ranks = firsts.argsort().argsort().astype(np.int16)[codes]  # so that arcs seldom have to move
             self._links: Callable[..., Any] = partial(_even_links, ranks)
-            self.rows: Callable[..., Rows] = partial(_even_rows, ranks)
+            self.rows: Callable[..., StepRows] = partial(_even_rows, ranks)
             self.sizes = 8 * arcs.weighted, 8 * (len(self._types) + 2)
             return
         given = self._given(parts, directed)
@@ -170,9 +170,9 @@ def _hop_arcs(codes: np.ndarray, hops: list[_Hop], shards: Sequence[Adjacency]) 
         yield rows.without((codes[nodes] != hop.source).repeat(rows.degrees()) | (codes[rows.targets] != hop.target))
 
 
-def _hop_rows(codes: np.ndarray, hops: list[_Hop], *shards: Adjacency) -> Rows:
+def _hop_rows(codes: np.ndarray, hops: list[_Hop], *shards: Adjacency) -> StepRows:
     runs = Adjacency.stacked(list(_hop_arcs(codes, hops, shards)))
-    return Rows(runs, runs.offsets)
+    return StepRows(runs, runs.offsets)
 
 
 def _hop_links(codes: np.ndarray, hops: list[_Hop], *shards: Adjacency) -> Adjacency:
@@ -198,7 +198,7 @@ def _by_type(ranks: np.ndarray, shard: Adjacency) -> tuple[Adjacency, Any]:
     return Adjacency(np.flatnonzero(starts_run), shard.targets[order], weights), order
 
 
-def _even_rows(ranks: np.ndarray, shard: Adjacency) -> Rows:
+def _even_rows(ranks: np.ndarray, shard: Adjacency) -> StepRows:
     runs = _by_type(ranks, shard)[0]
     firsts = runs.offsets.searchsorted(shard.offsets)
     counts = np.diff(firsts)
@@ -206,7 +206,7 @@ def _even_rows(ranks: np.ndarray, shard: Adjacency) -> Rows:
     table[:, 0] = counts
     for place in range(table.shape[1] - 1):
         table[:, place + 1] = runs.offsets[firsts[:-1] + np.minimum(place, counts)]
-    return Rows(runs, table.reshape(-1), table.shape[1])
+    return StepRows(runs, table.reshape(-1), table.shape[1])
 
 
 def _even_links(ranks: np.ndarray, shard: Adjacency) -> Adjacency:

@@ -15,20 +15,27 @@ import numpy as np
 from neembed.base import checks
 from neembed.base.errors import InputError, WorkerLost
 from neembed.base.threads import Pool
-from neembed.corpus.base import Feed, Grid
+from neembed.corpus.bags import Broadcast, bag_of_calls, held_as, threaded_bag
 from neembed.corpus.metapaths import checked_metapaths
 from neembed.corpus.stepping import Stepper, Turn, walk_in_steps
-from neembed.corpus.threaded_bag import bag_of_calls, threaded_bag
 from neembed.corpus.walk_types import TypedSteps
-from neembed.corpus.windows import Ragged, WindowPairing, expected_pairs, keep_chances, window_bytes_per_pair
+from neembed.corpus.windows import (
+    Ragged,
+    WindowExpander,
+    expected_pairs,
+    keep_chances,
+    most_blocks,
+    token_bytes_per_pair,
+)
 from neembed.graph import Graph, require_graph
 from neembed.graph.shards import ArcShards
 from neembed.kernels.streams import permute, stream_key
 from neembed.kernels.walks import join_walks
 from neembed.kernels.windows import count_tokens
-from neembed.runtime.broadcast import Broadcast
 from neembed.table import slice_of
 from neembed.table.shard import plain
+from neembed.training.grid import Grid
+from neembed.training.interface import Corpus, Feed
 
 MAX_WALKS = 10**9  # from each node
 MAX_WALK_LENGTH = 10**7
@@ -169,8 +176,8 @@ def _listed(walker: Walker, ids: np.ndarray, numbers: range) -> list[list[Any]]:
     return [names[start:end] for start, end in pairwise(made.offsets.tolist())]
 
 
-def _ragged(walker: Broadcast[Walker], numbers: range) -> list[Ragged]:
-    return [walker.value.walk(numbers)]
+def _ragged(walker: str, numbers: range) -> list[Ragged]:
+    return [held_as(walker).walk(numbers)]
 
 
 def _count_walks(
@@ -215,11 +222,8 @@ def direction_starves(arcs: ArcShards, threads: int | None) -> bool:
     return bool(np.mean(visits[is_linked] <= _FEW_VISITS) > _MAX_STARVED_SHARE)
 
 
-class WalkCorpus:
+class WalkCorpus(Corpus):
     """`num_walks` walks from each start, the same ones in every epoch. They are made anew, never stored."""
-
-    num_sequences = 0
-    spreads_negatives = False
 
     def __init__(
         self,
@@ -230,36 +234,26 @@ class WalkCorpus:
         window: int,
         sample: float,
         threads: int | None,
-        steps: TypedSteps | None = None,
     ) -> None:
-        self._arcs, self._walker, self._window, self._steps = arcs, walker, window, steps
-        self._walks_per_epoch = walker.num_starts * num_walks
-        self.max_episodes = self._walks_per_epoch * epochs
-
+        self._walker, self._window, self._walks_per_epoch = walker, window, walker.num_starts * num_walks
         passes = min(num_walks, -(-walker.num_nodes // walker.num_starts))  # a metapath may have few starts
         counts, pairs = _count_visits(arcs, walker, passes * walker.num_starts, window, threads)
         chances = keep_chances(counts, sample)
         self._keep_chances = chances if sample else np.empty(0)
-        self.counts = self.context_counts = counts * chances
-        self.pairs = math.ceil(pairs * num_walks * epochs * math.fsum(self.counts) / max(passes * counts.sum(), 1))
-        self.tokens = max(int(counts.sum()) // passes, walker.num_starts) * num_walks * epochs
-        self.bytes_per_pair = window_bytes_per_pair(self.tokens, self.pairs)
-        self.broadcast_bytes = sys.getsizeof(walker)
-
-    def rounds(self, episodes: int) -> int:
-        return 1
-
-    def fingerprint(self) -> str:
-        return self._arcs.fingerprint() + (self._steps.fingerprint() if self._steps else "")
+        self.counts = counts * chances
+        self.examples = math.ceil(pairs * num_walks * epochs * math.fsum(self.counts) / max(passes * counts.sum(), 1))
+        tokens = max(int(counts.sum()) // passes, walker.num_starts) * num_walks * epochs
+        self.bytes_on_all, self.held_bytes = token_bytes_per_pair(tokens, self.examples), sys.getsizeof(walker)
+        self.max_episodes, self.max_blocks = self._walks_per_epoch * epochs, most_blocks(counts)
 
     def feed(self, grid: Grid) -> Feed:
         walker, per_epoch = Broadcast(self._walker), self._walks_per_epoch
 
         def bag(episode: int, threads: int) -> dask.bag.Bag:
-            numbers, runs = grid.part_of(self.max_episodes, episode), []
+            numbers, runs = grid.episodes.part_of(self.max_episodes, episode), []
             for start in range(numbers.start - numbers.start % per_epoch, numbers.stop, per_epoch):
                 in_epoch = range(max(numbers.start - start, 0), min(numbers.stop - start, per_epoch))
                 runs += self._walker.split(in_epoch, threads)
-            return bag_of_calls(_ragged, ((walker, run) for run in runs))
+            return bag_of_calls(_ragged, ((walker.name, run) for run in runs))
 
-        return Feed(bag, WindowPairing(grid, self._window, self._keep_chances), walker)
+        return Feed(bag, WindowExpander(grid, self._window, self._keep_chances), walker)

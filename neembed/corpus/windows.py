@@ -1,9 +1,8 @@
 """Skip-gram's pairs: each token with those in a window around it."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from neembed.base.memory import scratch
-from neembed.corpus.base import Cells, Grid, PairBuffer
-from neembed.corpus.packing import PackedCells, count_slices
-from neembed.kernels.packing import sort_windows
+from neembed.base.threads import Pool
 from neembed.kernels.streams import stream_key
-from neembed.kernels.windows import count_pairs, encode_tokens, frame_windows, write_pairs
+from neembed.kernels.windows import encode_tokens, frame_windows, write_pairs
+from neembed.training.grid import Grid
+from neembed.training.interface import Cells
 
 MAX_WINDOW = 10**9
-_PARTS_PER_SLICE = 16  # for the threads
+_PARTS_PER_THREAD = 2  # whose windows are held at once
 _SAMPLES, _EPOCHS = (0.001, 0.01), (5, 100)  # the least are word2vec's, for text
 _PAIRS_PER_TOKEN = 2000  # groups show from about 500 on, and blur again beyond about 10,000
 _NO_WINDOWS = np.empty((0, 4), np.int32)
@@ -68,13 +67,18 @@ def expected_pairs(lengths: np.ndarray, window: int) -> int:
     return int(np.ceil(twice / window).astype(np.int64).sum())
 
 
-def window_bytes_per_pair(tokens: int, pairs: int) -> int:
-    """A pair, and its share of the tokens with their codes, radii and windows."""
-    return 8 + -(-32 * tokens // max(pairs, 1))
+def token_bytes_per_pair(tokens: int, pairs: int) -> float:
+    """What every shard holds of an episode: its tokens with their codes and radii, and the next one's tokens."""
+    return 16 * max(tokens, 1) / max(pairs, 1)
+
+
+def most_blocks(counts: np.ndarray) -> int:
+    """A context that is alone in its block would have no negatives."""
+    return max(1, int(np.count_nonzero(counts)) // 2)
 
 
 class _Encoded(NamedTuple):
-    """One part's kept tokens. The arrays are as `kernels.windows` takes them."""
+    """One part's kept tokens, as `kernels.windows` takes them."""
 
     codes: np.ndarray
     radii: np.ndarray
@@ -82,97 +86,49 @@ class _Encoded(NamedTuple):
     sequence_codes: np.ndarray
 
 
-class _Framed(NamedTuple):
-    """Some parts' windows, by partition and then by part."""
-
-    windows: np.ndarray
-    bounds: np.ndarray  # [partition] has the bounds of its windows from each part
-    codes: np.ndarray
-    origins: np.ndarray  # of each part's codes
-    bits: int
-
-    def sizes(self, index: int, blocks: int) -> np.ndarray:
-        """A partition's pairs in each cell."""
-        sizes = np.zeros(blocks, np.int64)
-        count_pairs(self.windows, self.bounds[index], self.codes, self.origins, self.bits, sizes)
-        return sizes
-
-    def write(self, index: int, cursors: np.ndarray, pairs: np.ndarray) -> None:
-        write_pairs(self.windows, self.bounds[index], self.codes, self.origins, self.bits, cursors, pairs)
-
-    def by_centre(self, index: int, rows: int) -> "_Framed":
-        """One partition's windows, as one part."""
-        windows = scratch((self.bounds[index, -1] - self.bounds[index, 0], 4), np.int32)
-        sort_windows(self.windows, self.bounds[index], self.origins, rows, windows)
-        return self._replace(windows=windows, bounds=np.array([[0, len(windows)]]), origins=self.origins[:1])
-
-
 @dataclass(frozen=True)
-class WindowPairing:
-    """For the ring, where partition i has the cells (i, 0), (i, 1) and so on, and an episode is one round."""
+class WindowExpander:
+    """For the ring, where slot i has the cells (i, 0), (i, 1) and so on, and an episode is one round."""
 
     grid: Grid
     window: int
     keep_chances: np.ndarray  # empty without subsampling
-    spreads_negatives: bool = False
 
-    def expand(
-        self, parts: Sequence[Ragged], episode: int, partitions: range, pool: Executor, buffer: PairBuffer
-    ) -> list[Cells] | list[PackedCells]:
-        """Each pass has a task for each part or each partition. One for both would hold the GIL long."""
-        if self.grid.packed:
-            return self._expand_in_slices(parts, episode, partitions, pool)
-        framed, indices = self._frame(parts, 0, episode, partitions, pool), range(len(partitions))
-
-        def pair_up(index: int, sizes: np.ndarray, pairs: np.ndarray) -> Cells:
-            ends = np.cumsum(sizes)
-            framed.write(index, ends - sizes, pairs)
-            return Cells(pairs, np.column_stack([ends - sizes, ends, ends])[np.newaxis])
-
-        sizes = list(pool.map(partial(framed.sizes, blocks=self.grid.layout.blocks), indices))
-        ends = np.cumsum(np.sum(sizes, axis=1))
-        return list(pool.map(pair_up, indices, sizes, np.split(buffer.take(ends[-1]), ends[:-1])))
-
-    def _expand_in_slices(
-        self, parts: Sequence[Ragged], episode: int, partitions: range, pool: Executor
-    ) -> list[PackedCells]:
-        layout = self.grid.layout
-        cells = [PackedCells(layout.input_rows(number), int(layout.sizes.max())) for number in partitions]
-
-        def pack(framed: _Framed, index: int) -> None:
-            bounds = np.concatenate([[0], framed.sizes(index, layout.blocks).cumsum()])
-            pairs = scratch((bounds[-1], 2), np.int32)
-            framed.by_centre(index, layout.input_rows(partitions[index])).write(0, bounds[:-1].copy(), pairs)
-            cells[index].add(pairs, bounds)
-
-        for position, some in _slices(parts):
-            list(pool.map(partial(pack, self._frame(some, position, episode, partitions, pool)), range(len(cells))))
-        return cells
-
-    def _frame(
-        self, parts: Sequence[Ragged], position: int, episode: int, partitions: range, pool: Executor
-    ) -> _Framed:
-        """`position` is that of the first token in the episode."""
+    def __call__(
+        self, parts: Sequence[Ragged], episode: int, slots: range, pool: Pool, memory: Callable[[int], np.ndarray]
+    ) -> list[Cells]:
+        """Each pass has a task for each part or each slot. One for both would hold the GIL long."""
         bits, origins = self.grid.layout.bits, np.cumsum([0, *(len(part.tokens) for part in parts)])
-        codes = scratch((origins[-1],), np.uint32)
-        counts = np.zeros((len(parts), len(partitions)), np.int64)  # of windows
+        codes, counts = scratch((origins[-1],), np.uint32), np.zeros((len(parts), len(slots)), np.int64)  # of windows
+        sizes, lock = np.zeros((len(slots), self.grid.blocks), np.int64), threading.Lock()
 
-        def encode(index: int) -> _Encoded:
-            encoded = self._encode(parts[index], episode, position + origins[index], codes[origins[index] :])
-            frame_windows(*encoded, bits, partitions.start, counts[index], _NO_WINDOWS)
+        def count(index: int) -> _Encoded:
+            encoded = self._encode(parts[index], episode, origins[index], codes[origins[index] :])
+            frame_windows(*encoded, bits, slots.start, counts[index], _NO_WINDOWS, own := np.zeros_like(sizes))
+            with lock:
+                np.add(sizes, own, out=sizes)
             return encoded
 
-        encoded = list(pool.map(encode, range(len(parts))))
-        bounds = np.zeros((len(partitions), len(parts) + 1), np.int64)
-        bounds[:, 1:] = np.cumsum(counts.T).reshape(counts.T.shape)
-        bounds[1:, 0] = bounds[:-1, -1]
-        windows = scratch((bounds[-1, -1], 4), np.int32)
+        encoded, ends = list(pool.map(count, range(len(parts)))), np.cumsum(sizes).reshape(sizes.shape)
+        kind, cursors = self.grid.place_type, ends - sizes
+        pairs = memory(2 * kind.itemsize * ends[-1, -1]).view(kind).reshape(-1, 2)
 
-        def frame(index: int) -> None:
-            frame_windows(*encoded[index], bits, partitions.start, bounds[:, index].copy(), windows)
+        def write(some: slice) -> None:
+            """Windows are first sorted by slot, so that a task writes to few enough places for the CPU's cache."""
+            bounds = np.zeros((len(slots), len(encoded[some]) + 1), np.int64)
+            bounds[:, 1:] = np.cumsum(counts[some].T).reshape(len(slots), -1)
+            bounds[1:, 0] = bounds[:-1, -1]
+            windows = scratch((bounds[-1, -1], 4), np.int32)
 
-        list(pool.map(frame, range(len(parts))))
-        return _Framed(windows, bounds, codes, origins, bits)
+            def frame(part: _Encoded, starts: np.ndarray) -> None:
+                frame_windows(*part, bits, slots.start, starts.copy(), windows, sizes)
+
+            list(pool.map(frame, encoded[some], bounds.T))
+            list(pool.map(partial(write_pairs, windows, codes, origins[some], bits, pairs), bounds, cursors))
+
+        for first in range(0, len(parts), step := _PARTS_PER_THREAD * pool.threads):
+            write(slice(first, first + step))
+        return [Cells(pairs, own[np.newaxis]) for own in np.stack([ends - sizes, ends, ends], axis=2)]
 
     def _encode(self, part: Ragged, episode: int, position: int, codes: np.ndarray) -> _Encoded:
         radii, offsets = scratch(part.tokens.shape, np.int32), np.empty(len(part.offsets), np.int64)
@@ -191,17 +147,3 @@ class WindowPairing:
         )
         sequence_codes = np.empty(0, np.int64) if part.positions is None else layout.sequence_codes(part.positions)
         return _Encoded(codes, radii, offsets, sequence_codes)
-
-
-def _slices(parts: Sequence[Ragged]) -> Iterator[tuple[int, list[Ragged]]]:
-    """Each slice's first position, and its sequences in small parts. A sequence is in the slice where it starts."""
-    origins = np.cumsum([0, *(len(part.tokens) for part in parts)]).tolist()
-    count, pieces = count_slices(origins[-1]), defaultdict(list)
-    marks = np.arange(1, count * _PARTS_PER_SLICE) * origins[-1] // (count * _PARTS_PER_SLICE)
-    for (tokens, offsets, positions), origin in zip(parts, origins, strict=False):
-        cuts = np.concatenate([[0], offsets[:-1].searchsorted(marks - origin), [len(offsets) - 1]])
-        for mark in np.flatnonzero(np.diff(cuts)):
-            own, sequences = offsets[cuts[mark] : cuts[mark + 1] + 1], slice(*cuts[mark : mark + 2])
-            piece = Ragged(tokens[own[0] : own[-1]], own - own[0], None if positions is None else positions[sequences])
-            pieces[mark // _PARTS_PER_SLICE].append((origin + int(own[0]), piece))
-    return ((some[0][0], [piece for _, piece in some]) for some in pieces.values())

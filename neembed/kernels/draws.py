@@ -1,4 +1,4 @@
-"""Edge draws for LINE, by systematic sampling: in a round, each item comes its expected number of times, rounded
+"""Edge draws by systematic sampling: in a round, each item comes its expected number of times, rounded
 up or down at random. That has the right mean, less noise than independent draws, and needs no table.
 """
 
@@ -14,7 +14,7 @@ def sort_arcs_by_cell(
     targets: np.ndarray,
     weights: np.ndarray,
     scale: float,
-    codes: np.ndarray,
+    codes: tuple[np.ndarray, np.ndarray],
     bits: int,
     blocks: int,
     cursors: np.ndarray,
@@ -31,11 +31,11 @@ def sort_arcs_by_cell(
     mask = (1 << bits) - 1
     for node in range(len(offsets) - 1):
         for arc in range(offsets[node], offsets[node + 1]):
-            code = codes[targets[arc]]
-            cell = (codes[node] & mask) * blocks + (code & mask)
+            centre, context = codes[0][node], codes[1][targets[arc]]
+            cell = (centre & mask) * blocks + (context & mask)
             if len(pairs):
                 at = cursors[cell]
-                pairs[at, 0], pairs[at, 1], shares[at] = codes[node] >> bits, code >> bits, sums[cell] / total
+                pairs[at, 0], pairs[at, 1], shares[at] = centre >> bits, context >> bits, sums[cell] / total
             cursors[cell] += 1
             sums[cell] += np.int64(weights[arc] * scale if len(weights) else scale)
 

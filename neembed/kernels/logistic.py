@@ -11,17 +11,25 @@ SCORE_LIMIT = 8.0
 WILD_SCORE = 4 * SCORE_LIMIT  # the gradient has all but vanished long before, so it is a sign of overshooting
 
 # A tally's rows. The product of all the likelihoods is kept as mantissas and exponents, which needs no logarithm.
-_MANTISSAS, _EXPONENTS, _SQUARES = 0, LANES, 2 * LANES
+_MANTISSAS, _EXPONENTS, _SQUARES, TALLY_SIZE = 0, LANES, 2 * LANES, 3 * LANES
+_MAX_SANE_SCORE, _MIN_TERMS = 300.0, 1000  # the root mean square of a sound run's is under 10
 
 
-def new_tally() -> np.ndarray:
-    return np.repeat(np.array([1, 0, 0], np.float32), LANES)
+@inlined
+def clear_tally(tally: np.ndarray) -> None:
+    store(tally, _MANTISSAS, splat(1))
+    store(tally, _EXPONENTS, splat(0))
+    store(tally, _SQUARES, splat(0))
 
 
-def read_tally(tallies: np.ndarray) -> tuple[float, float]:
-    """The loss of one or more tallies, and the sum of their squared scores, which shows divergence."""
-    mantissas, exponents, squares = tallies.astype(np.float64).reshape(-1, 3, LANES).swapaxes(0, 1)
-    return -float(np.sum(np.log2(mantissas) + exponents)) * math.log(2), float(squares.sum())
+@inlined
+def loss_of(tally: np.ndarray, terms: int) -> float:
+    """The loss of about so many scores, or infinity if they have grown without bound."""
+    loss = squares = 0.0
+    for lane in range(LANES):
+        loss -= math.log(np.float64(tally[_MANTISSAS + lane])) + tally[_EXPONENTS + lane] * math.log(2)
+        squares += tally[_SQUARES + lane]
+    return loss if squares < max(terms, _MIN_TERMS) * _MAX_SANE_SCORE**2 else np.inf
 
 
 @inlined

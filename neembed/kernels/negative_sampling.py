@@ -8,7 +8,7 @@ import numpy as np
 
 from neembed.kernels.alias import draw_alias
 from neembed.kernels.jit import inlined, kernel
-from neembed.kernels.logistic import scores_to_steps
+from neembed.kernels.logistic import TALLY_SIZE, clear_tally, loss_of, scores_to_steps
 from neembed.kernels.microkernel import Matrices, Own, Shared, clip_rows, four_of, move_four, score_own, score_shared
 from neembed.kernels.streams import random_bits, u64
 from neembed.kernels.tiles import LANES, STRIP_LANES, Tile, equal_lanes, load, prefetch, splat, store
@@ -29,13 +29,13 @@ def train_negative_sampling(
     negative: int,
     rate: float,
     key: np.uint64,
-    tally: np.ndarray,
     stop: np.ndarray,
-) -> None:
+) -> float:
     """Pull each (centre, context) pair's rows together, and push its centre away from some noise rows.
 
     With spread negatives `split` is 0 or more: the pairs before it only pull and the rest only push, in alternating
     batches. A negative that equals the context is skipped. `inputs` and `outputs` may be the same matrix.
+    Returns the loss.
     """
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
     rows = Matrices(inputs, outputs, frozen_inputs, frozen_outputs, width, np.empty(4 * STRIP_LANES, np.float32))
@@ -48,6 +48,8 @@ def train_negative_sampling(
     steps = np.empty(BATCH * (negative + 2), np.float32)  # the contexts', each negative's, then padding
     signs = np.empty(len(steps), np.float32)
     steps[:] = 0
+    tally = np.empty(TALLY_SIZE, np.float32)
+    clear_tally(tally)
     for at in range(0, min(noise_table.size, LANES * len(pairs)), LANES):  # or a short cell would stall at most draws
         prefetch(noise_table, at)
     _draw_noise(noise_table, key, 0, noise, next_noise)
@@ -61,7 +63,7 @@ def train_negative_sampling(
         for lane in range(BATCH):
             pair = first + min(lane, size - 1) * stride  # spare lanes repeat a real pair
             ahead = u64(min(pair + 1, len(pairs) - 1))
-            prefetch(pairs, 2 * pair + LANES)
+            prefetch(pairs, 2 * pair + 2 * LANES)
             centres[lane] = centres[BATCH + lane] = pairs[u64(pair), 0]
             contexts[lane], next_centres[lane], next_contexts[lane] = (
                 pairs[u64(pair), 1],
@@ -92,6 +94,7 @@ def train_negative_sampling(
             clip_rows(rows, inputs, frozen_inputs, centres[:size], rate)
             clip_rows(rows, outputs, frozen_outputs, contexts[: size * pulls], rate)
             clip_rows(rows, outputs, frozen_outputs, noise[:pushes], rate)
+    return loss_of(tally, pulling * (1 + negative))
 
 
 @inlined

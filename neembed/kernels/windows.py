@@ -56,11 +56,14 @@ def frame_windows(
     first_block: int,
     cursors: np.ndarray,
     windows: np.ndarray,
+    sizes: np.ndarray,
 ) -> None:
-    """Write the window of each centre in block first_block + b at cursors[b]. With no room in `windows`, only count.
+    """Write the window of each centre in block first_block + b at cursors[b].
 
-    With `sequence_codes`, each sequence is a centre too, and its tokens are its window.
+    With no room in `windows`, only count them, and add their pairs to sizes[b, the context's block]. With
+    `sequence_codes`, each sequence is a centre too, and its tokens are its window.
     """
+    places = first_block, cursors, windows, sizes
     for sequence in range(len(offsets) - 1):
         start, end = offsets[sequence], offsets[sequence + 1]
         first_centre, last_centre = end, start - 1
@@ -68,55 +71,42 @@ def frame_windows(
             radius = radii[u64(at)]
             if radius:
                 first_centre, last_centre = min(first_centre, at), at
-                span = max(start, at - radius), min(end, at + radius + 1), at
-                _add_window(codes[u64(at)], span, bits, first_block, cursors, windows)
+                _add_window(
+                    codes[u64(at)], (max(start, at - radius), min(end, at + radius + 1), at), codes, bits, places
+                )
         if len(sequence_codes):
-            _add_window(
-                sequence_codes[sequence], (first_centre, last_centre + 1, -1), bits, first_block, cursors, windows
-            )
+            _add_window(sequence_codes[sequence], (first_centre, last_centre + 1, -1), codes, bits, places)
 
 
 @inlined
-def _add_window(
-    code: int, span: tuple[int, int, int], bits: int, first_block: int, cursors: np.ndarray, windows: np.ndarray
-) -> None:
-    block = (code & ((1 << bits) - 1)) - first_block
+def _add_window(code: int, span: tuple[int, int, int], codes: np.ndarray, bits: int, places: tuple) -> None:
+    (first_block, cursors, windows, sizes), mask = places, (1 << bits) - 1
+    block = (code & mask) - first_block
     if 0 <= block < len(cursors):
         row = u64(cursors[u64(block)])
         if len(windows):
             windows[row, 0] = code >> bits
             windows[row, 1], windows[row, 2], windows[row, 3] = span
+        else:
+            for at in range(span[0], span[1]):
+                sizes[u64(block), u64(codes[u64(at)] & mask)] += at != span[2]
         cursors[u64(block)] += 1
-
-
-@kernel
-def count_pairs(
-    windows: np.ndarray, bounds: np.ndarray, codes: np.ndarray, origins: np.ndarray, bits: int, sizes: np.ndarray
-) -> None:
-    """Add up some windows' pairs by their contexts' blocks.
-
-    Part i has the windows bounds[i]:bounds[i + 1], whose positions count from codes[origins[i]].
-    """
-    mask = (1 << bits) - 1
-    for part in range(len(bounds) - 1):
-        origin = origins[part]
-        for row in range(bounds[part], bounds[part + 1]):
-            _fetch_ahead(windows, row, codes, origin)
-            for at in range(windows[u64(row), 1], windows[u64(row), 2]):
-                sizes[u64(codes[u64(origin + at)] & mask)] += at != windows[u64(row), 3]
 
 
 @kernel
 def write_pairs(
     windows: np.ndarray,
-    bounds: np.ndarray,
     codes: np.ndarray,
     origins: np.ndarray,
     bits: int,
-    cursors: np.ndarray,
     pairs: np.ndarray,
+    bounds: np.ndarray,
+    cursors: np.ndarray,
 ) -> None:
-    """Write what `count_pairs` counted, each pair at the cursor of its context's block."""
+    """Write some windows' pairs, each at the cursor of its context's block.
+
+    Part i has the windows bounds[i]:bounds[i + 1], whose positions count from codes[origins[i]].
+    """
     mask = (1 << bits) - 1
     for part in range(len(bounds) - 1):
         origin = origins[part]
@@ -126,7 +116,7 @@ def write_pairs(
             for other in range(windows[u64(row), 1], windows[u64(row), 2] - (skipped >= 0)):
                 code = codes[u64(origin + other + (0 <= skipped <= other))]
                 at = cursors[u64(code & mask)]
-                prefetch(pairs, 2 * at + 2 * LANES)  # there are more cursors than the CPU can follow
+                prefetch(pairs, 2 * at + 4 * LANES)  # there are more cursors than the CPU can follow
                 pairs[u64(at), 0], pairs[u64(at), 1] = centre, code >> bits
                 cursors[u64(code & mask)] = at + 1
 

@@ -1,33 +1,33 @@
-"""What all models share: scikit-learn's protocol, and `fit`."""
+"""What all models share: scikit-learn's protocol, and `fit`, which opens its options and calls the model's `_train`."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
 from neembed.base import checks, html
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, WorkerLost
 from neembed.base.estimator import Estimator
 from neembed.base.progress import Callback, Monitor, shows_progress
-from neembed.embedding import Embedding, contents_of, embedding_of, origin
+from neembed.embedding import Contents, Embedding, embedding_of, origin
 from neembed.graph import Graph
-from neembed.graph.nodes import NodeIndex
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
 from neembed.kernels.jit import on_first_compile
-from neembed.models.fitting import Fit, Fitted, Prepare
-from neembed.models.parameters import Parameters, advice_on_foreign, checked
-from neembed.models.refresh import can_go_on, open_refresh
+from neembed.models.fitting import Fit
+from neembed.models.parameters import advice_on_foreign, checked
+from neembed.models.refresh import open_refresh
 from neembed.models.validation import Validation
-from neembed.runtime import choose_runtime
+from neembed.runtime import choose_runtime, despite_losses
 from neembed.training.checkpoint import Checkpoint
+from neembed.training.trainer import GridOptions
 
 _COMPILING = "Compiling kernels, which takes some seconds. Later runs will find them ready."
-_ATTRIBUTES = {"token": "embedding_", "context": "context_embedding_", "sequence": "sequence_embedding_"}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,9 +46,6 @@ class Model(Estimator):
     """
 
     dim: int = 128
-    loss: Literal["ns", "hs", "both"] = "ns"
-    negative: int = 5
-    ns_exponent: float = 0.75
     learning_rate: float = 0.025
     seed: int = 0
     threads: int | None = None
@@ -57,8 +54,7 @@ class Model(Estimator):
 
     if TYPE_CHECKING:  # `fit` sets these, which are no parameters
         embedding_: Embedding = field(init=False)
-        sequence_embedding_: Embedding = field(init=False)
-        context_embedding_: Embedding = field(init=False)
+        history_: pd.DataFrame = field(init=False)
 
     def __new__(cls, *data: Any, **parameters: Any) -> Self:
         if data and cls.__module__.startswith("neembed."):
@@ -106,15 +102,16 @@ class Model(Estimator):
         callbacks: each gets every episode's row of `history_` as a dict, and can return True to stop training.
         """
         parameters = checked(self.get_params())
-        threads = parameters.pop("threads")
         described = {"model": type(self).__name__, **parameters}
-        show = shows_progress(progress)
+        threads, show = described.pop("threads"), shows_progress(progress)
         gather, keep_context = checks.flags(gather=gather, keep_context=keep_context)
         freeze, keep_missing = checks.flags(freeze=freeze, keep_missing=keep_missing)
-        options = {"init": init is not None, "freeze": freeze, "keep_context": keep_context}
-        self._require_fit_options([name for name, is_given in options.items() if is_given])
+        given = {"init": init is not None, "freeze": freeze, "keep_context": keep_context}
+        self._require_fit_options([name for name in given if given[name]])
         if init is not None:
             described["init"] = {"freeze": freeze, "keep_missing": keep_missing}
+        elif freeze:
+            raise InputError("freeze needs init: the embedding to start from.")
         if not isinstance(checkpoint, str | os.PathLike | None):
             raise InputError(f"checkpoint must be the path or URL of a folder, not {public_name(repr(checkpoint))}.")
         every = checks.number("checkpoint_every", checkpoint_every, 0, float("inf"))
@@ -122,36 +119,50 @@ class Model(Estimator):
 
         with ExitStack() as stack:
             monitor = stack.enter_context(closing(Monitor(type(self).__name__, show, _checked_callbacks(callbacks))))
+            stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
             runtime = stack.enter_context(closing(choose_runtime(client, worker_addresses, threads)))
             saved = None if checkpoint is None else Checkpoint(Folder(checkpoint, storage_options), every, described)
-            parameters |= saved.choices if saved else {}
-            # Old vectors in actors would be lost with a worker, and the fit could not go on.
-            reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
-            keep_missing = parameters.pop("keep_missing", keep_missing)
-            refresh = stack.enter_context(open_refresh(init, freeze, keep_missing, parameters["dim"], **reading))
-            old = contents_of(refresh.old).parameters if refresh else {}
-            own = origin.edges_of(data) if isinstance(data, Graph) else {}
-            if refresh:
-                refresh = refresh._replace(arcs=origin.arcs_learnt(own), as_given="as_given" in parameters)
-                if not refresh.as_given and not can_go_on(old, parameters):
-                    refresh, described = refresh._replace(is_foreign=True), described | {"foreign_init": True}
-            fit = Fit(runtime, monitor, saved, gather, keep_context, refresh, validation)
-            stack.enter_context(on_first_compile(lambda: monitor.note(_COMPILING)))
-            described = described | origin.edges_seen(old, own)
-            if refresh and own and refresh.hides_size(data.nodes):
-                described["size_unknown"] = True
-            fitted = self._run(fit, data, parameters, threads)
-            described |= origin.space_to_join(
-                old, (contents_of(refresh.old) if refresh else fitted.embeddings["token"]).table
-            )
+            choices = saved.choices if saved else {}
+            model = copy(self)  # with plain values, and with what "auto" came to when the checkpoint began
+            vars(model).update({name: choices.get(name, value) for name, value in parameters.items()})
+
+            edges, refresh = origin.edges_of(data) if isinstance(data, Graph) else {}, None
+            if init is not None:  # old vectors in actors would be lost with a worker, and the fit could not go on
+                reading = {"client": client, "gather": gather or saved is not None, "storage_options": storage_options}
+                refresh = stack.enter_context(open_refresh(init, described, edges, choices, **reading))
+            options = GridOptions(model.seed, model.blocks, model.episode_size)
+            fit = Fit(runtime, monitor, options, saved, gather, keep_context, refresh, validation)
+            results = model._train_despite_losses(stack.enter_context(model._read(data, fit)), fit)
+            found = refresh.origin(data) if refresh else edges | origin.new_space(results["embedding_"].table)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        for kind, contents in fitted.embeddings.items():
-            setattr(self, _ATTRIBUTES.get(kind, f"{kind}_"), embedding_of(contents.noting(described)))
-        vars(self).update(fitted.attributes)
-        self.history_ = pd.DataFrame(fitted.history)
+        for name, value in results.items():
+            setattr(self, name, embedding_of(value.noting(described | found)) if isinstance(value, Contents) else value)
         return self
+
+    def _train_despite_losses(self, data: Any, fit: Fit) -> dict[str, Any]:
+        """Recovery has no path of its own: it starts over on the other workers, and finds the checkpoint."""
+
+        def attempt() -> dict[str, Any]:
+            with (own := replace(fit)).stack:
+                results = self._train(data, own) | {"history_": pd.DataFrame(own.history)}
+                embeddings = {name: it for name, it in results.items() if isinstance(it, Contents)}
+                if fit.gather:
+                    return results | {name: replace(it, table=it.table.gather()) for name, it in embeddings.items()}
+                own.results += [it.table for it in embeddings.values()]
+                return results
+
+        if saved := fit.checkpoint:
+            advice = "The checkpoint is kept: mend the cluster, and make the same call again."
+            return despite_losses(
+                fit.runtime, attempt, "Going on from the last checkpoint", advice, saved.saves.__len__
+            )
+        try:
+            return attempt()
+        except WorkerLost as lost:
+            advice = "Give fit a checkpoint (--checkpoint), and it can go on from there."
+            raise WorkerLost(f"{lost} The model is gone. {advice}", lost.address) from None
 
     def _repr_html_(self) -> str:
         rows = {"Parameters": html.verbatim(f"{name}={value!r}" for name, value in self.get_params().items())}
@@ -162,19 +173,16 @@ class Model(Estimator):
         return html.table(type(self).__name__, rows)
 
     def _require_fit_options(self, given: list[str]) -> None:
-        """Refuse those of `fit`'s options that the model cannot follow."""
-        if "keep_context" in given and (self.loss == "hs" or self.get_params().get("order", 2) != 2):
-            way_out = 'Use loss="ns" or loss="both".' if self.loss == "hs" else "Use order=2."
-            raise InputError(f"keep_context needs context vectors, which {self!r} does not have. {way_out}")
+        """Refuse those of `init`, `freeze` and `keep_context` that were given, and that the model cannot follow."""
+        if given:
+            raise InputError(f"{type(self).__name__} takes no {given[0]}.")
 
-    def _run(self, fit: Fit, data: Any, parameters: Parameters, threads: int | None) -> Fitted:
-        with self._open(data, parameters, fit.refresh.ids_to_keep if fit.refresh else None, threads) as prepare:
-            return fit.run(prepare)
+    def _read(self, data: Any, fit: Fit) -> AbstractContextManager[Any]:
+        """Take in data that can be read only once, for `_train`."""
+        return nullcontext(data)
 
-    def _open(
-        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
-    ) -> AbstractContextManager[Prepare]:
-        """Take in what can be read only once. The rest is prepared again after a worker is lost."""
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        """One attempt. Returns the fitted attributes by name, with `Contents` for each embedding."""
         raise NotImplementedError
 
 

@@ -4,7 +4,7 @@ A clique's vectors are rightly all alike, and a dense random graph's rightly say
 small sample, pairs that the data itself sets apart from the rest, and judges the vectors on those alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -30,10 +30,9 @@ class _Standard(NamedTuple):
 _AFTER_BRIEF_TRAINING, _AFTER_FULL_TRAINING = _Standard(0.2, 0.75, 0.9), _Standard(0.4, 0.6, 0.7)
 
 
-def check_vectors(
-    table: Table, links: ArcShards, pairs: int, rate: float, first_order: bool, refined: bool, train_longer: str
-) -> str | None:
-    """A warning, if the vectors are useless. `pairs` were trained, and `train_longer` says how to get more."""
+def check_vectors(table: Table, links: ArcShards, pairs: int, model: dict[str, Any], train_longer: str) -> str | None:
+    """A warning, if the vectors are useless. `model` has its parameters. `train_longer` is advice."""
+    rate, first_order, refined = model["learning_rate"], model.get("order") == 1, "iterations" in model
     nodes = _sample(links, table.trained)
     if len(nodes) < _MIN_PAIRS or not pairs:
         return None

@@ -1,11 +1,8 @@
 """What the models of graphs share."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.corpus.walks import direction_starves
@@ -14,46 +11,45 @@ from neembed.graph.graph import with_nodes
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
-from neembed.models.parameters import Parameters
+from neembed.models.fitting import Fit
+from neembed.models.refresh import WarmStart
 
 
-class GraphInput(NamedTuple):
-    graph: Graph
-    arcs: ArcShards
-    ids: pa.Array
-    in_data: np.ndarray
-    directed: bool
-
-    def to_train(self, parameters: Parameters, threads: int | None, keeps_direction: bool) -> "GraphInput":
-        """With light self loops, and without a direction that would leave many nodes with nothing to learn from."""
-        if parameters.get("as_given"):  # by a checkpoint that began so
-            return self
-        arcs = self.arcs.with_light_loops()
-        if self.directed and not keeps_direction and direction_starves(arcs, threads):
-            return self._replace(arcs=symmetrized(self.arcs).with_light_loops(), directed=False)
-        return self._replace(arcs=arcs)
-
-    def notes(self) -> list[str]:
-        return ["Walks along the arcs seldom visit many of the nodes, so direction is ignored."] * (
-            self.directed != self.graph.directed
-        )
-
-
-def require_edges(data: Any, model: str) -> Graph:
-    graph = require_graph(data, f"{model}.fit")
+def require_edges(data: Any, model: object) -> Graph:
+    graph = require_graph(data, f"{type(model).__name__}.fit")
     if not graph.num_edges:
         raise InputError(f"The graph has {graph.num_nodes:,} nodes but no edge, so there is no pair to train.")
     return graph
 
 
-@contextmanager
-def graph_input(graph: Graph, more_ids: NodeIndex | None = None) -> Iterator[GraphInput]:
-    """For one attempt at a fit, which frees what it derives. Any of `more_ids` that the graph lacks have no edge."""
-    with ExitStack() as stack:
-        in_data = np.ones(graph.num_nodes, np.bool_)
-        if more_ids is not None and np.any(graph.nodes.match(more_ids) < 0):
-            nodes, positions, _ = graph.nodes.union(more_ids)
-            graph, in_data = stack.enter_context(with_nodes(graph, nodes, positions)), np.zeros(len(nodes), np.bool_)
+class TrainingGraph(NamedTuple):
+    """A graph as skip-gram sees it. The fit frees whatever is derived from `arcs`."""
+
+    graph: Graph  # with the ids that a refresh keeps, which have no edge
+    in_data: np.ndarray  # false for those
+    arcs: ArcShards
+    directed: bool
+
+    @classmethod
+    def of(cls, graph: Graph, fit: Fit, threads: int | None, keeps_direction: bool) -> "TrainingGraph":
+        """With light self loops, and without a direction that would leave many nodes with nothing to learn from."""
+        in_data, kept = np.ones(graph.num_nodes, np.bool_), fit.refresh.ids_to_keep if fit.refresh else None
+        if kept is not None and np.any(graph.nodes.match(kept) < 0):
+            nodes, positions, _ = graph.nodes.union(kept)
+            graph, in_data = fit.stack.enter_context(with_nodes(graph, nodes, positions)), np.zeros(len(nodes), bool)
             in_data[positions] = True
-        ids = graph.nodes.ids
-        yield GraphInput(graph, stack.enter_context(graph.shards.scope()), ids, in_data, graph.directed)
+        given = fit.stack.enter_context(graph.shards.scope())
+        arcs = given.with_light_loops()
+        if graph.directed and not keeps_direction and direction_starves(arcs, threads):
+            fit.monitor.note("Walks along the arcs seldom visit many of the nodes, so direction is ignored.")
+            return cls(graph, in_data, symmetrized(given).with_light_loops(), False)
+        return cls(graph, in_data, arcs, graph.directed)
+
+    def begin(self, fit: Fit, links: ArcShards, fingerprint: Any = str) -> tuple[NodeIndex, WarmStart | None]:
+        """The result's nodes, and any old vectors for them. `fingerprint` tells what else decides the pairs."""
+        nodes, start = self.graph.nodes, None
+        if fit.refresh:
+            nodes = fit.refresh.with_old_types(nodes, links)
+            start = fit.refresh.match(nodes, self.in_data, links, fit.monitor)
+        fit.begin(nodes, lambda: self.graph.shards.fingerprint() + fingerprint())
+        return nodes, start

@@ -1,38 +1,37 @@
 """LINE."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
-from neembed.corpus.edge_draws import EdgeCorpus, flatten_weights
+import numpy as np
+
+from neembed.base.errors import InputError
+from neembed.corpus.edge_draws import EdgeCorpus, flatten_weights, with_unit_weights
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.nodes import NodeIndex
-from neembed.models.base import Model
-from neembed.models.fitting import Prepare, TrainingData
-from neembed.models.graphs import graph_input, require_edges
-from neembed.models.head_start import peak_bytes, propagated_noise
-from neembed.models.parameters import Parameters, settings_of
-from neembed.runtime import Runtime
-from neembed.training.trainer import HeadStart, Stage
+from neembed.graph.sorting import symmetrized
+from neembed.kernels.rows import scale_to_unit_length
+from neembed.models.fitting import Fit
+from neembed.models.graphs import TrainingGraph, require_edges
+from neembed.models.refresh import WarmStart
+from neembed.models.skip_gram import SkipGramModel, run_skip_gram
+from neembed.models.spectral import add_to_first_values, spectral_rows
+from neembed.objectives.skip_gram import noise_weights
+from neembed.table import TableShard
+from neembed.table.shard import as_array
+from neembed.training.trainer import Trainer
 
-_SMALL_GRAPH_BITS = 14
+_DRAWS_PER_ARC = 2  # in a round: an edge that comes many times in a row gives worse vectors
+_DRAWS_PER_NODE = 20  # in a round of first order, which also suffers if two blocks train alone for long
 
 
-def default_edge_samples(graph: Graph, head_start: bool = True) -> int:
-    """Vectors need a number of steps to grow from their small initial values, and each edge a number of draws.
-
-    With no head start, a pattern that spans the graph starts fainter the more nodes there are, so each doubling of them
-    adds steps.
-    """
-    doublings = 0 if head_start else max(0, int(graph.num_nodes).bit_length() - _SMALL_GRAPH_BITS)
-    return max(200_000, (2000 + 1250 * doublings) * graph.num_nodes + 100 * graph.num_pairs)
+def default_edge_samples(graph: Graph) -> int:
+    """Vectors need a number of steps to grow from their small initial values, and each edge a number of draws."""
+    return max(200_000, 2000 * graph.num_nodes + 100 * graph.num_pairs)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LINE(Model):
+class LINE(SkipGramModel):
     """Trains on edges drawn by weight (Tang et al. 2015). `fit` takes a `Graph`.
 
     order: 1 puts linked nodes close, ignoring direction. 2 puts nodes with the same out-neighbours close. "both"
@@ -48,40 +47,70 @@ class LINE(Model):
     order: Literal[1, 2, "both"] = "both"
     edge_samples: int | None = None
 
-    def _open(
-        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
-    ) -> AbstractContextManager[Prepare]:
-        graph = require_edges(data, type(self).__name__)
-        orders = [1, 2] if parameters["order"] == "both" else [parameters["order"]]
-        settings = replace(settings_of(parameters), width=parameters["dim"] // len(orders))
-        draws, fewer = (parameters["edge_samples"] or default_edge_samples(graph, it) for it in (False, True))
-        slack = max(1, draws / default_edge_samples(graph, head_start=False))
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        orders = [1, 2] if self.order == "both" else [self.order]
+        fit.monitor.stages, width = len(orders), self.dim // len(orders)
+        graph = TrainingGraph.of(require_edges(data, self), fit, self.threads, keeps_direction=len(orders) == 1)
+        nodes, start = graph.begin(fit, graph.arcs)
+        draws = self.edge_samples or default_edge_samples(data)
+        arcs, roots = flatten_weights(graph.arcs, 1 in orders, slack=max(1, draws / default_edge_samples(data)))
+        if roots:
+            power = f"so edges are drawn by weight to the power 1/{2**roots}"
+            fit.monitor.note(f"A few heavy edges would take most draws, {power}.")
+        trainers = self._trainers(fit, graph._replace(arcs=arcs), orders, draws, start)
+        if not trainers:
+            raise InputError("There is no pair to train: every edge is a self loop, and first-order LINE skips those.")
+
+        spectral = None
+        if not start and not all(trainer.done for trainer in trainers):
+            spectral = spectral_rows(graph.graph, arcs, width, self.seed)
+        if spectral:
+            fit.hold(spectral)
+        size = 4 * self.dim * len(nodes) * (1 + fit.keep_context)
+        workers, halves = fit.place([it.footprint for it in trainers], 2 * size, size), {}
+        for trainer in trainers:
+            fit.start(trainer, workers)
+            if spectral and not trainer.done:
+                add_to_first_values(spectral, trainer)
+            own = start and start._replace(columns=slice(trainer.stage * width, (trainer.stage + 1) * width))
+            results = run_skip_gram(fit, trainer, nodes, own, order=orders[trainer.stage])
+            halves[trainer.stage * width] = results["embedding_"].table
+
+        if self.order == "both":
+            whole = fit.hold(results["embedding_"].table.zeros_like(self.dim))
+            kept = np.packbits(start.frozen(trainers[0].counts).always if start else np.zeros(len(nodes), np.bool_))
+            for first_column, half in halves.items():
+                whole.group.map(_add_half, half.group.colocated(), first_column, kept)
+            results["embedding_"] = replace(results["embedding_"], table=whole)
         lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
+        why_untrained = f"those nodes have {lacking}, or edges too light to be drawn in edge_samples."
+        self._review(fit, results["embedding_"], graph.arcs, why_untrained, "Raise edge_samples, or leave it at None.")
+        return results
 
-        @contextmanager
-        def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-            with graph_input(graph, more_ids) as given:
-                given = given.to_train(parameters, threads, keeps_direction=len(orders) == 1)
-                (arcs, roots), stages = flatten_weights(given.arcs, 1 in orders, slack), []
-                is_large = graph.num_nodes >= 2**_SMALL_GRAPH_BITS
-                starts_ahead = is_large and arcs.num_arcs > sum(arcs.group.map(Adjacency.count_loops))
-                for number, order in enumerate(orders):
-                    corpus = EdgeCorpus(arcs, given.directed, draws, order == 1, given.arcs.fingerprint)
-                    own = replace(settings, one_matrix=order == 1)
-                    noise = partial(propagated_noise, graph, arcs, settings.width, (settings.seed, order))
-                    peak = peak_bytes(graph.num_nodes, settings.width)
-                    start = HeadStart(corpus.with_draws(fewer), peak, noise) if starts_ahead else None
-                    stages.append(Stage(corpus, own, number, len(orders), {"order": order}, start))
-                power = f"so edges are drawn by weight to the power 1/{2**roots}"
-                yield TrainingData(
-                    given.graph.nodes,
-                    given.in_data,
-                    stages,
-                    why_no_pairs="every edge is a self loop, and first-order LINE skips those.",
-                    why_untrained=f"those nodes have {lacking}, or edges too light to be drawn in edge_samples.",
-                    links=given.arcs,
-                    train_longer="Raise edge_samples, or leave it at None.",
-                    notes=given.notes() + [f"A few heavy edges would take most draws, {power}."] * bool(roots),
-                )
+    def _trainers(
+        self, fit: Fit, graph: TrainingGraph, orders: list[Any], draws: int, start: WarmStart | None
+    ) -> list[Trainer]:
+        """One for each order that has an edge to draw. Their blocks line up, so that their halves lie together."""
+        counts, blocks, trainers = graph.arcs.out_weights() + graph.arcs.in_weights(), self.blocks, []
+        for stage, order in enumerate(orders):
+            arcs, in_round = graph.arcs, np.inf
+            if order == 1:  # two nodes that link each other are drawn twice as often
+                arcs = symmetrized(with_unit_weights(arcs)) if graph.directed else arcs
+                arcs, in_round = arcs.changed(Adjacency.without_loops), _DRAWS_PER_NODE * arcs.num_nodes
+            if arcs.num_arcs:
+                arriving, in_round = arcs.in_weights(), min(in_round, _DRAWS_PER_ARC * arcs.num_arcs)
+                noise = None if self.loss == "hs" else noise_weights(arriving, self.ns_exponent)
+                corpus = EdgeCorpus(arcs, counts, draws, in_round, noise, one_matrix=order == 1)
+                how = {"one_matrix": order == 1, "spread": True, "frozen": start and start.frozen(counts)}
+                objective = self._objective(self.dim // len(orders), arriving, **how)
+                trainers.append(trainer := fit.trainer(corpus, objective, stage, blocks=blocks))
+                counts, blocks = trainer.counts, trainer.grid.blocks
+        return trainers
 
-        return nullcontext(prepare)
+
+def _add_half(whole: TableShard, half: TableShard, first_column: int, kept: np.ndarray) -> None:
+    """At unit length, unless it is kept as it was. A half that was never trained is zero."""
+    rows, trained = half.block.rows.copy(), half.block.trained
+    scale_to_unit_length(rows, trained, np.unpackbits(kept).view(np.bool_)[as_array(half.positions)])
+    whole.block.rows[:, first_column : first_column + half.dim] = rows
+    whole.block.trained[:] |= trained

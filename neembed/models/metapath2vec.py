@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from neembed.base.errors import warn
 from neembed.corpus.walk_types import TypedSteps
-from neembed.models.fitting import TrainingData
-from neembed.models.graphs import GraphInput
-from neembed.models.parameters import Parameters
-from neembed.models.walks import DeepWalk, walk_data
+from neembed.models.fitting import Fit
+from neembed.models.walks import DeepWalk
 
 _NODES_PER_START = 4  # with more, there would be too few walks for the nodes that they must train
 
@@ -29,19 +28,21 @@ class MetaPath2Vec(DeepWalk):
 
     metapaths: Sequence[Sequence[str]] | None = None
 
-    def _walks(self, given: GraphInput, parameters: Parameters, threads: int | None) -> TrainingData:
-        steps = TypedSteps(given.graph.parts, given.arcs, parameters["metapaths"], given.directed, light_loops=True)
-        if parameters["metapaths"] is None:
-            return walk_data(given, parameters, threads, steps)
-        starts, reached, missed = steps.reach(parameters["walk_length"])
-        times = 1 if parameters.get("as_given") else -(-reached // (_NODES_PER_START * max(starts, 1)))
-        data = walk_data(given, parameters | {"num_walks": parameters["num_walks"] * max(times, 1)}, threads, steps)
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        graph = self._graph_to_walk(data, fit, keeps_direction=False)
+        steps = TypedSteps(graph.graph.parts, graph.arcs, self.metapaths, graph.directed, light_loops=True)
+        starts, reached, missed = steps.reach(self.walk_length) if self.metapaths else (1, 1, [])
+        corpus = self._walks(graph, self.num_walks * max(-(-reached // (_NODES_PER_START * max(starts, 1))), 1), steps)
+        why_untrained = self._why_untrained
         if missed:
             shares = (f"{count:,} of {whose}" for count, whose in missed)
-            other = "metapaths=None" if given.graph.node_types else "DeepWalk"
+            other = "metapaths=None" if graph.graph.node_types else "DeepWalk"
             cause = f"no metapath reaches {', or '.join(shares)}. Add one that does, or use {other}."
-            if sum(count for count, _ in missed) > 0.01 * len(given.ids):
-                data = data._replace(why_untrained=cause)
+            if sum(count for count, _ in missed) > 0.01 * graph.arcs.num_nodes:
+                why_untrained = cause
             else:  # too few for the warning of every fit, yet they may be all of a type
                 warn(f"Some nodes will not be trained: {cause}")
-        return data
+        nodes, start = graph.begin(fit, links := steps.links(), steps.fingerprint)
+        results = self._train_on_windows(fit, nodes, corpus, start)
+        self._review(fit, results["embedding_"], links, why_untrained, self._train_longer)
+        return results

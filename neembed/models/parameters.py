@@ -11,7 +11,7 @@ from neembed.corpus.metapaths import checked_metapaths
 from neembed.corpus.walks import MAX_WALK_LENGTH, MAX_WALKS, checked_bias
 from neembed.corpus.windows import MAX_WINDOW
 from neembed.embedding.refining import MAX_ITERATIONS
-from neembed.training.plan import MAX_BLOCKS, Settings
+from neembed.training.grid import MAX_BLOCKS
 
 Parameters = dict[str, Any]
 
@@ -80,6 +80,8 @@ def advice_on_foreign(name: str, known: Collection[str]) -> str | None:
 
 
 def _checked_one(name: str, value: Any) -> Any:
+    if name not in _CHECKS:  # a subclass's own
+        return value
     if name in _AUTOMATIC and isinstance(value, str):
         return value if value == "auto" else _CHECKS[name](f'{name}, unless it is "auto",', value)
     return None if value is None and name in _OPTIONAL else _CHECKS[name](name, value)
@@ -90,7 +92,7 @@ def checked(parameters: Parameters) -> Parameters:
     result: Parameters = {name: _checked_one(name, value) for name, value in parameters.items()}
     if "num_walks" in result and "auto" in (result["epochs"], result["sample"]):
         raise InputError('Only Word2Vec takes "auto" for epochs or sample. For walks, give a number or leave it out.')
-    if result["negative"] == 0 and result["loss"] != "hs":
+    if result.get("negative") == 0 and result["loss"] != "hs":
         raise InputError(f'negative=0 leaves loss="{result["loss"]}" with no negatives. Use 1 or more, or loss="hs".')
     if result.get("order", 2) != 2 and result["loss"] != "ns":
         raise InputError(
@@ -99,17 +101,3 @@ def checked(parameters: Parameters) -> Parameters:
     if result.get("order") == "both" and result["dim"] % 2:
         raise InputError(f'dim must be even with order="both", since each order gets half, but it is {result["dim"]}.')
     return result
-
-
-def settings_of(parameters: Parameters) -> Settings:
-    return Settings(
-        width=parameters["dim"],
-        negative=0 if parameters["loss"] == "hs" else parameters["negative"],
-        ns_exponent=parameters["ns_exponent"],
-        softmax=parameters["loss"] != "ns",
-        one_matrix=False,
-        learning_rate=parameters["learning_rate"],
-        seed=parameters["seed"],
-        blocks=parameters["blocks"],
-        episode_size=parameters["episode_size"],
-    )

@@ -1,7 +1,5 @@
 """Short walks, then `refine`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +7,9 @@ import numpy as np
 
 from neembed.base.errors import InputError
 from neembed.embedding.refining import refined, require_refinable
-from neembed.graph.nodes import NodeIndex
 from neembed.graph.sorting import symmetrized
-from neembed.models.fitting import Finish, Prepare, Tables, TrainingData
-from neembed.models.parameters import Parameters
+from neembed.models.fitting import Fit
 from neembed.models.walks import DeepWalk
-from neembed.runtime import Runtime
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,7 +30,6 @@ class QuickWalk(DeepWalk):
     iterations: int = 6
 
     _PEAK_TABLES = 4
-    _KEEPS_DIRECTION = True  # hops ignore it, so dead ends do no harm
 
     def _require_fit_options(self, given: list[str]) -> None:
         if "keep_context" in given:
@@ -49,30 +43,17 @@ class QuickWalk(DeepWalk):
                 "one space, fit DeepWalk the first time, and then again with init."
             )
 
-    @contextmanager
-    def _open(
-        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
-    ) -> Iterator[Prepare]:
-        require_refinable(parameters["dim"])
-
-        def refine(tables: Tables) -> Tables:
-            table, arcs = tables["token"], data.shards
-            if data.directed:  # hops ignore direction, so they give a vector to a sink that no walk has reached
-                sinks = np.flatnonzero(arcs.ends_between(arcs.degrees() > 0, arcs.degrees() == 0)[1])
-                table.select(sinks).put(table.take(sinks), np.ones(len(sinks), np.bool_))
-            return {"token": refined(table, data.nodes, data, parameters["iterations"])}
-
-        with super()._open(data, parameters, more_ids, threads) as prepare_walks:
-
-            @contextmanager
-            def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-                with prepare_walks(runtime) as walks:
-                    (stage,) = walks.stages
-                    stage = stage._replace(settings=replace(stage.settings, short_episodes=False))
-                    # The result is judged without direction, which hops ignore.
-                    links = symmetrized(walks.links) if data.directed else walks.links
-                    yield walks._replace(
-                        stages=[stage], finish=Finish(refine, self._PEAK_TABLES), is_refined=True, links=links
-                    )
-
-            yield prepare
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        require_refinable(self.dim)
+        graph = self._graph_to_walk(data, fit, keeps_direction=True)  # hops ignore it, so dead ends do no harm
+        (nodes, _), links = graph.begin(fit, graph.arcs), graph.arcs
+        walks = self._walks(graph, self.num_walks)
+        walked = self._train_on_windows(fit, nodes, walks, None, self._PEAK_TABLES)["embedding_"]
+        if graph.directed:  # hops give a vector even to a sink that no walk has reached
+            sinks = np.flatnonzero(links.ends_between(links.degrees() > 0, links.degrees() == 0)[1])
+            walked.table.select(sinks).put(walked.table.take(sinks), np.ones(len(sinks), np.bool_))
+        result = replace(walked, table=fit.hold(refined(walked.table, nodes, data, self.iterations)))
+        walked.table.close()
+        links = symmetrized(links) if graph.directed else links
+        self._review(fit, result, links, self._why_untrained, self._train_longer)
+        return {"embedding_": result}

@@ -1,11 +1,11 @@
 """Skip-gram that keeps its context vectors, to rank links."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,12 @@ from neembed.graph.holding_out import pairs_to_hold_out, without_edges
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
-from neembed.models.fitting import Finish, Fit, Fitted, Tables, TrainingData
-from neembed.models.graphs import graph_input, require_edges
-from neembed.models.parameters import Parameters
-from neembed.models.walks import DeepWalk, walk_data
+from neembed.models.fitting import Fit
+from neembed.models.graphs import require_edges
+from neembed.models.walks import DeepWalk
 from neembed.recommender.held_out import HeldOut
 from neembed.recommender.link_tables import Links, link_tables, links_between
 from neembed.recommender.ranker import Ranker, link_embeddings
-from neembed.runtime import Runtime
-from neembed.table import Table
-from neembed.table.search import pair_scores
 
 # The first of each is taken in a tie, and for a graph too small to choose on.
 _CHOICES = {"popularity": (0.75, 1.0, 0.5, 1.25, 0.25), "blend": (0.5, 0.25, 0.0, 0.75)}
@@ -115,87 +111,76 @@ class Recommender(DeepWalk):
                 "the whole graph again, or pass new_edges to recommend."
             )
 
-    def _run(self, fit: Fit, data: Any, parameters: Parameters, threads: int | None) -> Fitted:
-        check_steps(parameters["num_walks"], parameters["walk_length"])
-        graph = require_edges(data, "Recommender")
-        grid = {name: own if parameters[name] == "auto" else (parameters[name],) for name, own in _CHOICES.items()}
-        popularity, blend = self._choose(fit, graph, parameters, threads, grid)
-
-        def finish(tables: Tables, seen: _Seen) -> Tables:
-            made = link_tables(tables["token"], tables["context"], seen.links, seen.arcs, popularity, blend)
-            kept = {kind: table for kind, table in tables.items() if kind == "token" or fit.keep_context}
-            return {**kept, **dict(zip(("queries", "candidates"), made, strict=True))}
-
-        fitted = self._train(fit, graph, None, parameters, threads, finish, popularity)
-        for role in ("queries", "candidates"):  # which exports keep, so that a search can tell their misuse
-            fitted.embeddings[role] = fitted.embeddings[role].noting({"role": role})
-        self._graph = graph
+    def fit(self, data: Any, y: Any = None, **options: Any) -> Self:
+        super().fit(data, y, **options)
+        self._graph = data
         vars(self).pop("_ranker", None)
-        return fitted._replace(attributes={"popularity_": popularity, "blend_": blend})
+        return self
 
-    def _train(
-        self,
-        fit: Fit,
-        graph: Graph,
-        held_out: tuple[np.ndarray, np.ndarray] | None,
-        parameters: Parameters,
-        threads: int | None,
-        finish: Callable[..., Tables],
-        popularity: float,
-    ) -> Fitted:
-        @contextmanager
-        def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-            with graph_input(graph) as given:
-                self._refuse_before_walking(runtime, parameters, graph.num_nodes)
-                rest = given.arcs.changed(without_edges, *held_out, graph.directed) if held_out else given.arcs
-                links, arcs = links_between(rest, graph.directed)
-                if not arcs.num_arcs:
-                    raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
-                arcs = symmetrized(arcs) if graph.directed else arcs
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        check_steps(self.num_walks, self.walk_length)
+        graph = require_edges(data, self)
+        grid = {
+            name: own if getattr(self, name) == "auto" else (getattr(self, name),) for name, own in _CHOICES.items()
+        }
+        popularity, blend = self._choose(fit, graph, grid)
+        keeps_context = fit.keep_context
+        results, seen = self._walk(fit, graph, None)
+        vectors, contexts = results["embedding_"], results["context_embedding_"]
+        made = link_tables(vectors.table, contexts.table, seen.links, seen.arcs, popularity, blend)
+        for role, table in zip(("queries", "candidates"), made, strict=True):
+            results[f"{role}_"] = replace(vectors, table=fit.hold(table)).noting({"role": role})
+        self._review(fit, vectors, seen.arcs, self._why_untrained, self._train_longer)
+        fit.history[-1].update(fit.validate(lambda left, right: scores_of_pairs(made[0], left, made[1], right, "dot")))
+        if not keeps_context:
+            del results["context_embedding_"]
+        return results | {"popularity_": popularity, "blend_": blend}
 
-                def in_training(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-                    left, right = (np.hstack([table.take(ends) for table in tables]) for ends in (sources, targets))
-                    products = pair_scores(left, np.roll(right, tables[0].dim, axis=1), by_cosine=False)
-                    return products / 2 + popularity * links.log_degrees[targets]
+    def _walk(
+        self, fit: Fit, graph: Graph, held_out: tuple[np.ndarray, np.ndarray] | None
+    ) -> tuple[dict[str, Any], _Seen]:
+        given = self._graph_to_walk(graph, fit, keeps_direction=True)
+        rest = given.arcs.changed(without_edges, *held_out, graph.directed) if held_out else given.arcs
+        links, arcs = links_between(rest, graph.directed)
+        if not arcs.num_arcs:
+            raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
+        arcs = symmetrized(arcs) if graph.directed else arcs
+        fit.begin(graph.nodes, arcs.fingerprint)
+        fit.keep_context = True
+        walks = self._walks(given._replace(arcs=arcs), self.num_walks)
+        return self._train_on_windows(fit, graph.nodes, walks, None, 4), _Seen(rest, links, arcs)
 
-                last = Finish(
-                    partial(finish, seen=_Seen(rest, links, arcs)), self._PEAK_TABLES, _final_scores, results=5
-                )
-                walks = walk_data(given._replace(arcs=arcs), parameters, threads)
-                yield walks._replace(finish=last, score_pairs=in_training)
-
-        return replace(fit, keep_context=True).run(prepare)
-
-    def _choose(
-        self, fit: Fit, graph: Graph, parameters: Parameters, threads: int | None, grid: dict[str, tuple[float, ...]]
-    ) -> tuple[float, float]:
+    def _choose(self, fit: Fit, graph: Graph, grid: dict[str, tuple[float, ...]]) -> tuple[float, float]:
         """The settings with the best NDCG for a slice of the edges, after a fit of the rest."""
         settings = list(product(grid["popularity"], grid["blend"]))
         if len(settings) == 1 or graph.num_pairs < 10 * _MIN_PAIRS:
             return settings[0]
-        how = graph.directed, min(graph.num_pairs // 10, _MAX_PAIRS), parameters["seed"]
+        how = graph.directed, min(graph.num_pairs // 10, _MAX_PAIRS), self.seed
         ends = on_shards(graph, lambda arcs: pairs_to_hold_out(arcs, *how))
         if len(ends[0]) < _MIN_PAIRS:
             return settings[0]
         gains: dict[Any, float] = {}
 
-        def try_all(tables: Tables, seen: _Seen) -> Tables:
+        with (trial := fit.trial("Choosing settings", "trial")).stack:
+            results, seen = self._walk(trial, graph, ends)
             held = _held_out(Graph(graph.parts._replace(adjacency=seen.rest, edges=None)), *ends)
             gains["baseline"] = held.popularity_sums(seen.links.log_degrees, _DEPTH)[1] / len(held.sources)
             for blend in grid["blend"]:
                 with ExitStack() as stack:
-                    made = link_tables(tables["token"], tables["context"], seen.links, seen.arcs, 0, blend)
+                    made = link_tables(
+                        results["embedding_"].table,
+                        results["context_embedding_"].table,
+                        seen.links,
+                        seen.arcs,
+                        0,
+                        blend,
+                    )
                     queries, candidates = (stack.enter_context(closing(table)) for table in made)
                     vectors = queries.take(held.sources)
                     for popularity in grid["popularity"]:
                         vectors[:, -1] = popularity
                         gain = held.sums(candidates, "dot", partial(vectors.take, axis=0), _DEPTH)[1]
                         gains[popularity, blend] = round(gain, 6) / len(held.sources)
-            return {}
-
-        with closing(fit.monitor.aside("Choosing settings")) as monitor:
-            trial = Fit(fit.runtime, monitor, fit.checkpoint and fit.checkpoint.aside("trial"))
-            self._train(trial, graph, ends, parameters, threads, try_all, 0)
         popularity, blend = best = max(settings, key=gains.__getitem__)
         ours, baseline = gains[best], gains["baseline"]
         scores = f"NDCG@{_DEPTH} of held-out edges is {ours:.3f}, against {baseline:.3f} for the most popular nodes"
@@ -206,10 +191,6 @@ class Recommender(DeepWalk):
                 "Check how it was read, and try the default parameters."
             )
         return best
-
-
-def _final_scores(tables: dict[str, Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return scores_of_pairs(tables["queries"], sources, tables["candidates"], targets, "dot")
 
 
 def _held_out(rest: Graph, sources: np.ndarray, targets: np.ndarray) -> HeldOut:

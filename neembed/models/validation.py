@@ -12,13 +12,12 @@ from neembed.embedding.queries import links_of
 from neembed.graph import Graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import read_pairs
-from neembed.table import Table
 from neembed.table.search import pair_scores
 
-PairScorer = Callable[[list[Table], np.ndarray, np.ndarray], np.ndarray]  # of tables, sources and targets
+PairScorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of sources and targets
 
 _MAX_PAIRS = 4096  # so that it costs little beside an episode
-_MIN_RIVALS = 4096
+_MIN_NEGATIVES = 4096
 _DRAWS = 8
 
 
@@ -40,8 +39,8 @@ class Validation:
         self._pairs = self._pairs[is_known]
         return pairs[is_known]
 
-    def scorer(self, nodes: NodeIndex, init: origin.Parameters) -> Callable[[PairScorer, list[Table]], float]:
-        """The same sample each time. A pair's rival has its source, and a random new target of the same type.
+    def draw_negatives(self, nodes: NodeIndex, init: origin.Parameters) -> None:
+        """The same sample each time. A pair's negative has its source, and a random new target of the same type.
 
         `init` describes the vectors that the fit starts from.
         """
@@ -54,23 +53,21 @@ class Validation:
             warn(f"{problem} They are left out.")
             pairs, self._pairs = pairs[~is_seen], self._pairs[~is_seen]
         origin.require_unseen(init | {"init": True}, self._graph, nodes, pairs.T)
-        sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_RIVALS // len(pairs)), 1)).T
-        numbers, rivals = nodes.codes, targets.copy()
+        sources, targets = np.tile(random.permutation(pairs)[:_MAX_PAIRS], (-(-_MIN_NEGATIVES // len(pairs)), 1)).T
+        numbers, negatives = nodes.codes, targets.copy()
         for number in np.unique(numbers[targets]):
             alike = np.flatnonzero(numbers == number)
             for _ in range(_DRAWS):  # training edges score higher as it goes on, and would pull the curve down
-                lacking = np.flatnonzero((numbers[targets] == number) & (rivals == targets))
+                lacking = np.flatnonzero((numbers[targets] == number) & (negatives == targets))
                 drawn = random.choice(alike, len(lacking))
                 is_new = (drawn != sources[lacking]) & ~is_edge(sources[lacking], drawn)
-                rivals[lacking[is_new]] = drawn[is_new]
-        is_fair = (rivals != targets) | np.all(rivals == targets)
-        both = np.tile(sources[is_fair], 2), np.concatenate([targets[is_fair], rivals[is_fair]])
+                negatives[lacking[is_new]] = drawn[is_new]
+        is_fair = (negatives != targets) | np.all(negatives == targets)
+        self._scored = np.tile(sources[is_fair], 2), np.concatenate([targets[is_fair], negatives[is_fair]])
 
-        def auc(score: PairScorer, tables: list[Table]) -> float:
-            real, rival = np.split(score(tables, *both), 2)
-            return float(np.mean((real > rival) + (real == rival) / 2))
-
-        return auc
+    def auc(self, score: PairScorer) -> float:
+        real, negative = np.split(score(*self._scored), 2)
+        return float(np.mean((real > negative) + (real == negative) / 2))
 
     def _edge_test(self, index: NodeIndex) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """Whether pairs of positions in `index` are edges of the training graph."""
@@ -88,5 +85,5 @@ class Validation:
         return is_edge
 
 
-def cosines(tables: list[Table], sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return pair_scores(tables[0].take(sources), tables[0].take(targets), by_cosine=True)
+def cosines(take: Callable[[np.ndarray], np.ndarray]) -> PairScorer:
+    return lambda sources, targets: pair_scores(take(sources), take(targets), by_cosine=True)

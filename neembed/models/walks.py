@@ -1,24 +1,21 @@
 """Skip-gram on random walks."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
+from neembed.base.errors import InputError
 from neembed.corpus.walk_types import TypedSteps
 from neembed.corpus.walks import WalkCorpus, Walker, check_steps
-from neembed.graph.nodes import NodeIndex
-from neembed.models.base import Model
-from neembed.models.fitting import Prepare, TrainingData, place
-from neembed.models.graphs import GraphInput, graph_input, require_edges
-from neembed.models.parameters import Parameters, settings_of
-from neembed.runtime import Runtime
-from neembed.training.plan import min_size
-from neembed.training.trainer import Stage
+from neembed.models.fitting import Fit
+from neembed.models.graphs import TrainingGraph, require_edges
+from neembed.models.skip_gram import SkipGramModel
+from neembed.training.trainer import least_footprint
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DeepWalk(Model):
+class DeepWalk(SkipGramModel):
     """Skip-gram on random walks that follow arcs by weight (Perozzi, Al-Rfou and Skiena 2014). `fit` takes a `Graph`.
 
     num_walks: walks from each node.
@@ -39,47 +36,37 @@ class DeepWalk(Model):
     epochs: int = 1
     sample: float = 0
 
-    _PEAK_TABLES: ClassVar[int] = 2  # the most that it holds at once, of the model's width
-    _KEEPS_DIRECTION: ClassVar[bool] = False
+    _PEAK_TABLES: ClassVar[int] = 2  # the most that it holds at once, in sizes of the result
 
-    def _open(
-        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
-    ) -> AbstractContextManager[Prepare]:
-        check_steps(parameters["num_walks"], parameters["walk_length"])
-        graph = require_edges(data, type(self).__name__)
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        graph = self._graph_to_walk(data, fit, keeps_direction=False)
+        nodes, start = graph.begin(fit, graph.arcs)
+        results = self._train_on_windows(fit, nodes, self._walks(graph, self.num_walks), start)
+        self._review(fit, results["embedding_"], graph.arcs, self._why_untrained, self._train_longer)
+        return results
 
-        @contextmanager
-        def prepare(runtime: Runtime) -> Iterator[TrainingData]:
-            with graph_input(graph, more_ids) as given:
-                self._refuse_before_walking(runtime, parameters, given.arcs.num_nodes)
-                yield self._walks(given.to_train(parameters, threads, self._KEEPS_DIRECTION), parameters, threads)
+    def _graph_to_walk(self, data: Any, fit: Fit, keeps_direction: bool) -> TrainingGraph:
+        """A model that could never fit is refused before any walk."""
+        check_steps(self.num_walks, self.walk_length)
+        count = require_edges(data, self).num_nodes
+        least = least_footprint(self._objective(self.dim, np.empty(0)), count, self.blocks)
+        fit.place([least], 4 * self.dim * count * self._PEAK_TABLES)
+        return TrainingGraph.of(data, fit, self.threads, keeps_direction)
 
-        return nullcontext(prepare)
+    def _walks(self, graph: TrainingGraph, num_walks: int, steps: TypedSteps | None = None) -> WalkCorpus:
+        walker = Walker(graph.arcs, self.walk_length, getattr(self, "p", 1), getattr(self, "q", 1), self.seed, steps)
+        corpus = WalkCorpus(graph.arcs, walker, num_walks, self.epochs, self.window, self.sample, self.threads)
+        if not corpus.examples:
+            raise InputError("There is no pair to train: no walk has two nodes.")
+        return corpus
 
-    def _refuse_before_walking(self, runtime: Runtime, parameters: Parameters, nodes: int) -> None:
-        place(runtime, min_size(settings_of(parameters), nodes), 4 * parameters["dim"] * nodes * self._PEAK_TABLES)
+    @property
+    def _why_untrained(self) -> str:
+        return f"those nodes have no edge, or no walk reached them{', or sample dropped them' * bool(self.sample)}."
 
-    def _walks(self, given: GraphInput, parameters: Parameters, threads: int | None) -> TrainingData:
-        return walk_data(given, parameters, threads)
-
-
-def walk_data(
-    given: GraphInput, parameters: Parameters, threads: int | None, steps: TypedSteps | None = None
-) -> TrainingData:
-    settings, samples = settings_of(parameters), bool(parameters["sample"])
-    bias = parameters.get("p", 1.0), parameters.get("q", 1.0)
-    options = {name: parameters[name] for name in ("num_walks", "epochs", "window", "sample")}
-    walker = Walker(given.arcs, parameters["walk_length"], *bias, settings.seed, steps)
-    return TrainingData(
-        given.graph.nodes,
-        given.in_data,
-        [Stage(WalkCorpus(given.arcs, walker, threads=threads, steps=steps, **options), settings)],
-        why_no_pairs="no walk has two nodes.",
-        why_untrained=f"those nodes have no edge, or no walk reached them{', or sample dropped them' * samples}.",
-        links=steps.links() if steps else given.arcs,
-        train_longer=f"Raise num_walks or walk_length{', or set sample to 0' * samples}.",
-        notes=given.notes(),
-    )
+    @property
+    def _train_longer(self) -> str:
+        return f"Raise num_walks or walk_length{', or set sample to 0' * bool(self.sample)}."
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

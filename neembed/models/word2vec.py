@@ -3,26 +3,28 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 import dask.bag
 import numpy as np
 
 from neembed.base.errors import InputError
 from neembed.corpus.sequences import Encoded, SequenceCorpus, encode_bag, encode_iterable
+from neembed.corpus.tokens import Vocabulary
 from neembed.graph import Graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.shards import ArcShards
-from neembed.models.base import Model
-from neembed.models.fitting import Prepare, TrainingData
-from neembed.models.parameters import Parameters, settings_of
-from neembed.runtime import Runtime, ThreadRuntime
-from neembed.training.trainer import Stage
+from neembed.models.fitting import Fit
+from neembed.models.skip_gram import SkipGramModel
+from neembed.runtime import ThreadRuntime
+
+if TYPE_CHECKING:
+    from neembed.embedding import Embedding
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Word2Vec(Model):
+class Word2Vec(SkipGramModel):
     """Skip-gram (Mikolov et al. 2013). `fit` takes a Dask bag or any iterable of token lists, and reads it once.
 
     window: the largest distance between a pair's tokens. Each position draws its own radius, from 1 to this.
@@ -42,32 +44,56 @@ class Word2Vec(Model):
     min_count: int = 1
     sequence_vectors: bool = False
 
+    if TYPE_CHECKING:
+        sequence_embedding_: Embedding = field(init=False)
+
     @contextmanager
-    def _open(
-        self, data: Any, parameters: Parameters, more_ids: NodeIndex | None, threads: int | None
-    ) -> Iterator[Prepare]:
-        kept = None if more_ids is None else more_ids.array
+    def _read(self, data: Any, fit: Fit) -> Iterator[Any]:
+        """A bag can be computed again after a loss. Anything else is encoded once, to this machine's disk."""
         if isinstance(data, dask.bag.Bag):
-
-            @contextmanager
-            def prepare_bag(runtime: Runtime) -> Iterator[TrainingData]:
-                with encode_bag(data, parameters["min_count"], kept, runtime) as encoded:
-                    yield _training_data(encoded, runtime, parameters)
-
-            yield prepare_bag
+            yield data
             return
-
         with (
-            closing(ThreadRuntime(threads)) as local,
-            encode_iterable(_checked_iterable(data), parameters["min_count"], kept, local) as on_disk,
+            closing(ThreadRuntime(self.threads)) as local,
+            encode_iterable(_checked_iterable(data), self.min_count, _ids_to_keep(fit), local) as on_disk,
         ):
+            yield on_disk
 
-            @contextmanager
-            def prepare_spooled(runtime: Runtime) -> Iterator[TrainingData]:
-                with runtime.adopt(on_disk.pieces) as pieces:
-                    yield _training_data(on_disk._replace(pieces=pieces), runtime, parameters)
+    def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
+        if isinstance(data, Encoded):
+            encoded = data._replace(pieces=fit.stack.enter_context(fit.runtime.adopt(data.pieces)))
+        else:
+            encoded = fit.stack.enter_context(encode_bag(data, self.min_count, _ids_to_keep(fit), fit.runtime))
+        corpus = SequenceCorpus(encoded, fit.runtime, self.epochs, self.window, self.sample, self.sequence_vectors)
+        summary = _summary(encoded.vocabulary)
+        is_cut = summary["tokens_kept"] < summary["tokens"]
+        if not corpus.examples:
+            after = f" left after min_count={self.min_count}" * is_cut
+            raise InputError(
+                f"There is no pair to train: no sequence has two tokens{after}. "
+                "A line of text is split at white space only."
+            )
+        shown = (
+            f"{count:,} {name.replace('_', ' ')}" for name, count in summary.items() if is_cut or "kept" not in name
+        )
+        fit.monitor.note(f"The corpus has {', '.join(shown)}.")
 
-            yield prepare_spooled
+        nodes, start = NodeIndex(encoded.vocabulary.ids), None
+        if fit.refresh:
+            nodes = fit.refresh.with_old_types(nodes, None)
+            start = fit.refresh.match(nodes, encoded.vocabulary.counts > 0, None, fit.monitor)
+        fit.begin(nodes, corpus.fingerprint)
+        if fit.checkpoint:
+            fit.checkpoint.choices.update(epochs=corpus.epochs, sample=corpus.sample)
+        results = self._train_on_windows(fit, nodes, corpus, start)
+        alone = "those tokens were only ever alone in a sequence, once min_count and sample had dropped others."
+        longer = f"Raise epochs{', or set sample to 0' * bool(corpus.sample)}."
+        self._review(fit, results["embedding_"], ArcShards.of(corpus.sample_links()), alone, longer)
+        return results | {"corpus_summary_": summary, "epochs_": corpus.epochs, "sample_": corpus.sample}
+
+
+def _ids_to_keep(fit: Fit) -> np.ndarray | None:
+    return fit.refresh.old.nodes.array if fit.refresh and fit.refresh.keep_missing else None
 
 
 def _checked_iterable(data: Any) -> Iterable[Any]:
@@ -86,26 +112,11 @@ def _checked_iterable(data: Any) -> Iterable[Any]:
     )
 
 
-def _training_data(encoded: Encoded, runtime: Runtime, parameters: Parameters) -> TrainingData:
-    vocabulary = encoded.vocabulary
-    options = {name: parameters[name] for name in ("epochs", "window", "sample", "sequence_vectors")}
-    corpus = SequenceCorpus(encoded, runtime, **options)
-    summary = {
+def _summary(vocabulary: Vocabulary) -> dict[str, int]:
+    return {
         "sequences": vocabulary.sequences,
         "tokens": vocabulary.all_tokens,
         "distinct_tokens": vocabulary.all_distinct,
         "tokens_kept": int(vocabulary.counts.sum()),
         "distinct_tokens_kept": int(np.count_nonzero(vocabulary.counts)),
     }
-    after = f" left after min_count={parameters['min_count']}" * (summary["tokens_kept"] < summary["tokens"])
-    return TrainingData(
-        NodeIndex(vocabulary.ids),
-        vocabulary.counts > 0,
-        [Stage(corpus, settings_of(parameters))],
-        why_no_pairs=f"no sequence has two tokens{after}. A line of text is split at white space only.",
-        why_untrained="those tokens were only ever alone in a sequence, once min_count and sample had dropped others.",
-        links=ArcShards.of(corpus.sample_links()),
-        train_longer="Raise epochs" + ", or set sample to 0" * bool(corpus.sample) + ".",
-        corpus_summary=summary,
-        chosen={"epochs": corpus.epochs, "sample": corpus.sample},
-    )

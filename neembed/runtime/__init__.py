@@ -4,14 +4,26 @@
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from neembed.base.errors import InputError
-from neembed.runtime.interface import ActorGroup, Footprint, Peers, Runtime, Stopped
+from neembed.base.errors import InputError, WorkerLost, warn
+from neembed.runtime.interface import ActorGroup, Footprint, Peers, Runtime, Stopped, T
 from neembed.runtime.threads import ThreadRuntime
 
-__all__ = ["ActorGroup", "Footprint", "Peers", "Runtime", "Stopped", "ThreadRuntime", "choose_runtime", "connect"]
+__all__ = [
+    "ActorGroup",
+    "Footprint",
+    "Peers",
+    "Runtime",
+    "Stopped",
+    "ThreadRuntime",
+    "choose_runtime",
+    "connect",
+    "despite_losses",
+]
+
+MAX_LOSSES = 8  # in a row with no progress: something keeps killing the workers
 
 
 def choose_runtime(client: Any, worker_addresses: Sequence[str] | None = None, threads: int | None = None) -> Runtime:
@@ -26,6 +38,21 @@ def choose_runtime(client: Any, worker_addresses: Sequence[str] | None = None, t
     if worker_addresses is not None:
         raise InputError("worker_addresses needs a Dask client, and there is none. Pass one as `client`.")
     return ThreadRuntime(threads)
+
+
+def despite_losses(
+    runtime: Runtime, attempt: Callable[[], T], going_on: str, advice: str, progress: Callable[[], object] = tuple
+) -> T:
+    """Start over on the other workers whenever one is lost. `going_on` and `advice` end the warning and the error."""
+    marks = []
+    while True:
+        try:
+            return attempt()
+        except WorkerLost as lost:
+            marks.append(progress())
+            if marks.count(marks[-1]) >= MAX_LOSSES or not runtime.go_on_without(lost):
+                raise WorkerLost(f"{lost} Too few workers stay up to go on. {advice}", lost.address) from None
+            warn(f"{lost} {going_on} without it.")
 
 
 def connect(address: str) -> Any:

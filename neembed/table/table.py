@@ -26,20 +26,16 @@ class Table:
     def of(cls, rows: np.ndarray, trained: np.ndarray, threads: int | None = None) -> "Table":
         """A table in this process that shares these arrays."""
         runtime, (count, dim) = ThreadRuntime(threads), rows.shape
-        group = runtime.start(TableShard, runtime.workers, [(dim, {0: range(count)}, {0: Block(rows, trained)})])
+        group = runtime.start(TableShard, runtime.workers, [(range(count), Block(rows, trained))])
         return cls(group, np.broadcast_to(np.uint8(0), count), dim)
 
     @classmethod
-    def unfilled(cls, runtime: Runtime, workers: list[str], members: list[np.ndarray], dim: int) -> "Table":
-        """A table whose shards know their blocks' `members`, and wait for the blocks themselves."""
-        owners, dealt = _deal(members, len(workers))
-        arguments: Iterator[tuple] = ((dim, {number: members[number] for number in own}, {}) for own in dealt)
-        return cls(runtime.start(TableShard, workers, arguments), owners, dim)
-
-    @classmethod
     def zeros(cls, runtime: Runtime, workers: list[str], members: list[np.ndarray], dim: int) -> "Table":
-        """Each shard has the rows that `unfilled` would deal it, as one block in the order of their positions."""
-        owners, _ = _deal(members, len(workers))
+        """`members` has sets of positions that stay together. Each shard gets a run of those sets."""
+        owners = np.zeros(sum(map(len, members)), np.min_scalar_type(len(workers)))
+        for shard in range(1, len(workers)):
+            for number in slice_of(len(members), shard, len(workers)):
+                owners[members[number]] = shard
         held = (np.flatnonzero(owners == at) if len(workers) > 1 else range(len(owners)) for at in range(len(workers)))
         sizes = (4 * dim * np.bincount(owners, minlength=len(workers))).tolist()
         return cls(runtime.start(TableShard.zeros, workers, ((dim, own) for own in held), sizes), owners, dim)
@@ -103,14 +99,15 @@ class Table:
 class RowSelection:
     """Some rows of a table. It knows only their own owners, so it is cheap to send with a task."""
 
-    group: ActorGroup[TableShard]
+    group: ActorGroup[Any]  # of shards with a `TableShard`'s `take`, `put` and `add`
     positions: np.ndarray
     owners: np.ndarray
     dim: int
+    more: tuple = ()  # last arguments for those
 
     def pull(self) -> np.ndarray:
         rows = np.empty((len(self.positions), self.dim), np.float32)
-        for which, reply in self._call(TableShard.take):
+        for which, reply in self._call("take"):
             if len(reply) == len(rows):
                 return plain(reply)
             rows[which] = reply
@@ -118,12 +115,12 @@ class RowSelection:
 
     def add(self, deltas: np.ndarray) -> None:
         """Exactly once. The rows must be distinct."""
-        list(self._call(TableShard.add, deltas))
+        list(self._call("add", deltas))
 
     def put(self, values: np.ndarray, trained: np.ndarray) -> None:
-        list(self._call(TableShard.put, values, trained))
+        list(self._call("put", values, trained))
 
-    def _call(self, function: Callable[..., Any], *arrays: np.ndarray) -> Iterator[tuple[Any, Any]]:
+    def _call(self, method: str, *arrays: np.ndarray) -> Iterator[tuple[Any, Any]]:
         """Each owner gets its share of the positions and of the arrays, a message at a time. Yields the replies."""
         step = max(1, self.group.message_bytes // (4 * self.dim))
         for start in range(0, len(self.owners), step):
@@ -131,18 +128,13 @@ class RowSelection:
             shares: dict[int, Any] = {0: slice(start, start + len(owners))}
             if len(self.group.workers) > 1:
                 shares = {int(owner): start + np.flatnonzero(owners == owner) for owner in np.unique(owners)}
-            calls = {owner: tuple(it[share] for it in (self.positions, *arrays)) for owner, share in shares.items()}
-            yield from zip(shares.values(), self.group.call(function, calls), strict=True)
+            columns = self.positions, *arrays
+            calls = {owner: (method, *(it[own] for it in columns), *self.more) for owner, own in shares.items()}
+            yield from zip(shares.values(), self.group.call(_invoke, calls), strict=True)
 
 
-def _deal(members: list[np.ndarray], shards: int) -> tuple[np.ndarray, list[range]]:
-    """The owner of each position, and each shard's blocks."""
-    owners = np.zeros(sum(map(len, members)), np.min_scalar_type(shards))
-    dealt = [slice_of(len(members), index, shards) for index in range(shards)]
-    for index, own in enumerate(dealt[1:], 1):
-        for number in own:
-            owners[members[number]] = index
-    return owners, dealt
+def _invoke(shard: Any, method: str, *arguments: Any) -> Any:
+    return getattr(shard, method)(*arguments)
 
 
 def _read(group: ActorGroup[TableShard], dim: int, start: int, stop: int) -> np.ndarray:

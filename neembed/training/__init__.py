@@ -1,1 +1,1 @@
-"""The one training path: a plan, shards that run its schedule, and the loop over episodes."""
+"""The trainer, which knows no kind of corpus, objective or model. Start at `interface.py`."""

@@ -11,20 +11,20 @@ import json
 import re
 import time
 import uuid
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, WorkerLost, warn
 from neembed.io.folders import FileRecord, Folder, sees
 from neembed.runtime import ActorGroup
-from neembed.training.plan import GridSpec
+from neembed.training.grid import Episodes
+from neembed.training.old_checkpoints import migrated_arrays, migrated_manifest
 from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
 FORMAT_VERSION = 3
-_FLAGS = ("packed", "head_start")
-_OLD_DEFAULTS = {"epochs": 5, "sample": 0.001}  # Word2Vec's, before they were "auto"
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
@@ -40,9 +40,13 @@ class FolderTaken(InputError):
 class TrainingState(NamedTuple):
     """What the caller holds of a stage between two episodes. The shards hold the rest."""
 
-    spec: GridSpec
+    counts: np.ndarray  # that the tokens were dealt by
+    blocks: int
+    episodes: Episodes
+    rounds: int
+    done: int
     history: list[Record]
-    top_tree: np.ndarray | None
+    shared: np.ndarray | None
 
 
 class Checkpoint:
@@ -52,7 +56,8 @@ class Checkpoint:
         self._fingerprint: str | None = None
         self.choices: dict[str, Any] = {}  # what the fit settled as it began, and keeps to in any release
         self._saved_at = time.monotonic()
-        self.saves = 0
+        self.saves: list[str] = []  # its own, and those of the checkpoints `aside`
+        self._told: set[str] = set()
         folder.like = _MANIFEST
         folder.require_shared(lambda _name: [])  # a folder that can't be written should not cost an hour
         self._last_seen = folder.content(_MANIFEST)
@@ -66,7 +71,9 @@ class Checkpoint:
 
     def aside(self, name: str) -> "Checkpoint":
         """For a fit on the way to this one, in a folder within."""
-        return Checkpoint(self._folder.child(name), self._every, self._parameters)
+        other = Checkpoint(self._folder.child(name), self._every, self._parameters)
+        other.saves = self.saves
+        return other
 
     def require_data(self, fingerprint: str) -> None:
         if self._stages and fingerprint != self._fingerprint:
@@ -79,41 +86,48 @@ class Checkpoint:
     def state_of(self, stage: int) -> TrainingState | None:
         if not (entry := self._stages.get(str(stage))):
             return None
-        arrays = _read_arrays(self._folder, entry["tables"])
-        tables = arrays["counts"], arrays["context_counts"], arrays["noise"]
-        flags = {flag: entry[flag] for flag in _FLAGS}
-        spec = GridSpec(entry["blocks"], entry["episodes"], entry["ramp"], entry["rounds"], *tables, **flags)
-        return TrainingState(spec, list(entry["history"]), arrays.get("top_tree"))
-
-    def forget(self) -> None:
-        """The next save replaces all that is stored."""
-        self._stages = {}
+        arrays, episodes = _read_arrays(self._folder, entry["tables"]), Episodes(entry["episodes"], entry["warmup"])
+        progress = entry["rounds"], entry["done"], list(entry["history"])
+        return TrainingState(arrays["counts"], entry["blocks"], episodes, *progress, arrays.get("shared"))
 
     def attach(self, stage: int, shards: ActorGroup[TrainingShard]) -> None:
         """Check that the shards can use the folder, and give them the stage's blocks if it has some."""
-        self._folder.require_shared(lambda name: shards.map(sees, self._folder, name))
-        if entry := self._stages.get(str(stage)):
+        entry = self._stages.get(str(stage))
+        if entry or stage == 0:  # it writes a probe, and a later stage may find the disk full
+            self._folder.require_shared(lambda name: shards.map(sees, self._folder, name))
+        if entry:
             shards.map(_load_blocks, self._folder, entry["files"])
 
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every
 
-    def save(self, stage: int, shards: ActorGroup[TrainingShard], state: TrainingState) -> None:
-        spec, snapshot = state.spec, f"snapshot-{uuid.uuid4().hex}"
-        tables = {"counts": spec.counts, "context_counts": spec.context_counts, "noise": spec.noise}
-        if state.top_tree is not None:
-            tables["top_tree"] = state.top_tree
+    def try_to_save(self, stage: int, shards: ActorGroup[TrainingShard], state: TrainingState, what_next: str) -> bool:
+        """Whether it was saved. To stop for a full disk would lose the very work that a checkpoint is there to keep."""
+        try:
+            self._save(stage, shards, state)
+        except (WorkerLost, FolderTaken):
+            raise
+        except Exception as error:  # each store has errors of its own
+            if what_next not in self._told:
+                self._told.add(what_next)
+                warn(f"The checkpoint could not be saved ({error}). Any earlier save is intact. {what_next}")
+            return False
+        return True
+
+    def _save(self, stage: int, shards: ActorGroup[TrainingShard], state: TrainingState) -> None:
+        snapshot = f"snapshot-{uuid.uuid4().hex}"
+        tables = {"counts": state.counts} | ({} if state.shared is None else {"shared": state.shared})
         if not self._stages:
             self._write_manifest({})
         self._tidy()  # what a crash left may be all that fills the disk
         try:
             entry = {
                 "snapshot": snapshot,
-                "blocks": spec.blocks,
-                "episodes": spec.episodes,
-                "ramp": spec.ramp,
-                "rounds": spec.rounds,
-                **{flag: getattr(spec, flag) for flag in _FLAGS},
+                "blocks": state.blocks,
+                "episodes": state.episodes.number,
+                "warmup": state.episodes.warmup,
+                "rounds": state.rounds,
+                "done": state.done,
                 "history": [dict(record) for record in state.history],
                 "tables": _write_arrays(self._folder, f"{snapshot}/tables.npz", tables),
                 "files": dict(item for own in shards.map(_save_blocks, self._folder, snapshot) for item in own.items()),
@@ -123,7 +137,7 @@ class Checkpoint:
             raise
         self._write_manifest({**self._stages, str(stage): entry})
         self._saved_at = time.monotonic()
-        self.saves += 1
+        self.saves.append(snapshot)
         self._tidy()
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
@@ -155,7 +169,7 @@ class Checkpoint:
                 content = {key: manifest[key] for key in ("parameters", "data", "stages", *["choices"] * (version > 2))}
                 if _hash(content) != manifest["sha256"]:
                     raise ValueError("its hash does not match")
-                return content if version > 2 else _as_version_3(content, self._parameters)
+                return content if version > 2 else migrated_manifest(content, self._parameters)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{self._folder.shown}: {_MANIFEST} is cut short or damaged. {_WAY_OUT}") from error
         raise InputError(
@@ -177,18 +191,6 @@ class Checkpoint:
             )
 
 
-def _as_version_3(content: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
-    """Earlier fits took their data as given. Where a default has changed since, the old one becomes their choice."""
-    stored = content["parameters"]
-    fixed = {name: it for name, it in _OLD_DEFAULTS.items() if (stored.get(name), wanted.get(name)) == (it, "auto")}
-    parameters, choices = stored | dict.fromkeys(fixed, "auto"), fixed | {"as_given": True}
-    if "init" in stored and "init" in wanted and not stored["init"]["keep_missing"]:
-        parameters["init"] = stored["init"] | {"keep_missing": wanted["init"]["keep_missing"]}
-        choices["keep_missing"] = False
-    stages = {number: dict.fromkeys(_FLAGS, False) | stage for number, stage in content["stages"].items()}
-    return content | {"parameters": parameters, "choices": choices, "stages": stages}
-
-
 def _hash(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
@@ -199,20 +201,22 @@ def _write_arrays(folder: Folder, name: str, arrays: dict[str, np.ndarray]) -> F
     return folder.write(name, buffer.getbuffer())
 
 
-def _read_arrays(folder: Folder, receipt: FileRecord) -> dict[str, np.ndarray]:
+def _read_arrays(folder: Folder, receipt: FileRecord, rows: int = 0) -> dict[str, np.ndarray]:
     with np.load(io.BytesIO(folder.read(receipt, _WAY_OUT)), allow_pickle=False) as arrays:
-        return dict(arrays)
+        return migrated_arrays(dict(arrays), rows)
+
+
+def _arrays_of_blocks(shard: TrainingShard) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    for (matrix, number), (_, rows, trained, state) in shard.blocks.items():
+        arrays = {"rows": rows[:, : shard.objective.matrices[matrix].width], "trained": trained, "state": state}
+        yield f"{'outputs' if matrix else 'inputs'}-{number}", arrays
 
 
 def _save_blocks(shard: TrainingShard, folder: Folder, snapshot: str) -> dict[str, FileRecord]:
-    receipts = {}
-    for name, (rows, trained) in shard.own_blocks().items():
-        arrays = {"rows": rows[:, : shard.plan.settings.width], "trained": trained}
-        receipts[str(name)] = _write_arrays(folder, f"{snapshot}/{name}.npz", arrays)
-    return receipts
+    return {name: _write_arrays(folder, f"{snapshot}/{name}.npz", arrays) for name, arrays in _arrays_of_blocks(shard)}
 
 
 def _load_blocks(shard: TrainingShard, folder: Folder, receipts: dict[str, FileRecord]) -> None:
-    for name, block in shard.own_blocks().items():
-        arrays = _read_arrays(folder, receipts[str(name)])
-        block.rows[:, : shard.plan.settings.width], block.trained[:] = arrays["rows"], arrays["trained"]
+    for name, arrays in _arrays_of_blocks(shard):
+        for kind, stored in _read_arrays(folder, receipts[name], len(arrays["rows"])).items():
+            arrays[kind][:] = stored

@@ -1,196 +1,188 @@
-"""The loop over a stage's episodes. A fit has one stage, except that LINE of both orders has two."""
+"""A corpus and an objective on the grid: the shards that hold the blocks, and the loop over episodes."""
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from neembed.base.errors import WorkerLost, warn
+from neembed.base.errors import InputError
 from neembed.base.progress import Monitor
-from neembed.corpus.base import Corpus
-from neembed.kernels.tiles import zero_rows
-from neembed.runtime import Runtime
-from neembed.table import Table
-from neembed.training.checkpoint import Checkpoint, FolderTaken, Record, TrainingState
-from neembed.training.plan import Settings, make_plan
-from neembed.training.schedule import INPUTS, OUTPUTS, BlockName
-from neembed.training.shard import EpisodeResult, PartitionResult, ResultKind, ShardSetup, TrainingShard, diverged
-from neembed.training.warm_start import WarmStart
+from neembed.kernels.tiles import padded
+from neembed.runtime import Footprint, Runtime
+from neembed.table import RowSelection, Table, slice_of
+from neembed.training.checkpoint import Checkpoint, Record, TrainingState
+from neembed.training.grid import Episodes, Grid, Layout, default_blocks, place_type
+from neembed.training.interface import INPUTS, Corpus, Objective
+from neembed.training.schedule import cells_by_slot, schedule_for
+from neembed.training.shard import EpisodeResult, ShardSetup, TrainingShard
 
-_MAX_SANE_SCORE = 300  # the root mean square of a sound run's is under 10
-
-
-class HeadStart(NamedTuple):
-    """Better first values, for a run that starts from no old vectors."""
-
-    corpus: Corpus  # that will then do
-    peak_bytes: int  # that it takes beside the model, before there are any pairs
-    open: Callable[[Runtime, list[str]], AbstractContextManager[Callable[[np.ndarray], np.ndarray]]]  # tokens' rows
+_MIN_EPISODE_BYTES = 64 * 2**20
+_LAYOUT_BYTES = 24  # for each token, on every shard
 
 
-class Stage(NamedTuple):
-    corpus: Corpus
-    settings: Settings
-    number: int = 0
-    of: int = 1
-    labels: Record | None = None  # more columns of its history
-    head_start: HeadStart | None = None
+class GridOptions(NamedTuple):
+    """The parameters that every model has for the trainer."""
 
-    def started(self, ahead: bool) -> "Stage":
-        """As it runs with its head start, or without."""
-        if ahead and self.head_start:
-            return self._replace(corpus=self.head_start.corpus)
-        return self._replace(head_start=None)
+    seed: int
+    blocks: int | None
+    episode_size: int | None
+
+
+def least_footprint(objective: Objective, tokens: int, blocks: int | None) -> Footprint:
+    """The part that is known before a corpus is counted."""
+    model = tokens * sum(4 * it.rows_per_token * (padded(it.width) + it.state) for it in objective.matrices)
+    blocks = min(blocks or default_blocks(tokens), tokens)
+    return Footprint(blocks, model, shared=_LAYOUT_BYTES * tokens, in_transit=2 * model // blocks)
 
 
 class Trainer:
-    """A stage's tables and the shards that train them, from the given state on. Close it to free them."""
+    """It only plans until it is started, and close it after that. `stage` tells the runs of one fit apart."""
 
     def __init__(
-        self, stage: Stage, state: TrainingState, start: WarmStart | None, runtime: Runtime, workers: list[str]
+        self, corpus: Corpus, objective: Objective, options: GridOptions, checkpoint: Checkpoint | None, stage: int
     ) -> None:
-        self.plan = plan = make_plan(state.spec, stage.settings, stage.corpus.num_sequences, start)
-        if plan.top_tree and state.top_tree is None:
-            state = state._replace(top_tree=zero_rows(plan.grid.layout.blocks - 1, stage.settings.width))
-        self._stage, self.state, self._start, self._runtime = stage, state, start, runtime
-        self._feed = feed = stage.corpus.feed(plan.grid)
-        self._shares = [plan.partitions_of(shard, len(workers)) for shard in range(len(workers))]
-        self._loading: dict[int, Callable[[], object]] = {}
-        self._told: set[str] = set()
-        self.tables: dict[str, Table] = {}
-        with ExitStack() as stack:
-            for matrix in [INPUTS] if stage.settings.one_matrix else [INPUTS, OUTPUTS]:
-                members = [plan.positions_in(BlockName(matrix, number)) for number in range(plan.grid.layout.blocks)]
-                table = Table.unfilled(runtime, workers, members, stage.settings.width)
-                self.tables[matrix] = stack.enter_context(closing(table))
-            setup = ShardSetup(plan, feed.pairing, feed.broadcast, feed.broadcast and feed.broadcast.value)
-            arguments = runtime.share(setup, workers), *(table.group.colocated() for table in self.tables.values())
-            sizes = list(map(plan.bytes_at, self._shares))
-            shards = runtime.start(TrainingShard, workers, [arguments] * len(workers), sizes)
-            self.shards = stack.enter_context(closing(shards))
-            self.close = stack.pop_all().close
+        self._corpus, self.objective, self._checkpoint, self.stage = corpus, objective, checkpoint, stage
+        self.counts, self.done, self.history = corpus.counts, 0, list[Record]()
+        if saved := checkpoint and checkpoint.state_of(stage):  # another release might have cut it up otherwise
+            self.counts, blocks, episodes, rounds, self.done, self.history, self.shared = saved
+        else:
+            rows = len(corpus.counts) + corpus.num_sequences
+            blocks = min(options.blocks or default_blocks(rows), corpus.max_blocks)
+            # Each episode moves a matrix round the ring, so longer ones cost less traffic but more memory.
+            room = max(_MIN_EPISODE_BYTES, 8 * rows * padded(objective.matrices[0].width))
+            fitting = int(room / (self._example_bytes(blocks) + corpus.bytes_on_all))
+            episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
+            rounds = corpus.rounds(episodes.number) if blocks > 1 else 1
+        layout = Layout(self.counts, blocks, corpus.num_sequences)
+        sides = (layout.only(corpus.sides[0]), layout.only(corpus.sides[1])) if corpus.sides else None
+        cells = cells_by_slot(schedule_for(len(objective.matrices), blocks))
+        self.grid = Grid(layout, sides or (layout, layout.only(None)), cells, episodes, rounds, options.seed)
+        if not saved:
+            self.shared = objective.first_shared(self.grid)
 
-    def train(self, monitor: Monitor, checkpoint: Checkpoint | None, measure: Callable[[list[Table]], Record]) -> None:
-        """`measure` gets the inputs and any outputs after each episode, and gives more columns for its history."""
-        number, history, episodes = self._stage.number, self.state.history, self.plan.grid.episodes
-        if checkpoint and (history or number == 0):  # it writes a probe, and a later stage may find the disk full
-            checkpoint.attach(number, self.shards)
-        if saved := len(history):
+    def _example_bytes(self, blocks: int) -> int:
+        corpus = self._corpus
+        itemsize = place_type(len(corpus.counts) + corpus.num_sequences, blocks).itemsize
+        return corpus.columns * corpus.rows_per_example * itemsize
+
+    @property
+    def footprint(self) -> Footprint:
+        corpus, grid = self._corpus, self.grid
+        model = sum(
+            4 * it.rows_per_token * (padded(it.width) + it.state) * (len(side.by_block) + side.num_sequences)
+            for it, side in zip(self.objective.matrices, grid.sides, strict=False)
+        )
+        longest = len(grid.episodes.part_of(corpus.examples, grid.episodes.number - 1))
+        divided = longest * self._example_bytes(grid.blocks) + grid.blocks * getattr(self.shared, "nbytes", 0)
+        tables = _LAYOUT_BYTES * len(self.counts) + self.objective.table_bytes + corpus.held_bytes
+        ahead = divided // (4 if corpus.bytes_on_all else 1)  # the next episode is made meanwhile
+        on_all = tables + math.ceil(longest * corpus.bytes_on_all)
+        return Footprint(grid.blocks, model, divided, on_all, 2 * model // grid.blocks, ahead)
+
+    def start(self, runtime: Runtime, workers: list[str]) -> None:
+        """Make the blocks, with their first values or those of the checkpoint."""
+        self.objective.prepare(self.grid)
+        self._runtime, self._feed = runtime, self._corpus.feed(self.grid)
+        self._slots = [slice_of(self.grid.blocks, shard, len(workers)) for shard in range(len(workers))]
+        self._loading: dict[int, Callable[[], object]] = {}
+        setup = runtime.share(ShardSetup(self.grid, self.objective, self._feed.expand, self._feed.held), workers)
+        sizes = [self.footprint.rows * len(slots) // self.grid.blocks for slots in self._slots]
+        with ExitStack() as unless_done:
+            self.shards = runtime.start(TrainingShard, workers, [(setup,)] * len(workers), sizes)
+            unless_done.callback(self.shards.close)
+            if self._checkpoint:
+                self._checkpoint.attach(self.stage, self.shards)
+            unless_done.pop_all()
+
+    def close(self) -> None:
+        self.shards.close()
+
+    def select(self, tokens: np.ndarray, matrix: int = INPUTS) -> RowSelection:
+        """To pull or put some vectors between episodes."""
+        shard_of_block = np.repeat(np.arange(len(self._slots)), list(map(len, self._slots)))
+        owners = shard_of_block[self.grid.layout.blocks_of(tokens)]
+        return RowSelection(self.shards, tokens, owners, self.objective.matrices[matrix].width, (matrix,))
+
+    def train(self, monitor: Monitor, describe: Callable[[Record], Record]) -> None:
+        """Run the episodes that are left. `describe` may add columns to each one's row of the history."""
+        checkpoint, saved, episodes = self._checkpoint, self.done, self.grid.episodes.number
+        if saved:
             monitor.note(f"Going on from the checkpoint: {saved:,} of {episodes:,} episodes done.")
-        elif self._start:
-            self._put_old_rows(self._start)
-        elif self._stage.head_start:
-            with self._stage.head_start.open(self._runtime, self.shards.workers) as rows_of:
-                for block in range(self.plan.grid.layout.blocks):
-                    tokens = self.plan.grid.layout.members(block)[0]
-                    tokens = tokens[self.state.spec.counts[tokens] > 0]
-                    self.tables[INPUTS].select(tokens).add(rows_of(tokens))
-        while len(history) < episodes and not monitor.stops_at(number, len(history)):
-            self._run_episode(len(history), monitor)
-            history[-1].update(measure(list(self.tables.values())))
-            # Before the callbacks, so that one which raises loses nothing.
-            if checkpoint and checkpoint.is_due():
+        while self.done < episodes and not monitor.stops_at(self.stage, self.done):
+            self.history.append(record := describe(self._run_episode(monitor)))
+            self.done += 1
+            if checkpoint and checkpoint.is_due():  # before the callbacks, so that one which raises loses nothing
                 began = time.perf_counter()
                 if self._save(checkpoint, "Training goes on, and tries again after each episode."):
-                    saved = len(history)
-                history[-1]["checkpoint_seconds"] = time.perf_counter() - began
-            monitor.episode_ended(number, len(history), history[-1])
-        if checkpoint and saved < len(history):
+                    saved = self.done
+                record["checkpoint_seconds"] = time.perf_counter() - began
+            monitor.episode_ended(self.stage, self.done, record)
+        if checkpoint and saved < self.done:
             self._save(checkpoint, "The fit still gives its result, so export that to a place with room.")
-        if self._start and self._start.share < 1:  # after the save, so that a resume does it once too
-            self._shorten_moves(self._start)
 
     def _save(self, checkpoint: Checkpoint, what_next: str) -> bool:
-        """Whether it was saved. To stop for a full disk would lose the very work that a checkpoint is there to keep."""
-        try:
-            checkpoint.save(self._stage.number, self.shards, self.state)
-        except (WorkerLost, FolderTaken):
-            raise
-        except Exception as error:  # each store has errors of its own
-            if what_next not in self._told:
-                self._told.add(what_next)
-                warn(f"The checkpoint could not be saved ({error}). Any earlier save is intact. {what_next}")
-            return False
-        return True
-
-    def write_result(self, result: Table, kind: ResultKind) -> None:
-        """Fill the stage's columns. That ends training."""
-        first_column, unit_length = self._stage.number * self._stage.settings.width, self._stage.of > 1
-        self.shards.map(TrainingShard.write_result, result.group.colocated(), kind, first_column, unit_length)
-
-    def _start_rows(self, start: WarmStart, flags: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The flagged tokens of each block, and this stage's columns of their start."""
-        width, number = self._stage.settings.width, self._stage.number
-        for block in range(self.plan.grid.layout.blocks):
-            tokens = self.plan.grid.layout.members(block)[0]
-            tokens = tokens[flags[tokens]]
-            yield tokens, start.pull(tokens)[:, number * width : (number + 1) * width]
-
-    def _put_old_rows(self, start: WarmStart) -> None:
-        for tokens, rows in self._start_rows(start, start.known):
-            self.tables[INPUTS].select(tokens).put(rows, start.trained[tokens])
-
-    def _shorten_moves(self, start: WarmStart) -> None:
-        for tokens, rows in self._start_rows(start, start.old):
-            moved = self.tables[INPUTS].select(tokens)
-            moved.put(rows + np.float32(start.share) * (moved.pull() - rows), start.trained[tokens])
+        shape = self.counts, self.grid.blocks, self.grid.episodes, self.grid.rounds
+        state = TrainingState(*shape, self.done, self.history, self.shared)
+        return checkpoint.try_to_save(self.stage, self.shards, state, what_next)
 
     def _load(self, episode: int) -> Callable[[], object]:
         bag = self._feed.bag(episode, self.shards.count_threads())
-        shares = self._shares if self._feed.by_partition else [range(bag.npartitions)] * len(self._shares)
+        shares = [range(bag.npartitions)] * len(self._slots) if self._corpus.bytes_on_all else self._slots
         take = partial(TrainingShard.load, episode=episode)
         return self._runtime.feed(self.shards, take, bag, shares, self._feed.stored)
 
-    def _run_episode(self, episode: int, monitor: Monitor) -> None:
-        stage, plan = self._stage, self.plan
+    def _run_episode(self, monitor: Monitor) -> Record:
+        episode, episodes = self.done, self.grid.episodes
 
         def report(share: float, loss: float | None = None) -> None:
-            monitor.advance((stage.number + plan.grid.share_done(episode, share)) / stage.of, loss)
+            monitor.advance(episodes.share_done(episode, share), loss, self.stage)
 
         report(0)
         began = time.perf_counter()
         (self._loading.pop(episode, None) or self._load(episode))()
         corpus_seconds = time.perf_counter() - began
-        if episode + 1 < plan.grid.episodes:  # a cluster makes it while this one trains
+        if episode + 1 < episodes.number:  # a cluster makes it while this one trains
             self._loading[episode + 1] = self._load(episode + 1)
-        outcomes = self.shards.run(TrainingShard.run_episode, episode, self.state.top_tree, report=report)
+        results = self.shards.run(TrainingShard.run_episode, episode, self.shared, report=report)
 
-        results = [result for outcome in outcomes for result in outcome.partitions]
-        pairs = sum(result.pairs for result in results)
-        terms = pairs * (1 + stage.settings.negative)
-        if pairs and not sum(result.squared_scores for result in results) < terms * _MAX_SANE_SCORE**2:
-            raise diverged(stage.settings)
-        record = {
-            **(stage.labels or {}),
-            "episode": episode,
-            "pairs": pairs,
-            "loss": math.fsum(result.loss for result in results) / pairs if pairs else 0.0,
-            "learning_rate": plan.rate_at(plan.grid.share_done(episode, 0.5)),
+        slots = [slot for result in results for slot in result.slots if slot.examples]
+        examples = [slot.examples for slot in slots]
+        loss = sum(slot.loss for result in results for slot in result.slots) / max(sum(examples), 1)
+        if not math.isfinite(loss):
+            raise self._diverged()
+        if self.shared is not None and slots:
+            self.shared = self.objective.merge(self.shared, [it.shared for it in slots], examples).astype(np.float32)
+        report(1, loss)
+        return {
+            "episode": len(self.history),
+            "pairs": sum(examples),
+            "loss": loss,
+            "learning_rate": self.objective.rate_at(episodes.share_done(episode, 0.5)),
             "corpus_seconds": corpus_seconds,
-            **_costs(outcomes),
+            **{name: float(np.mean([getattr(it, name) for it in results])) for name in EpisodeResult._fields[1:4]},
+            "checkpoint_seconds": 0.0,
+            "bytes_moved": sum(result.bytes_moved for result in results),
         }
-        report(1, record["loss"])
-        self.state.history.append(record)
-        if plan.top_tree and pairs:
-            self.state = self.state._replace(top_tree=_averaged_top_tree(results, pairs))
 
+    def end_training(self, keep_outputs: bool = False) -> None:
+        self.shards.map(TrainingShard.end_training, keep_outputs)
 
-def _costs(outcomes: list[EpisodeResult]) -> Record:
-    """Seconds are those of the average shard."""
-    return {
-        "expand_seconds": sum(outcome.expand_seconds for outcome in outcomes) / len(outcomes),
-        "train_seconds": sum(outcome.train_seconds - outcome.wait_seconds for outcome in outcomes) / len(outcomes),
-        "wait_seconds": sum(outcome.wait_seconds for outcome in outcomes) / len(outcomes),
-        "checkpoint_seconds": 0.0,
-        "bytes_moved": sum(outcome.bytes_sent for outcome in outcomes),
-    }
+    def table(self, matrix: int = INPUTS, sequences: bool = False) -> Table:
+        """A copy of the tokens' vectors, or the sequences', beside the blocks. A token with no row gets zeros."""
+        layout, blocks = self.grid.layout, range(self.grid.blocks)
+        members = [np.array(layout.sequences(at), int) if sequences else layout.tokens(at) for at in blocks]
+        width = self.objective.matrices[matrix].width
+        with ExitStack() as unless_done:
+            table = unless_done.enter_context(closing(Table.zeros(self._runtime, self.shards.workers, members, width)))
+            if not all(self.shards.map(TrainingShard.copy_to, table.group.colocated(), matrix, sequences)):
+                raise self._diverged()
+            unless_done.pop_all()
+        return table
 
-
-def _averaged_top_tree(results: list[PartitionResult], pairs: int) -> np.ndarray:
-    """The partitions' copies, weighted by their pairs and added in the partitions' order."""
-    copies = (it.top_tree.astype(np.float64) * (it.pairs / pairs) for it in results if it.top_tree is not None)
-    return np.asarray(sum(copies), np.float32)
+    def _diverged(self) -> InputError:
+        rate = self.objective.learning_rate
+        return InputError(f"Training diverged: the vectors grew without bound. Lower learning_rate from {rate:g}.")

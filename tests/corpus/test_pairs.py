@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from neembed.corpus.base import PairBuffer
+from neembed.training.plan import Settings, choose_grid, make_plan, size_of
 
 import neembed as ne
 from neembed.base.threads import Pool
-from neembed.corpus.base import PairBuffer
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.corpus.sequences import SequenceCorpus, encode_iterable
 from neembed.corpus.windows import expected_pairs
 from neembed.runtime import ThreadRuntime
-from neembed.training.plan import Settings, choose_grid, make_plan, size_of
 
 
 @pytest.fixture

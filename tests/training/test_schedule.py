@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import pytest
-
 from neembed.training.executor import Executor
+
 from neembed.training.schedule import ring, tournament
 
 

@@ -1,6 +1,8 @@
-"""Bags that run on threads when there is no client."""
+"""The bags that corpora are made of. They run on threads when there is no client."""
 
+import sys
 import uuid
+import weakref
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any
@@ -12,6 +14,29 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task
 
 from neembed.base.threads import Pool
+
+_HELD: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+
+
+class Broadcast:
+    """A large value that tasks name but do not carry. Dask would drop its own replicas whenever they were idle.
+
+    In any process that holds this object, `held_as` finds the value by its `name`.
+    """
+
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        self.name = name or f"neembed-held-{uuid.uuid4().hex}"
+        self._value = _HELD.setdefault(self.name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Broadcast, (self._value, self.name)
+
+    def __sizeof__(self) -> int:
+        return sys.getsizeof(self._value)
+
+
+def held_as(name: str) -> Any:
+    return _HELD[name]
 
 
 def _compute_on_threads(dsk: Any, keys: Any, **options: Any) -> Any:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
-from neembed.kernels.logistic import scores_to_steps
+from neembed.kernels.logistic import TALLY_SIZE, clear_tally, loss_of, scores_to_steps
 from neembed.kernels.microkernel import Four, Matrices, Own, Shared, clip_rows, four_of, move_four, score_shared
 from neembed.kernels.streams import u64
 from neembed.kernels.tiles import LANES, STRIP_LANES, splat, store
@@ -16,7 +16,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @kernel
-def train_softmax(
+def train_tree(
     pairs: np.ndarray,
     inputs: np.ndarray,
     frozen: np.ndarray | None,
@@ -24,10 +24,9 @@ def train_softmax(
     links: np.ndarray,
     depth: int,
     rate: float,
-    tally: np.ndarray,
     stop: np.ndarray,
-) -> None:
-    """Train (centre, leaf) pairs on a tree from `huffman_tree`, whose inner nodes' rows are `inner`.
+) -> float:
+    """Train (centre, leaf) pairs on a tree from `huffman_tree`, whose inner nodes' rows are `inner`. Returns the loss.
 
     Leaves come in the order of their counts, so close ones share most of their path. A batch is four pairs that are
     neighbours when sorted by leaf. Batches are taken in golden-ratio order, or the tree would chase one leaf after
@@ -35,7 +34,9 @@ def train_softmax(
     """
     batches = -(-len(pairs) // BATCH)
     if batches == 0 or depth == 0:
-        return
+        return 0.0
+    tally = np.empty(TALLY_SIZE, np.float32)
+    clear_tally(tally)
     width = inputs.shape[1] // LANES * LANES  # as it is already, but now the compiler knows
     rows = Matrices(inputs, inner, frozen, None, width, np.empty(4 * STRIP_LANES, np.float32))
     centres, leaves = np.empty(BATCH * batches, np.int32), np.empty(BATCH * batches, np.int32)
@@ -50,7 +51,7 @@ def train_softmax(
     first, count = 0, _trace_paths(links, four_of(leaves, 0), len(pairs), nodes[0], signs[0])
     for turn in range(batches):
         if stop[0]:
-            return
+            break
         now, ahead = turn & 1, first + BATCH * leap
         ahead -= len(centres) * (ahead >= len(centres))
         next_count = _trace_paths(links, four_of(leaves, ahead), len(pairs) - ahead, nodes[1 - now], signs[1 - now])
@@ -63,6 +64,7 @@ def train_softmax(
             clip_rows(rows, inputs, frozen, centres[first : first + BATCH], rate)
             clip_rows(rows, inner, None, nodes[now, :count], rate)
         first, count = ahead, next_count
+    return loss_of(tally, len(pairs))
 
 
 @inlined
@@ -138,7 +140,7 @@ def mixed_share(pairs: np.ndarray, bounds: np.ndarray, share: int) -> np.ndarray
     count = 0
     for block in range(blocks):
         count += len(range(bounds[block, 0] + (share + block) % blocks, bounds[block, 1], blocks))
-    mixed = np.empty((count, 2), np.int32)
+    mixed = np.empty((count, 2), pairs.dtype)
     count = 0
     for block in range(blocks):
         for at in range(bounds[block, 0] + (share + block) % blocks, bounds[block, 1], blocks):

@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from neembed.kernels.softmax import mixed_share, train_softmax
+from neembed.training.plan import choose_grid, make_plan, size_of
 from plain import clip_if_wild, move_together
 from scipy.optimize import approx_fprime
 from scipy.special import expit
@@ -14,10 +16,8 @@ import neembed as ne
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.kernels.huffman import huffman_tree
 from neembed.kernels.logistic import new_tally, read_tally
-from neembed.kernels.softmax import mixed_share, train_softmax
 from neembed.kernels.tiles import zero_rows
 from neembed.models.parameters import settings_of
-from neembed.training.plan import choose_grid, make_plan, size_of
 
 FIBONACCI = np.round(((1 + 5**0.5) / 2) ** np.arange(1, 101) / 5**0.5)
 
