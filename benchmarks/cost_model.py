@@ -14,7 +14,6 @@ import os
 import subprocess
 import sys
 from functools import cache
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,15 +21,17 @@ import psutil
 from distributed import Client
 from harness import cpu_name, edges_path, timed
 from large_model import peak_bytes
-from neembed.training.plan import size_of
 from programs import dask_programs
 
 import neembed as ne
 from neembed.corpus.walks import stepped_tokens
-from neembed.corpus.windows import expected_pairs, window_bytes_per_pair
-from neembed.models.parameters import settings_of
+from neembed.corpus.windows import expected_pairs, token_bytes_per_pair
+from neembed.objectives.skip_gram import SkipGram
+from neembed.training.interface import Corpus
+from neembed.training.trainer import GridOptions, Trainer
 
 LOADED_BYTES = 290e6  # a worker with its libraries and kernels
+MAX_PLANNED = 40_000_000  # nodes. Beyond, the blocks and episodes stay the same, and the bytes grow in proportion.
 SETUP_BYTES = 60  # for each node and worker: counts and tables, by way of the scheduler
 # CPU seconds, from profiles of short fits of cnr2000 on the Xeon 207.
 BYTE_SECONDS, MESSAGE_SECONDS, STEP_SECONDS = 6e-9, 1.7e-3, 150e-9
@@ -46,31 +47,29 @@ def plan_of(model, nodes):
     """The blocks and episodes that a fit would choose, if no walk ended early."""
     tokens = nodes * model.num_walks * model.walk_length
     pairs = nodes * model.num_walks * expected_pairs(np.array([model.walk_length]), model.window)
-    corpus = SimpleNamespace(
-        counts=np.broadcast_to(1.0, nodes),
-        pairs=pairs,
-        tokens=tokens,
-        bytes_per_pair=window_bytes_per_pair(tokens, pairs),
-        max_episodes=tokens,
-        num_sequences=0,
-        broadcast_bytes=0,
-        spreads_negatives=False,
-    )
-    return size_of(corpus, settings_of(model.get_params())), tokens, pairs
+
+    class Walks(Corpus):
+        counts, examples, bytes_on_all = np.broadcast_to(1.0, nodes), pairs, token_bytes_per_pair(tokens, pairs)
+        max_episodes, max_blocks = tokens, nodes
+
+    objective = SkipGram(model.dim, model.learning_rate, Walks.counts, model.negative, model.ns_exponent, False)
+    return Trainer(Walks(), objective, GridOptions(0, None, None), None, 0), tokens, pairs
 
 
 def predict(model, nodes, arcs, workers, cores, pair_seconds, link_bytes_per_second=np.inf):
     """`cores` are those of all workers, and the link's rate is that of all their links together."""
-    (size, tokens, pairs), remote = plan_of(model, nodes), (workers - 1) / workers
+    trainer, tokens, pairs = plan_of(model, min(nodes, MAX_PLANNED))
+    scale, remote = max(nodes / MAX_PLANNED, 1), (workers - 1) / workers
+    size, tokens, pairs = trainer.footprint, tokens * scale, pairs * scale
     steps = tokens * (1 + 1 / model.num_walks)  # one more pass counts the nodes
-    blocks = size.episodes * size.model_bytes / 2 * workers * (workers > 1)
+    blocks = trainer.grid.episodes.number * scale * size.rows / 2 * workers * (workers > 1)
     moved = blocks + 4 * tokens * (workers - 1) + 12 * steps * remote + SETUP_BYTES * nodes * workers
     messages = steps / stepped_tokens(nodes, workers) * model.walk_length * (workers - 1)
     stepping = steps * STEP_SECONDS * (workers > 1) + messages * MESSAGE_SECONDS
     compute = pairs * pair_seconds + moved * BYTE_SECONDS + stepping
     seconds = max(compute / min(cores, size.blocks), moved / link_bytes_per_second)
-    divided = size.model_bytes + size.episode_bytes + 4 * arcs
-    return Cost(seconds, moved, LOADED_BYTES + divided / workers + size.shared_bytes + 8 * nodes)
+    divided = scale * (size.rows + size.batch) + 4 * arcs
+    return Cost(seconds, moved, LOADED_BYTES + divided / workers + scale * size.shared + 8 * nodes)
 
 
 def sent_bytes():

@@ -69,7 +69,7 @@ def expected_pairs(lengths: np.ndarray, window: int) -> int:
 
 def token_bytes_per_pair(tokens: int, pairs: int) -> float:
     """What every shard holds of an episode: its tokens with their codes and radii, and the next one's tokens."""
-    return 16 * max(tokens, 1) / max(pairs, 1)
+    return 13 * max(tokens, 1) / max(pairs, 1)
 
 
 def most_blocks(counts: np.ndarray) -> int:
@@ -131,7 +131,10 @@ class WindowExpander:
         return [Cells(pairs, own[np.newaxis]) for own in np.stack([ends - sizes, ends, ends], axis=2)]
 
     def _encode(self, part: Ragged, episode: int, position: int, codes: np.ndarray) -> _Encoded:
-        radii, offsets = scratch(part.tokens.shape, np.int32), np.empty(len(part.offsets), np.int64)
+        radii, offsets = (
+            scratch(part.tokens.shape, np.uint8 if self.window < 2**8 else np.int32),
+            np.empty(len(part.offsets), np.int64),
+        )
         layout, key = self.grid.layout, stream_key(self.grid.seed, "windows", episode)
         encode_tokens(
             part.tokens,

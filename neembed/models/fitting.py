@@ -64,7 +64,7 @@ class Fit:
     def trainer(self, corpus: Corpus, objective: Objective, stage: int = 0, **options: Any) -> Trainer:
         return Trainer(corpus, objective, self.options._replace(**options), self.checkpoint, stage)
 
-    def place(self, footprints: Sequence[Footprint], peak_bytes: int, result_bytes: int = 0) -> list[str]:
+    def place(self, footprints: Sequence[Footprint], peak_bytes: int = 0, result_bytes: int = 0) -> list[str]:
         """Workers with room for each footprint in turn, and for the `peak_bytes` of tables that follow training."""
         most = Footprint(*map(max, zip(*footprints, strict=True)))
         or_episodes = " or episode_size" if 4 * most.batch > most.rows else ""
@@ -81,13 +81,13 @@ class Fit:
         trainer.start(self.runtime, workers)
         self.hold(trainer)
 
-    def train(self, trainer: Trainer, score: PairScorer, **labels: Any) -> None:
+    def train(self, trainer: Trainer, score: PairScorer | None = None, **labels: Any) -> None:
         """`score` is for `validation`, and `labels` are the first columns of the history."""
         trainer.train(self.monitor, lambda record: labels | record | self.validate(score))
         self.history += trainer.history
 
-    def validate(self, score: PairScorer) -> Record:
-        return {"validation_auc": self.validation.auc(score)} if self.validation else {}
+    def validate(self, score: PairScorer | None) -> Record:
+        return {"validation_auc": self.validation.auc(score)} if self.validation and score else {}
 
     @property
     def was_stopped(self) -> bool:

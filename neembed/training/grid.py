@@ -97,7 +97,7 @@ class Episodes(NamedTuple):
         """Memory has `room` for so many examples, unless the user gives the longest episode's `size`."""
         effort = examples / (rows * _FIRST_EPISODE)
         full = -(-examples // size) if size else max(-(-examples // room), min(round(math.sqrt(effort)), 38), 4)
-        half_warmup = min(_MAX_WARMUP // 2, full // 3, round(effort / full / 3))
+        half_warmup = min(_MAX_WARMUP // 2, (full - 1) // 3, round(effort / full / 3))
         grown = cls(full + half_warmup, 2 * half_warmup)
         return grown if grown._units(grown.number) <= most else cls(max(1, min(full, most)), 0)
 

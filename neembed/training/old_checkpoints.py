@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 _OLD_DEFAULTS = {"epochs": 5, "sample": 0.001}  # Word2Vec's, before they were "auto"
-_PACKED_EPISODES = 2  # a run that packed its pairs had episodes for which there is no longer room
+_PACKED_EPISODES = 3  # a run that packed its pairs had episodes for which there is no longer room
 
 
 def migrated_manifest(content: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:

@@ -53,8 +53,10 @@ class Trainer:
             rows = len(corpus.counts) + corpus.num_sequences
             blocks = min(options.blocks or default_blocks(rows), corpus.max_blocks)
             # Each episode moves a matrix round the ring, so longer ones cost less traffic but more memory.
-            room = max(_MIN_EPISODE_BYTES, 8 * rows * padded(objective.matrices[0].width))
-            fitting = int(room / (self._example_bytes(blocks) + corpus.bytes_on_all))
+            # One may take as much as two matrices, or an eighth of the run if that is less.
+            size = self._example_bytes(blocks) + corpus.bytes_on_all
+            room = min(2 * 4 * rows * padded(objective.matrices[0].width), corpus.examples * size / 8)
+            fitting = int(max(room, _MIN_EPISODE_BYTES) / size)
             episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
             rounds = corpus.rounds(episodes.number) if blocks > 1 else 1
         layout = Layout(self.counts, blocks, corpus.num_sequences)

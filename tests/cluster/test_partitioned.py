@@ -1,6 +1,5 @@
 """A graph that stays on the workers is the whole graph, and every job on it gives the whole graph's bits."""
 
-import json
 import os
 import pickle
 import warnings
@@ -331,23 +330,6 @@ def test_a_checkpoint_of_the_whole_graph_goes_on_in_shards(both, client, tmp_pat
     expected = bits(model.fit(whole))
     model.fit(whole, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 2])
     assert bits(model.fit(sharded, client=client, checkpoint=tmp_path)) == expected
-
-
-def test_packed_pairs_give_the_same_bits_anywhere(both, client, monkeypatch, tmp_path):
-    (whole, sharded), model = both(ROWS), model_and_data("deepwalk")[0].set_params(episode_size=8000)
-    unpacked = model.fit(whole).history_["pairs"].tolist(), bits(model)
-    for name in ("_SMALL_MODEL_BYTES", "_MAX_PLAIN_EPISODES"):
-        monkeypatch.setattr(f"neembed.training.plan.{name}", 0)
-    with monkeypatch.context() as patch:
-        patch.setattr("neembed.training.plan._PACKED_RAMP", 0)
-        assert bits(model.fit(whole)) != unpacked[1]
-        assert model.history_["pairs"].tolist() == unpacked[0]
-    expected = bits(model.set_params(threads=1).fit(whole))
-    assert model.history_["pairs"].iloc[0] < 1000
-    model.fit(whole, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 5])
-    assert json.loads((tmp_path / "checkpoint.json").read_text())["format_version"] == 3
-    monkeypatch.undo()  # the checkpoint knows
-    assert bits(model.set_params(threads=2).fit(sharded, client=client, checkpoint=tmp_path)) == expected
 
 
 def test_the_command_line(client, tmp_path):

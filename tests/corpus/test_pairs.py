@@ -2,19 +2,19 @@
 
 from collections import Counter
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
-from neembed.corpus.base import PairBuffer
-from neembed.training.plan import Settings, choose_grid, make_plan, size_of
 
 import neembed as ne
 from neembed.base.threads import Pool
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.corpus.sequences import SequenceCorpus, encode_iterable
 from neembed.corpus.windows import expected_pairs
+from neembed.objectives.skip_gram import SkipGram, noise_weights
 from neembed.runtime import ThreadRuntime
+from neembed.training.trainer import GridOptions, Trainer
 
 
 @pytest.fixture
@@ -25,28 +25,24 @@ def pool():
 
 def edge_corpus(arcs, draws, one_matrix):
     shards = ne.Graph.from_edges(arcs, directed=True).shards
-    return EdgeCorpus(shards, True, draws, one_matrix, shards.fingerprint)
+    arriving = shards.in_weights()
+    return EdgeCorpus(shards, arriving, draws, 2 * len(arcs), noise_weights(arriving, 0.75), one_matrix)
 
 
-def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False, packed=False):
+def episodes_of(corpus, pool, *, blocks, episode_size=None, one_matrix=False):
     """For each episode, its (centre, context) pairs and its (centre, block) takers of spread negatives."""
-    settings = Settings(8, 5, 0.75, False, one_matrix, 0.025, 0, blocks, episode_size)
-    grid = make_plan(
-        choose_grid(corpus, settings, size_of(corpus, settings)), settings, corpus.num_sequences, None
-    ).grid
-    names = [
-        [*grid.layout.members(block)[0].tolist(), *(f"#{s}" for s in grid.layout.members(block, sequences=True)[0])]
-        for block in range(blocks)
-    ]
-    feed = corpus.feed(replace(grid, packed=packed))
-    for episode in range(grid.episodes):
+    objective = SkipGram(8, 0.025, corpus.counts, 5, 0.75, False, one_matrix)
+    grid = Trainer(corpus, objective, GridOptions(0, blocks, episode_size), None, 0).grid
+    names = [[*grid.layout.tokens(at).tolist(), *(f"#{s}" for s in grid.layout.sequences(at))] for at in range(blocks)]
+    feed, lend = corpus.feed(grid), partial(np.empty, dtype=np.uint8)
+    for episode in range(grid.episodes.number):
         pairs, takers = Counter(), Counter()
-        by_partition = feed.pairing.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool, PairBuffer())
-        for cells, own in zip(grid.cells, by_partition, strict=True):
-            for turn, slot in np.ndindex(grid.rounds, len(cells)):
-                (i, j), (rows, split) = cells[slot], own.cell(turn, slot)
-                pairs.update((names[i][centre], names[j][context]) for centre, context in rows[:split])
-                takers.update((names[i][centre], j) for centre in rows[split:, 0])
+        by_slot = feed.expand(feed.bag(episode, 2).compute(), episode, range(blocks), pool, lend)
+        for cells, (rows, bounds) in zip(grid.cells, by_slot, strict=True):
+            for turn, index in np.ndindex(grid.rounds, len(cells)):
+                (i, j), (start, split, end) = cells[index], bounds[turn, index]
+                pairs.update((names[i][centre], names[j][context]) for centre, context in rows[start:split])
+                takers.update((names[i][centre], j) for centre in rows[split:end, 0])
         yield pairs, takers, grid
 
 
@@ -65,14 +61,6 @@ def test_cutting_sequences_into_chunks_loses_and_invents_no_pair(pool, episode_s
         pair for s in sequences for at in range(1, len(s)) for pair in [(s[at - 1], s[at]), (s[at], s[at - 1])]
     )
     assert sum(found, Counter()) == expected + expected
-
-
-@pytest.mark.parametrize(("words", "blocks", "sample"), [(5, 2, 0), (3000, 1, 0), (3000, 40, 0.001), (1, 1, 0)])
-def test_packed_cells_hold_the_same_pairs(pool, words, blocks, sample):
-    random = np.random.default_rng(0)
-    sequences = [(words * random.random(size) ** 3).astype(int).tolist() for size in [0, 1, 900, *range(70), 0]]
-    options = {"window": 3, "sample": sample, "sequence_vectors": True, "blocks": blocks, "episode_size": 6000}
-    assert sequence_pairs(sequences, pool, packed=True, **options) == sequence_pairs(sequences, pool, **options)
 
 
 def test_the_radius_is_uniform(pool):
@@ -98,8 +86,8 @@ def test_subsampling_follows_word2vecs_formula(pool):
 
 def test_episodes_of_sorted_input_mix_its_topics(pool):
     found = sequence_pairs([[0, 1] * 5] * 2000 + [[2, 3] * 5] * 2000, pool, blocks=1, episode_size=9000)
-    assert len(found) == 8
-    assert all(0.3 < 2 * pairs[0, 1] / pairs.total() < 0.7 for pairs in found)
+    assert len(found) == 10
+    assert all(0.3 < 2 * pairs[0, 1] / pairs.total() < 0.7 for pairs in found[2:])  # the first two are short
 
 
 ARCS = [(0, 1, 1), (1, 0, 2), (1, 2, 3), (2, 2, 4), (3, 4, 5), (2, 4, 5)]
@@ -114,7 +102,7 @@ ARCS = [(0, 1, 1), (1, 0, 2), (1, 2, 3), (2, 2, 4), (3, 4, 5), (2, 4, 5)]
     ],
 )
 def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, blocks, one_matrix, weights):
-    corpus = edge_corpus(ARCS, 50_001, one_matrix)
+    corpus = edge_corpus([(*arc, weight) for arc, weight in weights.items()], 50_001, one_matrix)
     pairs, takers, grids = zip(*episodes_of(corpus, pool, blocks=blocks, one_matrix=one_matrix), strict=True)
     pairs, takers, total = sum(pairs, Counter()), sum(takers, Counter()), sum(weights.values())
     assert pairs.total() == 50_001
@@ -123,7 +111,7 @@ def test_edges_are_drawn_by_weight_and_negatives_are_spread_by_noise(pool, block
     leaving, arriving = (np.bincount(ends, list(weights.values()), 5) for ends in zip(*weights, strict=True))
     noise = arriving**0.75 / np.sum(arriving**0.75)
     for node, block in np.ndindex(5, blocks):
-        expected = 50_001 * leaving[node] / total * noise[grids[0].layout.members(block)[0]].sum()
+        expected = 50_001 * leaving[node] / total * noise[grids[0].layout.tokens(block)].sum()
         assert takers[node, block] == pytest.approx(expected, abs=50)
 
 

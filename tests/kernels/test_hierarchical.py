@@ -3,21 +3,20 @@ import itertools
 import math
 from collections import defaultdict
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from neembed.kernels.softmax import mixed_share, train_softmax
-from neembed.training.plan import choose_grid, make_plan, size_of
 from plain import clip_if_wild, move_together
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 import neembed as ne
-from neembed.corpus.edge_draws import EdgeCorpus
+from neembed.kernels.hierarchical import mixed_share, train_tree
 from neembed.kernels.huffman import huffman_tree
-from neembed.kernels.logistic import new_tally, read_tally
 from neembed.kernels.tiles import zero_rows
-from neembed.models.parameters import settings_of
+from neembed.objectives.skip_gram import SkipGram
+from neembed.training.grid import Layout
 
 FIBONACCI = np.round(((1 + 5**0.5) / 2) ** np.arange(1, 101) / 5**0.5)
 
@@ -44,13 +43,6 @@ def least_total_length(counts):
     return total
 
 
-def plan_with_blocks(blocks):
-    graph = ne.Graph.from_edges([(node, (node * node + 1) % 37, 1 + node**2) for node in range(37)])
-    settings = settings_of(ne.DeepWalk(loss="hs", blocks=blocks).get_params())
-    corpus = EdgeCorpus(graph.shards, False, 1000, False, graph.shards.fingerprint)
-    return corpus, make_plan(choose_grid(corpus, settings, size_of(corpus, settings)), settings, 0, None)
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_codes_are_optimal(seed):
     random = np.random.default_rng(seed)
@@ -61,28 +53,21 @@ def test_codes_are_optimal(seed):
     assert depth == max(lengths)
 
 
-def test_a_plan_with_one_block_has_the_optimal_tree():
-    corpus, plan = plan_with_blocks(1)
-    counts = corpus.context_counts[plan.grid.layout.by_block]
-    lengths = [len(path(plan.trees[0].links, leaf)) for leaf in range(len(counts))]
-    assert plan.top_tree is None
-    assert counts @ lengths == pytest.approx(least_total_length(counts.tolist()))
-
-
 def test_zero_counts_keep_the_tree_shallow():
     assert huffman_tree(np.zeros(1024))[1] == 10
 
 
-@pytest.mark.parametrize("blocks", [2, 5, 37])
+@pytest.mark.parametrize("blocks", [1, 2, 5, 37])
 def test_leaf_probabilities_sum_to_one_over_both_levels(blocks):
-    _, plan = plan_with_blocks(blocks)
     random = np.random.default_rng(0)
-    centre, top = random.normal(size=4), random.normal(size=(blocks - 1, 4))
-    total = 0
-    for block, size in enumerate(plan.grid.layout.sizes):
+    layout = Layout(counts := random.pareto(1, 37), blocks)
+    objective = SkipGram(4, 0.025, counts, negative=0, ns_exponent=1, hierarchical=True)
+    objective.prepare(SimpleNamespace(layout=layout, seed=0))
+    centre, top, total = random.normal(size=4), random.normal(size=(blocks - 1, 4)), 0
+    for block, size in enumerate(np.diff(layout.offsets)):
         inner = random.normal(size=(size - 1, 4))
-        within = sum(likelihood(plan.trees[block].links, leaf, inner, centre) for leaf in range(size))
-        total += likelihood(plan.top_tree.links, block, top, centre) * within
+        within = sum(likelihood(objective._trees[block][0], leaf, inner, centre) for leaf in range(size))
+        total += likelihood(objective._top_tree[0], block, top, centre) * within
     assert total == pytest.approx(1)
 
 
@@ -125,12 +110,11 @@ def test_the_update_is_that_of_plain_numpy(width, counts, count, rate, scale):
     plain_inputs, plain_inner, frozen = inputs.astype(float), inner.astype(float), np.arange(20) % 5 == 0
     expected_loss = plain_softmax(pairs, plain_inputs, frozen, plain_inner, links, rate)
 
-    tally = new_tally()
-    train_softmax(pairs, inputs, frozen, inner, links, depth, np.float32(rate), tally, np.zeros(1, bool))
+    loss = train_tree(pairs, inputs, frozen, inner, links, depth, np.float32(rate), np.zeros(1, bool))
     np.testing.assert_allclose(inputs, plain_inputs, atol=2e-4 * scale)
     np.testing.assert_allclose(inner, plain_inner, atol=2e-4 * scale)
     # At the score limit, the sigmoid's error of 1e-5 is 0.3% of the loss.
-    assert read_tally(tally)[0] == pytest.approx(expected_loss, rel=1e-3 if scale < 1 else 5e-3)
+    assert loss == pytest.approx(expected_loss, rel=1e-3 if scale < 1 else 5e-3)
 
 
 def test_a_small_step_follows_the_gradient_of_the_likelihood():
@@ -143,9 +127,7 @@ def test_a_small_step_follows_the_gradient_of_the_likelihood():
         centres, nodes = flat.reshape(before.shape)
         return -sum(np.log(likelihood(links, leaf, nodes, centres[centre])) for centre, leaf in pairs)
 
-    train_softmax(
-        pairs, inputs, np.zeros(6, bool), inner, links, depth, np.float32(1e-3), new_tally(), np.zeros(1, bool)
-    )
+    train_tree(pairs, inputs, np.zeros(6, bool), inner, links, depth, np.float32(1e-3), np.zeros(1, bool))
     np.testing.assert_allclose(
         (before - [inputs, inner]).ravel() / 1e-3, approx_fprime(before.ravel(), loss, 1e-6), atol=0.01
     )
@@ -170,7 +152,5 @@ def test_sorted_leaves_do_not_pull_the_tree_towards_the_last():
     inputs, inner = zero_rows(1, 1), zero_rows(1, 1)
     inputs[0, 0] = 1
     pairs = np.repeat(np.array([[0, 0], [0, 1]], np.int32), [3000, 1000], axis=0)
-    train_softmax(
-        pairs, inputs, np.ones(1, bool), inner, links, depth, np.float32(0.02), new_tally(), np.zeros(1, bool)
-    )
+    train_tree(pairs, inputs, np.ones(1, bool), inner, links, depth, np.float32(0.02), np.zeros(1, bool))
     assert likelihood(links, 0, inner, inputs[0]) == pytest.approx(0.75, abs=0.03)

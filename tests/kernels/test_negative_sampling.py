@@ -10,7 +10,6 @@ from scipy.special import expit
 
 from neembed.kernels.alias import alias_tables, draw_alias
 from neembed.kernels.jit import kernel
-from neembed.kernels.logistic import new_tally, read_tally
 from neembed.kernels.negative_sampling import train_negative_sampling
 from neembed.kernels.streams import random_bits
 from neembed.kernels.tiles import aligned, padded
@@ -69,10 +68,8 @@ def plain_cell(pairs, split, inputs, outputs, negative, frozen_inputs=None, froz
 
 
 def run(pairs, split, inputs, outputs, negative, frozen_inputs=None, frozen_outputs=None, stop=False):
-    tally, frozen = new_tally(), (frozen_inputs, frozen_outputs)
-    rate = np.float32(RATE)
-    train_negative_sampling(pairs, split, inputs, outputs, *frozen, TABLE, negative, rate, KEY, tally, np.array([stop]))
-    return read_tally(tally)[0]
+    frozen, rate = (frozen_inputs, frozen_outputs), np.float32(RATE)
+    return train_negative_sampling(pairs, split, inputs, outputs, *frozen, TABLE, negative, rate, KEY, np.array([stop]))
 
 
 def random_pairs(count):
@@ -117,9 +114,7 @@ def test_a_small_step_follows_the_gradient_of_the_papers_loss():
         random_rows(16, 1),
         np.column_stack([centres, contexts]).astype(np.int32),
     )
-    train_negative_sampling(
-        pairs, -1, inputs, outputs, None, None, table, 3, np.float32(1e-3), KEY, new_tally(), np.array([False])
-    )
+    train_negative_sampling(pairs, -1, inputs, outputs, None, None, table, 3, np.float32(1e-3), KEY, np.array([False]))
     gradient = approx_fprime(before.ravel(), lambda flat: loss(flat.reshape(before.shape)), 1e-6)
     np.testing.assert_allclose((before - [inputs, outputs]).ravel() / 1e-3, gradient, atol=0.03)
 

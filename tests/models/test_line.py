@@ -56,50 +56,37 @@ def test_the_default_draws_suit_a_toy(order):
     assert nearest_agree(embedding.vectors, embedding.ids // 6) > 0.8
 
 
-def test_the_default_draws_grow_faster_than_the_nodes_only_without_a_head_start():
-    graphs = [SimpleNamespace(num_nodes=n, num_edges=5 * n) for n in (10**4, 10**6)]
+def test_the_default_draws_grow_with_the_graph():
+    graphs = [SimpleNamespace(num_nodes=n, num_pairs=5 * n) for n in (10**4, 10**6)]
     assert [default_edge_samples(graph) for graph in graphs] == [25 * 10**6, 25 * 10**8]
-    assert [default_edge_samples(graph, head_start=False) for graph in graphs] == [25 * 10**6, 10**10]
 
 
 @pytest.mark.parametrize("order", [1, 2])
-def test_a_large_graph_shows_its_groups_after_few_draws(order):
-    def agreement(size):
-        graph = ne.Graph.from_edges(communities(size=size))
-        e = ne.LINE(order=order, dim=16, edge_samples=2_000_000).fit(graph).embedding_
-        return nearest_agree(e.vectors[::16], e.ids[::16] // size)
-
-    assert agreement(4096) > 0.9 > 0.5 > agreement(4095)
+@pytest.mark.parametrize("size", [60, 500, 4095, 4096])
+def test_a_graph_of_any_size_shows_its_groups_after_few_draws(order, size):
+    graph = ne.Graph.from_edges(communities(size=size))
+    e, some = (
+        ne.LINE(order=order, dim=16, edge_samples=500 * size).fit(graph).embedding_,
+        slice(0, None, 1 + size // 256),
+    )
+    assert nearest_agree(e.vectors[some], e.ids[some] // size) > 0.9
 
 
 @pytest.mark.filterwarnings("error:refine")
 @pytest.mark.parametrize("edges", [[(0, leaf) for leaf in range(1, 20_000)], [(node, node) for node in range(20_000)]])
-def test_a_head_start_takes_a_graph_with_no_pattern(edges):
+def test_spectral_values_take_a_graph_with_no_pattern(edges):
     graph = ne.Graph.from_edges(edges, nodes=[-1])
     e = ne.LINE(order=2, dim=48, edge_samples=1_000_000).fit(graph).embedding_
     assert e.trained.tolist() == [False] + [True] * 20_000
     assert np.abs(e[-1]).max() <= 0.5 / 48  # its first values
 
 
-def test_a_head_start_has_the_same_bits_anywhere_and_after_a_resume(monkeypatch, client, tmp_path):
-    monkeypatch.setattr("neembed.models.line._SMALL_GRAPH_BITS", 7)
+def test_spectral_values_have_the_same_bits_anywhere_and_after_a_resume(client, tmp_path):
     model = ne.LINE(dim=16, blocks=3, edge_samples=18_000, episode_size=6000)
     expected = bits(model.fit(ne.Graph.from_edges(communities()), client=None))
     with closing(ne.Graph.from_edges(communities(), gather=False, client=client)) as graph:
         model.fit(graph, client=client, checkpoint=tmp_path, callbacks=[lambda _: True])
         assert bits(model.fit(graph.gather(), client=None, checkpoint=tmp_path)) == expected
-
-
-def test_a_run_that_began_with_no_head_start_keeps_all_its_draws(monkeypatch, tmp_path):
-    graph, model = ne.Graph.from_edges(communities()), ne.LINE(order=1, dim=8)
-    monkeypatch.setattr("neembed.models.line._SMALL_GRAPH_BITS", 7)
-    with monkeypatch.context() as as_an_earlier_release:
-        as_an_earlier_release.setattr("neembed.models.line.HeadStart", lambda *_: None)
-        expected, draws = bits(model.fit(graph)), model.history_["pairs"].sum()
-        model.fit(graph, checkpoint=tmp_path, callbacks=[lambda record: record["episode"] == 30])
-    assert bits(model.fit(graph, checkpoint=tmp_path)) == expected
-    assert model.fit(graph, init=model.embedding_).history_["pairs"].sum() == draws
-    assert model.fit(graph).history_["pairs"].sum() == draws - 1250 * 200
 
 
 def test_many_blocks_leave_no_mark_on_first_order_neighbours():

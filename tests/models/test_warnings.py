@@ -202,8 +202,6 @@ def test_quickwalk_on_two_nodes_gives_two_directions(seed, directed):
 def test_noise_after_ample_training_at_a_usual_rate_points_to_the_data():
     graph = ne.Graph.from_edges(communities())
     noise = ne.Embedding(graph.ids, np.random.default_rng(0).normal(size=(graph.num_nodes, 16)))
-    warning = check_vectors(
-        contents_of(noise).table, graph.shards, 10**9, 0.025, first_order=False, refined=False, train_longer=""
-    )
+    warning = check_vectors(contents_of(noise).table, graph.shards, 10**9, {"learning_rate": 0.025}, "")
     assert "close to noise" in warning
     assert "default parameters" in warning

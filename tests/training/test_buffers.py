@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from neembed.training.executor import BufferPool
+
+from neembed.training.shard import BufferPool
 
 
 def test_a_place_is_used_again_only_once_its_block_has_left():

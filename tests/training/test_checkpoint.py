@@ -232,14 +232,3 @@ def test_a_second_fit_on_the_folder_stops_the_first_and_keeps_its_checkpoint(tmp
             graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[lambda _: second.fit(graph, checkpoint=tmp_path)]
         )
     assert bits(first.fit(graph, checkpoint=tmp_path)) == bits(second)
-
-
-def test_a_run_that_began_on_raw_weights_starts_again(tmp_path, monkeypatch):
-    rows = [(*edge, 1e6 if number % 50 == 0 else 1) for number, edge in enumerate(communities())]
-    graph, model = ne.Graph.from_edges(rows), ne.LINE(order=2, dim=16, episode_size=50_000)
-    with monkeypatch.context() as patch:
-        patch.setattr("neembed.models.line.flatten_weights", lambda arcs, *_: (arcs, 0))
-        with pytest.raises(Crash):
-            model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(1)])
-    assert bits(model.fit(graph, checkpoint=tmp_path)) == bits(model.fit(graph))
-    assert model.embedding_.trained.all()
