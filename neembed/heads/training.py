@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neembed.base.progress import Monitor
-from neembed.corpus.threaded_bag import bag_of_calls
+from neembed.corpus.bags import bag_of_calls
 from neembed.heads.batches import PHASES, Batch, Reader, Round, added
 from neembed.heads.learner import Learner, ModelState, StepSize, Sums
 from neembed.heads.sampling import Samples, cut, largest_batch

@@ -12,7 +12,8 @@ WILD_SCORE = 4 * SCORE_LIMIT  # the gradient has all but vanished long before, s
 
 # A tally's rows. The product of all the likelihoods is kept as mantissas and exponents, which needs no logarithm.
 _MANTISSAS, _EXPONENTS, _SQUARES, TALLY_SIZE = 0, LANES, 2 * LANES, 3 * LANES
-_MAX_SANE_SCORE, _MIN_TERMS = 300.0, 1000  # the root mean square of a sound run's is under 10
+_MAX_SANE_SCORE = 300.0  # the root mean square of a sound run's is under 10
+_MIN_TERMS = 100_000  # a few wild scores are no divergence: clipping mends them
 
 
 @inlined
