@@ -1,11 +1,10 @@
 """Micro-F1 on labelled graphs, against the peers' scores, and first-order LINE's link MRR by the number of blocks.
 
-python benchmarks/quality.py [ns] [hs] [line1] [line2] [links] [sizes] [cold]
+python benchmarks/quality.py [ns] [hs] [line1] [line2] [links] [sizes]
 """
 
 import sys
 import warnings
-from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
@@ -76,19 +75,10 @@ def planted_groups(nodes, groups=10, inside=0.6):
 
 def sizes():
     """LINE's defaults on graphs of one kind."""
-    for nodes in 200, 10_000, 100_000, 1_000_000:
+    for nodes in 200, 2000, 10_000, 100_000, 1_000_000:
         graph, groups = planted_groups(nodes)
         for order in 1, 2:
             planted_line(graph, groups, order)
-
-
-def cold():
-    """The largest with its head start and with none, and so with the draws that LINE then needs."""
-    graph, groups = planted_groups(1_000_000)
-    ne.LINE(order=1, dim=16, edge_samples=10**6).fit(planted_groups(20_000)[0])  # loads the kernels
-    planted_line(graph, groups, order=1)
-    with patch("neembed.models.line.HeadStart", lambda *_: None):
-        planted_line(graph, groups, order=1)
 
 
 def planted_line(graph, groups, order):
@@ -103,5 +93,5 @@ def planted_line(graph, groups, order):
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     warnings.simplefilter("ignore")
-    for kind in sys.argv[1:] or [*PEERS, "links", "sizes", "cold"]:
-        classification(kind) if kind in PEERS else {"links": links, "sizes": sizes, "cold": cold}[kind]()
+    for kind in sys.argv[1:] or [*PEERS, "links", "sizes"]:
+        classification(kind) if kind in PEERS else {"links": links, "sizes": sizes}[kind]()

@@ -19,7 +19,7 @@ from neembed.graph.combining import on_nodes, selected
 from neembed.graph.edge_list import EdgeShards, unpack
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import checked_nodes
-from neembed.graph.partitioned import MAX_LOSSES, Build, Lineage, build_on_workers
+from neembed.graph.partitioned import Build, Lineage, build_on_workers
 from neembed.graph.parts import Parts
 from neembed.graph.relations import join, listed
 from neembed.graph.shards import ArcShards
@@ -28,6 +28,7 @@ from neembed.io.graphs.attributed import read_networkx
 from neembed.io.graphs.files import edges_in_files
 from neembed.io.graphs.frames import edges_in_table
 from neembed.io.graphs.matrices import read_scipy
+from neembed.runtime import MAX_LOSSES
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import Any
 
-from neembed.base.errors import InputError, WorkerLost, warn
+from neembed.base.errors import InputError, WorkerLost, closing_on_error, warn
 from neembed.graph.parts import Parts
 from neembed.graph.shards import ArcShards
-from neembed.runtime import Runtime, choose_runtime
+from neembed.runtime import Runtime, choose_runtime, despite_losses
 
 Build = Callable[[Runtime | None], Parts]  # on a runtime's workers, or with None in this process's memory
-
-MAX_LOSSES = 4  # something keeps killing the workers
 
 
 def build_on_workers(build: Build, client: Any) -> tuple[Parts, "Lineage | None"]:
@@ -62,14 +60,9 @@ def _fingerprint(parts: Parts) -> tuple[Any, ...]:
 
 
 def _built_despite_losses(build: Build, runtime: Runtime) -> Parts:
-    for _ in range(MAX_LOSSES):
-        try:
-            with ExitStack() as unless_done:
-                _fingerprint(parts := unless_done.enter_context(closing(build(runtime))))  # while all are there
-                unless_done.pop_all()
+    def attempt() -> Parts:
+        with closing_on_error(build(runtime)) as parts:
+            _fingerprint(parts)  # while all are there
             return parts
-        except WorkerLost as lost:
-            if not runtime.go_on_without(lost):
-                raise
-            warn(f"{lost} Building the graph again without it.")
-    return build(runtime)
+
+    return despite_losses(runtime, attempt, "Building the graph again", "Mend the cluster, and read the graph again.")

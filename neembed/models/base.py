@@ -35,14 +35,11 @@ class Model(Estimator):
     """The parameters that all models take.
 
     dim: the width of the vectors.
-    loss: "ns" for negative sampling, "hs" for hierarchical softmax, or "both".
-    negative: negatives for each pair.
-    ns_exponent: negatives are drawn by their counts to this power.
     learning_rate: the first rate, which falls to zero.
     seed: the same seed gives the same result.
     threads: threads here, or on each worker. By default, all cores.
     blocks: blocks of the grid, which cap the threads and workers. By default, chosen by the data.
-    episode_size: pairs in an episode. By default, chosen by the data.
+    episode_size: the most pairs in an episode. By default, chosen by the data.
     """
 
     dim: int = 128

@@ -26,6 +26,13 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SkipGramModel(Model):
+    """The parameters of skip-gram.
+
+    loss: "ns" for negative sampling, "hs" for hierarchical softmax, or "both".
+    negative: negatives for each pair.
+    ns_exponent: negatives are drawn by their counts to this power.
+    """
+
     loss: Literal["ns", "hs", "both"] = "ns"
     negative: int = 5
     ns_exponent: float = 0.75

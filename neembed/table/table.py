@@ -130,10 +130,10 @@ class RowSelection:
                 shares = {int(owner): start + np.flatnonzero(owners == owner) for owner in np.unique(owners)}
             columns = self.positions, *arrays
             calls = {owner: (method, *(it[own] for it in columns), *self.more) for owner, own in shares.items()}
-            yield from zip(shares.values(), self.group.call(_invoke, calls), strict=True)
+            yield from zip(shares.values(), self.group.call(_call_method, calls), strict=True)
 
 
-def _invoke(shard: Any, method: str, *arguments: Any) -> Any:
+def _call_method(shard: Any, method: str, *arguments: Any) -> Any:
     return getattr(shard, method)(*arguments)
 
 

@@ -3,13 +3,12 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, closing_on_error
 from neembed.base.progress import Monitor
 from neembed.kernels.tiles import padded
 from neembed.runtime import Footprint, Runtime
@@ -93,12 +92,10 @@ class Trainer:
         self._loading: dict[int, Callable[[], object]] = {}
         setup = runtime.share(ShardSetup(self.grid, self.objective, self._feed.expand, self._feed.held), workers)
         sizes = [self.footprint.rows * len(slots) // self.grid.blocks for slots in self._slots]
-        with ExitStack() as unless_done:
-            self.shards = runtime.start(TrainingShard, workers, [(setup,)] * len(workers), sizes)
-            unless_done.callback(self.shards.close)
+        self.shards = runtime.start(TrainingShard, workers, [(setup,)] * len(workers), sizes)
+        with closing_on_error(self.shards):
             if self._checkpoint:
                 self._checkpoint.attach(self.stage, self.shards)
-            unless_done.pop_all()
 
     def close(self) -> None:
         self.shards.close()
@@ -178,11 +175,9 @@ class Trainer:
         layout, blocks = self.grid.layout, range(self.grid.blocks)
         members = [np.array(layout.sequences(at), int) if sequences else layout.tokens(at) for at in blocks]
         width = self.objective.matrices[matrix].width
-        with ExitStack() as unless_done:
-            table = unless_done.enter_context(closing(Table.zeros(self._runtime, self.shards.workers, members, width)))
+        with closing_on_error(Table.zeros(self._runtime, self.shards.workers, members, width)) as table:
             if not all(self.shards.map(TrainingShard.copy_to, table.group.colocated(), matrix, sequences)):
                 raise self._diverged()
-            unless_done.pop_all()
         return table
 
     def _diverged(self) -> InputError:

@@ -217,7 +217,7 @@ def test_types_survive_a_refresh_and_parquet_and_serve_select_and_plots(tmp_path
     e = ne.read_embedding(path)
     assert e.select(side="venue").ids.tolist() == list(range(30))
     assert e["author:gone"].tolist() == e["editor:1"].tolist() == [1] * 16
-    with pytest.raises(ne.InputError, match="Give side as 'author' or 'editor' or 'paper' or 'venue'"):
+    with pytest.raises(ne.InputError, match="Give side as 'paper' or 'author' or 'venue' or 'editor'"):
         e.select(side="tag")
     ax = ne.plot(e, ax=Figure().subplots())
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["author", "editor", "paper", "venue"]

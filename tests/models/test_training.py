@@ -147,7 +147,8 @@ def test_history_and_callbacks():
     history = ne.DeepWalk(dim=8, episode_size=200_000).fit(GRAPH, callbacks=[seen.append]).history_
     assert history.to_dict("records") == seen
     assert history["pairs"].sum() == pytest.approx(200 * 10 * (80 * 11 - 44), rel=0.01)  # 44 are lost at a walk's ends
-    assert history["learning_rate"].tolist() == pytest.approx(0.025 * (1 - (np.arange(9) + 0.5) / 9))
+    middles = (history["pairs"].cumsum() - history["pairs"] / 2).to_numpy() / history["pairs"].sum()
+    assert history["learning_rate"].tolist() == pytest.approx(0.025 * (1 - middles), abs=1e-4)
     assert (history[["corpus_seconds", "expand_seconds", "train_seconds"]] > 0).all(axis=None)
 
 

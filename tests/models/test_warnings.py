@@ -118,8 +118,6 @@ def test_no_block_has_a_single_node(isolated):
         (ne.DeepWalk(num_walks=1, walk_length=5), "noise.*too short.*num_walks", {"num_walks": 80}),
         (ne.DeepWalk(learning_rate=1e-6), "noise.*too low: try 0.025", {"learning_rate": 0.025}),
         (ne.DeepWalk(dim=1, **SHORT), "collapsed.*With dim=1", {"dim": 128}),
-        (ne.LINE(edge_samples=4000), "noise.*too short.*edge_samples", {"edge_samples": None}),
-        (ne.LINE(order=1, edge_samples=2000), "noise.*too short.*edge_samples", {"edge_samples": None}),
     ],
     ids=repr,
 )
@@ -145,7 +143,7 @@ def test_the_check_reads_sequences():
 
 def test_the_check_blames_a_callback():
     with pytest.warns(UserWarning, match="callback stopped it early"):
-        ne.LINE(order=2).fit(GRAPH, callbacks=[lambda record: True])
+        ne.DeepWalk().fit(GRAPH, callbacks=[lambda record: True])
 
 
 def test_the_check_says_the_same_of_vectors_in_actors(client):

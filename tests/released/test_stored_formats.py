@@ -90,7 +90,7 @@ def test_a_midway_checkpoint_goes_on(client, name, on_workers, tmp_path):
     history, losses = model.history_, EXPECTED[name]["losses"]
     assert len(history) - 2 == len(seen) >= len(losses) - 2  # packed episodes are now cut in three
     assert history["loss"][:2].tolist() == losses[:2]
-    assert history["learning_rate"][2] < history["learning_rate"][1]
+    assert history["learning_rate"][:3].is_monotonic_decreasing
     if name != "directed-deepwalk":  # whose walks now ignore direction
         assert history["loss"].iloc[-1] == pytest.approx(losses[-1], rel=0.1)
     assert json.loads((saved / "checkpoint.json").read_text())["format_version"] == (3 if seen else 1)

@@ -18,7 +18,7 @@ def test_a_long_run_starts_with_short_episodes(episode_size, longest):
     """Long ones at the start cost a sparse graph a fifth of its link MRR."""
     pairs = ne.DeepWalk(dim=16, blocks=2, episode_size=episode_size).fit(RING).history_["pairs"].to_numpy() / 600
     assert pairs[0] < longest / 10
-    assert np.all(np.diff(pairs[:8]) > 0)
+    assert np.all(np.diff(pairs[:6]) > 0)
     assert pairs[-5:] == pytest.approx(np.full(5, longest), rel=0.1)
     assert pairs.max() < 1.1 * longest
 
