@@ -76,7 +76,7 @@ def compare(other, kinds):
         print(json.dumps(case), file=server.stdin, flush=True)
         return json.loads(server.stdout.readline())
 
-    for kind, (model, name) in ((kind, case) for kind in kinds for case in CASES[kind]):
+    for kind, model, name in [(it, *case) for it in kinds for case in CASES[it]]:
         runs = np.array([[ask(server, kind, model, name, seed) for server in servers] for seed in SEEDS])
         (seconds, theirs), (score, their_score) = np.median(runs[..., 0], axis=0), runs[..., 1].mean(axis=0)
         gaps[model].append(score - their_score)

@@ -20,7 +20,7 @@ MAX_WINDOW = 10**9
 _PARTS_PER_THREAD = 2  # whose windows are held at once
 _SAMPLES, _EPOCHS = (0.001, 0.01), (5, 100)  # the least are word2vec's, for text
 _PAIRS_PER_TOKEN = 2000  # groups show from about 500 on, and blur again beyond about 10,000
-_NO_WINDOWS = np.empty((0, 4), np.int32)
+_NO_WINDOWS, _MARGIN = np.empty((0, 4), np.int32), np.zeros(16, np.int64)
 
 
 class Ragged(NamedTuple):
@@ -77,6 +77,11 @@ def most_blocks(counts: np.ndarray) -> int:
     return max(1, int(np.count_nonzero(counts)) // 2)
 
 
+def _apart(counters: np.ndarray) -> np.ndarray:
+    """A copy that shares no cache line with another thread's counters, which would slow both by half."""
+    return np.concatenate([_MARGIN, counters.ravel(), _MARGIN])[len(_MARGIN) : -len(_MARGIN)].reshape(counters.shape)
+
+
 class _Encoded(NamedTuple):
     """One part's kept tokens, as `kernels.windows` takes them."""
 
@@ -104,13 +109,14 @@ class WindowExpander:
 
         def count(index: int) -> _Encoded:
             encoded = self._encode(parts[index], episode, origins[index], codes[origins[index] :])
-            frame_windows(*encoded, bits, slots.start, counts[index], _NO_WINDOWS, own := np.zeros_like(sizes))
+            own, own_sizes = _apart(counts[index]), _apart(np.zeros_like(sizes))
+            frame_windows(*encoded, bits, slots.start, own, _NO_WINDOWS, own_sizes)
             with lock:
-                np.add(sizes, own, out=sizes)
+                counts[index], sizes[:] = own, sizes + own_sizes
             return encoded
 
         encoded, ends = list(pool.map(count, range(len(parts)))), np.cumsum(sizes).reshape(sizes.shape)
-        kind, cursors = self.grid.place_type, ends - sizes
+        kind, cursors = self.grid.place_type, list(map(_apart, ends - sizes))
         pairs = memory(2 * kind.itemsize * ends[-1, -1]).view(kind).reshape(-1, 2)
 
         def write(some: slice) -> None:
@@ -121,7 +127,7 @@ class WindowExpander:
             windows = scratch((bounds[-1, -1], 4), np.int32)
 
             def frame(part: _Encoded, starts: np.ndarray) -> None:
-                frame_windows(*part, bits, slots.start, starts.copy(), windows, sizes)
+                frame_windows(*part, bits, slots.start, _apart(starts), windows, sizes)
 
             list(pool.map(frame, encoded[some], bounds.T))
             list(pool.map(partial(write_pairs, windows, codes, origins[some], bits, pairs), bounds, cursors))
