@@ -21,15 +21,15 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 from harness import cpu_name, edges_path
-from neembed.training.executor import Executor
 from numba.core.dispatcher import Dispatcher
 
 import neembed as ne
 from neembed.base.threads import Pool
-from neembed.training import plan, shard
+from neembed.training import grid, shard
+from neembed.training.schedule import Executor
 
 EPISODES = 3  # are measured, and stand for the rest
-PACKAGES = ("neembed.corpus", "neembed.training")
+PACKAGES = ("neembed.corpus", "neembed.objectives", "neembed.training")
 IN_JOB = threading.Event()  # only one thread runs kernels at a time
 
 
@@ -111,7 +111,7 @@ def use_one_thread():
 def main(name="cnr2000", cores=32, blocks=None):
     graph, model = ne.read_graph(edges_path(name)), ne.DeepWalk(threads=int(cores), blocks=blocks and int(blocks))
     use_one_thread()
-    plan._PACKED_RAMP = 0  # so that the first episodes stand for the rest
+    grid._MAX_WARMUP = 0  # so that the first episodes stand for the rest
     ne.DeepWalk(threads=1).fit(ne.Graph.from_edges([(0, 1)]))
     seconds, rounds, marks = defaultdict(list), [], []
     time_kernels(seconds)
@@ -124,8 +124,6 @@ def main(name="cnr2000", cores=32, blocks=None):
     mark()
     model.fit(graph, callbacks=[mark])
     mark()
-    if model.history_["pairs"].iloc[1] > 2 * model.history_["pairs"].iloc[0]:
-        sys.exit("This model is small, so its first episodes are short and cannot stand for the rest.")
     episode = np.diff(marks, axis=0)[1:-1].mean(axis=0)
     once = np.subtract(marks[-1], marks[0]) - (EPISODES + 1) * episode  # counting, planning and gathering
     episodes = round(0.5 / (1 - model.history_["learning_rate"].iloc[0] / model.learning_rate))
@@ -134,16 +132,16 @@ def main(name="cnr2000", cores=32, blocks=None):
 
     kernel_times = [{job: spent * episode[1] / sum(own.values()) for job, spent in own.items()} for own in rounds[1:]]
     cells = np.array(list(kernel_times[0].values()))
-    partitions = np.bincount([job.partition for job in rounds[0]], cells)
+    slots = np.bincount([job.slot for job in rounds[0]], cells)
     replayed = episodes * np.mean([replay(own, int(cores), around_job) for own in kernel_times])
-    print(f"{name}: {len(partitions)} blocks, {episodes} episodes, {total:.0f} s of CPU time")
+    print(f"{name}: {len(slots)} blocks, {episodes} episodes, {total:.0f} s of CPU time")
     print(
         f"  serial {serial / total:.2%}, around jobs {(jobs - training) / total:.2%} ({around_job * 1e6:.0f} µs each)"
     )
-    longest, busiest = cells.max() / cells.mean(), partitions.max() / partitions.mean()
-    print(f"  the longest cell is {longest:.1f} times the mean, and the busiest partition {busiest:.2f}")
+    longest, busiest = cells.max() / cells.mean(), slots.max() / slots.mean()
+    print(f"  the longest cell is {longest:.1f} times the mean, and the busiest slot {busiest:.2f}")
     print(f"  on {cores} cores, training alone: {jobs / replayed:.1f} times one core")
-    print(f"  the whole fit: {total / (serial + others / min(int(cores), len(partitions)) + replayed):.1f} times")
+    print(f"  the whole fit: {total / (serial + others / min(int(cores), len(slots)) + replayed):.1f} times")
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def interactions(train, test):
 
 
 def mrr(scores, known, sources, targets):
-    """Rivals are all nodes but the source and its neighbours. In a tie, a target takes a random place."""
+    """Candidates are all nodes but the source and its neighbours. In a tie, a target takes a random place."""
     rows = np.arange(len(sources))
     own = scores[rows, targets][:, None]
     scores[known[sources].nonzero()] = scores[rows, sources] = -np.inf

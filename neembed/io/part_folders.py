@@ -70,7 +70,7 @@ def write_parts(
     folder = Folder(path, outputs.storage_options)
     is_empty = not _require_free(folder, layout, outputs.overwrite)
     outputs.add(draft := _FolderDraft(folder, layout, outputs.overwrite), folder.settings)
-    with draft.rivals_explained():
+    with draft.clashes_explained():
         with writing_errors_explained(folder.shown):
             draft.claim(is_empty)
         folder.require_shared(lambda name: group.map(sees, folder, name))
@@ -121,7 +121,7 @@ class _FolderDraft(Draft):
         return self.parts[name]
 
     def prepare(self) -> None:
-        with self.rivals_explained():
+        with self.clashes_explained():
             self._require_claim()
             if not self._is_marked:
                 self._mark()
@@ -130,7 +130,7 @@ class _FolderDraft(Draft):
             super().prepare()
 
     def land(self) -> None:
-        with self.rivals_explained():
+        with self.clashes_explained():
             super().land()
 
     def clear(self) -> None:
@@ -154,19 +154,19 @@ class _FolderDraft(Draft):
                 path.rmdir()
 
     @contextmanager
-    def rivals_explained(self) -> Iterator[None]:
+    def clashes_explained(self) -> Iterator[None]:
         """Another writer shows as a file that has gone, in each store's own words."""
         try:
             yield
         except Exception:
-            rival = None
+            clash = None
             with suppress(Exception):
                 if not self.overwrite and self._folder.has(MANIFEST):
-                    rival = _exists(self._folder)
+                    clash = _exists(self._folder)
                 elif self._has_claimed and not _holds_claim(self._folder, self.token):
-                    rival = _taken(self._folder)
-            if rival:
-                raise rival from None
+                    clash = _taken(self._folder)
+            if clash:
+                raise clash from None
             raise
 
     def _mark(self) -> None:
