@@ -15,6 +15,7 @@ _MAX_DEFAULT_BLOCKS = 256
 _MAX_NARROW_ROWS = 2**16 - 1
 _FIRST_EPISODE = 6  # about so many examples for each row
 _MAX_WARMUP = 24
+_FEWEST, _ENOUGH = 4, 38  # episodes of full length: one alone costs quality, and more gain none
 
 
 def default_blocks(tokens: int) -> int:
@@ -96,7 +97,8 @@ class Episodes(NamedTuple):
     def choose(cls, examples: int, rows: int, room: int, size: int | None, most: int) -> "Episodes":
         """Memory has `room` for so many examples, unless the user gives the longest episode's `size`."""
         effort = examples / (rows * _FIRST_EPISODE)
-        full = -(-examples // size) if size else max(-(-examples // room), min(round(math.sqrt(effort)), 38), 4)
+        enough = min(max(round((effort / 5) ** (2 / 3)), _FEWEST), _ENOUGH)  # 9 for one walk a node, and 38 for ten
+        full = -(-examples // size) if size else max(-(-examples // room), enough)
         half_warmup = min(_MAX_WARMUP // 2, (full - 1) // 3, round(effort / full / 3))
         grown = cls(full + half_warmup, 2 * half_warmup)
         return grown if grown._units(grown.number) <= most else cls(max(1, min(full, most)), 0)

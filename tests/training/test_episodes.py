@@ -13,7 +13,7 @@ from neembed.training.grid import NO_ROW, Episodes, Layout
 RING = ne.Graph.from_edges([(node, (node + 1) % 600) for node in range(600)])
 
 
-@pytest.mark.parametrize(("episode_size", "longest"), [(None, 226), (600 * 100, 100), (600 * 700, 700)])
+@pytest.mark.parametrize(("episode_size", "longest"), [(None, 220), (600 * 100, 100), (600 * 700, 700)])
 def test_a_long_run_starts_with_short_episodes(episode_size, longest):
     """Long ones at the start cost a sparse graph a fifth of its link MRR."""
     pairs = ne.DeepWalk(dim=16, blocks=2, episode_size=episode_size).fit(RING).history_["pairs"].to_numpy() / 600
@@ -32,7 +32,7 @@ def test_no_size_of_model_changes_the_episodes_much(per_row):
         lengths = [len(episodes.part_of(per_row * rows, it)) / rows for it in range(episodes.number)]
         assert sum(lengths) == pytest.approx(per_row)
         firsts, lasts = [*firsts, lengths[0]], [*lasts, lengths[-1]]
-    assert max(firsts) < 10
+    assert max(firsts) < 13
     assert np.abs(np.diff(np.log(lasts))).max() < 0.1
 
 
