@@ -78,7 +78,7 @@ class _Sampler:
         sizes, weights = np.transpose(arcs.group.map(_cell_sums, grid, scale), (1, 2, 0))  # by cell and shard
         before = np.cumsum(weights).reshape(weights.shape) - weights
         own = list(np.transpose([sizes, before], (2, 0, 1)))
-        self._shards = arcs.derive(_CellArcs, grid, scale, int(weights.sum()), each=own, bytes_per_arc=16).group
+        self.shards = arcs.derive(_CellArcs, grid, scale, int(weights.sum()), each=own, bytes_per_arc=16).group
         self._first_arcs = np.cumsum(sizes.sum(axis=1)) - sizes.sum(axis=1)
         self._node_shares = _shares_before(strengths[layout.by_block])
         self._nodes = np.repeat(layout.codes[layout.by_block] >> layout.bits, 2).astype(grid.place_type).reshape(-1, 2)
@@ -97,8 +97,8 @@ class _Sampler:
         keys = np.empty(grid.rounds, np.uint64)
         substream_keys(stream_key(grid.seed, "edges", episode), keys)
         edge_keys = np.repeat(keys, len(grid.cells[slot]))
-        everyone = dict.fromkeys(range(len(self._shards.workers)), (cells, draws, edge_keys))
-        edges = self._shards.ask(_CellArcs.draw, everyone)
+        everyone = dict.fromkeys(range(len(self.shards.workers)), (cells, draws, edge_keys))
+        edges = self.shards.ask(_CellArcs.draw, everyone)
 
         keys = np.empty(len(cells), np.uint64)
         substream_keys(stream_key(grid.seed, "spread", episode, slot), keys)
@@ -178,14 +178,15 @@ class EdgeCorpus(Corpus):
         self.counts, self.examples, self.max_episodes, self.max_blocks = counts, draws, draws, len(counts)
         self.rows_per_example = 1 if noise is None else 2
         self.held_bytes = arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
+        self.divided_bytes = 16 * arcs.num_arcs - arcs.bytes_copied(16, 0)
 
     def rounds(self, episodes: int) -> int:
         return max(1, round(min(self.examples / self._in_round, _MAX_ROUNDS) / episodes))
 
     def feed(self, grid: Grid) -> Feed:
-        sampler = Broadcast(_Sampler(self._arcs, self.examples, self._noise, self._one_matrix, grid))
+        held = Broadcast(sampler := _Sampler(self._arcs, self.examples, self._noise, self._one_matrix, grid))
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
-            return bag_of_calls(_drawn, ((sampler.name, episode, slot) for slot in range(grid.blocks)))
+            return bag_of_calls(_drawn, ((held.name, episode, slot) for slot in range(grid.blocks)))
 
-        return Feed(bag, _as_drawn, sampler)
+        return Feed(bag, _as_drawn, held, by_slot=True, close=sampler.shards.close)

@@ -25,7 +25,10 @@ _AS_COLUMNS = "Give each place a column of its own, as pd.DataFrame(column.tolis
 _MISREAD = {
     r"^ *[-+]?\d{1,3}(,\d{3})+(\.\d+)? *$": "If commas part thousands, use pd.to_numeric(column.str.replace(',', '')).",
     r"^ *[-+]?\d+[.,]\d+ *$": "If they are numbers, use pd.to_numeric(column.str.replace(',', '.')).",
-    r"^ *[-+]?([$€£¥] ?[\d.,]+|[\d.,]+ ?[%$€£]) *$": "If they are numbers, strip the sign and use pd.to_numeric.",
+    r"^ *[-+]?([$€£¥] ?[\d.,]+|[\d.,]+ ?[%$€£]) *$": (
+        "If they are numbers, and any commas part thousands, use "
+        "pd.to_numeric(column.str.replace('[$€£¥%, ]', '', regex=True))."
+    ),
     r"^\[.*\]$": "If they are lists, use column.map(ast.literal_eval).",
     r"[|;]|\pL,\pL": "If they are lists, use column.str.split('[|;,]').",
 }

@@ -129,25 +129,28 @@ class Model(Estimator):
                 refresh = stack.enter_context(open_refresh(init, described, edges, choices, **reading))
             options = GridOptions(model.seed, model.blocks, model.episode_size)
             fit = Fit(runtime, monitor, options, saved, gather, keep_context, refresh, validation)
-            results = model._train_despite_losses(stack.enter_context(model._read(data, fit)), fit)
-            found = refresh.origin(data) if refresh else edges | origin.new_space(results["embedding_"].table)
+            described = described | (refresh.origin(data) if refresh else edges)
+            results = model._train_despite_losses(stack.enter_context(model._read(data, fit)), fit, described)
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         for name, value in results.items():
-            setattr(self, name, embedding_of(value.noting(described | found)) if isinstance(value, Contents) else value)
+            setattr(self, name, embedding_of(value) if isinstance(value, Contents) else value)
         return self
 
-    def _train_despite_losses(self, data: Any, fit: Fit) -> dict[str, Any]:
+    def _train_despite_losses(self, data: Any, fit: Fit, described: origin.Parameters) -> dict[str, Any]:
         """Recovery has no path of its own: it starts over on the other workers, and finds the checkpoint."""
 
         def attempt() -> dict[str, Any]:
-            with (own := replace(fit)).stack:
+            with (own := fit.new_attempt()).stack:
                 results = self._train(data, own) | {"history_": pd.DataFrame(own.history)}
+                space = origin.space_to_join(described, results["embedding_"].table)
                 embeddings = {name: it for name, it in results.items() if isinstance(it, Contents)}
-                if fit.gather:
-                    return results | {name: replace(it, table=it.table.gather()) for name, it in embeddings.items()}
-                own.results += [it.table for it in embeddings.values()]
+                for name, it in embeddings.items():
+                    results[name] = replace(it, table=it.table.gather() if fit.gather else it.table).noting(
+                        described | space
+                    )
+                own.results += [results[name].table for name in embeddings]
                 return results
 
         if saved := fit.checkpoint:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from neembed.base.digest import digest
+from neembed.base.errors import InputError
 from neembed.base.memory import require_memory
 from neembed.base.progress import Monitor
 from neembed.graph.nodes import NodeIndex
@@ -39,6 +40,10 @@ class Fit:
     stack: ExitStack = field(default_factory=ExitStack, init=False)
     results: list[Any] = field(default_factory=list, init=False)  # that outlive the attempt
     history: list[Record] = field(default_factory=list, init=False)
+
+    def new_attempt(self) -> "Fit":
+        """With the same options, and nothing held or trained."""
+        return replace(self)
 
     def hold(self, resource: C) -> C:
         """It is closed when the attempt ends, unless it has become a result."""
@@ -87,8 +92,11 @@ class Fit:
         self.history += trainer.history
 
     def validate(self, score: PairScorer | None) -> Record:
+        if self.validation and not score:
+            raise InputError("This model takes no validation.")
         return {"validation_auc": self.validation.auc(score)} if self.validation and score else {}
 
     @property
     def was_stopped(self) -> bool:
+        """By a callback, at any point before the end of the last stage."""
         return self.monitor.stops_at(self.monitor.stages, 0)

@@ -1,5 +1,6 @@
 """What the models of graphs share."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,9 @@ class TrainingGraph(NamedTuple):
             return cls(graph, in_data, symmetrized(given).with_light_loops(), False)
         return cls(graph, in_data, arcs, graph.directed)
 
-    def begin(self, fit: Fit, links: ArcShards, fingerprint: Any = str) -> tuple[NodeIndex, WarmStart | None]:
+    def begin(
+        self, fit: Fit, links: ArcShards, fingerprint: Callable[[], str] = lambda: ""
+    ) -> tuple[NodeIndex, WarmStart | None]:
         """The result's nodes, and any old vectors for them. `fingerprint` tells what else decides the pairs."""
         nodes, start = self.graph.nodes, None
         if fit.refresh:

@@ -61,13 +61,13 @@ class LINE(SkipGramModel):
         if not trainers:
             raise InputError("There is no pair to train: every edge is a self loop, and first-order LINE skips those.")
 
+        size = 4 * self.dim * len(nodes) * (1 + fit.keep_context)
+        workers, halves = fit.place([it.footprint for it in trainers], 2 * size, size), {}
         spectral = None
         if not start and not all(trainer.done for trainer in trainers):
             spectral = spectral_rows(graph.graph, arcs, width, self.seed)
         if spectral:
             fit.hold(spectral)
-        size = 4 * self.dim * len(nodes) * (1 + fit.keep_context)
-        workers, halves = fit.place([it.footprint for it in trainers], 2 * size, size), {}
         for trainer in trainers:
             fit.start(trainer, workers)
             if spectral and not trainer.done:
@@ -110,7 +110,7 @@ class LINE(SkipGramModel):
 
 def _add_half(whole: TableShard, half: TableShard, first_column: int, kept: np.ndarray) -> None:
     """At unit length, unless it is kept as it was. A half that was never trained is zero."""
-    rows, trained = half.block.rows.copy(), half.block.trained
+    rows, trained = half.block
     scale_to_unit_length(rows, trained, np.unpackbits(kept).view(np.bool_)[as_array(half.positions)])
     whole.block.rows[:, first_column : first_column + half.dim] = rows
     whole.block.trained[:] |= trained

@@ -15,6 +15,7 @@ from neembed.kernels.windows import mark_rows
 from neembed.training.grid import Grid
 from neembed.training.interface import INPUTS, Matrix, MatrixBlock, Objective, Visit
 
+NOT_SPREAD = -1  # in place of a split: every pair takes its own negatives
 _FIRST_PHASE = 0.5  # of a run with frozen rows
 _LATER_RATE = 0.25  # of learning_rate
 
@@ -58,15 +59,16 @@ class SkipGram(Objective):
         self.table_bytes = 8 * self.hierarchical * len(self.context_counts)
 
     def prepare(self, grid: Grid) -> None:
-        layout, counts = grid.layout, vars(self).pop("context_counts")  # the shards have no need of them
-        self._seed = grid.seed
+        layout, counts, self._seed = grid.layout, self.context_counts, grid.seed
+        self.context_counts = np.empty(0)  # or every shard would be sent them
         if self.negative:
             noise = noise_weights(counts, self.ns_exponent)[layout.by_block].astype(np.float64)
             self._noise_tables = np.split(alias_tables(noise, layout.offsets), layout.offsets[1:-1])
         if self.hierarchical:
             self._trees = list(map(huffman_tree, layout.split(counts)))
             self._top_tree = huffman_tree(layout.block_sums(counts))
-        self._frozen = self.frozen and [layout.split(flags) for flags in self.frozen]
+        self._at_first = layout.split(self.frozen.at_first) if self.frozen else None
+        self._always = layout.split(self.frozen.always) if self.frozen else None
 
     def initialize(self, matrix: int, block: MatrixBlock) -> None:
         if matrix == INPUTS:
@@ -82,27 +84,38 @@ class SkipGram(Objective):
         return self.learning_rate * float(np.interp(share_done, [0, _FIRST_PHASE, 1], [1, _LATER_RATE, 0]))
 
     def _frozen_in(self, block: MatrixBlock, share_done: float) -> np.ndarray | None:
-        return self._frozen[share_done >= _FIRST_PHASE][block.number] if self._frozen else None
+        flags = self._at_first if share_done < _FIRST_PHASE else self._always
+        return flags[block.number] if flags else None
 
     def train_cell(self, visit: Visit) -> float:
-        rows, split, centres, contexts, shared, share_done, key, stop, slot = visit
-        pairs, rate, frozen = rows[:split], np.float32(self.rate_at(share_done)), self._frozen_in(centres, share_done)
-        loss = 0.0
+        centres, contexts, pairs = visit.centres, visit.contexts, visit.examples[: visit.split]
+        rate, frozen = np.float32(self.rate_at(visit.share_done)), self._frozen_in(centres, visit.share_done)
         mark_rows(pairs, 0, centres.trained)
         if self.one_matrix:
             mark_rows(pairs, 1, contexts.trained)
-        if self.negative and len(rows):
-            still = frozen, self._frozen_in(contexts, share_done) if self.one_matrix else None
-            if self.spread and not self.one_matrix:  # a row takes no negatives until it has had a pair
-                still = ~centres.trained if frozen is None else frozen | ~centres.trained, None
-            how = self._noise_tables[contexts.number], self.negative, rate, key, stop
-            loss += train_negative_sampling(
-                rows, split if self.spread else -1, centres.rows, contexts.rows, *still, *how
-            )
+        loss = self._sample_negatives(visit, frozen, rate) if self.negative and len(visit.examples) else 0.0
         if self.hierarchical:
             inner = contexts.rows[len(contexts.rows) // 2 if self.negative else 0 :]
-            loss += train_tree(pairs, centres.rows, frozen, inner, *self._trees[contexts.number], rate, stop)
-        if shared is not None:
-            mixed = mixed_share(*slot, contexts.number)
-            loss += train_tree(mixed, centres.rows, frozen, shared, *self._top_tree, rate, stop)
+            loss += train_tree(pairs, centres.rows, frozen, inner, *self._trees[contexts.number], rate, visit.stop)
+        if visit.shared is not None:
+            mixed = mixed_share(*visit.slot_cells, contexts.number)
+            loss += train_tree(mixed, centres.rows, frozen, visit.shared, *self._top_tree, rate, visit.stop)
         return loss
+
+    def _sample_negatives(self, visit: Visit, frozen: np.ndarray | None, rate: np.float32) -> float:
+        centres, contexts = visit.centres, visit.contexts
+        if self.spread and not self.one_matrix:  # a row takes no negatives until it has had a pair
+            frozen = ~centres.trained if frozen is None else frozen | ~centres.trained
+        return train_negative_sampling(
+            visit.examples,
+            visit.split if self.spread else NOT_SPREAD,
+            centres.rows,
+            contexts.rows,
+            frozen,
+            self._frozen_in(contexts, visit.share_done) if self.one_matrix else None,
+            self._noise_tables[contexts.number],
+            self.negative,
+            rate,
+            visit.key,
+            visit.stop,
+        )

@@ -51,7 +51,10 @@ class TrainingState(NamedTuple):
 
 class Checkpoint:
     def __init__(self, folder: Folder, every: float, parameters: dict[str, Any]) -> None:
-        self._folder, self._every, self._parameters = folder, every, parameters
+        self._folder, self._every = folder, every
+        self._parameters = json.loads(json.dumps(parameters, default=repr))  # as a manifest gives them back
+        self._writer = uuid.uuid4().hex
+        self._written: tuple[bytes, dict[str, Any]] | None = None  # the last manifest that it tried, and its stages
         self._stages: dict[str, dict[str, Any]] = {}  # by the stage's number
         self._fingerprint: str | None = None
         self.choices: dict[str, Any] = {}  # what the fit settled as it began, and keeps to in any release
@@ -117,8 +120,9 @@ class Checkpoint:
     def _save(self, stage: int, shards: ActorGroup[TrainingShard], state: TrainingState) -> None:
         snapshot = f"snapshot-{uuid.uuid4().hex}"
         tables = {"counts": state.counts} | ({} if state.shared is None else {"shared": state.shared})
-        if not self._stages:
-            self._write_manifest({})
+        self._require_sole_writer()
+        if not self._written or self._written[0] != self._last_seen:
+            self._write_manifest(self._stages)  # a claim, which stops any other fit that saves here
         self._tidy()  # what a crash left may be all that fills the disk
         try:
             entry = {
@@ -142,14 +146,18 @@ class Checkpoint:
 
     def _write_manifest(self, stages: dict[str, dict[str, Any]]) -> None:
         content = {"parameters": self._parameters, "choices": self.choices, "data": self._fingerprint, "stages": stages}
-        versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
+        versions = {"format_version": FORMAT_VERSION, "package_version": __version__, "writer": self._writer}
         manifest = json.dumps({**versions, "sha256": _hash(content), **content}).encode()
         self._require_sole_writer()
+        self._written = manifest, stages
         self._folder.write(_MANIFEST, manifest)
         self._stages, self._last_seen = stages, manifest
 
     def _require_sole_writer(self) -> None:
-        if self._folder.content(_MANIFEST) not in (self._last_seen, None):
+        stored = self._folder.content(_MANIFEST)
+        if self._written and stored == self._written[0]:  # a write may land and yet raise, as after a timeout
+            self._last_seen, self._stages = self._written
+        if stored not in (self._last_seen, None):
             raise FolderTaken(
                 f"Another fit is writing to the checkpoint {self._folder.shown}. Give each its own folder."
             )

@@ -96,9 +96,11 @@ class Episodes(NamedTuple):
     @classmethod
     def choose(cls, examples: int, rows: int, room: int, size: int | None, most: int) -> "Episodes":
         """Memory has `room` for so many examples, unless the user gives the longest episode's `size`."""
-        effort = examples / (rows * _FIRST_EPISODE)
+        effort = examples / (rows * _FIRST_EPISODE)  # the run's length, in first episodes
         enough = min(max(round((effort / 5) ** (2 / 3)), _FEWEST), _ENOUGH)  # 9 for one walk a node, and 38 for ten
         full = -(-examples // size) if size else max(-(-examples // room), enough)
+        # A warm-up takes the place of half as many full episodes: at most a third of them, and no more than it takes
+        # to start that short.
         half_warmup = min(_MAX_WARMUP // 2, (full - 1) // 3, round(effort / full / 3))
         grown = cls(full + half_warmup, 2 * half_warmup)
         return grown if grown._units(grown.number) <= most else cls(max(1, min(full, most)), 0)

@@ -21,7 +21,8 @@ class Cells(NamedTuple):
     """One slot's examples for an episode."""
 
     examples: np.ndarray
-    # [round, cell] gives (start, split, end). Rows from split on are only centres to push from negatives.
+    # [round, cell] gives (start, split, end). Only the rows before split count as examples. An objective may
+    # have a use for more, as LINE has for centres that only take negatives.
     bounds: np.ndarray
 
 
@@ -36,6 +37,8 @@ class Feed(NamedTuple):
     expand: Expander
     held: Any = None  # what every shard must hold for the bag's tasks to run beside it
     stored: bool = False  # whether the bag is cut from persisted pieces
+    by_slot: bool = False  # whether the bag's partition k is for slot k alone. If not, every shard gets all.
+    close: Callable[[], object] = lambda: None
 
 
 class Corpus(Protocol):
@@ -45,8 +48,10 @@ class Corpus(Protocol):
     max_blocks: int
     columns: int = 2  # of an example
     rows_per_example: int = 1  # with the centres that only take negatives
-    bytes_on_all: float = 0  # for each example of an episode, that every shard holds. With 0 each gets only its slots'.
+    bytes_on_all: float = 0  # for each example of an episode, that every shard holds
     held_bytes: int = 0  # of `Feed.held`
+    divided_bytes: int = 0  # that its feed keeps on a cluster's workers, each with a share
+    epochs: int = 0  # if each episode should be one pass over the data
     num_sequences: int = 0  # that are centres too
     sides: tuple[np.ndarray, np.ndarray] | None = None  # flags, if only some tokens are centres, or contexts
 
@@ -83,7 +88,7 @@ class Visit(NamedTuple):
     share_done: float  # of the run
     key: np.uint64  # of its own random stream
     stop: np.ndarray  # one flag. A long kernel should look at it, and return if it is set.
-    slot: Cells  # all of its slot's examples in this round, with a row of bounds for each cell
+    slot_cells: Cells  # all of its slot's examples in this round, with a row of bounds for each cell
 
 
 class Objective:
@@ -92,7 +97,7 @@ class Objective:
     With two matrices, centres are rows of the first and contexts of the second. With one, both are rows of that.
     """
 
-    matrices: Sequence[Matrix]
+    matrices: Sequence[Matrix]  # one or two
     learning_rate: float
     table_bytes: int = 0  # of what `prepare` makes
 
@@ -115,6 +120,9 @@ class Objective:
         raise NotImplementedError
 
     def merge(self, before: np.ndarray, copies: list[np.ndarray], examples: list[int]) -> np.ndarray:
-        """The shared table after an episode, from the copies of the slots that had examples, in the slots' order."""
+        """The shared table after an episode, from the copies of the slots that had examples, in the slots' order.
+
+        By default it is their mean by those numbers, which suits a table whose every row trains in every slot.
+        """
         total = sum(examples)
         return np.asarray(sum(it.astype(np.float64) * (n / total) for it, n in zip(copies, examples, strict=True)))

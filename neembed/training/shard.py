@@ -88,6 +88,7 @@ class TrainingShard:
 
         self.blocks: dict[BlockName, MatrixBlock] = {}
         self._buffers: dict[int, BufferPool] = {}
+        self._room = 0  # for so many blocks
         for matrix in range(len(self.objective.matrices)):
             self._make_blocks(matrix)
         schedule = schedule_for(len(self.objective.matrices), self.grid.blocks)
@@ -97,9 +98,11 @@ class TrainingShard:
     def _make_blocks(self, matrix: int) -> None:
         width, state, rows_per_token = self.objective.matrices[matrix]
         sizes = [rows_per_token * self.grid.sides[matrix].count_rows(at) for at in range(self.grid.blocks)]
-        travels = self._peers.count > 1 and matrix == len(self.objective.matrices) - 1
-        self._spare = max(2, _SPARE_BYTES // max(4 * max(sizes) * padded(width), 1)) * travels
-        buffers = self._buffers[matrix] = BufferPool(min(len(self._slots) + self._spare, len(sizes)), max(sizes), width)
+        room = len(self._slots)
+        if self._peers.count > 1 and matrix == len(self.objective.matrices) - 1:  # the last matrix travels
+            room += max(2, _SPARE_BYTES // max(4 * max(sizes) * padded(width), 1))
+        self._room += room
+        buffers = self._buffers[matrix] = BufferPool(min(room, len(sizes)), max(sizes), width)
         for number, size in ((slot, sizes[slot]) for slot in self._slots):
             arrays = buffers.first_use(size), np.zeros(size, np.bool_), np.zeros((size, state), np.float32)
             self.blocks[matrix, number] = MatrixBlock(number, *arrays)
@@ -124,9 +127,17 @@ class TrainingShard:
             own = in_round[slot]
             for index, centres, contexts in job_cells:
                 start, split, end = own.bounds[index].tolist()
-                blocks = self.blocks[centres], self.blocks[contexts], copies[slot]
-                when = shares_done[step], keys[centres[1], contexts[1]], self._stop
-                visit = Visit(own.examples[start:end], split - start, *blocks, *when, own)
+                visit = Visit(
+                    examples=own.examples[start:end],
+                    split=split - start,
+                    centres=self.blocks[centres],
+                    contexts=self.blocks[contexts],
+                    shared=copies[slot],
+                    share_done=shares_done[step],
+                    key=keys[centres[1], contexts[1]],
+                    stop=self._stop,
+                    slot_cells=own,
+                )
                 losses[slot] += self.objective.train_cell(visit)
 
         def send(shard: int, name: BlockName, block: MatrixBlock) -> None:
@@ -168,7 +179,7 @@ class TrainingShard:
     def has_room(self) -> bool:
         """The shards of a ring cannot all be over their share. Those of a tournament swap blocks, and need no brake."""
         held = len(self.blocks) + self._peers.count_unsent()
-        return len(self.objective.matrices) == 1 or held <= 2 * len(self._slots) + self._spare
+        return len(self.objective.matrices) == 1 or held <= self._room
 
     def _locate(self, matrix: int, tokens: np.ndarray) -> Iterator[tuple[MatrixBlock, np.ndarray, np.ndarray]]:
         """For each block that has some of the tokens: itself, which of them, and their places in it."""

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -17,10 +18,12 @@ from neembed.training.checkpoint import Checkpoint, Record, TrainingState
 from neembed.training.grid import Episodes, Grid, Layout, default_blocks, place_type
 from neembed.training.interface import INPUTS, Corpus, Objective
 from neembed.training.schedule import cells_by_slot, schedule_for
-from neembed.training.shard import EpisodeResult, ShardSetup, TrainingShard
+from neembed.training.shard import ShardSetup, TrainingShard
 
 _MIN_EPISODE_BYTES = 64 * 2**20
-_LAYOUT_BYTES = 24  # for each token, on every shard
+_TABLE_BYTES = 24  # for each token, on every shard: the layout, and a small table each for corpus and objective
+_JOB_BYTES = 500  # of the schedule, which every shard holds
+_SECONDS = "expand_seconds", "train_seconds", "wait_seconds"
 
 
 class GridOptions(NamedTuple):
@@ -35,7 +38,7 @@ def least_footprint(objective: Objective, tokens: int, blocks: int | None) -> Fo
     """The part that is known before a corpus is counted."""
     model = tokens * sum(4 * it.rows_per_token * (padded(it.width) + it.state) for it in objective.matrices)
     blocks = min(blocks or default_blocks(tokens), tokens)
-    return Footprint(blocks, model, shared=_LAYOUT_BYTES * tokens, in_transit=2 * model // blocks)
+    return Footprint(blocks, model, shared=_TABLE_BYTES * tokens, in_transit=2 * model // blocks)
 
 
 class Trainer:
@@ -45,25 +48,30 @@ class Trainer:
         self, corpus: Corpus, objective: Objective, options: GridOptions, checkpoint: Checkpoint | None, stage: int
     ) -> None:
         self._corpus, self.objective, self._checkpoint, self.stage = corpus, objective, checkpoint, stage
-        self.counts, self.done, self.history = corpus.counts, 0, list[Record]()
-        if saved := checkpoint and checkpoint.state_of(stage):  # another release might have cut it up otherwise
-            self.counts, blocks, episodes, rounds, self.done, self.history, self.shared = saved
-        else:
-            rows = len(corpus.counts) + corpus.num_sequences
-            blocks = min(options.blocks or default_blocks(rows), corpus.max_blocks)
-            # Each episode moves a matrix round the ring, so longer ones cost less traffic but more memory.
-            # One may take as much as two matrices, or an eighth of the run if that is less.
-            size = self._example_bytes(blocks) + corpus.bytes_on_all
-            room = min(2 * 4 * rows * padded(objective.matrices[0].width), corpus.examples * size / 8)
-            fitting = int(max(room, _MIN_EPISODE_BYTES) / size)
-            episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
-            rounds = corpus.rounds(episodes.number) if blocks > 1 else 1
-        layout = Layout(self.counts, blocks, corpus.num_sequences)
+        # A run that goes on keeps its shape, which another release might have chosen otherwise.
+        state = (checkpoint and checkpoint.state_of(stage)) or self._first_state(options)
+        self.counts, self.done, self.history = state.counts, state.done, state.history
+        layout = Layout(state.counts, state.blocks, corpus.num_sequences)
         sides = (layout.only(corpus.sides[0]), layout.only(corpus.sides[1])) if corpus.sides else None
-        cells = cells_by_slot(schedule_for(len(objective.matrices), blocks))
-        self.grid = Grid(layout, sides or (layout, layout.only(None)), cells, episodes, rounds, options.seed)
-        if not saved:
-            self.shared = objective.first_shared(self.grid)
+        cells = cells_by_slot(schedule_for(len(objective.matrices), state.blocks))
+        self.grid = Grid(
+            layout, sides or (layout, layout.only(None)), cells, state.episodes, state.rounds, options.seed
+        )
+        self.shared = state.shared if state.done else objective.first_shared(self.grid)
+
+    def _first_state(self, options: GridOptions) -> TrainingState:
+        corpus, rows = self._corpus, len(self._corpus.counts) + self._corpus.num_sequences
+        blocks = min(options.blocks or default_blocks(rows), corpus.max_blocks)
+        # Each episode moves a matrix round the ring, so longer ones cost less traffic but more memory.
+        # One may take as much as two matrices, or an eighth of the run if that is less.
+        size = self._example_bytes(blocks) + corpus.bytes_on_all
+        room = min(2 * 4 * rows * padded(self.objective.matrices[0].width), corpus.examples * size / 8)
+        fitting = int(max(room, _MIN_EPISODE_BYTES) / size)
+        episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
+        if corpus.epochs and not options.episode_size:
+            episodes = Episodes(corpus.epochs, 0)
+        rounds = corpus.rounds(episodes.number) if blocks > 1 else 1
+        return TrainingState(corpus.counts, blocks, episodes, rounds, done=0, history=[], shared=None)
 
     def _example_bytes(self, blocks: int) -> int:
         corpus = self._corpus
@@ -79,8 +87,14 @@ class Trainer:
         )
         longest = len(grid.episodes.part_of(corpus.examples, grid.episodes.number - 1))
         divided = longest * self._example_bytes(grid.blocks) + grid.blocks * getattr(self.shared, "nbytes", 0)
-        tables = _LAYOUT_BYTES * len(self.counts) + self.objective.table_bytes + corpus.held_bytes
-        ahead = divided // (4 if corpus.bytes_on_all else 1)  # the next episode is made meanwhile
+        tables = (
+            _TABLE_BYTES * len(self.counts)
+            + _JOB_BYTES * grid.blocks**2
+            + self.objective.table_bytes
+            + corpus.held_bytes
+        )
+        # The next episode's bag is made meanwhile. One that goes to all is in their bytes, and this is then a margin.
+        ahead = corpus.divided_bytes + divided // (4 if corpus.bytes_on_all else 1)
         on_all = tables + math.ceil(longest * corpus.bytes_on_all)
         return Footprint(grid.blocks, model, divided, on_all, 2 * model // grid.blocks, ahead)
 
@@ -98,7 +112,8 @@ class Trainer:
                 self._checkpoint.attach(self.stage, self.shards)
 
     def close(self) -> None:
-        self.shards.close()
+        with closing(self.shards):
+            self._feed.close()
 
     def select(self, tokens: np.ndarray, matrix: int = INPUTS) -> RowSelection:
         """To pull or put some vectors between episodes."""
@@ -108,19 +123,19 @@ class Trainer:
 
     def train(self, monitor: Monitor, describe: Callable[[Record], Record]) -> None:
         """Run the episodes that are left. `describe` may add columns to each one's row of the history."""
-        checkpoint, saved, episodes = self._checkpoint, self.done, self.grid.episodes.number
-        if saved:
-            monitor.note(f"Going on from the checkpoint: {saved:,} of {episodes:,} episodes done.")
+        checkpoint, last_saved, episodes = self._checkpoint, self.done, self.grid.episodes.number
+        if self.done:
+            monitor.note(f"Going on from the checkpoint: {self.done:,} of {episodes:,} episodes done.")
         while self.done < episodes and not monitor.stops_at(self.stage, self.done):
             self.history.append(record := describe(self._run_episode(monitor)))
             self.done += 1
             if checkpoint and checkpoint.is_due():  # before the callbacks, so that one which raises loses nothing
                 began = time.perf_counter()
                 if self._save(checkpoint, "Training goes on, and tries again after each episode."):
-                    saved = self.done
+                    last_saved = self.done
                 record["checkpoint_seconds"] = time.perf_counter() - began
             monitor.episode_ended(self.stage, self.done, record)
-        if checkpoint and saved < self.done:
+        if checkpoint and last_saved < self.done:
             self._save(checkpoint, "The fit still gives its result, so export that to a place with room.")
 
     def _save(self, checkpoint: Checkpoint, what_next: str) -> bool:
@@ -130,7 +145,7 @@ class Trainer:
 
     def _load(self, episode: int) -> Callable[[], object]:
         bag = self._feed.bag(episode, self.shards.count_threads())
-        shares = [range(bag.npartitions)] * len(self._slots) if self._corpus.bytes_on_all else self._slots
+        shares = self._slots if self._feed.by_slot else [range(bag.npartitions)] * len(self._slots)
         take = partial(TrainingShard.load, episode=episode)
         return self._runtime.feed(self.shards, take, bag, shares, self._feed.stored)
 
@@ -162,7 +177,7 @@ class Trainer:
             "loss": loss,
             "learning_rate": self.objective.rate_at(episodes.share_done(episode, 0.5)),
             "corpus_seconds": corpus_seconds,
-            **{name: float(np.mean([getattr(it, name) for it in results])) for name in EpisodeResult._fields[1:4]},
+            **{name: float(np.mean([getattr(it, name) for it in results])) for name in _SECONDS},
             "checkpoint_seconds": 0.0,
             "bytes_moved": sum(result.bytes_moved for result in results),
         }

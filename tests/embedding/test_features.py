@@ -298,7 +298,9 @@ def test_a_sparse_columns_gaps_of_nan_are_missing(planted, zeros):
     [
         (lambda it: f"{it * 1250:,}", "pd.to_numeric(column.str.replace(',', ''))"),
         (lambda it: f"{it},5", "pd.to_numeric(column.str.replace(',', '.'))"),
-        (lambda it: f"Drama|G{it}", "column.str.split('[|;]')"),
+        (lambda it: f"Drama|G{it}", "column.str.split('[|;,]')"),
+        (lambda it: f"Drama,G{it}", "column.str.split('[|;,]')"),
+        (lambda it: f"${it * 1250:,}", "pd.to_numeric(column.str.replace('[$€£¥%, ]', '', regex=True))"),
         (lambda it: str(["Drama", f"G{it}"]), "column.map(ast.literal_eval)"),
         (lambda it: np.eye(CLASSES, dtype=int)[it].tolist(), "pd.DataFrame(column.tolist(), index=column.index)"),
     ],

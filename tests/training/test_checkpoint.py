@@ -10,6 +10,8 @@ import pytest
 from samples import MODEL_NAMES, bits, communities, model_and_data, topics
 
 import neembed as ne
+from neembed.io.folders import Folder
+from neembed.training.checkpoint import Checkpoint
 
 
 class Crash(Exception):
@@ -232,3 +234,37 @@ def test_a_second_fit_on_the_folder_stops_the_first_and_keeps_its_checkpoint(tmp
             graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[lambda _: second.fit(graph, checkpoint=tmp_path)]
         )
     assert bits(first.fit(graph, checkpoint=tmp_path)) == bits(second)
+
+
+def test_a_fit_that_saves_while_another_does_leaves_a_whole_checkpoint(saved, tmp_path, monkeypatch):
+    """Both go on from one manifest. The second must not tidy away the files that the first is writing."""
+    (model, graph), replace = saved, os.replace
+    second = Checkpoint(Folder(tmp_path), 0, json.loads((tmp_path / "checkpoint.json").read_text())["parameters"])
+    outcomes, state = [], second.state_of(0)
+
+    def let_the_second_try(source, target):
+        if str(target).endswith("inputs-3.npz") and not outcomes:
+            with pytest.raises(ne.InputError) as outcome:
+                second.try_to_save(0, None, state, "")
+            outcomes.append(outcome)
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", let_the_second_try)
+    with pytest.raises(Crash):
+        model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash_after(1)])
+    assert outcomes[0].match("Another fit")
+    assert bits(model.fit(graph, checkpoint=tmp_path)) == bits(model.fit(graph))
+
+
+def test_a_manifest_that_lands_and_yet_raises_is_not_taken_for_another_fits(saved, tmp_path, monkeypatch):
+    (model, graph), replace, seen = saved, os.replace, []
+
+    def time_out(source, target):
+        replace(source, target)
+        if str(target).endswith("checkpoint.json") and len(seen) == 1:
+            raise TimeoutError("no answer")
+
+    monkeypatch.setattr(os, "replace", time_out)
+    with pytest.warns(UserWarning, match="could not be saved"):
+        expected = bits(model.fit(graph, checkpoint=tmp_path, checkpoint_every=0, callbacks=[seen.append]))
+    assert bits(model.fit(graph, checkpoint=tmp_path)) == expected == bits(model.fit(graph))
