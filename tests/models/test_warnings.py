@@ -143,7 +143,7 @@ def test_the_check_reads_sequences():
 
 def test_the_check_blames_a_callback():
     with pytest.warns(UserWarning, match="callback stopped it early"):
-        ne.DeepWalk().fit(GRAPH, callbacks=[lambda record: True])
+        ne.DeepWalk(episode_size=4000, walk_length=10, window=3).fit(GRAPH, callbacks=[lambda it: it["episode"] == 2])
 
 
 def test_the_check_says_the_same_of_vectors_in_actors(client):
