@@ -51,7 +51,7 @@ class Corpus(Protocol):
     bytes_on_all: float = 0  # for each example of an episode, that every shard holds
     held_bytes: int = 0  # of `Feed.held`
     divided_bytes: int = 0  # that its feed keeps on a cluster's workers, each with a share
-    epochs: int = 0  # if each episode should be one pass over the data
+    even_episodes: int = 0  # if it wants so many, with no warm-up
     num_sequences: int = 0  # that are centres too
     sides: tuple[np.ndarray, np.ndarray] | None = None  # flags, if only some tokens are centres, or contexts
 

@@ -68,8 +68,8 @@ class Trainer:
         room = min(2 * 4 * rows * padded(self.objective.matrices[0].width), corpus.examples * size / 8)
         fitting = int(max(room, _MIN_EPISODE_BYTES) / size)
         episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
-        if corpus.epochs and not options.episode_size:
-            episodes = Episodes(corpus.epochs, 0)
+        if corpus.even_episodes and not options.episode_size:
+            episodes = Episodes(corpus.even_episodes, 0)
         rounds = corpus.rounds(episodes.number) if blocks > 1 else 1
         return TrainingState(corpus.counts, blocks, episodes, rounds, done=0, history=[], shared=None)
 

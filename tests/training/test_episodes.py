@@ -59,3 +59,9 @@ def test_the_largest_benchmark_is_not_refused(monkeypatch):
 
     trainer, _, _ = plan_of(ne.DeepWalk(dim=16, num_walks=1, walk_length=10, window=3), 4 * 10**6)
     assert 300 < bytes_on_each(trainer.footprint, 6) / 2**20 < 365
+
+
+def test_sequences_are_cut_into_episodes_as_walks_are():
+    walked = ne.DeepWalk(dim=16, num_walks=2, window=5).fit(RING).history_["pairs"]
+    read = ne.Word2Vec(dim=16, epochs=1, sample=0).fit(ne.random_walks(RING, num_walks=2)).history_["pairs"]
+    assert read.tolist() == pytest.approx(walked.tolist(), rel=0.2)
