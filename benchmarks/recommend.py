@@ -52,7 +52,7 @@ def interactions(train, test):
     began = time.perf_counter()
     model = ne.Recommender().fit(graph)
     seconds, found = time.perf_counter() - began, model.recommend([f"user:{user}" for user in wanted.index], K)
-    name = f"Recommender (popularity {model.popularity_}, blend {model.blend_})"
+    name = f"Recommender (popularity {model.popularity_})"
     report(name, seconds, found["candidate"].str[5:].astype(int).to_numpy().reshape(-1, K), wanted)
     print(f"  evaluate.ranking: {ne.evaluate.ranking(model, graph, test)}")
 
@@ -88,7 +88,7 @@ def links():
         ours = mrr(model.queries_.vectors[sources] @ model.candidates_.vectors.T, known, sources, targets)
         theirs = mrr(adamic_adar.toarray(), known, sources, targets)
         ratios.append(ours / theirs)
-        print(f"  {name}: {ours:.4f} against {theirs:.4f}: {ratios[-1]:.2f} ({model.popularity_}, {model.blend_})")
+        print(f"  {name}: {ours:.4f} against {theirs:.4f}: {ratios[-1]:.2f} ({model.popularity_})")
     print(f"  mean ratio {np.mean(ratios):.2f}")
 
 

@@ -72,8 +72,11 @@ class _CellArcs:
 class _Sampler:
     """The arcs by cell and the nodes by block, each with its share of the weight."""
 
-    def __init__(self, arcs: ArcShards, draws: int, noise: np.ndarray | None, one_matrix: bool, grid: Grid) -> None:
-        self._draws, self._one_matrix, self._grid, strengths = draws, one_matrix, grid, arcs.out_weights()
+    def __init__(
+        self, arcs: ArcShards, draws: int, noise: np.ndarray | None, one_matrix: bool, shuffled: bool, grid: Grid
+    ) -> None:
+        self._draws, self._one_matrix, self._shuffled, self._grid = draws, one_matrix, shuffled, grid
+        strengths = arcs.out_weights()
         layout, scale = grid.sides[0], 2.0 ** (61 - math.frexp(math.fsum(strengths))[1])
         sizes, weights = np.transpose(arcs.group.map(_cell_sums, grid, scale), (1, 2, 0))  # by cell and shard
         before = np.cumsum(weights).reshape(weights.shape) - weights
@@ -114,7 +117,8 @@ class _Sampler:
         for own, drawn in edges:
             copy_runs(plain(drawn), plain(own), cursors, pairs)
         write_draws(*spread, self._nodes, splits, pairs)
-        shuffle_runs(pairs, starts, splits, edge_keys, self._first_arcs[cells])
+        if self._shuffled:
+            shuffle_runs(pairs, starts, splits, edge_keys, self._first_arcs[cells])
         shuffle_runs(pairs, splits, ends, keys, layout.offsets[centres])
         # A negative that equals the second column is skipped. That must be the centre's own row, or none.
         for cell in np.flatnonzero((centres != contexts) | (not self._one_matrix)):
@@ -173,8 +177,9 @@ class EdgeCorpus(Corpus):
         in_round: float,
         noise: np.ndarray | None = None,
         one_matrix: bool = False,
+        shuffled: bool = True,  # or else a cell's draws are in the order of their centres
     ) -> None:
-        self._arcs, self._in_round, self._noise, self._one_matrix = arcs, in_round, noise, one_matrix
+        self._arcs, self._in_round, self._how = arcs, in_round, (noise, one_matrix, shuffled)
         self.counts, self.examples, self.max_episodes, self.max_blocks = counts, draws, draws, len(counts)
         self.rows_per_example = 1 if noise is None else 2
         self.held_bytes = arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
@@ -184,7 +189,7 @@ class EdgeCorpus(Corpus):
         return max(1, round(min(self.examples / self._in_round, _MAX_ROUNDS) / episodes))
 
     def feed(self, grid: Grid) -> Feed:
-        held = Broadcast(sampler := _Sampler(self._arcs, self.examples, self._noise, self._one_matrix, grid))
+        held = Broadcast(sampler := _Sampler(self._arcs, self.examples, *self._how, grid))
 
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
             return bag_of_calls(_drawn, ((held.name, episode, slot) for slot in range(grid.blocks)))

@@ -106,6 +106,12 @@ def _broadcast(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
     return _shuffle(builder, first, first, [0] * lanes)
 
 
+def _sum_by_halves(builder: Any, vector: Any) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        vector = builder.fadd(*(_shuffle(builder, vector, vector, range(low, low + half)) for low in (0, half)))
+    return builder.extract_element(vector, _I32(0))
+
+
 def _fetch_line(builder: Any, address: Any) -> None:
     """To the L2 cache, which can wait for more lines at once than the L1 can."""
     line = builder.bitcast(address, ir.IntType(8).as_pointer())
@@ -223,10 +229,7 @@ def wide_dot(_typing: Any, left: Any, left_at: Any, right: Any, right_at: Any, t
             at = builder.mul(loop.index, loop.index.type(LANES))
             factors = (builder.fpext(_read(builder, builder.gep(start, [at]), _FLOATS), wide) for start in starts)
             builder.store(builder.fadd(builder.load(sums), builder.fmul(*factors)), sums)
-        total = builder.load(sums)
-        while (half := total.type.count // 2) > 0:
-            total = builder.fadd(*(_shuffle(builder, total, total, range(low, low + half)) for low in (0, half)))
-        return builder.extract_element(total, _I32(0))
+        return _sum_by_halves(builder, builder.load(sums))
 
     return types.float64(left, types.int64, right, types.int64, types.int64), emit
 
@@ -251,6 +254,43 @@ def exponent(_typing: Any, tile: Any) -> Any:
         return builder.sitofp(builder.sub(biased, _INTEGERS([127] * LANES)), _FLOATS)
 
     return _lanewise(_TILE, (_TILE,), build)
+
+
+@intrinsic
+def power_of_two(_typing: Any, tile: Any) -> Any:
+    """2**e, for whole numbers e from -126 to 127."""
+
+    def build(builder: Any, values: Any) -> Any:
+        biased = builder.add(builder.fptosi(values, _INTEGERS), _INTEGERS([127] * LANES))
+        return builder.bitcast(builder.shl(biased, _INTEGERS([23] * LANES)), _FLOATS)
+
+    return _lanewise(_TILE, (_TILE,), build)
+
+
+@intrinsic
+def transpose_tiles(_typing: Any, source: Any, at: Any, stride: Any, target: Any, to: Any, to_stride: Any) -> Any:
+    """Copy a square of sixteen tiles, which lie `stride` apart, with its rows as columns."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def addresses(kind: Any, array: Any, first: Any, step: Any) -> list[Any]:
+            data = context.make_array(kind)(context, builder, array).data
+            return [builder.gep(data, [builder.add(first, builder.mul(step, step.type(row)))]) for row in range(LANES)]
+
+        tiles = [_read(builder, address, _FLOATS) for address in addresses(source, *values[:3])]
+        halves = [[lane // 2 + half + LANES * (lane % 2) for lane in range(LANES)] for half in (0, LANES // 2)]
+        for _ in range(4):  # four perfect shuffles
+            tiles = [
+                _shuffle(builder, a, b, half) for a, b in zip(tiles[:8], tiles[8:], strict=True) for half in halves
+            ]
+        for address, tile in zip(addresses(target, *values[3:]), tiles, strict=True):
+            _write(builder, address, tile)
+
+    return types.void(source, types.int64, types.int64, target, types.int64, types.int64), emit
+
+
+@intrinsic
+def total(_typing: Any, tile: Any) -> Any:
+    return _lanewise(types.float32, (_TILE,), _sum_by_halves)
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:

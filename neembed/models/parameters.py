@@ -1,8 +1,11 @@
 """The range of every model parameter, and the names that other tools give them."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import pandas as pd
 
 from neembed.base import checks
 from neembed.base.errors import InputError
@@ -22,6 +25,16 @@ def _whole(least: int, most: int = 2**63 - 1) -> Callable[[str, Any], int]:
 
 def _number(least: float, most: float) -> Callable[[str, Any], float]:
     return partial(checks.number, least=least, most=most)
+
+
+def _checked_half_life(name: str, value: Any) -> str:
+    """As text, which a checkpoint and an export can hold."""
+    if isinstance(value, str) and value == "auto":
+        return value
+    with suppress(ValueError, TypeError, OverflowError):
+        if (length := pd.Timedelta(value)) >= pd.Timedelta(seconds=1):
+            return str(length)
+    raise InputError(f'{name} must be "auto", None, or a second or more with its unit, as in "30 days", not {value!r}.')
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
@@ -47,11 +60,11 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "edge_samples": _whole(1, MAX_EDGE_SAMPLES),
     "min_count": _whole(0),
     "popularity": _number(-100, 100),
-    "blend": _number(0, 1),
+    "half_life": _checked_half_life,
     "sequence_vectors": partial(checks.choice, choices=(True, False)),
 }
-_OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples", "metapaths"}
-_AUTOMATIC = {"epochs", "sample", "popularity", "blend"}
+_OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples", "metapaths", "half_life"}
+_AUTOMATIC = {"epochs", "sample", "popularity"}
 
 OUR_NAMES = {
     **dict.fromkeys(["vector_size", "size", "dimensions", "embedding_dim", "n_components"], "dim"),
@@ -91,7 +104,7 @@ def checked(parameters: Parameters) -> Parameters:
     """The parameters as plain Python values."""
     result: Parameters = {name: _checked_one(name, value) for name, value in parameters.items()}
     if "num_walks" in result and "auto" in (result["epochs"], result["sample"]):
-        raise InputError('Only Word2Vec takes "auto" for epochs or sample. For walks, give a number or leave it out.')
+        raise InputError('Models of walks take no "auto" for epochs or sample. Give a number or leave it out.')
     if result.get("negative") == 0 and result["loss"] != "hs":
         raise InputError(f'negative=0 leaves loss="{result["loss"]}" with no negatives. Use 1 or more, or loss="hs".')
     if result.get("order", 2) != 2 and result["loss"] != "ns":

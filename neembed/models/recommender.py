@@ -1,68 +1,60 @@
-"""Skip-gram that keeps its context vectors, to rank links."""
+"""Ranks links, by a softmax on the edges themselves."""
 
+import math
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import product
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError, warn
-from neembed.corpus.walks import check_steps
-from neembed.embedding import Embedding, contents_of
+from neembed.corpus.edge_draws import EdgeCorpus
+from neembed.embedding import Contents, Embedding, contents_of
 from neembed.embedding.index import Id
-from neembed.embedding.queries import known_links, scores_of_pairs
+from neembed.embedding.queries import scores_of_pairs
 from neembed.graph import Graph
-from neembed.graph.graph import on_shards
-from neembed.graph.holding_out import pairs_to_hold_out, without_edges
-from neembed.graph.pairs import are_reversed, types_of
+from neembed.graph.holding_out import without_edges
 from neembed.graph.shards import ArcShards
-from neembed.graph.sorting import symmetrized
+from neembed.kernels.rows import scale_to_unit_length
+from neembed.models.base import Model
 from neembed.models.fitting import Fit
 from neembed.models.graphs import require_edges
-from neembed.models.walks import DeepWalk
-from neembed.recommender.held_out import HeldOut
-from neembed.recommender.link_tables import Links, link_tables, links_between
+from neembed.objectives.sampled_softmax import POPULARITY, TEMPERATURE, Ranking
+from neembed.recommender.choosing import POPULARITIES, best_settings, slice_to_hold_out
+from neembed.recommender.likes import Likes, fading, has_times
 from neembed.recommender.ranker import Ranker, link_embeddings
+from neembed.recommender.scores import score_tables, set_priors
+from neembed.table import Table, TableShard
+from neembed.table.search import pair_scores
+from neembed.training.grid import Grid, default_blocks
+from neembed.training.interface import INPUTS, OUTPUTS
+from neembed.training.trainer import Trainer
 
-# The first of each is taken in a tie, and for a graph too small to choose on.
-_CHOICES = {"popularity": (0.75, 1.0, 0.5, 1.25, 0.25), "blend": (0.5, 0.25, 0.0, 0.75)}
-_MIN_PAIRS, _MAX_PAIRS, _MAX_SOURCES, _DEPTH = 50, 100_000, 3000, 50
-
-
-class _Seen(NamedTuple):
-    """What a fit was given of the graph."""
-
-    rest: ArcShards  # all but the held-out edges
-    links: Links
-    arcs: ArcShards  # that it walked on
+_EPOCHS, _MIN_EPOCHS, _MAX_EPOCHS = 140, 12, 50  # the first, over the root of the edges for each node
+_TRIAL_SHARE, _MIN_TRIAL_EPOCHS = 0.2, 8
+_FEW_BLOCKS = 8  # a user's items share their work only within a block, so more blocks take more time
+_MIN_BLOCK_ITEMS = 16  # an item meets only the negatives of its own block
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Recommender(DeepWalk):
+class Recommender(Model):
     """Ranks likely links, such as the items for a user. `fit` takes a `Graph`, and no `init`.
 
+    epochs: passes over the edges. "auto" takes from 12 for a dense graph to 50 for a sparse one.
     popularity: how much a candidate's log degree adds to its score.
-    blend: how far each vector moves to its neighbours' mean, from 0 to 1.
+    half_life: how fast popularity fades if the edges have times, as in "30 days", or None for never.
 
-    "auto" chooses on a tenth of the graph's own edges, which takes a second fit, and sets `popularity_` and `blend_`.
-    `queries_` and `candidates_` are two embeddings whose dot product is the score.
-    The other parameters are `DeepWalk`'s.
+    For the last two, "auto" chooses on a tenth of the graph's own edges, the latest if they have times, after a short
+    fit of the rest. `epochs_`, `popularity_` and `half_life_` are the values used. `queries_` and `candidates_` are two
+    embeddings whose dot product is the score.
     """
 
-    negative: int = 20
-    learning_rate: float = 0.05
-    num_walks: int = 15
-    walk_length: int = 40
-    window: int = 3
+    learning_rate: float = 1.5
+    epochs: int | Literal["auto"] = "auto"
     popularity: float | Literal["auto"] = "auto"
-    blend: float | Literal["auto"] = "auto"
-
-    _PEAK_TABLES = 7
+    half_life: Any = "auto"
 
     if TYPE_CHECKING:
         queries_: Embedding = field(init=False)
@@ -103,12 +95,10 @@ class Recommender(DeepWalk):
         return Ranker(*link_embeddings(self), self._graph)
 
     def _require_fit_options(self, given: list[str]) -> None:
-        if self.loss == "hs":
-            raise InputError('Recommender needs context vectors, which loss="hs" does not have. Use "ns" or "both".')
         if refused := [name for name in given if name != "keep_context"]:
             raise InputError(
-                f"Recommender takes no {refused[0]}: its scores need context vectors, which an embedding lacks. Fit "
-                "the whole graph again, or pass new_edges to recommend."
+                f"Recommender takes no {refused[0]}: to take in new rows, call update on the fitted model, or fit "
+                "the whole graph again."
             )
 
     def fit(self, data: Any, y: Any = None, **options: Any) -> Self:
@@ -118,89 +108,103 @@ class Recommender(DeepWalk):
         return self
 
     def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
-        check_steps(self.num_walks, self.walk_length)
         graph = require_edges(data, self)
-        grid = {
-            name: own if getattr(self, name) == "auto" else (getattr(self, name),) for name, own in _CHOICES.items()
-        }
-        popularity, blend = self._choose(fit, graph, grid)
-        keeps_context = fit.keep_context
-        results, seen = self._walk(fit, graph, None)
-        vectors, contexts = results["embedding_"], results["context_embedding_"]
-        made = link_tables(vectors.table, contexts.table, seen.links, seen.arcs, popularity, blend)
-        for role, table in zip(("queries", "candidates"), made, strict=True):
-            results[f"{role}_"] = replace(vectors, table=fit.hold(table)).noting({"role": role})
-        self._review(fit, vectors, seen.arcs, self._why_untrained, self._train_longer)
-        fit.history[-1].update(fit.validate(lambda left, right: scores_of_pairs(made[0], left, made[1], right, "dot")))
-        if not keeps_context:
-            del results["context_embedding_"]
-        return results | {"popularity_": popularity, "blend_": blend}
-
-    def _walk(
-        self, fit: Fit, graph: Graph, held_out: tuple[np.ndarray, np.ndarray] | None
-    ) -> tuple[dict[str, Any], _Seen]:
-        given = self._graph_to_walk(graph, fit, keeps_direction=True)
-        rest = given.arcs.changed(without_edges, *held_out, graph.directed) if held_out else given.arcs
-        links, arcs = links_between(rest, graph.directed)
-        if not arcs.num_arcs:
-            raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
-        arcs = symmetrized(arcs) if graph.directed else arcs
+        if self.half_life not in ("auto", None) and not has_times(graph):
+            raise InputError("half_life needs edges with times, and this graph has none. Read it with time=COLUMN.")
+        arcs = fit.stack.enter_context(graph.shards.scope())
         fit.begin(graph.nodes, arcs.fingerprint)
-        fit.keep_context = True
-        walks = self._walks(given._replace(arcs=arcs), self.num_walks)
-        return self._train_on_windows(fit, graph.nodes, walks, None, 4), _Seen(rest, links, arcs)
+        epochs = _epochs_for(graph) if self.epochs == "auto" else self.epochs
+        if fit.checkpoint:
+            fit.checkpoint.choices["epochs"] = epochs
+        popularity, half_life = self._settings(fit, graph, arcs, epochs)
 
-    def _choose(self, fit: Fit, graph: Graph, grid: dict[str, tuple[float, ...]]) -> tuple[float, float]:
-        """The settings with the best NDCG for a slice of the edges, after a fit of the rest."""
-        settings = list(product(grid["popularity"], grid["blend"]))
-        if len(settings) == 1 or graph.num_pairs < 10 * _MIN_PAIRS:
-            return settings[0]
-        how = graph.directed, min(graph.num_pairs // 10, _MAX_PAIRS), self.seed
-        ends = on_shards(graph, lambda arcs: pairs_to_hold_out(arcs, *how))
-        if len(ends[0]) < _MIN_PAIRS:
-            return settings[0]
-        gains: dict[Any, float] = {}
+        likes, users, items, grid = self._train_vectors(fit, graph, arcs, epochs)
+        queries, candidates = map(fit.hold, score_tables(users, items, likes.is_user is not None))
+        set_priors(candidates, likes.priors(popularity, fading(graph, half_life)))
+        users.group.map(_fill_gaps, items.group.colocated())
+        fit.history[-1].update(
+            fit.validate(lambda left, right: scores_of_pairs(queries, left, candidates, right, "dot"))
+        )
+        vectors = Contents(graph.nodes, users, grid.layout.blocks_of())
+        return {
+            "embedding_": vectors,
+            "queries_": replace(vectors, table=queries).noting({"role": "queries"}),
+            "candidates_": replace(vectors, table=candidates).noting({"role": "candidates"}),
+            **({"context_embedding_": replace(vectors, table=items)} if fit.keep_context else {}),
+            "epochs_": epochs,
+            "popularity_": popularity,
+            "half_life_": half_life,
+        }
 
-        with (trial := fit.trial("Choosing settings", "trial")).stack:
-            results, seen = self._walk(trial, graph, ends)
-            held = _held_out(Graph(graph.parts._replace(adjacency=seen.rest, edges=None)), *ends)
-            gains["baseline"] = held.popularity_sums(seen.links.log_degrees, _DEPTH)[1] / len(held.sources)
-            for blend in grid["blend"]:
-                with ExitStack() as stack:
-                    made = link_tables(
-                        results["embedding_"].table,
-                        results["context_embedding_"].table,
-                        seen.links,
-                        seen.arcs,
-                        0,
-                        blend,
-                    )
-                    queries, candidates = (stack.enter_context(closing(table)) for table in made)
-                    vectors = queries.take(held.sources)
-                    for popularity in grid["popularity"]:
-                        vectors[:, -1] = popularity
-                        gain = held.sums(candidates, "dot", partial(vectors.take, axis=0), _DEPTH)[1]
-                        gains[popularity, blend] = round(gain, 6) / len(held.sources)
-        popularity, blend = best = max(settings, key=gains.__getitem__)
-        ours, baseline = gains[best], gains["baseline"]
-        scores = f"NDCG@{_DEPTH} of held-out edges is {ours:.3f}, against {baseline:.3f} for the most popular nodes"
-        fit.monitor.note(f"Chose popularity={popularity:g} and blend={blend:g}. The {scores}.")
-        if ours <= baseline:
+    def _train_vectors(self, fit: Fit, graph: Graph, arcs: ArcShards, epochs: int) -> tuple[Likes, Table, Table, Grid]:
+        likes, both_ways = Likes.of(graph, arcs)
+        liked, is_linked = likes.to_train(both_ways), likes.degrees > 0
+        is_user, is_item = (
+            (is_linked,) * 2 if likes.is_user is None else (is_linked & likes.is_user, is_linked & ~likes.is_user)
+        )
+        counts = likes.degrees + is_item * likes.degrees.max()  # so that each side is dealt evenly
+        corpus = EdgeCorpus(liked, counts, epochs * liked.num_arcs, liked.num_arcs, shuffled=False)
+        corpus.sides, corpus.epochs = (is_user, is_item), epochs
+        corpus.max_blocks = max(1, int(np.count_nonzero(is_item)) // _MIN_BLOCK_ITEMS)
+        usual = default_blocks(graph.num_nodes)
+        blocks = self.blocks or max(min(usual, _FEW_BLOCKS), usual // _FEW_BLOCKS)
+        trainer = fit.trainer(corpus, Ranking(self.dim, self.learning_rate, likes.degrees + 1), blocks=blocks)
+        size = 4 * self.dim * graph.num_nodes * (3 if likes.is_user is not None else 5)
+        fit.start(trainer, fit.place([trainer.footprint], size * 4 // 3, size))
+        for tokens, rows in fit.checkpoint.first_values() if fit.checkpoint else ():
+            scale_to_unit_length(rows, flags := np.ones(len(rows), np.bool_), None)
+            for matrix in INPUTS, OUTPUTS:
+                trainer.select(tokens, matrix).put(rows, flags)
+        fit.train(trainer, partial(_scores_in_training, trainer, likes))
+        trainer.end_training(keep_outputs=True)
+        users, items = fit.hold(trainer.table(INPUTS)), fit.hold(trainer.table(OUTPUTS))
+        trainer.close()
+        return likes, users, items, trainer.grid
+
+    def _settings(self, fit: Fit, graph: Graph, arcs: ArcShards, epochs: int) -> tuple[float, pd.Timedelta | None]:
+        """`popularity` and `half_life`, of which those that are "auto" are chosen."""
+        popularities = POPULARITIES if self.popularity == "auto" else (self.popularity,)
+        half_life = None if self.half_life in ("auto", None) else pd.Timedelta(self.half_life)
+        chooses_half_life = self.half_life == "auto" and has_times(graph)
+        if len(popularities) == 1 and not chooses_half_life:
+            return popularities[0], half_life
+        with (trial := fit.trial("Choosing settings", "choosing")).stack, arcs.scope() as own:
+            if not (held := slice_to_hold_out(graph, own, self.seed, by_time=self.half_life is not None)):
+                return popularities[0], half_life
+            rest = own.changed(without_edges, held.sources, held.targets, graph.directed)
+            trial.begin(graph.nodes, rest.fingerprint)
+            fewer = min(epochs, max(_MIN_TRIAL_EPOCHS, round(_TRIAL_SHARE * epochs)))
+            likes, users, items, _ = self._train_vectors(trial, graph, rest, fewer)
+            queries, candidates = map(trial.hold, score_tables(users, items, likes.is_user is not None))
+            half_lives = (half_life, *held.half_lives * chooses_half_life)
+            seen = Graph(graph.parts._replace(adjacency=rest, edges=None))
+            best = best_settings(graph, seen, held, likes, (queries, candidates), popularities, half_lives)
+        scores = f"NDCG of held-out edges is {best.ndcg:.3f}, against {best.baseline:.3f} for the most popular nodes"
+        fit.monitor.note(f"Chose popularity={best.popularity:g} and half_life={best.half_life}. The {scores}.")
+        if best.ndcg <= best.baseline:
             warn(
                 f"The recommender has learnt nothing beyond popularity: the {scores}. The graph may have no pattern. "
                 "Check how it was read, and try the default parameters."
             )
-        return best
+        return best.popularity, best.half_life
 
 
-def _held_out(rest: Graph, sources: np.ndarray, targets: np.ndarray) -> HeldOut:
-    """An undirected edge is asked for from both ends or, between two types, from the one that was given first."""
-    count, types = rest.num_nodes, types_of(rest)
-    if not rest.directed:
-        sources, targets = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-        kept = ~are_reversed(rest, rest.nodes.codes[sources], rest.nodes.codes[targets])
-        sources, targets = sources[kept], targets[kept]
-    asked = np.sort(np.random.default_rng(0).permutation(np.unique(sources))[:_MAX_SOURCES])
-    wanted = csr_array((np.ones(len(sources), np.bool_), (sources, targets)), shape=(count, count))[asked]
-    known = known_links(rest, asked)
-    return HeldOut.of(rest.nodes, types, asked, wanted, known, np.diff(wanted.indptr))
+def _epochs_for(graph: Graph) -> int:
+    """A node's vector needs a number of steps, and one with few edges gets few in a pass."""
+    return min(max(round(_EPOCHS / math.sqrt(graph.num_pairs / graph.num_nodes)), _MIN_EPOCHS), _MAX_EPOCHS)
+
+
+def _scores_in_training(trainer: Trainer, likes: Likes, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Both ways round, of which one is zero if there are two sides."""
+    left, right = (
+        np.hstack([trainer.select(ends, matrix).pull() for matrix in order])
+        for ends, order in ((sources, (INPUTS, OUTPUTS)), (targets, (OUTPUTS, INPUTS)))
+    )
+    scale = TEMPERATURE * (2 if likes.is_user is None else 1)
+    return pair_scores(left, right, by_cosine=False) / scale + POPULARITY * np.log1p(likes.arriving[targets])
+
+
+def _fill_gaps(users: TableShard, items: TableShard) -> None:
+    """So that one table has a vector for every node."""
+    gaps = ~users.block.trained
+    users.block.rows[gaps], users.block.trained[gaps] = items.block.rows[gaps], items.block.trained[gaps]

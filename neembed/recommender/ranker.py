@@ -15,7 +15,7 @@ from neembed.embedding.embedding import Embedding
 from neembed.embedding.queries import Hits, Search, known_links, links_of
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.graph import Graph, on_shards
-from neembed.recommender.link_tables import Links, damped, links_between, shares_in_mean
+from neembed.recommender.likes import Likes, damped
 from neembed.recommender.requests import Request, Requests, of_group
 
 _ROWS_CHECKED = 4096
@@ -36,8 +36,8 @@ class Ranker:
         self.requests = Requests(graph)
 
     @cached_property
-    def _links(self) -> Links:
-        return on_shards(self.graph, lambda arcs: links_between(arcs, self.graph.directed)[0])
+    def _links(self) -> Likes:
+        return on_shards(self.graph, lambda arcs: Likes.of(self.graph, arcs)[0])
 
     def fits_its_graph(self) -> bool:
         """Whether the candidates' last column holds this graph's log degrees, in a sample of the rows."""

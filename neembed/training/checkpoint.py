@@ -19,8 +19,8 @@ import numpy as np
 from neembed.base.errors import InputError, WorkerLost, warn
 from neembed.io.folders import FileRecord, Folder, sees
 from neembed.runtime import ActorGroup
-from neembed.training.grid import Episodes
-from neembed.training.old_checkpoints import migrated_arrays, migrated_manifest
+from neembed.training.grid import Episodes, Layout
+from neembed.training.old_checkpoints import START, migrated_arrays, migrated_manifest
 from neembed.training.shard import TrainingShard
 from neembed.version import __version__
 
@@ -79,19 +79,28 @@ class Checkpoint:
         return other
 
     def require_data(self, fingerprint: str) -> None:
-        if self._stages and fingerprint != self._fingerprint:
+        if self._stages and not fingerprint.startswith(self._fingerprint or ""):
             raise InputError(
                 f"The checkpoint {self._folder.shown} was made from other data: the ids, edges, weights, sequences "
                 "or vectors of init differ. Give the same data, or another folder."
             )
         self._fingerprint = fingerprint
 
-    def state_of(self, stage: int) -> TrainingState | None:
+    def state_of(self, stage: int | str) -> TrainingState | None:
         if not (entry := self._stages.get(str(stage))):
             return None
         arrays, episodes = _read_arrays(self._folder, entry["tables"]), Episodes(entry["episodes"], entry["warmup"])
         progress = entry["rounds"], entry["done"], list(entry["history"])
         return TrainingState(arrays["counts"], entry["blocks"], episodes, *progress, arrays.get("shared"))
+
+    def first_values(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Tokens and their vectors, if it holds a `START`: a run that can't go on, but is better than none."""
+        if state := self.state_of(START):
+            layout = Layout(state.counts, state.blocks)
+            for block in range(state.blocks):
+                tokens = layout.tokens(block)
+                arrays = _read_arrays(self._folder, self._stages[START]["files"][f"inputs-{block}"], len(tokens))
+                yield tokens[arrays["trained"]], arrays["rows"][arrays["trained"]]
 
     def attach(self, stage: int, shards: ActorGroup[TrainingShard]) -> None:
         """Check that the shards can use the folder, and give them the stage's blocks if it has some."""
@@ -139,7 +148,7 @@ class Checkpoint:
         except BaseException:
             self._folder.remove(snapshot)
             raise
-        self._write_manifest({**self._stages, str(stage): entry})
+        self._write_manifest({name: it for name, it in self._stages.items() if name != START} | {str(stage): entry})
         self._saved_at = time.monotonic()
         self.saves.append(snapshot)
         self._tidy()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+START = "start"  # in place of a stage's number
 _OLD_DEFAULTS = {"epochs": 5, "sample": 0.001}  # Word2Vec's, before they were "auto"
 _PACKED_EPISODES = 3  # a run that packed its pairs had episodes for which there is no longer room
 
@@ -20,6 +21,14 @@ def migrated_manifest(content: dict[str, Any], wanted: dict[str, Any]) -> dict[s
         parameters["init"] = stored["init"] | {"keep_missing": wanted["init"]["keep_missing"]}
         choices["keep_missing"] = False
     stages = {number: _migrated_stage(dict(stage)) for number, stage in content["stages"].items()}
+    if stored["model"] == wanted["model"] == "Recommender" and stages:  # it trained on walks, by another loss
+        ids = content["data"][:64]  # the digest that a fingerprint starts with
+        return {
+            "parameters": wanted | {"dim": stored["dim"]},
+            "choices": {},
+            "data": ids,
+            "stages": {START: stages["0"]},
+        }
     return content | {"parameters": parameters, "choices": choices, "stages": stages}
 
 

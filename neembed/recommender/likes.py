@@ -1,0 +1,109 @@
+"""A graph as the recommender sees it: who likes what and how much, and how popular each node is."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from neembed.base.edges import NO_TIME
+from neembed.base.errors import InputError
+from neembed.graph import Graph
+from neembed.graph.adjacency import Adjacency
+from neembed.graph.edge_list import EdgeList
+from neembed.graph.pairs import only_relation
+from neembed.graph.shards import ArcShards
+from neembed.graph.sorting import symmetrized
+from neembed.objectives.sampled_softmax import rounded
+
+_MIN_WEIGHT = 1 / 8  # so that every edge is drawn a few times
+_WEIGHTS_SAMPLED = 2**16
+_FADING, _PRIOR_COUNT = 3, 2
+_FIXED_POINT = 2**24  # sums of integers are the same in any order
+
+
+def damped(weights: np.ndarray, usual: float) -> np.ndarray:
+    """log2(1 + weight / usual). By counts of plays or visits, a few edges would drown the rest."""
+    return np.maximum(rounded(np.logaddexp2(0, np.log2(weights) - np.log2(usual))), _MIN_WEIGHT).astype(np.float64)
+
+
+class Likes(NamedTuple):
+    """Weights are damped, and self loops are left out."""
+
+    is_user: np.ndarray | None  # a flag for each node, if every edge joins a first side to a second
+    degrees: np.ndarray  # the sum of the weights at each node, whatever their direction
+    arriving: np.ndarray  # of those that lead to it
+    usual_weight: float
+
+    @classmethod
+    def of(cls, graph: Graph, arcs: ArcShards) -> tuple["Likes", ArcShards]:
+        """With the arcs that it sees, both ways. `arcs` are the graph's, or most of them."""
+        arcs, usual, relation = arcs.changed(Adjacency.without_loops), 1.0, only_relation(graph)
+        if not arcs.num_arcs:
+            raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
+        if arcs.weighted:
+            usual = float(np.quantile(arcs.at(arcs.sample(_WEIGHTS_SAMPLED, 0))[2], 0.5, method="lower"))
+            arcs = arcs.changed(_damp, usual, bytes_per_arc=8)
+        has_sides = relation is not None and relation[0] != relation[1]
+        is_user = graph.nodes.codes == graph.nodes.types.index(relation[0]) if relation and has_sides else None
+        arriving = arcs.in_weights()
+        degrees = arriving + arcs.out_weights() if graph.directed else arriving
+        both_ways = symmetrized(arcs) if graph.directed else arcs
+        return cls(is_user, degrees, degrees if has_sides else arriving, usual), both_ways
+
+    def to_train(self, both_ways: ArcShards) -> ArcShards:
+        """From users to items. With no sides, each node also likes itself, which ties its two vectors together."""
+        return both_ways.changed(_with_loops) if self.is_user is None else both_ways.changed(_from, self.is_user)
+
+    def priors(self, popularity: float, fading: np.ndarray | float = 0) -> np.ndarray:
+        """What each node's popularity adds to its score as a candidate."""
+        return rounded(popularity * np.log1p(self.arriving) + fading)
+
+
+def _damp(shard: Adjacency, usual: float) -> Adjacency:
+    return shard if shard.weights is None else shard._replace(weights=damped(shard.weights, usual))
+
+
+def _from(shard: Adjacency, flags: np.ndarray) -> Adjacency:
+    return shard.without(~flags[shard.sources()])
+
+
+def _with_loops(shard: Adjacency) -> Adjacency:
+    """Each is last in its row, where a corpus does not mind it."""
+    nodes = np.flatnonzero(has_arcs := shard.degrees() > 0)
+    ends = shard.offsets[nodes + 1]
+    weights = None if shard.weights is None else np.insert(shard.weights, ends, 1)
+    return Adjacency(shard.offsets + np.append(0, has_arcs.cumsum()), np.insert(shard.targets, ends, nodes), weights)
+
+
+def has_times(graph: Graph) -> bool:
+    return bool(graph.parts.edges and graph.parts.edges.has_times)
+
+
+def fading(graph: Graph, half_life: pd.Timedelta | None, now: int | None = None) -> np.ndarray:
+    """What each node's score gains or loses by how recent its edges are. Those after `now` are left out.
+
+    That is the log of their mean freshness over that of all edges, where a node with few is taken to be usual.
+    """
+    if half_life is None or not (edges := graph.parts.edges):
+        return np.zeros(graph.num_nodes)
+    now = max(edges.group.map(_latest)) if now is None else now
+    how = graph.num_nodes, graph.directed, now, half_life.total_seconds() * 1e6
+    counts, fresh = sum(edges.group.map(_fresh_counts, *how)) / _FIXED_POINT  # type: ignore[misc]
+    usual = fresh.sum() / max(counts.sum(), 1) or 1
+    return _FADING * np.log((fresh / usual + _PRIOR_COUNT) / (counts + _PRIOR_COUNT))
+
+
+def _latest(edges: EdgeList) -> int:
+    return NO_TIME if edges.times is None else int(edges.times.max(initial=NO_TIME))
+
+
+def _fresh_counts(edges: EdgeList, nodes: int, directed: bool, now: int, half_life: float) -> np.ndarray:
+    sums = np.zeros((2, nodes), np.int64)
+    for rows in edges.pieces():
+        assert rows.times is not None
+        kept = (rows.times != NO_TIME) & (rows.times <= now)
+        fresh = np.rint(_FIXED_POINT * rounded(np.exp2((rows.times[kept] - now) / half_life))).astype(np.int64)
+        for ends in [rows.targets] if directed else [rows.sources, rows.targets]:
+            np.add.at(sums[0], ends[kept], _FIXED_POINT)
+            np.add.at(sums[1], ends[kept], fresh)
+    return sums
