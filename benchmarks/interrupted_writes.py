@@ -60,11 +60,11 @@ CASES = {
     "embed, files": (f"embed {FIT} --keep-context -o out/v.parquet", "v.parquet v-context.parquet", VECTORS),
     "embed, folders": (f"embed {FIT} --keep-context -o out/v", "v v-context", VECTORS),
     "recommend --save": (
-        f"recommend {FIT} --popularity 1 --blend 0 --save out/m",
+        "recommend edges.csv --dim 8 --epochs 1 --seed {n} --save out/m",
         "m/queries.parquet m/candidates.parquet",
         VECTORS,
     ),
-    "recommend -o": (f"recommend {FIT} --popularity 1 --blend 0 -o out/r.csv", "r.csv", BYTES),
+    "recommend -o": ("recommend edges.csv --dim 8 --epochs 1 --seed {n} -o out/r.csv", "r.csv", BYTES),
     "evaluate split": (
         "evaluate split edges.csv --seed {n} --train out/a.csv --held-out out/b.csv",
         "a.csv b.csv",

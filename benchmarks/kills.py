@@ -45,7 +45,7 @@ PARTITIONED_CASES = [
     (ne.MetaPath2Vec(**SHORT), partial(ne.Graph.from_relations, {("a", "b"): WEIGHTED, ("a", "a"): WEIGHTED})),
     (ne.LINE(edge_samples=120_000, **COMMON), partial(ne.Graph.from_edges, WEIGHTED, directed=True)),
     (ne.QuickWalk(**SHORT), partial(ne.Graph.from_edges, WEIGHTED, directed=True)),
-    (ne.Recommender(**SHORT), partial(ne.Graph.from_edges, WEIGHTED, bipartite=True)),
+    (ne.Recommender(epochs=6, **COMMON), partial(ne.Graph.from_edges, WEIGHTED, bipartite=True)),
 ]
 
 

@@ -26,6 +26,13 @@ def clicks(users=240, items=120, each=10, seed=0):
     return table.drop_duplicates(["user", "item"], ignore_index=True)
 
 
+def dated_clicks():
+    """`clicks` over 200 days, with one to five stars. The items from 100 up are all of the last 40 days."""
+    table = clicks()
+    days = np.where(table["item"] >= 100, 160 + table["time"] % 40, table["time"] % 200)
+    return table.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"), stars=1 + table.index % 5)
+
+
 def topics(sequences=400, length=20, words=60, seed=0):
     """The first half of the sequences draw on the words a0, a1, ... and the second half on b0, b1, ..."""
     random = np.random.default_rng(seed)
@@ -72,6 +79,12 @@ def bits(model):
     embeddings = [model.embedding_, *([model.sequence_embedding_] if hasattr(model, "sequence_embedding_") else [])]
     history = model.history_[["episode", "pairs", "loss", "learning_rate"]].to_numpy().tobytes()
     return [(e.ids.tolist(), e.vectors.tobytes(), e.trained.tobytes()) for e in embeddings], history
+
+
+def recommender_bits():
+    """Of a fit, a fold-in and one list."""
+    model = ne.Recommender(dim=148, epochs=2).fit(ne.Graph.from_edges(dated_clicks(), weight="stars"))
+    return bits(model)[0], model.recommend_for(["item:1", "item:7"]).to_csv()
 
 
 def events(rows=900):

@@ -55,7 +55,7 @@ CASES = {
     ne.Node2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000, q=2),
     ne.MetaPath2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000)._replace(prepare=typed),
     ne.QuickWalk: of_graphs(episode_size=5000),
-    ne.Recommender: of_graphs(num_walks=4, episode_size=5000),
+    ne.Recommender: of_graphs(epochs=10),
     ne.LINE: of_graphs(edge_samples=10_000, episode_size=5000),
     ne.Word2Vec: Case(
         None, {"dim": 8, "sample": 0, "episode_size": 20_000}, {"learning_rate": 1e-6}, topics(40), scoring=final_loss

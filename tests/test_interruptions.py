@@ -39,7 +39,7 @@ JOBS = {
     "split": (command("evaluate split edges.csv --train out/a.csv --held-out out/b.csv"), ["a.csv", "b.csv"]),
     "embed": (command(f"embed {FIT} --keep-context -o out/v"), ["v", "v-context"]),
     "save": (
-        command(f"recommend {FIT} --popularity 1 --blend 0 --save out"),
+        command("recommend edges.csv --dim 4 --epochs 1 --save out"),
         ["queries.parquet", "candidates.parquet"],
     ),
 }

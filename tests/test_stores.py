@@ -84,7 +84,7 @@ def test_an_export_in_an_archive(tmp_path, name):
 
 
 @pytest.mark.parametrize("store", ["ftp", "s3"])
-def test_two_files_are_replaced_together(store, ftp_server, s3_options, tmp_path):
+def test_a_recommender_is_replaced(store, ftp_server, s3_options, tmp_path):
     url, options = ("s3://bucket/pair", s3_options) if store == "s3" else (f"{ftp_server[0]}/pair", {})
     (edges := tmp_path / "edges.csv").write_text("".join(f"{a},{b}\n" for a in range(12) for b in range(a)))
 
@@ -94,9 +94,9 @@ def test_two_files_are_replaced_together(store, ftp_server, s3_options, tmp_path
         assert result.exit_code == 0, result.stderr
         return result.stdout
 
-    old, new = (listed(f"--dim {dim} --popularity 1 --blend 0 --save {url} --overwrite") for dim in (4, 8))
+    old, new = (listed(f"--dim {dim} --popularity 1 --save {url} --overwrite") for dim in (4, 8))
     assert old != new == listed(f"--load {url}")
-    assert len(Folder(url, options).names()) == 2
+    assert len(Folder(url, options).names()) == 3
 
 
 def test_workers_save_export_and_load_on_ftp(client, ftp_server):

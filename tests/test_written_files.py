@@ -5,7 +5,6 @@ import gzip
 import json
 import lzma
 import os
-import shutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +22,7 @@ from neembed.cli import main
 
 E = ne.Embedding(range(200), np.random.default_rng(0).normal(size=(200, 4)))
 FIT = "edges.csv --dim 4 --num-walks 1"
-SAVE = f"recommend {FIT} --popularity 1 --blend 0 --save"
+SAVE = "recommend edges.csv --dim 4 --epochs 1 --save"
 
 
 @pytest.fixture(autouse=True)
@@ -143,16 +142,6 @@ def test_private_files_stay_private(write):
         path.chmod(0o600)
     write()
     assert [path.stat().st_mode & 0o777 for path in Path("out").iterdir()] == [0o600] * len(old)
-
-
-def test_a_recommender_of_two_fits_is_refused():
-    run(f"{SAVE} one")
-    run(f"{SAVE} other --seed 1")
-    run("recommend edges.csv 1 --load one")
-    shutil.copy("other/queries.parquet", "one")
-    assert "different fits" in run("recommend edges.csv 1 --load one", 2).stderr
-    os.remove("one/candidates.parquet")
-    assert "has no candidates.parquet" in run("recommend edges.csv 1 --load one", 2).stderr
 
 
 def origins(path):

@@ -1,5 +1,6 @@
 """What a reader hands over to become a graph. It yields a `Schema`, and then any of the others."""
 
+import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -35,6 +36,10 @@ class Schema:
 
     def label(self, role: str) -> str | None:
         return self.labels[self.roles[role]] if role in self.roles else None
+
+    def name(self, role: str) -> str:
+        """Of the column with that role. It is empty without a header."""
+        return ast.literal_eval(label) if (label := self.label(role) or " ")[0] in "'\"" else ""
 
 
 class Edges(NamedTuple):

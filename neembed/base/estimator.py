@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import MISSING, dataclass, fields
 from difflib import get_close_matches
 from inspect import getfullargspec
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from neembed.base.errors import InputError
 
@@ -44,7 +44,8 @@ class Estimator:
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(type(self).__name__)
-        for name in getfullargspec(cast(Any, self).fit).kwonlyargs:
+        fits = (vars(kind)["fit"] for kind in type(self).__mro__ if "fit" in vars(kind))  # one may pass `**options` on
+        for name in {name for fit in fits for name in getfullargspec(fit).kwonlyargs}:
             request.fit.add_request(param=name, alias=True)
         # Pipeline.score always routes sample_weight, if only as None. With this alias, real weights are an error.
         request.score.add_request(param="sample_weight", alias=None)

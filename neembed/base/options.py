@@ -43,6 +43,7 @@ class Options:
     encoding: str = "utf-8-sig"
     types: tuple[str, ...] | None = None  # of the ends of a typed graph's table. If empty, its header names them.
     adds: bool = False  # to a graph that has those types, so it need not be a table
+    continues: bool = False  # that graph's own rows, so relations and times count, and all may be under `min_weight`
 
     def __post_init__(self) -> None:
         check_id_type(self.id_type)

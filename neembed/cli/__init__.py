@@ -27,6 +27,7 @@ _COMMANDS = {
     "lookup": ("derive", "Add the vectors of a table's ids to it."),
     "similar": ("similar", "List the nodes most similar to one node, or to each."),
     "recommend": ("recommend", "Train a recommender, and list each node's likeliest links."),
+    "update": ("recommend", "Take new rows, users and items into a saved recommender."),
     "evaluate": ("evaluate", "Score an embedding on labels or on held-out edges."),
     "plot": ("evaluate", "Draw an embedding in two dimensions."),
 }

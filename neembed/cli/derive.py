@@ -133,6 +133,6 @@ def _start(run: Run, path: str, output: str) -> Embedding:
 
 def _features(run: Run, path: str, e: Embedding, like: Any = None) -> Any:
     with errors_naming_flags("table_"):
-        features = read_features(path, TableFile(**run.keywords_for(TableFile)), e, like)
+        features = read_features(path, TableFile(**run.keywords_for(TableFile)), contents_of(e).nodes, like)
     run.say(describe(features, path))
     return features

@@ -11,14 +11,16 @@ from neembed.base.extras import import_extra
 from neembed.cli.flags import as_flags, flags_of, stacked
 from neembed.cli.reading import load_graph, load_pairs, reading_flags
 from neembed.cli.run import Run, command, embedding_argument, format_flag, json_flag, output_flags
-from neembed.cli.saved import is_saved, read_ranker
+from neembed.cli.saved import read_ranker
 from neembed.cli.split import split
+from neembed.cli.tables import TableFile, read_table
 from neembed.embedding import Embedding
 from neembed.evaluate import link_prediction, node_classification, recommendations, scatter
 from neembed.evaluate.label_files import LabelFile, read_labels
 from neembed.io.credentials import public_name
 from neembed.io.outputs import check_output, whole_file
 from neembed.io.suffixes import suffix_of
+from neembed.recommender.files import is_saved
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -72,6 +74,7 @@ def links(run: Run, path: str, train: str, held_out: str) -> None:
 @command(short_help="Score recommendations, beside the most popular.")
 @_task_arguments
 @flags_of(recommendations.ranking, k="List length.")
+@click.option("--lists", is_flag=True, help="MODEL is a table of id, candidate and rank, from any system.")
 @reading_flags
 def ranking(run: Run, path: str, train: str, held_out: str) -> None:
     """Print the recall and NDCG of MODEL's lists for the sources in HELD_OUT, and those of the most popular nodes.
@@ -131,7 +134,9 @@ def _score(run: Run, score: Callable[..., dict[str, float]], path: str, train: s
     graph = load_graph(run, train)
     pairs = load_pairs(run, held_out, graph)
     if is_saved(path, run.storage_options):
-        model: object = read_ranker(path, graph, run.storage_options)
+        model: object = read_ranker(run, path, graph)
+    elif "lists" in run.flags:
+        model = read_table(path, TableFile(storage_options=run.storage_options)).table.to_pandas()
     else:
         model = run.read_embedding(path, run.flags.get("embedding_format"))
     try:

@@ -33,8 +33,8 @@ def check_fit_flags(run: Run, output: str | None) -> None:
         raise InputError(f"--checkpoint is, or is inside, the output {output}. Give it a folder of its own.")
 
 
-def fit(run: Run, model: Model, data: Any, gather: bool) -> None:
-    keywords = run.keywords_for(model.fit)
+def fit(run: Run, model: Model, data: Any, gather: bool, **more: Any) -> None:
+    keywords = run.keywords_for(Model.fit) | more
     if "validation" in keywords:
         keywords["validation"] = load_pairs(run, keywords["validation"], data)
     logger, handler = logging.getLogger("neembed"), logging.StreamHandler()

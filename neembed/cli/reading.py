@@ -104,8 +104,14 @@ def _keywords(run: Run) -> dict[str, Any]:
     """Those of `read_graph`."""
     given = run.keywords_for(read_graph)
     if "nodes" in given:
-        path, given["nodes"] = given["nodes"], []
-        for source in find_sources(path, run.storage_options if "://" in path else None):
-            with open_text(source, given.get("encoding", Options.encoding)) as text:
-                given["nodes"] += filter(None, map(str.strip, text))
+        given["nodes"] = load_ids(run, given["nodes"])
     return given
+
+
+def load_ids(run: Run, path: str) -> list[str]:
+    """One a line."""
+    ids: list[str] = []
+    for source in find_sources(path, run.storage_options if "://" in path else None):
+        with open_text(source, run.flags.get("encoding", Options.encoding)) as text:
+            ids += filter(None, map(str.strip, text))
+    return ids

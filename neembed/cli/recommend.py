@@ -1,75 +1,212 @@
-"""`neembed recommend`: the likeliest links of some nodes, or of all."""
+"""`neembed recommend` and `neembed update`: the likeliest links of some nodes, and new rows for a saved recommender."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import click
+import pyarrow as pa
 
 from neembed.base.errors import InputError
+from neembed.base.options import Options
 from neembed.cli.fitting import check_fit_flags, fit, fit_flags
-from neembed.cli.flags import flag_of, flags_of, optional_parameters
-from neembed.cli.reading import graph_argument, load_and_describe, load_more_edges, reading_flags
+from neembed.cli.flags import errors_naming_flags, flag_of, flags_of, optional_parameters, stacked
+from neembed.cli.reading import graph_argument, load_and_describe, load_graph, load_ids, load_more_edges, reading_flags
 from neembed.cli.results import check_results, write_results
-from neembed.cli.run import Run, command, output_flags
-from neembed.cli.saved import check_saving, read_ranker, save
+from neembed.cli.run import Run, command, output_flags, quiet_flag
+from neembed.cli.saved import read_ranker, require_its_graph
+from neembed.cli.tables import TableFile, describe, read_features
+from neembed.embedding import check_export
+from neembed.graph import Graph
+from neembed.graph.more_rows import joined, rows_like
 from neembed.io.credentials import public_name
+from neembed.io.folders import Folder
 from neembed.models import Recommender
 from neembed.models.parameters import checked
+from neembed.models.recommender import ranker_of
+from neembed.recommender.files import EXPORTS, check_store, is_old_folder
+from neembed.recommender.items import ItemFeatures, grown
 from neembed.recommender.ranker import Ranker
-from neembed.recommender.requests import Requests
+from neembed.recommender.requests import Request, Requests
+from neembed.recommender.store import read_store, write_exports
 
 _ROWS_AT_ONCE = 2**16
-_PARAMETERS = [name for name in optional_parameters(Recommender) if name not in ("loss", "sample")]
+_K = optional_parameters(Recommender.recommend)["k"].default
+_PARAMETERS = list(optional_parameters(Recommender))
+_TABLE_FLAGS = [name for name in TableFile._fields if name != "storage_options"]
+_OF_USERS = ("new_edges", "exclude", "unknown", "include_known", "approximate")
+
+_feature_flags = stacked(
+    click.option("--features", metavar="FILE", help="A table with a row for each item, or an embedding."),
+    flags_of(TableFile, *_TABLE_FLAGS),
+)
 
 
 @command()
 @graph_argument
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @output_flags("The table: .parquet, .csv or .tsv. [printed]", required=False)
-@flags_of(Recommender.recommend, k="List length.", approximate="Find nearly all of the best in less time.")
+@flags_of(Recommender.recommend, "unknown", k="List length.", approximate="Find nearly all of the best in less time.")
+@click.option("--basket", is_flag=True, help="The IDs are items. List the best for someone who has just those.")
 @click.option("--among", metavar="SIDE", help="List only the nodes of this side or type.")
+@click.option("--among-ids", metavar="FILE", help="List only these ids, one a line, such as the items in stock.")
 @click.option("--new-edges", metavar="FILE", help="Edges that training never saw, to serve new users.")
+@click.option("--exclude", metavar="FILE", help="Pairs that are never listed.")
 @click.option("--include-known", is_flag=True, help="Also list the links that a node has already.")
-@click.option("--save", metavar="DIR", help="Write queries.parquet and candidates.parquet here.")
-@click.option("--load", metavar="DIR", help="Use what --save wrote for INPUT, and train nothing.")
+@click.option("--save", metavar="DIR", help="Save the recommender here, with queries.parquet and candidates.parquet.")
+@click.option("--load", metavar="DIR", help="Use a saved recommender, and train nothing. It needs no INPUT.")
 @fit_flags
-@flags_of(Recommender, *_PARAMETERS)
+@flags_of(Recommender, *_PARAMETERS, epochs="Passes over the edges.")
+@_feature_flags
 @reading_flags
-def recommend(run: Run, path: str | None, ids: tuple[str, ...], k: int, output: str | None, load: str | None) -> None:
+def recommend(run: Run, path: str | None, ids: tuple[str, ...], output: str | None, load: str | None) -> None:
     """List the likeliest new links of each ID in the graph INPUT, as a table of id, candidate, rank and score.
 
     Where users and items share ids, give an ID as in user:42. Without IDs, it lists every node of the first
-    column, or with --save alone, none. With --relation, all arguments are IDs.
+    column, or with --save alone, none. With --relation or --load, all arguments may be IDs.
     """
-    if "relations" in run.flags and path is not None:
-        ids = path, *ids
-        path = None
     model, folder = Recommender(**run.given(*_PARAMETERS)), run.flags.get("save")
-    checked(model.get_params())
-    check_fit_flags(run, folder)
-    if load and (training := run.given("save", "checkpoint", "validation", *_PARAMETERS)):
-        raise InputError(f"{flag_of(next(iter(training)))} is for training, and --load trains nothing. Leave one out.")
-    if folder:
-        check_saving(folder, **run.writing)
-    if output is not None:
-        check_results(run, output)
-
-    graph = load_and_describe(run, path)
-    new_edges = load_more_edges(run, run.flags["new_edges"], graph) if "new_edges" in run.flags else None
-    wanted = ids or None, k, run.flags.get("among"), "include_known" not in run.flags, new_edges
-    try:
-        request = Requests(graph).checked(*wanted, "approximate" in run.flags, are_kept=False)
-    except KeyError as error:
-        raise InputError(error.args[0].replace("its new_edges", "its edges with --new-edges")) from None
-    if load:
-        ranker = read_ranker(load, graph, run.storage_options, run.client)
+    _check_flags(run, model, folder, output)
+    ranker = None if not load or is_old_folder(load, run.storage_options) else read_store(load, run.storage_options)[0]
+    if path is not None and ("relations" in run.flags or (ranker and not _is_input(path, ranker))):
+        ids, path = (path, *ids), None
+    if load and ranker:
+        if path is not None or "relations" in run.flags:
+            require_its_graph(ranker, load, load_graph(run, path))
+        graph = ranker.graph
+    elif load and path is None and "relations" not in run.flags:
+        raise InputError(f"An earlier release saved {public_name(load)}, so it needs its training file as INPUT.")
     else:
-        fit(run, model, graph, gather=False)
-        run.hold(model.embedding_)
-        ranker = Ranker(model.queries_, model.candidates_, graph)
-    run.hold(ranker.queries_)
-    run.hold(ranker.candidates_)
+        graph = load_and_describe(run, path)
+
+    features, among = _features(run, graph), _among(run)
+    with _ids_explained():
+        request = _request(run, graph if features is None else _with_items(graph, features), ids, among)
+    if load:
+        ranker = ranker or read_ranker(run, load, graph)
+    else:
+        fit(run, model, graph, gather=False, features=features)
+        ranker = ranker_of(model)
+    for e in (ranker.embedding_, ranker.queries_, ranker.candidates_):
+        run.hold(e)
     if folder:
-        save(ranker, folder, **run.writing)
-        run.say(f"Saved the recommender in {public_name(folder)}.")
-    if ids or output or not folder:
+        _save(run, model, folder)
+    if request is None:
+        found = ranker.recommend_for(ids, run.flags.get("k", _K), among)
+        write_results(run, output, iter([pa.RecordBatch.from_pandas(found, preserve_index=False)]))
+    elif ids or output or not folder:
         batches = run.hold(ranker.batches(request))
         runs = (it.slice(at, _ROWS_AT_ONCE) for it in batches for at in range(0, max(len(it), 1), _ROWS_AT_ONCE))
         write_results(run, output, runs)
+
+
+@command()
+@click.argument("folder", metavar="MODEL")
+@click.argument("path", metavar="[EDGES]", required=False)
+@output_flags("Save the result in this folder, and leave MODEL as it is.", required=False)
+@quiet_flag
+@_feature_flags
+@reading_flags
+def update(run: Run, folder: str, path: str | None, output: str | None) -> None:
+    """Take the rows of EDGES, and their new users and items, into the saved recommender MODEL, with no full fit.
+
+    EDGES is read as the training file was. With --features, items that have no edge yet can be offered.
+    """
+    run.require("features", "the table that it describes", by=tuple(_TABLE_FLAGS))
+    if path is None and not run.given("relations", "features"):
+        raise click.UsageError("Give EDGES, --features or both.")
+    if output:
+        _check_saving(run, output)
+    model = Recommender.load(folder, storage_options=run.storage_options)
+    graph = ranker_of(model).graph
+    edges = load_graph(run, path) if "relations" in run.flags else path and _rows(run, path, graph, are_whole=True)
+    model.update(edges, _features(run, graph))
+    run.say(f"The recommender has {len(model.embedding_) - graph.num_nodes:,} more nodes.")
+    _save(run, model, output or folder)
+
+
+def _check_flags(run: Run, model: Recommender, folder: str | None, output: str | None) -> None:
+    checked(model.get_params())
+    check_fit_flags(run, folder)
+    run.require("features", "the table that it describes", by=tuple(_TABLE_FLAGS))
+    if "load" in run.flags and (training := run.given("save", "checkpoint", "validation", "features", *_PARAMETERS)):
+        raise InputError(f"{flag_of(next(iter(training)))} is for training, and --load trains nothing. Leave one out.")
+    for flag, others in (("basket", _OF_USERS), ("among", ("among_ids",))):
+        if flag in run.flags and (given := run.given(*others)):
+            raise InputError(f"{flag_of(next(iter(given)))} does not go with {flag_of(flag)}. Leave one out.")
+    if folder:
+        _check_saving(run, folder)
+    if output is not None:
+        check_results(run, output)
+
+
+def _check_saving(run: Run, folder: str) -> None:
+    if check_store(folder, run.storage_options) and "overwrite" not in run.flags:
+        raise InputError(f"{public_name(folder)} already exists. Choose another name, or replace it with --overwrite.")
+    with (place := Folder(folder, run.storage_options)).connect() as filesystem:
+        is_there = filesystem.exists(place.root)
+    check_export(posixpath.join(folder, EXPORTS[0]) if is_there else folder, **run.writing)
+
+
+def _save(run: Run, model: Recommender, folder: str) -> None:
+    had_exports = any(map(Folder(folder, run.storage_options).has, EXPORTS))
+    model.save(folder, storage_options=run.storage_options)
+    if not had_exports:
+        write_exports(folder, run.storage_options, ranker_of(model))
+    run.say(f"Saved the recommender in {public_name(folder)}.")
+
+
+def _is_input(argument: str, ranker: Ranker) -> bool:
+    """Whether the first argument is the training file, and no id."""
+    is_file = os.path.exists(argument) or "://" in argument or "*" in argument
+    return is_file and argument not in ranker.queries_
+
+
+def _request(run: Run, graph: Graph, ids: tuple[str, ...], among: Any) -> Request | None:
+    """None for a basket, which is checked all the same."""
+    requests, flags = Requests(graph), run.flags
+    if "basket" in flags:
+        requests.basket(ids)
+        requests.checked([], flags.get("k", _K), among, True, None, False)
+        return None
+    new_edges = _rows(run, flags["new_edges"], graph, are_whole=False) if "new_edges" in flags else None
+    exclude = None
+    if "exclude" in flags:
+        unread = {"weight": None, "min_weight": None, "relation": None, "time": None, "count_repeats": False}
+        exclude = load_more_edges(run, flags["exclude"], graph, **unread, directed=graph.directed)
+    wanted = ids or None, flags.get("k", _K), among, "include_known" not in flags, new_edges, "approximate" in flags
+    return requests.checked(*wanted, exclude, flags.get("unknown", "error"), are_kept=False)
+
+
+def _rows(run: Run, path: str, graph: Graph, are_whole: bool) -> Graph | None:
+    flags = run.keywords_for(Options) | {"storage_options": run.storage_options}
+    return rows_like(path, graph, public_name(path), are_whole, **flags)
+
+
+def _among(run: Run) -> Any:
+    return load_ids(run, run.flags["among_ids"]) if "among_ids" in run.flags else run.flags.get("among")
+
+
+def _features(run: Run, graph: Graph) -> Any:
+    if (path := run.flags.get("features")) is None:
+        return None
+    with errors_naming_flags("table_"):
+        features = read_features(path, TableFile(**run.keywords_for(TableFile)), graph.nodes)
+    run.say(describe(features, path))
+    return features
+
+
+def _with_items(graph: Graph, features: Any) -> Graph:
+    """With the nodes that the fitted model will have."""
+    nodes = grown(graph.nodes, ItemFeatures(features, graph).nodes, "The features have")
+    return joined(graph.gather(), None, nodes, nodes.match)
+
+
+@contextmanager
+def _ids_explained() -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(error.args[0].replace("its new_edges", "its edges with --new-edges")) from None

@@ -1,23 +1,25 @@
 """`neembed similar`: the nearest neighbours of one node, or of all."""
 
 import sys
+from collections.abc import Iterator
 from itertools import islice
 
 import click
+import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.cli.flags import flags_of
 from neembed.cli.reading import read_edges
 from neembed.cli.results import check_results, write_lines, write_results
 from neembed.cli.run import Run, command, embedding_argument, format_flag, output_flags
-from neembed.cli.saved import is_saved
 from neembed.embedding import Embedding, contents_of
 from neembed.embedding.neighbors import HOW_TO_RANK, neighbor_batches
 from neembed.io.credentials import public_name
+from neembed.recommender.files import is_saved
 
 _HOW_TO_RANK = (
     "For those, search its candidates.parquet with --queries queries.parquet --metric dot, or use neembed recommend "
-    "--load. For nodes that are alike, search the output of neembed embed."
+    "--load. For nodes that are alike, give this command the recommender's folder."
 )
 
 
@@ -40,15 +42,17 @@ def similar(run: Run, path: str, node: str | None, output: str | None, k: int, m
     Put -- before an ID that starts with a dash.
 
     With --all in place of ID, write a table of id, neighbor, rank and cosine for every node.
+
+    EMBEDDING may be the folder of a saved recommender, which lists nodes of the ID's own type.
     """
     if (node is None) != ("everyone" in run.flags):
         raise click.UsageError("Give either an ID or --all, and not both.")
     if (node is None) != (output is not None):
         raise click.UsageError("-o goes with --all. One ID's list is printed." if output else "--all needs -o OUTPUT.")
-    if format is None and "://" not in path and is_saved(path, None):
-        raise click.UsageError(f"{path} holds a recommender. List its links with neembed recommend --load.")
     if output is not None:
         check_results(run, output)
+    if format is None and is_saved(path, None):
+        return _write(run, node, output, metric, _of_recommender(run, path, node, k))
     embedding, queries = run.read_embedding(path, format), run.flags.get("queries")
     source = embedding if queries is None else run.read_embedding(queries, format)
     if node is not None and node not in source:
@@ -64,6 +68,22 @@ def similar(run: Run, path: str, node: str | None, output: str | None, k: int, m
         batches = run.hold(neighbor_batches(e, ids, min(k, len(e) + 1), among, asking, metric, graph, approximate))
     except InputError as error:
         raise InputError(str(error).replace(HOW_TO_RANK, _HOW_TO_RANK)) from error
+    _write(run, node, output, metric, batches)
+
+
+def _of_recommender(run: Run, path: str, node: str | None, k: int) -> Iterator[pa.RecordBatch]:
+    from neembed.recommender.store import read_store  # loads Numba
+
+    if given := run.given("metric", "queries", "exclude", "approximate"):
+        raise InputError(f"--{next(iter(given))} is not for a recommender. For links, use neembed recommend --load.")
+    try:
+        found = read_store(path, None)[0].similar(None if node is None else [node], k, run.flags.get("among"))
+    except KeyError as error:
+        raise InputError(error.args[0]) from None
+    return iter(found.to_batches() or [pa.RecordBatch.from_pylist([], found.schema)])
+
+
+def _write(run: Run, node: str | None, output: str | None, metric: str, batches: Iterator[pa.RecordBatch]) -> None:
     if node is None:
         write_results(run, output, batches)
     else:

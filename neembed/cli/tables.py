@@ -13,8 +13,10 @@ from neembed.base.dates import is_month_first, with_month_first
 from neembed.base.errors import InputError
 from neembed.base.ids import BadValue, as_ids, plain_integers, to_numpy
 from neembed.base.options import Options
-from neembed.embedding import Embedding, contents_of, read_embedding
+from neembed.embedding import Embedding, read_embedding
+from neembed.embedding.index import find_one
 from neembed.evaluate.label_files import doubtful_spellings
+from neembed.graph.nodes import NodeIndex
 from neembed.io.credentials import public_name
 from neembed.io.sources import Source, find_sources
 from neembed.io.tables.columnar import ParquetTable
@@ -70,14 +72,14 @@ def read_table(path: str, how: TableFile) -> WholeTable:
     return parts[0]._replace(table=table)
 
 
-def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None) -> Any:
+def read_features(path: str, how: TableFile, nodes: NodeIndex, like: Any = None) -> Any:
     """A DataFrame, or an embedding's export. Text is read as the columns of `like` were, if that is a DataFrame."""
     (table, sample, sep), name = read_table(path, how), public_name(path)
     if b"neembed" in (table.schema.metadata or {}) and "vector" in table.column_names:
         return read_embedding(path, storage_options=how.storage_options)
     names, id_column = table.column_names, _id_column(table, sample, how, nodes, like)
     require_columns(table, [*how.tokens, *how.category], name)
-    if sep and not how.table_columns and normal(id_column) not in IDS and id_column in nodes:
+    if sep and not how.table_columns and normal(id_column) not in IDS and find_one(nodes, id_column) >= 0:
         raise InputError(
             f"{name} starts with the node {id_column!r}, not a header. Name the columns with --table-columns."
         )
@@ -85,7 +87,7 @@ def read_features(path: str, how: TableFile, nodes: Embedding, like: Any = None)
     if (is_blank := ids.isna() | (ids == "")).any():
         cells = list(table.slice(is_blank.argmax(), 1).to_pylist()[0].values())
         raise InputError(f"{name}: the row {cells!r:.80} has no id in {id_column!r}. Fill it in, or remove that row.")
-    if len(ids) and is_total(str(ids[-1])) and ids[-1] not in nodes:
+    if len(ids) and is_total(str(ids[-1])) and find_one(nodes, ids[-1]) < 0:
         raise InputError(
             f"{name}: its last row, {ids[-1]!r}, may hold totals. Remove it, or move it up if it is a node."
         )
@@ -153,13 +155,13 @@ def _read_part(source: Source, how: TableFile) -> WholeTable:
     return WholeTable(table.replace_schema_metadata(metadata), sample, sep)
 
 
-def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding, like: Any) -> str:
+def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: NodeIndex, like: Any) -> str:
     """That of `like`, or an index that pandas stored with its name, counts as chosen."""
 
     def holds_nodes(at: int) -> bool:
         with suppress(InputError):  # it holds no ids
-            ids = contents_of(nodes).nodes.as_spelled(as_ids(list(sample[at].values), what=""), sample.names[at])
-            count = int(np.count_nonzero(contents_of(nodes).nodes.lookup.find(ids) >= 0))
+            ids = nodes.as_spelled(as_ids(list(sample[at].values), what=""), sample.names[at])
+            count = int(np.count_nonzero(nodes.lookup.find(ids) >= 0))
             return count > (0 if at == 0 else len(sample[at].cells) / 2)
         return False
 
@@ -168,7 +170,7 @@ def _id_column(table: pa.Table, sample: Sample, how: TableFile, nodes: Embedding
         getattr(getattr(like, "index", None), "name", None),
         *(it["name"] if isinstance(it, dict) else it for it in stored),
     ]
-    known.append(contents_of(nodes).nodes.type_named(sample.names[0]) and sample.names[0])
+    known.append(nodes.type_named(sample.names[0]) and sample.names[0])
     column: Any = how.id_column or next((name for name in known if name and name in sample.names), None)
     column = int(column) if column not in sample.names and str(column).isdecimal() else column
     at = node_schema(sample, {"id": column}, holds_nodes).roles["id"]

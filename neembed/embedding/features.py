@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from neembed.base.errors import InputError
 from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
-from neembed.base.pieces import first_ids
+from neembed.base.pieces import as_python, first_ids
 from neembed.embedding.contents import Contents
 from neembed.embedding.index import refuse_near_misses
 from neembed.graph.nodes import NodeIndex
@@ -136,6 +136,25 @@ class Encoding:
                     self._columns[name] = learnt
             widths = [1 if isinstance(it, Scale) else len(it.tokens) for it in self._columns.values()]
         self.groups = np.repeat(np.arange(len(widths)), widths)
+
+    def to_json(self) -> dict[str, Any]:
+        def plain(learnt: Scale | TokenWeights) -> list[Any]:
+            return [it.to_pylist() if isinstance(it, pa.Array) else np.asarray(it).tolist() for it in learnt]
+
+        columns = [(as_python(name), plain(learnt)) for name, learnt in self._columns.items()]
+        return {"columns": columns, "vectors": self._vectors and plain(self._vectors), "groups": self.groups.tolist()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Encoding":
+        def learnt(values: list[Any]) -> Any:
+            if len(values) == len(TokenWeights._fields):
+                return TokenWeights(pa.array(values[0], pa.large_string()), np.array(values[1], np.float32))
+            return Scale._make(map(np.float64, values))
+
+        self = cls.__new__(cls)
+        self._columns = {tuple(name) if isinstance(name, list) else name: learnt(it) for name, it in stored["columns"]}
+        self._vectors, self.groups = stored["vectors"] and learnt(stored["vectors"]), np.array(stored["groups"])
+        return self
 
     def of(self, features: Features) -> tuple[Callable[[np.ndarray], csr_array], np.ndarray]:
         """A function from rows to their matrix, and a flag for each row that has a number or a known token."""

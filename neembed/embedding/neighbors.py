@@ -27,7 +27,7 @@ def most_similar(e: Contents, id: Id | None, vector: Any, k: int, among: Any) ->
     if id is None:
         own, query = np.array([-1]), _checked_query(vector, e.dim)[None]
     else:
-        own = _trained_among(e, position_of(e.nodes, id))
+        own = trained_among(e, position_of(e.nodes, id))
         query = e.table.take(own)
     require_comparable(e, e, "cosine")
     (hits,) = search.hits(query.__getitem__, own)
@@ -50,7 +50,7 @@ def neighbor_batches(
     if source.dim != e.dim:
         raise InputError(f"queries has vectors of width {source.dim}, but this embedding's have {e.dim}.")
     require_comparable(e, source, metric)
-    positions = _trained_among(source, np.arange(len(source)) if ids is None else source.positions(ids))
+    positions = trained_among(source, np.arange(len(source)) if ids is None else source.positions(ids))
     if are_kept:
         require_room_for_hits(len(positions), search.k)
     else:
@@ -87,7 +87,7 @@ def _search(e: Contents, k: Any, metric: str, among: Any, approximate: bool = Fa
     return Search(e.table, k, metric, candidates, *checks.flags(approximate=approximate))
 
 
-def _trained_among(e: Contents, positions: np.ndarray) -> np.ndarray:
+def trained_among(e: Contents, positions: np.ndarray) -> np.ndarray:
     """Of a search's queries. The others' vectors are noise."""
     if len(positions) and not e.trained[positions].any():
         first = e.nodes.ids[int(positions[0])].as_py()

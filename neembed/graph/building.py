@@ -12,12 +12,12 @@ from neembed.base.edges import MAX_RELATIONS, DateOrder, EdgeInput, Edges, Nodes
 from neembed.base.errors import InputError
 from neembed.base.memory import release_memory
 from neembed.base.options import Options
-from neembed.base.pieces import counted
+from neembed.base.pieces import as_python, counted
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.edge_list import EdgeList, run_starts, sum_runs
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import distinct
-from neembed.graph.parts import Parts, Report
+from neembed.graph.parts import Parts, Reading, Report
 from neembed.graph.rows import HeldRows, Rules
 from neembed.graph.settling import settle_nodes
 from neembed.graph.sorting import arcs_of, sort_arcs, sort_edges
@@ -76,11 +76,18 @@ def build(edges: EdgeInput, options: Options, nodes: pa.Array | None, runtime: R
             pairs, parts = parts.num_pairs, _without_light_pairs(parts, limit)
             if dropped := pairs - parts.num_pairs:
                 remarks.append(f"Left out {counted(dropped, 'edge')} with a weight under min_weight={limit:g}.")
-        if not parts.num_pairs:
+        if not (parts.num_pairs or (options.continues and parts.left_out)):
             raise _no_edges(name, remarks)
         unless_done.pop_all()
     assert parts.report
-    return parts._replace(report=parts.report._replace(remarks=tuple(remarks)), end_types=end_types).settled()
+    report = parts.report._replace(remarks=tuple(remarks))
+    return parts._replace(report=report, end_types=end_types, reading=_reading(schema, options)).settled()
+
+
+def _reading(schema: Schema, options: Options) -> Reading:
+    given = {name: it for name in ("min_weight", "count_repeats", "date_format") if (it := getattr(options, name))}
+    plain = {name: as_python(it) for name, it in (options.chosen | given).items()}
+    return Reading({role: schema.name(role) for role in schema.roles}, plain)
 
 
 def _linked(

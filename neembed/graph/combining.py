@@ -65,6 +65,11 @@ def selected(parts: Parts, relations: Any) -> Parts:
             raise InputError("A weight times its relation's is infinite. Scale them down.")
         left_out = parts.left_out and ArcShards.of(parts.left_out).detached(Adjacency._replace)
         unless_done.pop_all()
+    before = parts.reading.selected or {}
+    kept = {
+        str(name): float(it) * before.get(str(name), 1) for name, it in zip(edges.names, factors, strict=True) if it
+    }
+    parts = parts._replace(reading=parts.reading._replace(selected=kept))
     return parts._replace(adjacency=arcs, num_pairs=pairs, report=None, edges=edges, left_out=left_out).settled()
 
 

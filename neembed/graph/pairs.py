@@ -3,7 +3,6 @@
 The reader finds their columns, as for any table. But a few rows can't show whether the ends are two kinds of node.
 """
 
-import ast
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -102,13 +101,14 @@ def edges_like(data: Any, like: Graph | NodeIndex, what: str, **options: Any) ->
         if nodes.is_spelled and not (own.types or data.directed):  # which end is of which type is lost
             require_types(nodes, data, what)
         options |= {"source": 0, "target": 1, "directed": data.directed or options.get("directed")}
-        data = _as_table(data)
+        data = _as_table(data, options.get("continues", False))
     if isinstance(data, str | os.PathLike):
-        return read_like(like, lambda it: edges_in_files(data, it, None, on_workers=False), Options(**options))
-    if isinstance(like, Graph) and (schema := like._parts.schema):
+        storage = options.pop("storage_options", None)
+        return read_like(like, lambda it: edges_in_files(data, it, storage, on_workers=False), Options(**options))
+    if isinstance(like, Graph) and (names := like._parts.reading.names):
         # The columns that the graph was read from keep their roles.
-        columns = {str(name).strip() for name in getattr(data, "column_names", getattr(data, "columns", ()))}
-        roles = {role: name for role in (*ENDS, "weight") if (name := _name(schema, role)) and name in columns}
+        columns = column_names(data)
+        roles = {role: name for role in (*ENDS, "weight") if (name := names.get(role)) and name in columns}
         if roles.keys() >= {*ENDS} and not columns >= {*ENDS}:
             options = roles | {role: it for role, it in options.items() if role != "weight" or it != "auto"}
     try:
@@ -117,8 +117,12 @@ def edges_like(data: Any, like: Graph | NodeIndex, what: str, **options: Any) ->
         return None
 
 
+def column_names(table: Any) -> set[str]:
+    return {str(name).strip() for name in getattr(table, "column_names", getattr(table, "columns", ()))}
+
+
 def read_like(like: Graph | NodeIndex, find: Callable[[Options], EdgeInput], options: Options) -> Graph:
-    """The graph of what `find` gives for some options. Its relations and times are passed over."""
+    """The graph of what `find` gives for some options. Unless it `continues`, it has no relations or times."""
     if isinstance(like, Graph):
         known = _Known(like.nodes, only_relation(like), like._parts.end_types)
     else:
@@ -128,9 +132,11 @@ def read_like(like: Graph | NodeIndex, find: Callable[[Options], EdgeInput], opt
     # Words among numbers are a slip only if the known ids are all numbers.
     has_words = known.nodes.ids.type != pa.int64() and not pc.all(pc.utf8_is_decimal(known.nodes.bare[:1000])).as_py()
     id_type = options.id_type or ("string" if has_words else None)
-    options = replace(options, **idle, types=types, adds=True, id_type=id_type)
+    options = replace(options, **({} if options.continues else idle), types=types, adds=True, id_type=id_type)
     edges = find(options)
-    return Graph(build(edges._replace(read=lambda part: known.typed(edges.read(part))), options, None, None))
+    return Graph(
+        build(edges._replace(read=lambda part: known.typed(edges.read(part), options.continues)), options, None, None)
+    )
 
 
 class _Known(NamedTuple):
@@ -138,13 +144,13 @@ class _Known(NamedTuple):
     relation: Pair | None  # the types of two columns whose names say nothing
     end_types: tuple[Pair, ...]
 
-    def typed(self, pieces: Iterator[Any]) -> Iterator[Any]:
+    def typed(self, pieces: Iterator[Any], has_times: bool) -> Iterator[Any]:
         """What a reader yields, with each id's type before it."""
         names, is_typed, has_header = ("", ""), False, False
         for piece in pieces:
             if isinstance(piece, Schema):
                 # A matrix names its sides, and a table its columns.
-                has_header = bool(_name(piece, "source"))
+                has_header = bool(piece.name("source"))
                 names = piece.sides if piece.kinds == "two" and not has_header else _names(piece)
                 is_typed = "source_type" in piece.roles
                 yield piece if piece.is_spelled and not self.nodes.types else replace(piece, kinds="one")
@@ -155,7 +161,7 @@ class _Known(NamedTuple):
             elif isinstance(piece, DoubtfulRow):
                 if not pc.any(pc.is_in(self.nodes.bare, pa.array(piece.cells[:2], pa.large_string()))).as_py():
                     yield piece
-            elif not (isinstance(piece, DateOrder) or (isinstance(piece, Nodes) and self.nodes.types)):
+            elif has_times if isinstance(piece, DateOrder) else not (isinstance(piece, Nodes) and self.nodes.types):
                 yield piece
 
     def _edges(self, edges: Edges, names: tuple[str, str]) -> Iterator[Any]:
@@ -214,10 +220,11 @@ def require_types(like: NodeIndex, edges: Graph, what: str) -> None:
         )
 
 
-def _as_table(graph: Graph) -> pd.DataFrame:
+def _as_table(graph: Graph, with_details: bool) -> pd.DataFrame:
     """With bare ids, under the names of its two sides or of the columns that it was read from."""
     edges, schema = first_side_first(graph), graph._parts.schema
-    edges, names = edges.drop(columns=["relation", "time"], errors="ignore"), _names(schema) if schema else ENDS
+    edges = edges if with_details else edges.drop(columns=["relation", "time"], errors="ignore")
+    names = _names(schema) if schema else ENDS
     if sides := only_relation(graph):
         for end in ENDS:
             edges[end] = graph.nodes.bare.take(graph.nodes.find(edges[end])).to_numpy(zero_copy_only=False)
@@ -226,9 +233,4 @@ def _as_table(graph: Graph) -> pd.DataFrame:
 
 
 def _names(schema: Schema) -> tuple[str, str]:
-    return _name(schema, "source"), _name(schema, "target")
-
-
-def _name(schema: Schema, role: str) -> str:
-    """Of the column with that role. It is empty without a header."""
-    return ast.literal_eval(label) if (label := schema.label(role) or " ")[0] in "'\"" else ""
+    return schema.name("source"), schema.name("target")

@@ -29,6 +29,14 @@ class TableReport(NamedTuple):
     report: Report | None
 
 
+class Reading(NamedTuple):
+    """How rows became edges, so that later ones can in the same way. It is plain data."""
+
+    names: dict[str, str]  # each role that a column had, and its name if there was a header
+    options: dict[str, Any]  # those of `from_edges` that say what a row means, and that were given
+    selected: dict[str, float] | None = None  # the relations that `select` kept, and their factors
+
+
 class Parts(NamedTuple):
     nodes: NodeIndex
     adjacency: Adjacency | ArcShards  # whole, or on a cluster. It has each pair of nodes once, whatever the relation.
@@ -38,6 +46,7 @@ class Parts(NamedTuple):
     end_types: tuple[Pair, ...] = ()  # each source's and target's type that some table has joined
     edges: EdgeShards | None = None  # if they have relations or times
     left_out: Adjacency | ArcShards | None = None  # the pairs that `min_weight` dropped
+    reading: Reading = Reading({}, {})
 
     @property
     def arcs(self) -> ArcShards:

@@ -12,11 +12,9 @@ from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Contents, Embedding, contents_of, embedding_of, origin
 from neembed.embedding.contents import block_members
 from neembed.embedding.embedding import features_of
-from neembed.embedding.features import Encoding
+from neembed.embedding.feature_map import FeatureMap
 from neembed.runtime import Footprint
 from neembed.table import Table
-from neembed.table.linear import product
-from neembed.table.regression import ridge, weighted
 
 _MIN_R2 = 0.01
 
@@ -36,24 +34,14 @@ class FeatureEncoder(Estimator):
     def fit(self, features: Any, y: None = None) -> Self:
         """Learn from the trained nodes of `e` that have features. Other rows of `features` are passed over."""
         e = contents_of(self.e)
-        features, threads = features_of(features), e.table.group.runtime().threads
-        rows = features.rows_of(e.nodes, e.trained)
-        learnt = features.sample(rows, self.e.dim)
-        encoding, vectors = Encoding(features, rows[learnt]), e.take(learnt)
-        vectors /= (unit := np.abs(vectors).max() or np.float32(1))
-        factors = weighted(matrix := encoding.of(features)[0](rows[learnt]), encoding.groups, vectors, threads)
-        if not factors.any():
-            raise InputError(
-                "The features are the same for all the nodes that have them, so there is nothing to learn."
-            )
-        coefficients, intercept, r2 = ridge(matrix, vectors, threads)
+        features = features_of(features)
+        self._map, r2 = FeatureMap.learn(features, features.rows_of(e.nodes, e.trained), e)
         if r2 < _MIN_R2:
             warn(
                 f"The features predict next to nothing of held-out nodes' vectors (R² is {r2:.3f}), so new nodes will "
                 "get about the mean vector. Check that each row has the right id, or refine with the features first."
             )
-        self._encoding, self._coefficients = encoding, coefficients * factors[:, None]
-        self._intercept, self._unit, self.r2_ = intercept, unit, r2
+        self.r2_ = r2
         self._fitted_on, self._features_origin = self.e, features.origin
         return self
 
@@ -64,13 +52,13 @@ class FeatureEncoder(Estimator):
         """
         if not hasattr(self, "r2_"):
             raise InputError("This FeatureEncoder has not been fitted. Call fit first.")
-        e, features, dim = contents_of(self._fitted_on), features_of(features), len(self._intercept)
+        e, features, dim = contents_of(self._fitted_on), features_of(features), len(self._map.intercept)
         origin.require_one_space(self._features_origin, features.origin, "These features and those of fit")
         if features.vectors is None:
             nodes, order = e.nodes.of_column(features.ids, features.name)
         else:
             nodes, order = e.nodes.alike(features.vectors.nodes)
-        matrix_of, known = self._encoding.of(features)
+        matrix_of, known = self._map.encoding.of(features)
         if len(blank := features.ids.filter(~known)):
             warn(
                 f"{len(blank):,} of the {len(known):,} nodes, such as {first_ids(blank)}, have no feature that the "
@@ -83,8 +71,8 @@ class FeatureEncoder(Estimator):
             table = unless_done.enter_context(closing(Table.zeros(runtime, workers, members, dim)))
             positions = np.flatnonzero(known[order])
             for run in runs(len(positions), max(dim, features.width)):
-                vectors = product(matrix_of(order[positions[run]]), self._coefficients, runtime.threads)
-                table.select(positions[run]).put((vectors + self._intercept) * self._unit, np.ones(len(vectors), bool))
+                vectors = self._map.vectors(matrix_of(order[positions[run]]), runtime.threads)
+                table.select(positions[run]).put(vectors, np.ones(len(vectors), bool))
             unless_done.pop_all()
         blocks = np.repeat(np.arange(len(members), dtype=np.uint16), list(map(len, members)))
         seen = origin.edges_seen(self._features_origin, features.origin, e.parameters)

@@ -10,8 +10,22 @@ import numpy as np
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.products import four_by_strip
 from neembed.kernels.streams import u64
-from neembed.kernels.tiles import LANES, STRIP_LANES, any_above, fma, load_like, splat_like, wide_dot, zero_strip
+from neembed.kernels.tiles import (
+    LANES,
+    STRIP_LANES,
+    any_above,
+    fma,
+    load,
+    load_bytes,
+    load_like,
+    splat,
+    splat_like,
+    store,
+    wide_dot,
+    zero_strip,
+)
 
+PANEL = 4 * LANES  # rows whose bytes lie together, column by column
 _TILE = 256  # rows that stay in the cache while the queries pass by
 _LARGEST = 3e38
 
@@ -76,6 +90,55 @@ def rescore(heaps: Heaps, rows: np.ndarray, places: np.ndarray, positions: np.nd
                 _offer(heaps, query, rows, places[pick], positions[pick], _dot(rows, places[pick], rows, places[pick]))
 
 
+@kernel
+def scan_bytes(
+    vector: np.ndarray,
+    own: int,
+    excluded: np.ndarray,
+    allowed: np.ndarray,
+    k: int,
+    rows: np.ndarray,
+    positions: np.ndarray,
+    panels: np.ndarray,
+    terms: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and the dot products of one query's best rows, best first. `allowed` has flags, or is empty.
+
+    `panels` has the rows at `positions` as bytes, without their last column. For each panel, `terms` has its rows'
+    scales, their errors for a query of unit length, and their last column.
+    """
+    dim, length = panels.shape[1], np.sqrt(_dot(vector, 0, vector, 0))
+    best, scores, sums = np.full((1, k), -1), np.full((1, k), -np.inf, np.float32), np.empty(PANEL, np.float32)
+    heaps = Heaps(vector, np.ones(1), np.full(1, own), np.array([0, len(excluded)]), excluded, best, scores, False)
+    for panel in range(len(panels)):
+        a = b = c = d = splat(0)
+        for column in range(dim):
+            value, at = splat(vector[0, u64(column)]), (panel * dim + column) * PANEL
+            a, b = fma(value, load_bytes(panels, at), a), fma(value, load_bytes(panels, at + LANES), b)
+            c, d = fma(value, load_bytes(panels, at + 2 * LANES), c), fma(value, load_bytes(panels, at + 3 * LANES), d)
+        store(sums, 0, a)
+        store(sums, LANES, b)
+        store(sums, 2 * LANES, c)
+        store(sums, 3 * LANES, d)
+        for first in range(0, PANEL, LANES):
+            at = 3 * PANEL * panel + first
+            rest = fma(splat(length), load(terms, at + PANEL), splat(vector[0, dim]) * load(terms, at + 2 * PANEL))
+            at_most = fma(load(sums, first), load(terms, at), rest)
+            if any_above(at_most, splat(scores[0, 0])):
+                store(sums, first, at_most)
+                for lane in range(first, min(first + LANES, len(positions) - panel * PANEL)):
+                    position = positions[panel * PANEL + lane]
+                    if sums[lane] > scores[0, 0] and (not len(allowed) or allowed[position]):
+                        _offer(heaps, 0, rows, position, position, 0.0)
+    for end in range(k - 1, 0, -1):  # heapsort
+        worst, lowest = best[0, 0], scores[0, 0]
+        _replace_root(scores[0, :end], best[0, :end], scores[0, end], best[0, end])
+        best[0, end], scores[0, end] = worst, lowest
+    while k and best[0, k - 1] < 0:
+        k -= 1
+    return best[0, :k], scores[0, :k]
+
+
 @inlined
 def _dot(left: np.ndarray, left_row: int, right: np.ndarray, right_row: int) -> float:
     dim = left.shape[1]
@@ -107,6 +170,11 @@ def _offer(heaps: Heaps, query: int, rows: np.ndarray, place: int, position: int
     score, scores, positions = np.float32(product), heaps.scores[query], heaps.positions[query]
     if _loses(score, position, scores[0], positions[0]) or _is_excluded(heaps, query, position):
         return
+    _replace_root(scores, positions, score, position)
+
+
+@inlined
+def _replace_root(scores: np.ndarray, positions: np.ndarray, score: float, position: int) -> None:
     at = 0
     while 2 * at + 1 < len(scores):
         child = 2 * at + 1

@@ -124,6 +124,17 @@ def load(_typing: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
+def load_bytes(_typing: Any, array: Any, at: Any) -> Any:
+    """A tile's worth of an int8 array, as floats."""
+
+    def build(builder: Any, address: Any) -> Any:
+        pointer = builder.bitcast(address, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+        return builder.sitofp(builder.load(pointer, align=1), _FLOATS)
+
+    return _addressed(_TILE, array, (), build)
+
+
+@intrinsic
 def store(_typing: Any, array: Any, at: Any, tile: Any) -> Any:
     return _addressed(types.void, array, (tile,), _write)
 

@@ -1,9 +1,12 @@
 """Ranks links, by a softmax on the edges themselves."""
 
 import math
-from collections.abc import Iterable
+import threading
+from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -16,16 +19,22 @@ from neembed.embedding.index import Id
 from neembed.embedding.queries import scores_of_pairs
 from neembed.graph import Graph
 from neembed.graph.holding_out import without_edges
+from neembed.graph.more_rows import rows_like
 from neembed.graph.shards import ArcShards
+from neembed.io.outputs import FilePath, StorageOptions
 from neembed.kernels.rows import scale_to_unit_length
 from neembed.models.base import Model
 from neembed.models.fitting import Fit
 from neembed.models.graphs import require_edges
+from neembed.models.parameters import checked
 from neembed.objectives.sampled_softmax import POPULARITY, TEMPERATURE, Ranking
 from neembed.recommender.choosing import POPULARITIES, best_settings, slice_to_hold_out
+from neembed.recommender.items import ItemFeatures
 from neembed.recommender.likes import Likes, fading, has_times
-from neembed.recommender.ranker import Ranker, link_embeddings
+from neembed.recommender.ranker import Ranker, Recipe, link_embeddings
 from neembed.recommender.scores import score_tables, set_priors
+from neembed.recommender.store import read_store, write_store
+from neembed.recommender.updating import updated
 from neembed.table import Table, TableShard
 from neembed.table.search import pair_scores
 from neembed.training.grid import Grid, default_blocks
@@ -36,6 +45,8 @@ _EPOCHS, _MIN_EPOCHS, _MAX_EPOCHS = 140, 12, 50  # the first, over the root of t
 _TRIAL_SHARE, _MIN_TRIAL_EPOCHS = 0.2, 8
 _FEW_BLOCKS = 8  # a user's items share their work only within a block, so more blocks take more time
 _MIN_BLOCK_ITEMS = 16  # an item meets only the negatives of its own block
+_OF_WALKS = ("num_walks", "walk_length", "window", "negative", "ns_exponent", "loss", "sample", "blend")
+_UPDATING = threading.Lock()  # or of two updates at once, one would be lost
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -54,11 +65,14 @@ class Recommender(Model):
     learning_rate: float = 1.5
     epochs: int | Literal["auto"] = "auto"
     popularity: float | Literal["auto"] = "auto"
-    half_life: Any = "auto"
+    half_life: str | timedelta | None = "auto"
 
     if TYPE_CHECKING:
         queries_: Embedding = field(init=False)
         candidates_: Embedding = field(init=False)
+        epochs_: int = field(init=False)
+        popularity_: float = field(init=False)
+        half_life_: pd.Timedelta | None = field(init=False)
 
     def recommend(
         self,
@@ -69,30 +83,94 @@ class Recommender(Model):
         exclude_known: bool = True,
         new_edges: Any = None,
         approximate: bool = False,
+        exclude: Any = None,
+        unknown: Literal["error", "popular"] = "error",
     ) -> pd.DataFrame:
         """The `k` likeliest links of each id: a frame of `id`, `candidate`, `rank` (from 1) and `score`.
 
         ids: by default, a bipartite graph's first side, or else all nodes.
         among: the only ids to recommend, or a side's name. By default, the types that an id's own type has edges to.
+            Ids that the model lacks are passed over, unless it lacks them all.
         exclude_known: leave out the edges of the graph and of `new_edges`, and the rows that `min_weight` left out.
         new_edges: a table of edges that the fit never saw. It serves new ids, and updates old ones, for this call.
         approximate: as in `Embedding.neighbors`.
+        exclude: a table of pairs that are never returned.
+        unknown: with "popular", an id that the model lacks gets the most popular.
         """
-        request = self._ranker.requests.checked(ids, k, among, exclude_known, new_edges, approximate)
-        return self._ranker.recommend(request).to_pandas()
+        return ranker_of(self).recommend(ids, k, among, exclude_known, new_edges, approximate, exclude, unknown)
+
+    def recommend_for(self, items: Iterable[Id], k: int = 10, *, among: Iterable[Id] | None = None) -> pd.DataFrame:
+        """`candidate`, `rank` and `score` for someone who has just these items, none of which is returned.
+
+        Items that the model lacks are passed over, unless it lacks them all. With no items, it gives the most popular.
+        """
+        return ranker_of(self).recommend_for(items, k, among)
+
+    def similar(self, ids: Iterable[Id], k: int = 10, *, among: Iterable[Id] | None = None) -> pd.DataFrame:
+        """The nearest nodes of each id's own type: a frame of `id`, `neighbor`, `rank` (from 1) and `cosine`."""
+        return ranker_of(self).similar(ids, k, among).to_pandas()
 
     def score_pairs(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The score of each source with the target in the same place. It ranks one source's targets."""
-        queries, candidates = self._ranker.queries_, self._ranker.candidates_
-        left, right = (
-            contents_of(queries).positions(sources, "sources"),
-            contents_of(candidates).positions(targets, "targets"),
-        )
-        return scores_of_pairs(contents_of(queries).table, left, contents_of(candidates).table, right, "dot")
+        queries, candidates = map(contents_of, link_embeddings(ranker_of(self)))
+        left, right = queries.positions(sources, "sources"), candidates.positions(targets, "targets")
+        return scores_of_pairs(queries.table, left, candidates.table, right, "dot")
 
-    @cached_property
-    def _ranker(self) -> Ranker:
-        return Ranker(*link_embeddings(self), self._graph)
+    def fit(self, graph: Graph, features: Any = None, **options: Any) -> Self:  # type: ignore[override]
+        """Train on a graph. `options` are those of any model's `fit`, but for `init`.
+
+        features: of the items, as for `Embedding.refine`. An item with features and no edge can then be offered.
+        """
+        items = None if features is None else ItemFeatures(features, require_edges(graph, self))
+        if items:
+            items.require_learnable()
+        model = copy(self)  # so that other threads have the old model until the new one is whole
+        Model.fit(model, graph, **options)
+        recipe = Recipe(model.popularity_, model.half_life_, model.embedding_.trained)
+        ranker = Ranker(model.queries_, model.candidates_, graph, model.embedding_, recipe)
+        model._adopt(updated(ranker, None, items) if items else ranker)
+        for replaced in (ranker.embedding_, ranker.queries_, ranker.candidates_) if items else ():
+            replaced.close()
+        self.__dict__ = vars(model)
+        return self
+
+    def update(self, edges: Any, features: Any = None) -> Self:
+        """Take in new rows, users and items for good, with no full fit. After an error, the model is as it was.
+
+        edges: a `Graph`, or a table like the one that was fitted. With `features`, it may be None.
+        features: as for `fit`, of items that have no edge yet.
+        """
+        with _UPDATING:
+            ranker = ranker_of(self)
+            rows = None if edges is None and features is not None else rows_like(edges, ranker.graph, "edges")
+            self._adopt(updated(ranker, rows, None if features is None else ItemFeatures(features, ranker.graph)))
+        return self
+
+    def save(self, path: FilePath, *, storage_options: StorageOptions = None) -> None:
+        """Write all that `load` needs to a folder, whole or not at all. It replaces a recommender that is there."""
+        ranker, fitted = ranker_of(self), {"parameters": checked(self.get_params()), "epochs": self.epochs_}
+        write_store(path, storage_options, ranker, fitted | {"history": self.history_.to_dict("list")})
+
+    @classmethod
+    def load(cls, path: FilePath, *, storage_options: StorageOptions = None) -> Self:
+        """The model that `save` wrote, in this process."""
+        ranker, fitted = read_store(path, storage_options)
+        model = cls(**fitted["parameters"])
+        model.history_, model.epochs_ = pd.DataFrame(fitted["history"]), fitted["epochs"]
+        model._adopt(ranker)
+        return model
+
+    def _adopt(self, ranker: Ranker) -> None:
+        """In one step."""
+        shown = {name: getattr(ranker, name) for name in ("embedding_", "queries_", "candidates_")}
+        settings = {"popularity_": ranker.recipe.popularity, "half_life_": ranker.recipe.half_life}
+        vars(self).update(shown | settings, _ranker=ranker)
+
+    @classmethod
+    def _instead_of(cls, name: str, known: Collection[str]) -> str:
+        if name in _OF_WALKS:
+            return "Leave it out: it trains on the edges, with no walks. For a longer or a shorter fit, set epochs."
+        return super()._instead_of(name, known)
 
     def _require_fit_options(self, given: list[str]) -> None:
         if refused := [name for name in given if name != "keep_context"]:
@@ -100,12 +178,6 @@ class Recommender(Model):
                 f"Recommender takes no {refused[0]}: to take in new rows, call update on the fitted model, or fit "
                 "the whole graph again."
             )
-
-    def fit(self, data: Any, y: Any = None, **options: Any) -> Self:
-        super().fit(data, y, **options)
-        self._graph = data
-        vars(self).pop("_ranker", None)
-        return self
 
     def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
         graph = require_edges(data, self)
@@ -208,3 +280,10 @@ def _fill_gaps(users: TableShard, items: TableShard) -> None:
     """So that one table has a vector for every node."""
     gaps = ~users.block.trained
     users.block.rows[gaps], users.block.trained[gaps] = items.block.rows[gaps], items.block.trained[gaps]
+
+
+def ranker_of(model: Recommender) -> Ranker:
+    """All that it answers from. An update replaces it, and changes nothing in it."""
+    if "_ranker" not in vars(model):
+        raise InputError("This Recommender has not been fitted. Call fit first.")
+    return vars(model)["_ranker"]

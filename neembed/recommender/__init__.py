@@ -1,1 +1,1 @@
-"""What a fitted recommender ranks with: its two tables, its requests, and scores of held-out links."""
+"""All of the recommender but its loss: its view of a graph, its settings, and its life after the fit."""

@@ -7,21 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from neembed.base.edges import NO_TIME
 from neembed.embedding.queries import Search, known_links
 from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeList, unpack
 from neembed.graph.holding_out import pairs_to_hold_out
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
-from neembed.recommender.likes import Likes, fading, has_times
+from neembed.recommender.likes import Likes, fading, has_times, some_times
 from neembed.recommender.requests import candidate_groups, of_group
 from neembed.recommender.scores import set_priors
 from neembed.table import Table
 
 POPULARITIES = (0.6, 0.8, 0.4, 1.0, 1.25, 0.2, 1.5, 2.0)  # the first is taken in a tie, and with too little data
 _MIN_PAIRS, _MAX_PAIRS = 50, 200_000
-_TIMES_SAMPLED = 2**17
 _HALVINGS = range(1, 10)  # of the time that the edges span
 _MAX_SOURCES, _DEPTH, _SHORTLIST = 2000, 50, 200
 
@@ -39,7 +37,7 @@ def slice_to_hold_out(graph: Graph, arcs: ArcShards, seed: int, by_time: bool) -
     if wanted < _MIN_PAIRS:
         return None
     if by_time and has_times(graph) and (edges := graph.parts.edges):
-        times = np.concatenate(edges.group.map(_some_times, 1 + graph.num_edges // _TIMES_SAMPLED))
+        times = some_times(graph)
         first, now = np.quantile(
             np.append(times, times.max(initial=0)), [0.01, 1 - wanted / graph.num_pairs], method="lower"
         )
@@ -51,13 +49,6 @@ def slice_to_hold_out(graph: Graph, arcs: ArcShards, seed: int, by_time: bool) -
             return Slice(sources, targets, int(now), tuple(pd.Timedelta(seconds=it) for it in seconds))
     sources, targets = pairs_to_hold_out(arcs, graph.directed, wanted, seed)
     return Slice(sources, targets) if len(sources) >= _MIN_PAIRS else None
-
-
-def _some_times(edges: EdgeList, one_in: int) -> np.ndarray:
-    """The same for any shards."""
-    assert edges.times is not None
-    hashes = edges.keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return edges.times[(hashes % np.uint64(one_in) == 0) & (edges.times != NO_TIME)]
 
 
 def _keys_after(edges: EdgeList, time: int) -> np.ndarray:

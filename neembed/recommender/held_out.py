@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from neembed.embedding.queries import Search
+from neembed.embedding.queries import Hits, Search
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import Types
 from neembed.recommender.requests import Group, candidate_groups, of_group
@@ -36,17 +36,21 @@ class HeldOut(NamedTuple):
 
     def sums(self, table: Table, metric: str, vectors: Callable[[np.ndarray], np.ndarray], k: int) -> np.ndarray:
         """Recall and NDCG at `k`, summed over the sources. `vectors` gives those of the sources with these indices."""
-        gains = 1 / np.log2(np.arange(2, 2 + min(k, max(len(table), self.counts.max(initial=0)))))
         totals = np.zeros(2)
         for group, among in self.groups:
             search, known = Search(table, k, metric, among), of_group(self.known.__getitem__, group)
             for hits in search.hits(of_group(vectors, group), self.sources[group], known):
-                if len(owners := group[hits.queries]):
-                    is_hit = self.wanted[owners, hits.positions]
-                    counts = self.counts[owners[is_hit]]
-                    ideals = np.cumsum(gains)[np.minimum(counts, k) - 1]
-                    totals += np.sum(1 / counts), np.sum(gains[hits.ranks[is_hit] - 1] / ideals)
+                totals += self.sums_of(hits._replace(queries=group[hits.queries]), k)
         return totals
+
+    def sums_of(self, hits: Hits, k: int) -> np.ndarray:
+        if not len(hits.queries):
+            return np.zeros(2)
+        gains = 1 / np.log2(np.arange(2, 2 + min(k, max(hits.ranks.max(), self.counts.max()))))
+        is_hit = self.wanted[hits.queries, hits.positions]
+        counts = self.counts[hits.queries[is_hit]]
+        ideals = np.cumsum(gains)[np.minimum(counts, k) - 1]
+        return np.array([np.sum(1 / counts), np.sum(gains[hits.ranks[is_hit] - 1] / ideals)])
 
     def popularity_sums(self, degrees: np.ndarray, k: int) -> np.ndarray:
         table = Table.of(degrees.astype(np.float32)[:, None], np.ones(len(degrees), np.bool_))

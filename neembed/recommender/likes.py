@@ -9,7 +9,7 @@ from neembed.base.edges import NO_TIME
 from neembed.base.errors import InputError
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
-from neembed.graph.edge_list import EdgeList
+from neembed.graph.edge_list import EdgeList, unpack
 from neembed.graph.pairs import only_relation
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
@@ -17,6 +17,8 @@ from neembed.objectives.sampled_softmax import rounded
 
 _MIN_WEIGHT = 1 / 8  # so that every edge is drawn a few times
 _WEIGHTS_SAMPLED = 2**16
+_TIMES_SAMPLED = 2**17
+_MONTH = 30 * 86_400 * 10**6
 _FADING, _PRIOR_COUNT = 3, 2
 _FIXED_POINT = 2**24  # sums of integers are the same in any order
 
@@ -24,6 +26,10 @@ _FIXED_POINT = 2**24  # sums of integers are the same in any order
 def damped(weights: np.ndarray, usual: float) -> np.ndarray:
     """log2(1 + weight / usual). By counts of plays or visits, a few edges would drown the rest."""
     return np.maximum(rounded(np.logaddexp2(0, np.log2(weights) - np.log2(usual))), _MIN_WEIGHT).astype(np.float64)
+
+
+def usual_weight(arcs: ArcShards) -> float:
+    return float(np.quantile(arcs.at(arcs.sample(_WEIGHTS_SAMPLED, 0))[2], 0.5, method="lower"))
 
 
 class Likes(NamedTuple):
@@ -41,7 +47,7 @@ class Likes(NamedTuple):
         if not arcs.num_arcs:
             raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
         if arcs.weighted:
-            usual = float(np.quantile(arcs.at(arcs.sample(_WEIGHTS_SAMPLED, 0))[2], 0.5, method="lower"))
+            usual = usual_weight(arcs)
             arcs = arcs.changed(_damp, usual, bytes_per_arc=8)
         has_sides = relation is not None and relation[0] != relation[1]
         is_user = graph.nodes.codes == graph.nodes.types.index(relation[0]) if relation and has_sides else None
@@ -91,6 +97,34 @@ def fading(graph: Graph, half_life: pd.Timedelta | None, now: int | None = None)
     counts, fresh = sum(edges.group.map(_fresh_counts, *how)) / _FIXED_POINT  # type: ignore[misc]
     usual = fresh.sum() / max(counts.sum(), 1) or 1
     return _FADING * np.log((fresh / usual + _PRIOR_COUNT) / (counts + _PRIOR_COUNT))
+
+
+def recent_counts(graph: Graph) -> np.ndarray:
+    """The edges that lead to each node in the last 30 days or, if all span under twice that, in their latest tenth."""
+    edges = graph.parts.edges
+    assert edges
+    now = max(edges.group.map(_latest))
+    first, late = np.quantile(np.append(some_times(graph), now), [0.01, 0.9], method="lower").tolist()
+    since = now - _MONTH if now - first >= 2 * _MONTH else late
+    return np.sum(edges.group.map(_counts_since, graph.num_nodes, graph.directed, since), axis=0)
+
+
+def some_times(graph: Graph) -> np.ndarray:
+    assert graph.parts.edges
+    return np.concatenate(graph.parts.edges.group.map(_some_times, 1 + graph.num_edges // _TIMES_SAMPLED))
+
+
+def _some_times(edges: EdgeList, one_in: int) -> np.ndarray:
+    """The same for any shards."""
+    assert edges.times is not None
+    hashes = edges.keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+    return edges.times[(hashes % np.uint64(one_in) == 0) & (edges.times != NO_TIME)]
+
+
+def _counts_since(edges: EdgeList, nodes: int, directed: bool, since: int) -> np.ndarray:
+    assert edges.times is not None
+    ends = unpack(edges.keys[edges.times >= max(since, NO_TIME + 1)])
+    return np.bincount(np.concatenate(ends[directed:]), minlength=nodes)
 
 
 def _latest(edges: EdgeList) -> int:

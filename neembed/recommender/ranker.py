@@ -1,24 +1,34 @@
-"""Recommendations from a recommender's two embeddings and its graph."""
+"""Recommendations from a recommender's embeddings and its graph."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from neembed.base import checks
 from neembed.base.errors import InputError, warn
-from neembed.embedding import contents_of
-from neembed.embedding.embedding import Embedding
-from neembed.embedding.queries import Hits, Search, known_links, links_of
-from neembed.graph.adjacency import Adjacency
+from neembed.base.ids import IdIndex, to_numpy
+from neembed.embedding import Contents, Embedding, contents_of, embedding_of
+from neembed.embedding.feature_map import FeatureMap
+from neembed.embedding.neighbors import trained_among
+from neembed.embedding.queries import MAX_K, Hits, Search, known_links, require_room_for_hits
 from neembed.graph.graph import Graph, on_shards
-from neembed.recommender.likes import Likes, damped
-from neembed.recommender.requests import Request, Requests, of_group
+from neembed.graph.pairs import only_relation
+from neembed.recommender.folding import Folding, edges_at
+from neembed.recommender.likes import Likes
+from neembed.recommender.requests import UNKNOWN, Request, Requests, candidate_groups, of_group
+from neembed.recommender.scores import score_rows, tables_beside
+from neembed.recommender.single import SingleLists
+from neembed.table import Table
+from neembed.table.shard import as_array
 
-_ROWS_CHECKED = 4096
+_NONE = np.empty(0, np.int64)
 
 
 def link_embeddings(model: Any) -> tuple[Embedding, Embedding]:
@@ -28,86 +38,169 @@ def link_embeddings(model: Any) -> tuple[Embedding, Embedding]:
     return model.queries_, model.candidates_
 
 
-class Ranker:
-    """The embeddings and the graph have the same ids."""
+class Recipe(NamedTuple):
+    """What a fit leaves for later rows and items."""
 
-    def __init__(self, queries: Embedding, candidates: Embedding, graph: Graph) -> None:
-        self.queries_, self.candidates_, self.graph = queries, candidates, graph
-        self.requests = Requests(graph)
+    popularity: float
+    half_life: pd.Timedelta | None
+    in_fit: np.ndarray  # a flag for each node that the fit itself trained
+    feature_map: FeatureMap | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """The embeddings and the graph have the same ids. It never changes, so any number of threads may ask it."""
+
+    queries_: Embedding
+    candidates_: Embedding
+    graph: Graph
+    embedding_: Embedding
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, candidates: Table, dim: int, parameters: dict[str, Any], graph: Graph, recipe: Recipe) -> "Ranker":
+        """The other tables follow from the candidates, which are in this process."""
+        rows, trained = candidates.group.local("").block
+        vectors, queries = (Table.of(it, trained.copy()) for it in tables_beside(rows, dim))
+
+        def made(table: Table, **role: str) -> Embedding:
+            return embedding_of(Contents(graph.nodes, table, None, parameters | role))
+
+        return cls(made(queries, role="queries"), made(candidates, role="candidates"), graph, made(vectors), recipe)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # the rest is cached
 
     @cached_property
-    def _links(self) -> Likes:
+    def requests(self) -> Requests:
+        return Requests(self.graph)
+
+    @cached_property
+    def likes(self) -> Likes:
         return on_shards(self.graph, lambda arcs: Likes.of(self.graph, arcs)[0])
 
-    def fits_its_graph(self) -> bool:
-        """Whether the candidates' last column holds this graph's log degrees, in a sample of the rows."""
-        rows = np.arange(0, self.graph.num_nodes, max(1, self.graph.num_nodes // _ROWS_CHECKED))
-        return np.allclose(
-            contents_of(self.candidates_).table.take(rows)[:, -1], self._links.log_degrees[rows], 0, 1e-4
-        )
+    @cached_property
+    def _folding(self) -> Folding:
+        return Folding(contents_of(self.candidates_).table, self.embedding_.dim, self.likes, self.graph.weighted)
 
-    def recommend(self, request: Request) -> pa.Table:
-        return pa.Table.from_batches(list(self.batches(request)))
+    @cached_property
+    def _single(self) -> SingleLists | None:
+        table = contents_of(self.candidates_).table
+        return None if table.group.location or self.graph.parts.on_cluster else SingleLists(self.graph, table)
+
+    def recommend(
+        self,
+        ids: Any,
+        k: int,
+        among: Any,
+        exclude_known: bool,
+        new_edges: Any,
+        approximate: bool,
+        exclude: Any,
+        unknown: str,
+    ) -> pd.DataFrame:
+        is_plain = new_edges is None and exclude is None and approximate is False and isinstance(exclude_known, bool)
+        single = self._single if is_plain and isinstance(unknown, str) and unknown in UNKNOWN else None
+        if single and (node := single.position(ids)) >= 0 and self.queries_.trained[node]:
+            vector = contents_of(self.queries_).table.group.local("").block.rows[node : node + 1].copy()
+            k, known = checks.whole_number("k", k, 1, MAX_K), single.known(node) if exclude_known else _NONE
+            among = None if among is None else self.requests.among(among)
+            return single.best(vector, node, known, k, single.linked(node), among)
+        request = self.requests.checked(ids, k, among, exclude_known, new_edges, approximate, exclude, unknown)
+        return pa.Table.from_batches(list(self.batches(request))).to_pandas()
+
+    def recommend_for(self, items: Any, k: int, among: Any) -> pd.DataFrame:
+        k, items, among = checks.whole_number("k", k, 1, MAX_K), self.requests.basket(items), self.requests.among(among)
+        nodes, usable, vector = self.graph.nodes, items[self.candidates_.trained[items]], self._blank(1)
+        if len(usable):
+            vector = self._folded(csr_array((np.ones(len(usable)), usable, [0, len(usable)]), (1, len(nodes))))
+        codes = tuple(np.unique(nodes.codes[items]).tolist()) or None
+        if not codes and (relation := only_relation(self.graph)):
+            codes = (nodes.types.index(relation[1]),)
+        if self._single and len(usable):
+            return self._single.best(vector, -1, items, k, codes, among)
+        among = np.flatnonzero(np.isin(nodes.codes, codes)) if among is None and codes else among
+        table, vector = (contents_of(self.candidates_).table, vector) if len(usable) else self._popular(1)
+        known = csr_array((np.ones(len(items), np.bool_), items, [0, len(items)]), (1, len(nodes)))
+        (hits,) = Search(table, k, "dot", among).hits(vector.__getitem__, np.array([-1]), lambda _: known)
+        return hits.as_batch(nodes.ids, nodes.ids, ("candidate", "score")).drop_columns("id").to_pandas()
+
+    def similar(self, ids: Any, k: int, among: Any) -> pa.Table:
+        e, k, among = contents_of(self.embedding_), checks.whole_number("k", k, 1, MAX_K), self.requests.among(among)
+        with self.requests.explained("A new one is known only after update."):
+            asked = trained_among(e, np.arange(len(e)) if ids is None else e.positions(ids))
+        require_room_for_hits(len(asked), min(k, len(e)))
+        found = [Hits(_NONE, _NONE, _NONE, np.empty(0, np.float32))]
+        for group, own in candidate_groups(e.nodes, {name: [name] for name in e.nodes.types}, e.nodes.codes[asked]):
+            if among is not None:
+                own = among if own is None else np.intersect1d(as_array(own), as_array(among))
+            hits = Search(e.table, k, "cosine", own).hits(of_group(e.table.take, asked[group]), asked[group])
+            found += [it._replace(queries=group[it.queries]) for it in hits]
+        return pa.table(_merged(found).as_batch(e.nodes.ids.take(asked), e.nodes.ids, ("neighbor", "cosine")))
 
     def batches(self, request: Request) -> Generator[pa.RecordBatch, None, None]:
         """At least one, in the order of the ids. Close it, as `Search.hits`."""
         with closing(self._hits(request)) as found:
-            for hits in found if request.is_in_order() else [_merged(found)]:
+            for hits in found if request.is_in_order() and self.recipe.popularity > 0 else [_merged(found)]:
                 yield hits.as_batch(request.ids, contents_of(self.candidates_).nodes.ids, ("candidate", "score"))
 
     def _hits(self, request: Request) -> Generator[Hits, None, None]:
-        (asked, rows, groups, k, exclude_known, new, in_new, approximate), count = request, self.graph.num_nodes
-        added = seen = csr_array((len(asked), count))
+        asked, rows, groups, k, exclude_known, new, in_new, approximate, exclude = request
+        nodes, count, is_warm = self.graph.nodes, self.graph.num_nodes, (rows >= 0) & self.queries_.trained[rows]
+        added = barred = csr_array((len(asked), count))
         if new is not None:
-            new, positions = _as_in(self.graph, new), self.graph.nodes.match(new.nodes)
-            added = links_of(new, in_new, np.where(self.queries_.trained[positions], positions, -1), count)
-            seen = known_links(new, in_new, positions, count)
-            if len(cold := np.flatnonzero((rows < 0) & (np.diff(added.indptr) == 0))):
+            positions = nodes.match(new.nodes)
+            added = edges_at(new, in_new, np.where(self.candidates_.trained[positions], positions, -1), count)
+            barred = known_links(new, in_new, positions, count) if exclude_known else barred
+            is_warm |= np.diff(added.indptr) > 0
+            if len(cold := np.flatnonzero((rows < 0) & (in_new >= 0) & ~is_warm)):
                 first = asked[int(cold[0])].as_py()
                 warn(
                     f"New ids with no edge to a known one, such as {first!r} ({len(cold):,} in all), get the most "
                     f"popular. Known ids are such as {self.graph.ids[[0, -1]].tolist()}."
                 )
+        if exclude is not None:
+            theirs = IdIndex(to_numpy(nodes.spelling(exclude.nodes))).find(asked)
+            barred = barred + known_links(exclude, theirs, nodes.match(exclude.nodes), count)
+
+        def excluded(some: np.ndarray) -> csr_array:
+            return barred[some] + known_links(self.graph, rows[some]) if exclude_known else barred[some]
 
         def vectors(some: np.ndarray) -> np.ndarray:
             return self._query_vectors(rows[some], added[some])
 
-        def known(some: np.ndarray) -> csr_array:
-            return known_links(self.graph, rows[some]) + seen[some].astype(np.bool_)
+        # A query with no vector goes by the priors, unless those do not rise with popularity.
+        searches = [(is_warm | (self.recipe.popularity > 0), contents_of(self.candidates_).table, vectors)]
+        if not searches[0][0].all():
+            searches.append((~is_warm, self._popular(0)[0], lambda some: np.ones((len(some), 1), np.float32)))
+        for flags, table, queries in searches:
+            for group, among in ((group[flags[group]], among) for group, among in groups):
+                search = Search(table, k, "dot", among, approximate)
+                with closing(search.hits(of_group(queries, group), rows[group], of_group(excluded, group))) as found:
+                    yield from (hits._replace(queries=group[hits.queries]) for hits in found)
 
-        for group, among in groups:
-            search = Search(contents_of(self.candidates_).table, k, "dot", among, approximate)
-            excluded = of_group(known, group) if exclude_known else None
-            with closing(search.hits(of_group(vectors, group), rows[group], excluded)) as found:
-                yield from (hits._replace(queries=group[hits.queries]) for hits in found)
+    def _popular(self, count: int) -> tuple[Table, np.ndarray]:
+        """A table, and so many queries that find the most popular in it."""
+        if self.recipe.popularity > 0:
+            return contents_of(self.candidates_).table, self._blank(count)
+        return Table.of(self.likes.priors(1)[:, None], self.candidates_.trained), np.ones((count, 1), np.float32)
 
     def _query_vectors(self, rows: np.ndarray, added: csr_array) -> np.ndarray:
-        """New edges move a vector towards their ends' mean, by their share of its node's edges."""
-        table, vectors = contents_of(self.queries_).table, np.zeros((len(rows), self.queries_.dim), np.float32)
-        vectors[:, -1] = 1
-        vectors[rows >= 0] = table.take(rows[rows >= 0])
-        if not added.nnz:
-            return vectors
-        links, owners = self._links, added.tocoo().row
-        weights = np.ones(added.nnz) if added.dtype == np.bool_ else damped(added.data, links.usual_weight)
-        shares = shares_in_mean(weights, added.indices, links.strengths)
-        ends, columns = np.unique(added.indices, return_inverse=True)
-        shares /= np.bincount(owners, shares)[owners]
-        means = csr_array((shares, columns, added.indptr), (len(rows), len(ends))) @ table.take(ends)
-        new, old = np.bincount(owners, weights, len(rows)), np.where(rows >= 0, links.strengths[rows], 0)
-        moved = np.divide(new, old + new, out=np.zeros(len(rows)), where=new > 0)[:, None]
-        return ((1 - moved) * vectors + moved * means).astype(np.float32)
+        """A node with new edges is folded in from all that it has."""
+        vectors = self._blank(len(rows))
+        vectors[rows >= 0] = contents_of(self.queries_).table.take(rows[rows >= 0])
+        if len(moved := np.flatnonzero(np.diff(added.indptr))):
+            vectors[moved] = self._folded(self._folding.usable(added[moved] + edges_at(self.graph, rows[moved])))
+        return vectors
 
+    def _folded(self, edges: csr_array) -> np.ndarray:
+        queries = self._blank(edges.shape[0])
+        queries[:, :-1] = score_rows(self._folding.vectors(edges), self.embedding_.dim)[0]
+        return queries
 
-def _as_in(graph: Graph, new: Graph) -> Graph:
-    """New edges have a direction, and weights, only if the graph does."""
-
-    def changed(arcs: Adjacency) -> Adjacency:
-        arcs = arcs if graph.weighted else arcs._replace(weights=None)
-        return arcs.symmetrized() if new.directed and not graph.directed else arcs
-
-    left_out: Any = new.parts.left_out
-    return Graph(new.parts._replace(adjacency=changed(new.adjacency), left_out=left_out and changed(left_out)))
+    def _blank(self, count: int) -> np.ndarray:
+        (queries := np.zeros((count, self.queries_.dim), np.float32))[:, -1] = 1
+        return queries
 
 
 def _merged(found: Iterable[Hits]) -> Hits:

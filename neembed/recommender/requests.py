@@ -9,27 +9,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neembed.base import checks
+from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, as_ids, to_numpy
-from neembed.embedding.index import listed, positions_among, refuse_near_misses, require_known
+from neembed.embedding.index import is_collection, listed, positions_among, refuse_near_misses, require_known
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
-from neembed.graph.nodes import NO_TYPE, NodeIndex
-from neembed.graph.pairs import NO_NODES, Types, edges_like, only_relation, require_types, types_of
+from neembed.graph.more_rows import rows_like
+from neembed.graph.nodes import NO_TYPE, NodeIndex, prefixed
+from neembed.graph.pairs import (
+    NO_NODES,
+    Types,
+    column_names,
+    edges_like,
+    first_side_first,
+    only_relation,
+    require_types,
+    types_of,
+)
 from neembed.table.approximate import require_faiss
 from neembed.table.search import Among
+
+_UNTIL_UPDATE = "A new one is known only after update."
+UNKNOWN = ("error", "popular")
 
 Group = tuple[np.ndarray, Among]  # indices of queries, and the candidates that they share
 
 
 class Request(NamedTuple):
     ids: pa.Array
-    rows: np.ndarray  # -1 for an id that only `new` has
+    rows: np.ndarray  # -1 for an id that the graph lacks
     groups: list[Group]
     k: int
     exclude_known: bool
     new: Graph | None
     in_new: np.ndarray  # each id's position there, or -1
     approximate: bool
+    exclude: Graph | None
 
     def is_in_order(self) -> bool:
         """Whether one group after another gives the ids as they were asked for."""
@@ -49,6 +64,8 @@ class Requests:
         exclude_known: bool,
         new_edges: Any,
         approximate: bool,
+        exclude: Any = None,
+        unknown: str = "error",
         are_kept: bool = True,
     ) -> Request:
         """Unless the results `are_kept`, they need no room if they can be passed on in batches."""
@@ -56,38 +73,67 @@ class Requests:
         if approximate:
             require_faiss()
         k, new = checks.whole_number("k", k, 1, MAX_K), self._new_graph(new_edges)
-        with self._explained("Leave new ones out of among: they can be offered only after another fit."):
-            candidates = positions_among(self._index, among)
-        reading = "" if new is None else f" One of those given was read as {_first_edge(new)}."
-        with self._explained(f"To serve a new one, pass its new_edges.{reading}"):
-            asked, rows, in_new, codes = self._asked(ids, new)
+        candidates, serves_all = self.among(among), checks.choice("unknown", unknown, UNKNOWN) == "popular"
+        with self.explained("To serve a new one, pass its new_edges, or unknown='popular' for the most popular.", new):
+            asked, rows, in_new, codes = self._asked(ids, new, serves_all)
         groups: list[Group] = [(np.arange(len(asked)), candidates)]
         if among is None and self._types and len(asked):
             groups = candidate_groups(self._index, self._types, codes)
-        request = Request(asked, rows, groups, k, exclude_known, new, in_new, approximate)
+        request = Request(asked, rows, groups, k, exclude_known, new, in_new, approximate, self._excluded(exclude))
         if are_kept or not request.is_in_order():
             require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
         return request
 
+    def among(self, among: Any) -> Among:
+        ids = listed(among, "among") if is_collection(among) else among
+        if is_collection(ids) and len(found := self._known(ids)):
+            return found
+        with self.explained(_UNTIL_UPDATE):
+            return positions_among(self._index, ids)
+
+    def basket(self, items: Any) -> np.ndarray:
+        """As in `among`, those that the graph lacks are passed over, unless it lacks them all."""
+        if not len(found := self._known(items := listed(items, "items"))):
+            with self.explained(_UNTIL_UPDATE):
+                require_known(self._index, items, np.zeros(len(items), np.bool_))
+        relation = only_relation(self._graph)
+        if relation and len(found) and np.ptp(self._index.codes[found]):
+            raise InputError(f"items has ids of both {relation[0]!r} and {relation[1]!r}. Give those of one side.")
+        return found
+
+    def _known(self, ids: Any) -> np.ndarray:
+        positions = np.unique(self._index.find(ids))
+        return positions[positions >= 0]
+
     @contextmanager
-    def _explained(self, way_out: str) -> Iterator[None]:
+    def explained(self, way_out: str, new: Graph | None = None) -> Iterator[None]:
         """For an unknown id, which is more often a bare one than a new one."""
         try:
             yield
         except KeyError as error:
             problem = error.args[0].replace("the embedding", "the graph")
             spelling = f"Its ids are such as {self._graph.ids[[0, -1]].tolist()}"
+            if new is not None and new.num_pairs:
+                way_out += f" One of those given was read as {tuple(first_side_first(new).iloc[0, :2].tolist())}."
             raise KeyError(f"{problem} {spelling}{', with their type' * self._index.is_spelled}. {way_out}") from None
 
     def _new_graph(self, edges: Any) -> Graph | None:
-        weight = "auto" if self._graph.weighted else None
-        new = None if edges is None else edges_like(edges, self._graph, "new_edges", weight=weight, directed=True)
-        if new is None:
-            return None
-        require_types(self._index, new, "new_edges")
-        return new
+        return None if edges is None else rows_like(edges, self._graph, "new_edges", are_whole=False)
 
-    def _asked(self, ids: Any, new: Graph | None) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]:
+    def _excluded(self, pairs: Any) -> Graph | None:
+        if pairs is None:
+            return None
+        ends = {"source": "id", "target": "candidate"} if column_names(pairs) >= {"id", "candidate"} else {}
+        own = edges_like(pairs, self._graph, "exclude", weight=None, directed=self._graph.directed, **ends)
+        if own is not None:
+            require_types(self._index, own, "exclude")
+            spelled = self._index.spelling(own.nodes)
+            refuse_near_misses(self._index.lookup, spelled.filter(self._index.find(spelled) < 0), "exclude has")
+        return own
+
+    def _asked(
+        self, ids: Any, new: Graph | None, serves_all: bool
+    ) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]:
         """The ids, their positions in the graph and in `new`, and their types' codes.
 
         New ids are looked up apart, so that serving one costs nothing for each of the graph's.
@@ -109,11 +155,25 @@ class Requests:
         else:
             in_new = np.append(more, -1)[IdIndex(to_numpy(more_ids)).find(ids := listed(ids))]
             rows = np.where(in_new < 0, index.find(ids), -1)
-            require_known(index, ids, (rows >= 0) | (in_new >= 0))
-            asked = as_ids(ids, what="ids").cast(kind)
+            asked, is_known = as_ids(ids, what="ids"), (rows >= 0) | (in_new >= 0)
+            require_known(index, ids, is_known | (serves_all and ~self._lack_their_type(asked)))
+            asked = asked.cast(kind) if asked.type == pa.int64() else asked
         old = np.flatnonzero(positions >= 0)
         in_new = np.where(rows >= 0, np.append(old, -1)[IdIndex(positions[old]).find(rows)], in_new)
-        return asked, rows, in_new, np.where(rows >= 0, index.codes[rows], np.append(codes, NO_TYPE)[in_new])
+        codes = np.where(rows >= 0, index.codes[rows], np.append(codes, NO_TYPE)[in_new])
+        if len(strangers := np.flatnonzero((rows < 0) & (in_new < 0))):
+            codes[strangers] = self._guessed_codes(asked.take(strangers))
+        return asked, rows, in_new, codes
+
+    def _lack_their_type(self, ids: pa.Array) -> np.ndarray:
+        """Known ids that were given bare would all get the most popular."""
+        found = (self._index.find(prefixed(name, ids)) >= 0 for name in self._index.prefixes)
+        return np.any([np.zeros(len(ids), np.bool_), *found], axis=0)
+
+    def _guessed_codes(self, ids: pa.Array) -> np.ndarray:
+        """Of unknown ids: the type that they spell, or else that of the graph's first sources."""
+        codes, ends = self._index.split(ids, None)[0], self._graph.parts.end_types
+        return np.where(codes >= 0, codes, self._index.types.index(ends[0][0]) if ends else NO_TYPE)
 
 
 def candidate_groups(nodes: NodeIndex, types: Types, codes: np.ndarray) -> list[Group]:
@@ -123,10 +183,6 @@ def candidate_groups(nodes: NodeIndex, types: Types, codes: np.ndarray) -> list[
         (np.flatnonzero(codes == code), None if code < 0 else nodes.of_type(*linked[code]))
         for code in codes[np.sort(np.unique(codes, return_index=True)[1])]
     ]
-
-
-def _first_edge(graph: Graph) -> tuple[Any, ...]:
-    return tuple(graph.ids[[graph.adjacency.sources()[0], graph.adjacency.targets[0]]].tolist())
 
 
 def of_group(function: Callable[[np.ndarray], Any], group: np.ndarray) -> Callable[[slice], Any]:

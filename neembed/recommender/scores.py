@@ -28,6 +28,13 @@ def score_rows(vectors: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndarray]:
     return vectors * np.float32(dim / vectors.shape[1] / TEMPERATURE), np.roll(vectors, dim, axis=1)
 
 
+def tables_beside(candidates: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `embedding_` and of the queries that go with these of the candidates."""
+    vectors, queries = np.roll(candidates[:, :-1], dim, axis=1), np.ones_like(candidates)
+    queries[:, :-1] = score_rows(vectors, dim)[0]
+    return np.ascontiguousarray(vectors[:, :dim]), queries
+
+
 def score_tables(users: Table, items: Table, has_sides: bool) -> tuple[Table, Table]:
     """The queries and the candidates, which still lack their `set_priors`. A node with no vector gets zeros."""
     with ExitStack() as stack:

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from samples import clicks
+from samples import clicks, dated_clicks
 
 import neembed as ne
 from neembed.cli import main
 from neembed.cli.recommend import recommend
 
-QUICK = "--dim 16 --num-walks 5 --negative 5"
+QUICK = "--dim 16 --epochs 10"
 GRAPH = ne.Graph.from_edges(clicks(), bipartite=True)
 
 
@@ -30,7 +30,7 @@ def run(command, status=0):
 
 
 def test_it_lists_saves_and_serves_as_python_does():
-    model = ne.Recommender(dim=16, num_walks=5, negative=5).fit(GRAPH)
+    model = ne.Recommender(dim=16, epochs=10).fit(GRAPH)
     run(f"recommend clicks.csv --bipartite {QUICK} -k 3 -o all.parquet --save model")
     assert pd.read_parquet("all.parquet").equals(model.recommend(k=3))
 
@@ -62,7 +62,7 @@ def test_a_split_is_trained_on_and_scored(how, reading):
 
 
 def test_on_a_cluster(client):
-    command = f"recommend clicks.csv user:7 --bipartite {QUICK} --popularity 1 --blend 0.5"
+    command = f"recommend clicks.csv user:7 --bipartite {QUICK} --popularity 1"
     assert run(f"{command} --scheduler {client.scheduler.address}").stdout == run(command).stdout
 
 
@@ -71,9 +71,12 @@ def test_on_a_cluster(client):
     [
         ("7 --bipartite", "'7' is not in the graph"),
         ("--bipartite --among film", "'user' or 'item'"),
-        ("--blend 3", "blend"),
+        ("--half-life 3", "with its unit"),
+        ("7 --basket --unknown popular", "does not go with --basket"),
+        ("item:nope --basket", "not in the graph"),
+        ("--save .", "holds no recommender"),
         ("--load model --dim 8", "--dim is for training"),
-        ("--load model", "has no queries.parquet"),
+        ("--load model", "has no recommender.npz"),
         ("-o clicks.csv", "exists"),
     ],
 )
@@ -84,7 +87,7 @@ def test_slips_are_refused_before_training(arguments, message, monkeypatch):
 
 def test_the_help_shows_the_models_defaults():
     options = {option.name: option for option in recommend.params}
-    for name in ("dim", "negative", "learning_rate", "num_walks", "walk_length", "window", "epochs"):
+    for name in ("dim", "learning_rate", "half_life", "popularity", "epochs"):
         assert options[name].help.endswith(f"[{getattr(ne.Recommender(), name)}]")
 
 
@@ -97,7 +100,7 @@ def test_embed_writes_context_vectors():
 def test_the_files_of_a_split_keep_their_sides():
     run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
     run(f"recommend train.csv {QUICK} -k 3 -o all.parquet --save model")
-    model = ne.Recommender(dim=16, num_walks=5, negative=5).fit(ne.evaluate.split_edges(GRAPH)[0])
+    model = ne.Recommender(dim=16, epochs=10).fit(ne.evaluate.split_edges(GRAPH)[0])
     assert pd.read_parquet("all.parquet").equals(model.recommend(k=3))
 
     expected = model.recommend(["user:900"], new_edges=[(900, 2), (900, 8)])["candidate"].tolist()
@@ -107,7 +110,7 @@ def test_the_files_of_a_split_keep_their_sides():
 
 
 def test_more_edges_need_no_header_but_no_other_one():
-    run(f"recommend clicks.csv --bipartite {QUICK} --popularity 1 --blend 0 --save model")
+    run(f"recommend clicks.csv --bipartite {QUICK} --popularity 1 --save model")
     command, printed = "recommend clicks.csv user:900 --bipartite --load model --new-edges new.csv", []
     for header in ("user,item\n", ""):
         Path("new.csv").write_text(f"{header}900,2\n900,8\n")
@@ -129,7 +132,49 @@ def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
 def test_a_saved_recommender_of_other_edges_is_refused():
     run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
     for name, reading in (("train", ""), ("clicks", "--bipartite")):
-        run(f"recommend {name}.csv {reading} {QUICK} --popularity 1 --blend 0 --save {name}")
+        run(f"recommend {name}.csv {reading} {QUICK} --popularity 1 --save {name}")
     run("evaluate ranking train train.csv held.csv")
     assert "trained on other edges" in run("evaluate ranking clicks train.csv held.csv", 2).stderr
-    assert "recommend --load" in run("similar train user:7", 2).stderr
+
+
+def printed(command):
+    return pd.read_csv(io.StringIO(run(command).stdout), sep="\t")
+
+
+def test_a_saved_recommender_needs_nothing_else():
+    rows = dated_clicks().rename(columns={"time": "seen"})
+    rows[rows["user"] > 0].to_csv("old.csv", index=False)
+    rows[rows["user"] == 0].to_csv("today.csv", index=False)
+    genres = pd.DataFrame({"item": range(126), "genre": list("abcdef") * 21})
+    genres[:123].to_csv("genres.csv", index=False)
+    genres[123:].to_csv("more.csv", index=False)
+    reading = {"weight": "stars", "min_weight": 2, "time": "seen"}
+    model = ne.Recommender(dim=16, epochs=10, half_life="9 days")
+    model.fit(ne.read_graph("old.csv", **reading), genres[:123].set_index("item"))
+    flags = "--weight stars --min-weight 2 --time seen --half-life 9D --features genres.csv"
+    run(f"recommend old.csv {QUICK} {flags} --save shop")
+    Path("old.csv").unlink()
+
+    def check(arguments, expected):
+        pd.testing.assert_frame_equal(printed(f"recommend --load shop {arguments}"), expected, check_dtype=False)
+
+    Path("stock.txt").write_text("item:121\nitem:1\nitem:gone\n")
+    check("user:7 --among-ids stock.txt", model.recommend(["user:7"], among=["item:1", "item:121"]))
+    check("item:2 item:8 --basket -k 3", model.recommend_for(["item:2", "item:8"], 3))
+    check("user:0 --unknown popular", model.recommend(["user:0"], unknown="popular"))
+    (shown := model.recommend(["user:7"], 2))[["id", "candidate"]].to_csv("shown.csv", index=False, header=False)
+    check("user:7 --exclude shown.csv", model.recommend(["user:7"], exclude=shown))
+    assert run("similar shop item:2").stdout.split()[::2] == model.similar(["item:2"])["neighbor"].tolist()
+
+    run("update shop today.csv --features more.csv")
+    model.update(rows[rows["user"] == 0], genres[123:].set_index("item"))
+    check("user:0 -k 500", model.recommend(["user:0"], 500))
+    assert ne.read_embedding("shop/candidates.parquet").vectors.tobytes() == model.candidates_.vectors.tobytes()
+    assert "already exists" in run("update shop today.csv -o shop", 2).stderr
+
+
+def test_any_systems_lists_are_scored():
+    run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
+    run(f"recommend train.csv {QUICK} -k 20 -o lists.csv --save model")
+    scores = (run(f"evaluate ranking {it} train.csv held.csv").stdout for it in ("model", "--lists lists.csv"))
+    assert len(set(scores)) == 1

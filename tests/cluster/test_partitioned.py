@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from samples import bits, clicks, communities, events, model_and_data
+from samples import bits, clicks, communities, dated_clicks, events, model_and_data
 
 import neembed as ne
 from neembed.cli import main
@@ -304,11 +304,16 @@ def test_a_model_that_knows_no_relations_does_not_see_them(both, client, name, o
 
 
 def test_a_recommender(both, client):
-    whole, sharded = both(clicks().rename(columns={"time": "weight"}), bipartite=True)
-    model = ne.Recommender(dim=16, num_walks=5, walk_length=10, negative=5, blocks=3, episode_size=10**5)
-    asked = {"k": 3, "new_edges": [("ann", 2, 5.0)]}
-    expected = model.fit(whole).recommend(**asked)
-    assert model.fit(sharded, client=client).recommend(**asked).equals(expected)
+    whole, sharded = both(rows := dated_clicks(), weight="stars", min_weight=2, directed=True)
+
+    def life(graph, **options):
+        model = ne.Recommender(dim=16, epochs=3, blocks=3).fit(graph, **options)
+        lists = [model.recommend(["user:ann", "user:7", "item:1"], new_edges=[("ann", 2, 5.0), (7, 1, 3.0)])]
+        lists += [model.recommend(["user:7"]), model.recommend_for(["item:2"]), model.similar(["item:2"])]
+        lists.append(model.update(rows[:30].assign(user=900)).recommend())
+        return model.half_life_, bits(model), [it.to_csv() for it in lists]
+
+    assert life(sharded, client=client, gather=False) == life(whole, client=None)
 
 
 def test_smoothing_refining_and_refreshing(both, client, tmp_path):

@@ -46,7 +46,7 @@ def test_a_leak_is_refused_also_after_an_export(leak, tmp_path):
 @pytest.mark.parametrize("score", [link_prediction, ranking])
 def test_a_recommender_that_saw_the_answers_is_refused(score):
     graph = ne.Graph.from_edges(clicks(), bipartite=True)
-    model = ne.Recommender(dim=8, num_walks=1, popularity=1, blend=0).fit(graph)
+    model = ne.Recommender(dim=8, epochs=1, popularity=1).fit(graph)
     with pytest.raises(ne.InputError, match="held-out pairs seem to be among them"):
         score(model, *split_edges(graph))
 

@@ -143,3 +143,27 @@ def test_time_is_a_name_and_not_a_column():
 def test_a_target_is_ranked_among_its_own_side():
     # From a, item 1 is known, and 2 beats 3, which beats 4 and 5. User c is nearer than all, but is no item.
     assert link_prediction(E, TRAIN, [("a", 3)]) == pytest.approx({"auc": 2 / 3, "mrr": 1 / 2, "hits_at_10": 1})
+
+
+def test_any_systems_lists_and_the_recently_popular():
+    day, columns = pd.Timestamp("2024-01-01"), ["user", "item", "time"]
+    rows = [(user, 1, day) for user in (1, 2, 3)] + [(4, 2, day + pd.Timedelta("90D")), (5, 3, day), (6, 3, day)]
+    train = ne.Graph.from_edges(pd.DataFrame(rows, columns=columns))
+    held = pd.DataFrame({"user": [5, 5, 6, 7], "item": [2, 9, 2, 1]})
+    lists = pd.DataFrame({"id": [5, 5, 5, 6, 6], "candidate": [2, 9, 3, 1, 2], "rank": [3, 2, 1, 1, 2]})
+    second = 1 / np.log2(3)
+    for given in (lists, lists.assign(id="user:" + lists["id"].astype(str))):
+        scores = ne.evaluate.ranking(given, train, held, k=2)
+        assert scores["recall"] == pytest.approx((1 / 2 + 1) / 3)
+        assert scores["ndcg"] == pytest.approx((second / (1 + second) + second) / 3)
+    scores = ne.evaluate.ranking(lists, train, held, k=1)
+    assert (scores["popularity_recall"], scores["recent_recall"], scores["unknown"]) == (0, 0.5, 1)
+    slips = {
+        "twice": pd.concat([lists] * 2),
+        "columns": lists[["id"]],
+        "Spell": lists.assign(id="x"),
+        "number": lists.assign(rank="a"),
+    }
+    for message, slip in slips.items():
+        with pytest.raises(ne.InputError, match=message):
+            ne.evaluate.ranking(slip, train, held)

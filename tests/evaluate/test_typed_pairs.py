@@ -12,7 +12,7 @@ from neembed.evaluate import ranking, split_edges
 from neembed.graph.pairs import read_pairs
 from neembed.models.validation import Validation
 from neembed.recommender import ranker
-from neembed.recommender.ranker import Ranker
+from neembed.recommender.ranker import Ranker, Recipe
 
 CLICKS = pd.DataFrame({"user": [0, 0, 1, 1, 2, 2, 3, 3], "item": [0, 1, 1, 2, 2, 3, 3, 0]})
 SHELVES = pd.DataFrame({"item": [0, 1, 2, 3], "shelf": [0, 0, 1, 1]})
@@ -28,9 +28,13 @@ def as_read(pairs, graph):
     return nodes.array[ends.T].tolist()
 
 
+def ranker_for(graph):
+    e = vectors(graph)
+    return Ranker(e, e, graph, ne.Embedding(e.ids, e.vectors[:, :-1]), Recipe(1, None, e.trained))
+
+
 def lists(graph, ids, new_edges=None):
-    model = Ranker(vectors(graph), vectors(graph), graph)
-    return model.recommend(model.requests.checked(ids, 9, None, True, new_edges, False)).to_pandas()
+    return ranker_for(graph).recommend(ids, 9, None, True, new_edges, False, None, "error")
 
 
 @pytest.mark.parametrize("relations", list(permutations([CLICKS, SHELVES])))
@@ -50,7 +54,7 @@ def test_a_graph_that_is_read_back_as_plain_keeps_its_types():
 
 
 def test_a_pair_is_ranked_as_recommend_lists_it():
-    model = Ranker(vectors(SHOP), vectors(SHOP), SHOP)
+    model = ranker_for(SHOP)
     for source, target, rank, _ in lists(SHOP, ["item:0", "user:1"]).to_numpy():
         assert ranking(model, SHOP, [(source, target)])["ndcg"] == pytest.approx(1 / np.log2(1 + rank))
 

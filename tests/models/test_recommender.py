@@ -1,23 +1,25 @@
+"""The recommender's fit and its answers. tests/recommender has its life afterwards."""
+
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from samples import clicks, communities
+from samples import bits, clicks, communities, dated_clicks, events
 
 import neembed as ne
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-CLICKS = clicks()
+CLICKS = clicks()[["user", "item"]]
 GRAPH = ne.Graph.from_edges(CLICKS, bipartite=True)
-QUICK = {"dim": 16, "num_walks": 5, "negative": 5, "blocks": 3, "episode_size": 100_000}
+DATED = ne.Graph.from_edges(dated_clicks(), weight="stars")
+QUICK = {"dim": 16, "epochs": 15, "blocks": 3}
 
 
 @pytest.fixture(scope="module")
 def model():
-    return ne.Recommender(**QUICK).fit(GRAPH, keep_context=True)
+    return ne.Recommender(**QUICK).fit(GRAPH)
 
 
 def numbers(ids):
@@ -28,45 +30,58 @@ def edges_of(frame):
     return set(zip(frame.iloc[:, 0], frame.iloc[:, 1], strict=True))
 
 
+def most_popular(count):
+    most = sorted(CLICKS["item"].value_counts().items(), key=lambda pair: (-pair[1], str(pair[0])))
+    return [f"item:{item}" for item, _ in most[:count]]
+
+
 def test_each_user_gets_the_best_items_that_are_new_to_them(model):
     found = model.recommend(k=5)
     assert list(found) == ["id", "candidate", "rank", "score"]
     users, items = ([id for id in GRAPH.ids if id.startswith(side)] for side in ("user:", "item:"))
-    scores = pd.DataFrame(model.queries_[users].astype(float) @ model.candidates_[items].T, users, items)
-    for user, item in CLICKS[["user", "item"]].to_numpy():
-        scores.loc[f"user:{user}", f"item:{item}"] = -np.inf
+    scores = model.queries_[users].astype(float) @ model.candidates_[items].T
+    known = GRAPH.to_scipy().toarray()[len(items) :, : len(items)] > 0
+    best = np.argsort(-np.where(known, -np.inf, scores), axis=1)[:, :5]
     assert found["id"].tolist() == np.repeat(users, 5).tolist()
     assert found["rank"].tolist() == [1, 2, 3, 4, 5] * len(users)
-    assert found["candidate"].tolist() == [item for user in users for item in scores.loc[user].nlargest(5).index]
+    assert found["candidate"].tolist() == np.array(items)[best].ravel().tolist()
     assert np.array_equal(found["score"], model.score_pairs(found["id"], found["candidate"]))
-    assert np.mean(numbers(found["id"]) % 6 == numbers(found["candidate"]) % 6) > 0.85
+    assert np.mean(numbers(found["id"]) % 6 == numbers(found["candidate"]) % 6) > 0.75  # by chance, a sixth
+    assert pickle.loads(pickle.dumps(model)).recommend(k=5).equals(found)
 
 
-@pytest.mark.parametrize("blend", [0, 0.25])
-def test_the_score_is_the_documented_one(blend):
-    graph = ne.Graph.from_edges(communities(weighted=True))
-    fitted = ne.Recommender(popularity=0.6, blend=blend, **QUICK).fit(graph, keep_context=True)
-    weights = graph.to_scipy().toarray()
-    np.fill_diagonal(weights, 0)
-    weights = np.log2(1 + weights / np.quantile(weights[weights > 0], 0.5, method="lower"))
-    degrees = weights.sum(axis=0)
-    shares = weights / np.sqrt(degrees)
-    inputs, contexts = (
-        (1 - blend) * e.vectors + blend * shares @ e.vectors / shares.sum(axis=1, keepdims=True)
-        for e in (fitted.embedding_, fitted.context_embedding_)
-    )
-    expected = (inputs @ contexts.T + contexts @ inputs.T) / 2 + 0.6 * np.log(degrees)
-    assert np.allclose(fitted.queries_.vectors @ fitted.candidates_.vectors.T, expected, atol=1e-4)
-    assert (fitted.popularity_, fitted.blend_) == (0.6, blend)
+@pytest.mark.parametrize(
+    "options", [{}, {"k": 500, "exclude_known": False}, {"among": "user"}, {"among": ["item:3", "user:9", "gone"]}]
+)
+def test_one_ids_list_is_its_rows_in_a_batch(model, options):
+    ids = GRAPH.ids[::9].tolist()
+    alone = pd.concat([model.recommend([id], **options) for id in ids], ignore_index=True)
+    pd.testing.assert_frame_equal(alone, model.recommend(ids, **options), check_exact=True)
+
+
+def test_the_score_is_the_documented_one():
+    rows = dated_clicks()
+    fitted = ne.Recommender(popularity=0.8, half_life="10 days", **QUICK).fit(DATED)
+    weights = np.log2(1 + rows["stars"] / rows["stars"].median())
+    fresh = 0.5 ** ((rows["time"].max() - rows["time"]) / pd.Timedelta("10 days"))
+    own = rows["item"] == 102
+    prior = 0.8 * np.log1p(weights[own].sum()) + 3 * np.log((fresh[own].sum() / fresh.mean() + 2) / (own.sum() + 2))
+    (cosine,) = fitted.embedding_.similarity(["user:6"], ["item:102"])
+    assert fitted.score_pairs(["user:6"], ["item:102"]) == pytest.approx(cosine / 0.11 + prior, abs=1e-3)
+    assert (fitted.popularity_, fitted.half_life_) == (0.8, pd.Timedelta("10 days"))
 
 
 def test_the_chosen_settings_are_then_fitted_on_all_edges(model):
-    fixed = ne.Recommender(popularity=model.popularity_, blend=model.blend_, **QUICK).fit(GRAPH)
-    assert np.array_equal(fixed.queries_.vectors, model.queries_.vectors)
-    assert not hasattr(fixed, "context_embedding_")
+    fixed = ne.Recommender(popularity=model.popularity_, **QUICK).fit(GRAPH)
+    assert np.array_equal(fixed.candidates_.vectors, model.candidates_.vectors)
 
 
-def test_it_beats_popularity_and_the_cosine():
+def test_popularity_fades_only_where_that_helps():
+    assert ne.Recommender(**QUICK).fit(DATED).half_life_ < pd.Timedelta("100 days")
+    assert ne.Recommender(half_life=None, **QUICK).fit(DATED).half_life_ is None
+
+
+def test_it_beats_popularity():
     train, held = ne.evaluate.split_edges(GRAPH, 0.2)
     fitted = ne.Recommender(**QUICK).fit(train)
     scores = ne.evaluate.ranking(fitted, train, held, k=10)
@@ -77,15 +92,23 @@ def test_it_beats_popularity_and_the_cosine():
 def test_items_get_users_and_known_edges_can_be_kept(model):
     found = model.recommend(["item:3", "user:3"], k=3)
     assert found["candidate"].str[:4].tolist() == ["user"] * 3 + ["item"] * 3
-    assert model.recommend(["item:3"], among="item")["candidate"].str.startswith("item").all()
     everything = model.recommend(["user:3"], k=10_000, exclude_known=False)
     assert len(everything) == GRAPH.node_types["item"]
     assert len(model.recommend(["user:3"], k=10_000)) == len(everything) - (CLICKS["user"] == 3).sum()
-    assert set(model.recommend(["user:3"], among=["item:0", "item:1"], exclude_known=False)["candidate"]) == {
-        "item:0",
-        "item:1",
-    }
-    assert model.recommend([]).shape == (0, 4)
+    in_stock = iter(["item:0", "item:1", "item:new"])
+    assert {*model.recommend(["user:3"], among=in_stock, exclude_known=False)["candidate"]} == {"item:0", "item:1"}
+    assert model.recommend([]).shape == model.recommend(["user:3"], among=[]).shape == (0, 4)
+
+
+def test_excluded_pairs_are_never_returned(model):
+    ids, options = ["user:3", "user:nobody"], {"unknown": "popular", "exclude_known": False}
+    longer = model.recommend(ids, k=5, **options)
+    shown = longer[longer["rank"] <= 2]
+    bare = pd.DataFrame({"item": shown["candidate"].str[5:], "user": shown["id"].str[5:]})
+    for exclude in (shown, bare, list(edges_of(shown))):
+        found = model.recommend(ids, k=3, exclude=exclude, **options)
+        assert edges_of(found) == edges_of(longer) - edges_of(shown)
+    assert model.recommend(ids, k=5, exclude=shown[:0], **options).equals(longer)
 
 
 @pytest.mark.parametrize(
@@ -97,55 +120,91 @@ def test_items_get_users_and_known_edges_can_be_kept(model):
     ],
     ids=["table", "bare ids", "whole ids"],
 )
-def test_a_new_user_gets_items_like_their_own(model, new_edges):
-    items = numbers(model.recommend(["user:ann"], k=8, new_edges=new_edges)["candidate"])
-    assert (items % 6 == 2).all()
-    assert not {2, 8, 14, 9999} & set(items)
+def test_a_visitor_gets_items_like_their_own(model, new_edges):
+    found = model.recommend(["user:ann"], k=8, new_edges=new_edges)
+    assert (numbers(found["candidate"]) % 6 == 2).all()
+    assert not {2, 8, 14, 9999} & set(numbers(found["candidate"]))
     assert "user:ann" in set(model.recommend(k=1, new_edges=new_edges)["id"])
+    assert model.recommend_for(["item:14", "item:2", "item:8", "item:9999"], 8).equals(found.drop(columns="id"))
 
 
-def test_new_edges_move_an_old_user(model):
-    new_edges = [(0, item) for item in range(1, 100, 6)]
-    found = model.recommend(["user:0"], k=1000, new_edges=new_edges)
-    assert not set(numbers(found["candidate"])) & {item for _, item in new_edges}
-    (before,) = model.score_pairs(["user:0"], ["item:103"])
-    assert found.set_index("candidate")["score"]["item:103"] > before + 0.5
+def test_an_old_user_is_folded_in_from_all_their_edges(model):
+    new = list(range(1, 100, 6))
+    found = model.recommend(["user:0"], k=1000, new_edges=[(0, item) for item in new])
+    basket = [f"item:{item}" for item in [*new, *CLICKS.loc[CLICKS["user"] == 0, "item"]]]
+    assert model.recommend_for(basket, 1000).equals(found.drop(columns="id"))
 
 
-def test_new_edges_that_misspell_known_items_are_refused(model):
-    with pytest.raises(ne.InputError, match=r"new_edges has ids such as 'item:007', where .* has 'item:7'"):
-        model.recommend(["user:ann"], new_edges=[("ann", "007")])
+def test_similar_nodes_are_of_one_type(model):
+    found = model.similar(["item:2", "user:2", "item:3"], k=4)
+    expected = [model.embedding_.neighbors([id], 4, among=id[:4]) for id in ("item:2", "user:2", "item:3")]
+    assert found.equals(pd.concat(expected, ignore_index=True))
+    assert model.similar(["item:2"], among=["item:8", "user:8", "gone"])["neighbor"].tolist() == ["item:8"]
 
 
-def test_a_user_with_no_known_item_gets_the_most_popular(model):
-    most = sorted(CLICKS["item"].value_counts().items(), key=lambda pair: (-pair[1], str(pair[0])))[:5]
-    with pytest.warns(UserWarning, match="'user:ann'.*most popular"):
-        found = model.recommend(["user:ann"], k=5, new_edges=[("ann", "unheard of")])
-    assert numbers(found["candidate"]).tolist() == [item for item, _ in most]
-
+@pytest.mark.parametrize("popularity", [0, 0.6])
+def test_whoever_has_no_known_item_gets_the_most_popular(popularity):
     graph = ne.Graph.from_edges(CLICKS, bipartite=True, nodes=["user:idle", "item:unsold"])
-    fitted = ne.Recommender(popularity=0, blend=0, **QUICK).fit(graph)
-    found = fitted.recommend(["user:idle"], k=1000)
-    assert numbers(found["candidate"][:5]).tolist() == [item for item, _ in most]
-    assert "item:unsold" not in set(found["candidate"])
+    fitted = ne.Recommender(popularity=popularity, **QUICK).fit(graph)
+    with pytest.warns(UserWarning, match="'user:ann'.*most popular"):
+        new = fitted.recommend(["user:ann"], k=5, new_edges=[("ann", "unheard of")])
+    strangers = fitted.recommend(["user:idle", "user:1", "user:bob", "carl"], k=5, unknown="popular")
+    assert strangers["id"].unique().tolist() == ["user:idle", "user:1", "user:bob", "carl"]
+    lists = [new, strangers[strangers["id"] != "user:1"], fitted.recommend_for([], 5)]
+    assert pd.concat(lists)["candidate"].tolist() == most_popular(5) * 5
+    assert "item:unsold" not in set(fitted.recommend(["user:1"], k=1000)["candidate"])
+
+
+def test_weights_count_and_light_rows_are_never_offered():
+    ones = [(user, (user + 1) % 6 + 6 * step, 1) for user in range(240) for step in range(6)]
+    rows = pd.concat([CLICKS.assign(stars=100), pd.DataFrame(ones, columns=["user", "item", "stars"])])
+
+    def own_share(**options):
+        graph = ne.Graph.from_edges(rows, **options)
+        found = ne.Recommender(popularity=0.6, **QUICK).fit(graph).recommend(k=10, exclude_known=False)
+        return np.mean(numbers(found["id"]) % 6 == numbers(found["candidate"]) % 6)
+
+    assert own_share(weight="stars") > own_share(weight=None) + 0.1
+    fitted = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(rows, weight="stars", min_weight=2))
+    for ids in (["user:5"], ["user:5", "user:5"]):
+        assert not {*numbers(fitted.recommend(ids, 1000)["candidate"])} & {*rows.loc[rows["user"] == 5, "item"]}
+
+
+def test_relations_count_through_select():
+    graph = ne.Graph.from_edges(events()).select(["buy"])
+    found = ne.Recommender(popularity=0.6, half_life=None, **QUICK).fit(graph).recommend(k=3)
+    assert np.mean(found["id"] // 2 % 3 == found["candidate"] // 2 % 3) > 0.9
 
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_plain_graph_gets_no_known_edge_and_no_self_loop(directed):
     edges = communities()
-    found = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(edges, directed=directed)).recommend(k=5)
-    known = {*edges, *((b, a) for a, b in edges if not directed), *((a, a) for a in range(200))}
+    fitted = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(edges, directed=directed))
+    found, known = fitted.recommend(k=5), {*edges, *((b, a) for a, b in edges if not directed)}
     assert len(found) == 1000
-    assert not edges_of(found) & known
-    assert np.mean(found["id"] // 50 == found["candidate"] // 50) > 0.9
+    assert not edges_of(found) & (known | {(a, a) for a in range(200)})
+    assert np.mean(found["id"] // 50 == found["candidate"] // 50) > 0.85
+    assert fitted.recommend([0], k=5).equals(found[:5])
+    assert np.mean(fitted.recommend_for([51, 60, 70, 80])["candidate"] // 50 == 1) > 0.8
 
 
 def test_a_typed_graph_offers_the_types_that_a_type_has_edges_to():
     shelves = pd.DataFrame({"item": range(120), "shelf": np.arange(120) % 6})
-    fitted = ne.Recommender(**QUICK).fit(ne.Graph.from_relations([CLICKS[["user", "item"]], shelves]))
+    fitted = ne.Recommender(**QUICK).fit(ne.Graph.from_relations([CLICKS, shelves]))
     offered = {id: set(fitted.recommend([id], k=1000)["candidate"].str[:4]) for id in ("user:1", "item:1")}
     assert offered == {"user:1": {"item"}, "item:1": {"user", "shel"}}
     assert fitted.recommend(["user:1"], k=1, among="shelf")["candidate"].tolist() == ["shelf:1"]
+    assert set(fitted.recommend_for(["item:1"], 1000)["candidate"].str[:4]) == {"item"}
+
+
+@pytest.mark.parametrize(("bipartite", "directed"), [(False, False), (False, True), (True, False), (True, True)])
+@pytest.mark.parametrize("edges", [[(1, 2)], [(1, 2), (1, 3), (4, 3)]])
+def test_tiny_graphs(edges, bipartite, directed):
+    graph = ne.Graph.from_edges(edges, bipartite=bipartite, directed=directed)
+    fitted = ne.Recommender(dim=3).fit(graph).update([(5, 2), (5, 6)])
+    found = fitted.recommend()
+    assert np.isfinite(found["score"]).all()
+    assert (("source:1", "target:6") if bipartite else (1, 6)) in edges_of(found)
 
 
 def test_exports_serve_after_a_restart(model, tmp_path):
@@ -155,55 +214,57 @@ def test_exports_serve_after_a_restart(model, tmp_path):
     expected = model.recommend()
     found = candidates.neighbors(expected["id"].unique(), among="item", queries=queries, metric="dot", exclude=GRAPH)
     assert found.set_axis(expected.columns, axis=1).equals(expected)
-    assert pickle.loads(pickle.dumps(model)).recommend().equals(expected)
 
 
-def test_workers_give_the_same_bits(model, client):
-    there = ne.Recommender(**QUICK).fit(GRAPH, client=client, gather=False)
-    new_edges = [("ann", 2), (5, 3)]
-    assert there.recommend(new_edges=new_edges).equals(model.recommend(new_edges=new_edges))
-    assert there.candidates_.gather().vectors.tobytes() == model.candidates_.vectors.tobytes()
-    for e in (there.embedding_, there.queries_, there.candidates_):
-        e.close()
-
-
-def test_a_crash_and_a_resume_give_the_same_bits(model, tmp_path):
+def test_threads_workers_and_a_resume_give_the_same_bits(client, tmp_path):
     def crash(record):
         if record["episode"] == 1:
             raise KeyboardInterrupt
 
+    def fit(threads=1, client=None, **options):
+        fitted = ne.Recommender(dim=16, epochs=4, blocks=4, threads=threads).fit(DATED, client=client, **options)
+        return bits(fitted), fitted.candidates_.vectors.tobytes()
+
     with pytest.raises(KeyboardInterrupt):
-        ne.Recommender(**QUICK).fit(GRAPH, checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash])
-    resumed = ne.Recommender(**QUICK).fit(GRAPH, checkpoint=tmp_path)
-    assert resumed.queries_.vectors.tobytes() == model.queries_.vectors.tobytes()
+        fit(checkpoint=tmp_path, checkpoint_every=0, callbacks=[crash])
+    assert fit() == fit(threads=3) == fit(client=client) == fit(checkpoint=tmp_path)
 
 
 def test_a_graph_with_no_pattern_is_warned_of():
     random = np.random.default_rng(0)
-    noise = pd.DataFrame(
-        {"user": random.integers(400, size=5000), "item": (300 * random.random(5000) ** 3).astype(int)}
-    )
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        ne.Recommender(**QUICK).fit(ne.Graph.from_edges(noise, bipartite=True))
-    assert any("nothing beyond popularity" in str(warning.message) for warning in caught)
+    noise = {"user": random.integers(400, size=5000), "item": (300 * random.random(5000) ** 3).astype(int)}
+    with pytest.warns(UserWarning, match="nothing beyond popularity"):
+        ne.Recommender(**QUICK).fit(ne.Graph.from_edges(pd.DataFrame(noise), bipartite=True))
 
 
 @pytest.mark.parametrize(
     ("request_", "error", "message"),
     [
         ({"ids": [3]}, KeyError, "The id 3 is not in the graph.*'user:99'"),
+        ({"ids": [3], "unknown": "popular"}, KeyError, "with its type"),
+        ({"ids": ["user:3"], "unknown": "skip"}, ne.InputError, "unknown must be"),
         ({"ids": "user:3"}, ne.InputError, r"such as \['user:3'\]"),
         ({"among": "films"}, ne.InputError, "'user' or 'item'"),
+        ({"ids": ["user:3"], "among": ["item:a", "item:b"]}, KeyError, "'item:a' is not in the graph"),
         ({"k": 10**12}, ne.InputError, "k must be"),
-        ({"k": 0}, ne.InputError, "k must be"),
+        ({"ids": ["user:3"], "k": 0}, ne.InputError, "k must be"),
         ({"new_edges": pd.DataFrame({"a": [1], "b": [2]})}, ne.InputError, "named for their types"),
         ({"new_edges": [("user:ann", "film:2")]}, ne.InputError, "'film:2'"),
+        ({"new_edges": [("ann", "007")]}, ne.InputError, "new_edges has ids such as 'item:007'"),
+        ({"exclude": [("user:3", "film:2")]}, ne.InputError, "exclude has the id 'film:2'"),
     ],
 )
 def test_bad_requests(model, request_, error, message):
     with pytest.raises(error, match=message):
         model.recommend(**request_)
+
+
+def test_bad_baskets(model):
+    for ask in (model.recommend_for, model.similar):
+        with pytest.raises(KeyError, match="The id 3 is not in the graph"):
+            ask([3])
+    with pytest.raises(ne.InputError, match="one side"):
+        model.recommend_for(["item:3", "user:3"])
 
 
 def test_bad_fits(model):
@@ -213,9 +274,10 @@ def test_bad_fits(model):
         ne.evaluate.ranking(ne.Recommender(), GRAPH, CLICKS)
     with pytest.raises(ne.InputError, match="takes no init"):
         ne.Recommender(dim=16).fit(GRAPH, init=model.embedding_)
-    with pytest.raises(ne.InputError, match="needs context vectors"):
-        ne.Recommender(loss="hs").fit(GRAPH)
-    with pytest.raises(ne.InputError, match="blend"):
-        ne.Recommender(blend=2).fit(GRAPH)
+    for name in ("blend", "num_walks", "window"):
+        with pytest.raises(ne.InputError, match=f"no parameter '{name}'.*no walks"):
+            ne.Recommender(**{name: 2})
+    with pytest.raises(ne.InputError, match="needs edges with times"):
+        ne.Recommender(half_life="3 days").fit(GRAPH)
     with pytest.raises(ne.InputError, match="self loop"):
         ne.Recommender().fit(ne.Graph.from_edges([(1, 1), (2, 2)]))

@@ -10,6 +10,7 @@ import threading
 
 import numpy as np
 import pytest
+import samples
 from samples import MODEL_NAMES, bits, communities, model_and_data, nearest_agree
 from sklearn.base import clone
 
@@ -39,6 +40,7 @@ def test_the_order_of_the_edges_does_not_matter(name):
 def test_another_cpu_gives_the_same_bits(tmp_path):
     """Compiled for a plain CPU of this family, the kernels use narrower vectors and no fused instruction."""
     code = "[bits(m.set_params(dim=148).fit(d))[0] for m, d in map(model_and_data, ['node2vec-both', 'quickwalk'])]"
+    code += " + [recommender_bits()]"
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     there = subprocess.run(
         [sys.executable, "-c", f"import logging; logging.basicConfig(level=20); from samples import *; print({code})"],
@@ -47,8 +49,8 @@ def test_another_cpu_gives_the_same_bits(tmp_path):
         text=True,
         check=True,
     )
-    assert there.stdout.strip() == str(eval(code))  # two strips, a tile and some single columns
-    assert there.stderr.count("Compiling kernels") == 2  # QuickWalk needs more of them
+    assert there.stdout.strip() == str(eval(code, vars(samples)))  # two strips, a tile and some single columns
+    assert there.stderr.count("Compiling kernels") == 3  # each model needs more of them
 
 
 @pytest.mark.parametrize("blocks", [1, 5])

@@ -26,7 +26,7 @@ def test_it_changes_no_bit_and_ends_at_the_results_own_auc(name):
 def test_in_a_dense_graph_training_edges_are_no_rivals():
     edges = [(user, item) for user in range(40) for item in range(30) if user % 2 == item % 2]
     train, held = ne.evaluate.split_edges(ne.Graph.from_edges(edges, bipartite=True))
-    model = ne.Recommender(dim=8, num_walks=10, popularity=0.5, blend=0.5).fit(train, validation=held)
+    model = ne.Recommender(dim=8, popularity=0.5).fit(train, validation=held)
     assert model.history_["validation_auc"].iloc[-1] > 0.9  # against all items, it could not pass 0.8
 
 
@@ -41,7 +41,7 @@ def test_training_edges_among_the_pairs_do_not_count():
 
 def test_a_recommenders_score_rises_and_is_plotted():
     train, held = ne.evaluate.split_edges(ne.Graph.from_edges(clicks(), bipartite=True))
-    model = ne.Recommender(dim=16, num_walks=5, popularity=0.5, blend=0.5).fit(train, validation=held)
+    model = ne.Recommender(dim=16, popularity=0.5).fit(train, validation=held)
     auc = model.history_["validation_auc"]
     assert auc.iloc[0] + 0.1 < auc.iloc[-1]
     figure = pytest.importorskip("matplotlib.figure").Figure()

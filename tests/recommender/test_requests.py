@@ -21,7 +21,7 @@ def checked(ids=None, among=None, new_edges=None):
         ({"new_edges": [("user:ann", 2)]}, ne.InputError, "the id '2', but ids here start with 'user:' or 'item:'"),
         ({"new_edges": BARE}, ne.InputError, "the id 1, but ids here start with 'user:' or 'item:'"),
         ({"ids": ["user:ann"], "new_edges": [(2, "ann")]}, KeyError, "read as .*user:2.*item:ann"),
-        ({"among": [1, 2]}, KeyError, "item:1.*with their type.*out of among"),
+        ({"among": [1, 2]}, KeyError, "item:1.*with their type.*only after update"),
     ],
 )
 def test_the_error_shows_how_ids_are_spelled(slip, error, message):

@@ -68,6 +68,42 @@ def test_a_saved_recommender_opens(tmp_path):
     assert result.stdout.splitlines()[1:4] == ["n0\tn5\t1\t-1.485905", "n0\tn2\t2\t-1.486171", "n0\tn4\t3\t-1.657257"]
 
 
+def test_a_saved_recommender_serves_new_edges_and_is_checked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    copy_of("recommender", tmp_path)
+    Path("new.csv").write_text("source,target\nann,n1\n")
+    for name, edges in (("edges.csv", EDGES), ("other.csv", EDGES[1:])):
+        Path(name).write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b, _ in edges))
+
+    def output(arguments):
+        return CliRunner().invoke(main, f"recommend --load it {arguments}".split()).output
+
+    lists = (output(f"edges.csv {it} --include-known").split("score\n")[1] for it in ("n1", "ann --new-edges new.csv"))
+    own, new = ([line.split("\t")[1::2] for line in it.splitlines() if line.split("\t")[1] != "n1"] for it in lists)
+    assert own == new  # the mean of one vector
+    assert "trained on other edges" in output("other.csv n1")
+    assert "needs its training file" in output("")
+    with pytest.raises(ne.InputError, match="earlier release"):
+        ne.Recommender.load("it")
+    shutil.copy(STORED / "vectors.parquet", "it/queries.parquet")
+    assert "different fits" in output("edges.csv n1")
+    (model := ne.Recommender(dim=4).fit(GRAPH)).save("it")
+    assert np.array_equal(ne.read_embedding("it/queries.parquet").vectors, model.queries_.vectors)
+
+
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_a_recommenders_checkpoint_is_the_start_of_a_new_fit(client, on_workers, tmp_path):
+    saved, options = copy_of("recommender-finished", tmp_path), {"client": client if on_workers else None}
+    old = np.array(json.loads((FOLDERS[1] / "recommender.json").read_text()))
+    with pytest.raises(ne.InputError, match="dim"):
+        ne.Recommender(dim=8).fit(GRAPH, checkpoint=saved)
+    with pytest.raises(ne.InputError, match="other data"):
+        ne.Recommender(dim=4).fit(ne.Graph.from_edges([*EDGES, ("n0", "n9", 1)]), checkpoint=saved)
+    for _ in range(2):  # the second finds what the first saved
+        model = ne.Recommender(dim=4, learning_rate=1e-9).fit(GRAPH, checkpoint=saved, **options)
+        np.testing.assert_allclose(model.embedding_.vectors, old / np.linalg.norm(old, axis=1)[:, None], atol=1e-5)
+
+
 def test_walks_open():
     assert ne.read_sequences(STORED / "walks.parquet").compute() == EXPECTED["walks"]
 
