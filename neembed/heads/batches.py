@@ -17,7 +17,7 @@ from neembed.table import RowSelection
 PHASES = ("pull_seconds", "forward_seconds", "backward_seconds", "push_seconds")
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     rows: RowSelection
     targets: Any = None
 
@@ -57,7 +57,7 @@ class Reader:
             self._pulled.append(ask(self.server, Server.pull, with_memory))
         return self._pulled[0]
 
-    def validate(self, _partition: int, batches: list[Batch]) -> Sums:
+    def validate(self, _partition: int, batches: list[Minibatch]) -> Sums:
         records: list[Sums] = [{} for _ in batches]
         with _phase(records[0], "pull"):
             _, state = self._pull_once()
@@ -68,7 +68,7 @@ class Reader:
     def predict(self, finish: Callable[[np.ndarray], Any], rows: RowSelection) -> Any:
         return finish(self.learner.forward(self._pull_once()[1].weights, rows.pull())[-1])
 
-    def _forward(self, state: ModelState, batch: Batch, record: Sums) -> list[np.ndarray]:
+    def _forward(self, state: ModelState, batch: Minibatch, record: Sums) -> list[np.ndarray]:
         with _phase(record, "pull"):
             rows = batch.rows.pull()
         with _phase(record, "forward"):
@@ -87,10 +87,10 @@ class Round(Reader):
     fine_tune: bool
     even_size: float | None  # for "async", whose steps each take one batch: a larger batch has to count for more
 
-    def push_gradients(self, partition: int, batches: list[Batch]) -> Sums:
+    def push_gradients(self, partition: int, batches: list[Minibatch]) -> Sums:
         return added(self._push_gradient((partition, index), batch) for index, batch in enumerate(batches))
 
-    def _push_gradient(self, place: tuple[int, int], batch: Batch) -> Sums:
+    def _push_gradient(self, place: tuple[int, int], batch: Minibatch) -> Sums:
         record: Sums = {}
         while True:
             with _phase(record, "pull"):
@@ -100,7 +100,7 @@ class Round(Reader):
             if self._push(push, [(batch, row_steps)], record) != "stale":
                 return record
 
-    def step_alone(self, partition: int, batches: list[Batch]) -> Sums:
+    def step_alone(self, partition: int, batches: list[Minibatch]) -> Sums:
         records: list[Sums] = [{} for _ in batches]
         tuned = []
         with _phase(records[0], "pull"):
@@ -114,14 +114,14 @@ class Round(Reader):
         self._push(Push(self.number, (partition, 0), total["samples"], state, version), tuned, total)
         return total
 
-    def _backward(self, state: ModelState, batch: Batch, record: Sums) -> tuple[np.ndarray, np.ndarray | None]:
+    def _backward(self, state: ModelState, batch: Minibatch, record: Sums) -> tuple[np.ndarray, np.ndarray | None]:
         layers = self._forward(state, batch, record)
         with _phase(record, "backward"):
             gradients = self.learner.backward(state.weights, layers, batch.targets, self.fine_tune)
         _require_finite(*gradients)
         return gradients
 
-    def _push(self, push: Push, tuned: list[tuple[Batch, np.ndarray | None]], record: Sums) -> str:
+    def _push(self, push: Push, tuned: list[tuple[Minibatch, np.ndarray | None]], record: Sums) -> str:
         with _phase(record, "push"):
             answer = ask(self.server, Server.push, push, self.step_size)
             for batch, row_steps in tuned:

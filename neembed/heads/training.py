@@ -10,7 +10,7 @@ import numpy as np
 
 from neembed.base.progress import Monitor
 from neembed.corpus.bags import bag_of_calls
-from neembed.heads.batches import PHASES, Batch, Reader, Round, added
+from neembed.heads.batches import PHASES, Minibatch, Reader, Round, added
 from neembed.heads.learner import Learner, ModelState, StepSize, Sums
 from neembed.heads.sampling import Samples, cut, largest_batch
 from neembed.heads.server import Server, ask
@@ -168,11 +168,11 @@ class _Epochs:
         partitions = cut(held_out, min(self.settings.partitions, -(-len(held_out) // size)), size, 1)
         return added(self._run(Reader(self.learner, self.session.server).validate, partitions))
 
-    def _run(self, job: Callable[[int, list[Batch]], Sums], partitions: list[list[np.ndarray]]) -> list[Sums]:
+    def _run(self, job: Callable[[int, list[Minibatch]], Sums], partitions: list[list[np.ndarray]]) -> list[Sums]:
         jobs = [partial(job, index, list(map(self._batch, part))) for index, part in enumerate(partitions) if part]
         samples = sum(len(batch) for part in partitions for batch in part)
         return self.session.run_all(jobs, samples * self.learner.width)
 
-    def _batch(self, chosen: np.ndarray) -> Batch:
+    def _batch(self, chosen: np.ndarray) -> Minibatch:
         positions, targets = self.samples.positions[chosen], self.samples.targets
-        return Batch(self.session.table.select(positions), None if targets is None else targets[chosen])
+        return Minibatch(self.session.table.select(positions), None if targets is None else targets[chosen])

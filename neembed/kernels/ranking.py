@@ -155,11 +155,12 @@ def _move_on_sphere(
     for column in range(0, width, LANES):
         row, step = load(rows, place * width + column), load(steps, index * width + column)
         along, squares, lengths = fma(row, step, along), fma(step, step, squares), fma(row, row, lengths)
-    radial, square = total(along), total(squares)
-    across = max(square - radial * radial, np.float32(1e-6) * square)  # any less is rounding
+    length, square = total(lengths), total(squares)
+    radial = total(along) / length  # or a step along the row would blow up any error in its length
+    across = max(square - radial * radial * length, np.float32(1e-6) * square)  # any less is rounding
     state[u64(place), 0] += across
     size = rate / np.sqrt(state[u64(place), 0] + np.float32(1e-12))
-    shrink = _ONE / np.sqrt(total(lengths) + size * size * across)
+    shrink = _ONE / np.sqrt(length + size * size * across)
     keep, move = splat((_ONE - size * radial) * shrink), splat(size * shrink)
     for column in range(0, width, LANES):
         at = place * width + column

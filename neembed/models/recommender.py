@@ -216,7 +216,7 @@ class Recommender(Model):
         )
         counts = likes.degrees + is_item * likes.degrees.max()  # so that each side is dealt evenly
         corpus = EdgeCorpus(liked, counts, epochs * liked.num_arcs, liked.num_arcs, shuffled=False)
-        corpus.sides, corpus.epochs = (is_user, is_item), epochs
+        corpus.sides, corpus.even_episodes = (is_user, is_item), epochs
         corpus.max_blocks = max(1, int(np.count_nonzero(is_item)) // _MIN_BLOCK_ITEMS)
         usual = default_blocks(graph.num_nodes)
         blocks = self.blocks or max(min(usual, _FEW_BLOCKS), usual // _FEW_BLOCKS)
