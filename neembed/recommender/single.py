@@ -14,6 +14,14 @@ from neembed.table.byte_index import ByteIndex
 from neembed.table.search import Among
 from neembed.table.shard import as_array
 
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # before pandas 3
+    create_dataframe_from_blocks = None
+
+_NAMES = pd.Index(["id", "candidate", "rank", "score"])
+_COLUMNS = {len(names): names for names in (_NAMES, _NAMES[1:])}
+
 Codes = tuple[int, ...]  # of some types. None stands for all nodes.
 
 
@@ -54,12 +62,20 @@ class SingleLists:
             (allowed := np.zeros(len(self._nodes), np.bool_))[among := as_array(among)] = True
             codes = tuple((np.flatnonzero(np.bincount(self._nodes.codes[among] + 1)) - 1).tolist())
         positions, scores = self._index(codes).best(vector, own, excluded, allowed, k)
-        columns = {"id": self._ids.take(np.full(len(scores), own))} if own >= 0 else {}
-        columns |= {"candidate": self._ids.take(positions), "rank": np.arange(1, len(scores) + 1), "score": scores}
-        return pd.DataFrame(columns, copy=False)
+        asked = [self._ids.take(np.full(len(scores), own))] if own >= 0 else []
+        return _frame([*asked, self._ids.take(positions), np.arange(1, len(scores) + 1), scores])
 
     def _index(self, codes: Codes | None) -> ByteIndex:
         if codes not in self._indices:
             flags = self._block.trained & (codes is None or np.isin(self._nodes.codes, codes))
             self._indices[codes] = ByteIndex(self._block.rows, np.flatnonzero(flags))
         return self._indices[codes]
+
+
+def _frame(columns: list[Any]) -> pd.DataFrame:
+    """The usual constructor's checks take half as long as the search."""
+    names = _COLUMNS[len(columns)]
+    if create_dataframe_from_blocks is None:
+        return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+    blocks = [(it[None] if isinstance(it, np.ndarray) else it, np.array([at])) for at, it in enumerate(columns)]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(columns[0])), names.view())
