@@ -32,6 +32,17 @@ CASES = {
 }
 
 
+def link_mrr(vectors, known, pairs):
+    """By cosine, against all nodes but the source and its neighbours."""
+    unit, ranks = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), []
+    for sources, targets in (some.T for some in np.array_split(pairs, len(pairs) // 500)):
+        cosines, rows = unit[sources] @ unit.T, np.arange(len(sources))
+        wanted = cosines[rows, targets]
+        cosines[known[sources].nonzero()] = cosines[rows, sources] = cosines[rows, targets] = -np.inf
+        ranks.append(1 + np.count_nonzero(cosines >= wanted[:, None], axis=1))
+    return np.mean(1 / np.concatenate(ranks))
+
+
 def task_of(kind, name):
     """The graph, and a function that scores an embedding in percent."""
     if kind == "planted":
@@ -40,12 +51,12 @@ def task_of(kind, name):
         return graph, lambda e: 100 * ne.evaluate.node_classification(e, labels)["micro_f1"]
     if kind == "large":  # split here, since two checkouts might hold out different edges
         edges = pd.read_csv(edges_path(name), sep="\t", header=None).sample(frac=1, random_state=0).to_numpy()
-        graph, held = ne.Graph.from_edges(edges[len(edges) // 10 :]), edges[:4000]
+        graph, held = ne.Graph.from_edges(edges[len(edges) // 10 :]), edges[: min(len(edges) // 10, 12_000)]
         held, ends = (
             np.searchsorted(graph.ids, it) for it in (held[np.isin(held, graph.ids).all(1)], edges[len(edges) // 10 :])
         )
         known = csr_array((np.ones(len(ends)), tuple(ends.T)), shape=(graph.num_nodes,) * 2)
-        return graph, lambda e: 100 * scorer().link_mrr(e.vectors, known + known.T, held)
+        return graph, lambda e: 100 * link_mrr(e.vectors, known + known.T, held)
     labels = labels_path(name) if name != "acm" else SHARED / "data" / "typed" / name / "labels.tsv.gz"
     tables = [path for path in labels.parent.glob("*.tsv.gz") if path != labels]
     graph = ne.Graph.from_relations(sorted(tables)) if name == "acm" else ne.read_graph(edges_path(name))
