@@ -111,7 +111,7 @@ def use_one_thread():
 def main(name="cnr2000", cores=32, blocks=None):
     graph, model = ne.read_graph(edges_path(name)), ne.DeepWalk(threads=int(cores), blocks=blocks and int(blocks))
     use_one_thread()
-    grid._MAX_WARMUP = 0  # so that the first episodes stand for the rest
+    grid._SHORT = grid._LONG  # so that the first episodes stand for the rest
     ne.DeepWalk(threads=1).fit(ne.Graph.from_edges([(0, 1)]))
     seconds, rounds, marks = defaultdict(list), [], []
     time_kernels(seconds)

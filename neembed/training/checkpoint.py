@@ -89,7 +89,7 @@ class Checkpoint:
     def state_of(self, stage: int | str) -> TrainingState | None:
         if not (entry := self._stages.get(str(stage))):
             return None
-        arrays, episodes = _read_arrays(self._folder, entry["tables"]), Episodes(entry["episodes"], entry["warmup"])
+        arrays, episodes = _read_arrays(self._folder, entry["tables"]), Episodes(*entry["episodes"])
         progress = entry["rounds"], entry["done"], list(entry["history"])
         return TrainingState(arrays["counts"], entry["blocks"], episodes, *progress, arrays.get("shared"))
 
@@ -137,8 +137,7 @@ class Checkpoint:
             entry = {
                 "snapshot": snapshot,
                 "blocks": state.blocks,
-                "episodes": state.episodes.number,
-                "warmup": state.episodes.warmup,
+                "episodes": list(state.episodes),
                 "rounds": state.rounds,
                 "done": state.done,
                 "history": [dict(record) for record in state.history],

@@ -13,9 +13,8 @@ MAX_BLOCKS = 1024
 NO_ROW = np.iinfo(np.uint32).max  # in place of a code
 _MAX_DEFAULT_BLOCKS = 256
 _MAX_NARROW_ROWS = 2**16 - 1
-_FIRST_EPISODE = 6  # about so many examples for each row
-_MAX_WARMUP = 24
-_FEWEST, _ENOUGH = 4, 38  # episodes of full length: one alone costs quality, and more gain none
+_WARMUP, _SHORT, _LONG = 8, 100, 200  # the number of short episodes, and each kind's examples for each row
+_MOST_LONG = 40  # unless memory calls for more
 
 
 def default_blocks(tokens: int) -> int:
@@ -85,30 +84,30 @@ class Layout:
 
 
 class Episodes(NamedTuple):
-    """The first `warmup` of them grow in a straight line, and the rest are of one length.
+    """The first `warmup` of them are short, and the rest long, in the ratio of those two numbers.
 
     While the vectors first part, long visits to one block at a time do a sparse graph lasting harm. Later ones do none.
     """
 
     number: int
-    warmup: int
+    warmup: int = 0
+    short: int = 1
+    long: int = 1
 
     @classmethod
     def choose(cls, examples: int, rows: int, room: int, size: int | None, most: int) -> "Episodes":
         """Memory has `room` for so many examples, unless the user gives the longest episode's `size`."""
-        effort = examples / (rows * _FIRST_EPISODE)  # the run's length, in first episodes
-        enough = min(max(round((effort / 5) ** (2 / 3)), _FEWEST), _ENOUGH)  # 9 for one walk a node, and 38 for ten
-        full = -(-examples // size) if size else max(-(-examples // room), enough)
-        # A warm-up takes the place of half as many full episodes: at most a third of them, and no more than it takes
-        # to start that short.
-        half_warmup = min(_MAX_WARMUP // 2, (full - 1) // 3, round(effort / full / 3))
-        grown = cls(full + half_warmup, 2 * half_warmup)
-        return grown if grown._units(grown.number) <= most else cls(max(1, min(full, most)), 0)
+        fewest = min(max(examples // (20 * rows), 4), _WARMUP)  # one alone costs quality
+        long = size or min(room, max(_LONG * rows, examples // _MOST_LONG), -(-examples // fewest))
+        short, even = min(long, _SHORT * rows), -(-examples // long)
+        if short == long or short * most < examples:  # the corpus can be cut into `most` pieces
+            return cls(min(even, most))
+        warmup = min(_WARMUP, (even - 1) // 2)
+        return cls(warmup + -(-(examples - warmup * short) // long), warmup, short, long)
 
     def _units(self, episode: int) -> int:
-        """The length of those before it, in lengths of the first."""
-        beyond = max(episode - self.warmup, 0)
-        return (episode - beyond) ** 2 + max(2 * self.warmup, 1) * beyond
+        """The length of those before it."""
+        return self.short * min(episode, self.warmup) + self.long * max(episode - self.warmup, 0)
 
     def part_of(self, total: int, episode: int) -> range:
         """The episode's part of range(total)."""

@@ -33,11 +33,12 @@ def migrated_manifest(content: dict[str, Any], wanted: dict[str, Any]) -> dict[s
 
 
 def _migrated_stage(stage: dict[str, Any]) -> dict[str, Any]:
-    """To multiply the episodes, the warm-up and those done by one number cuts each episode into that many."""
-    times = _PACKED_EPISODES if stage.pop("packed", False) else 1
+    """Its first `ramp` episodes grew in a straight line. Those done become one, and the rest are of one length."""
+    ramp, done, episodes = stage.pop("ramp"), len(stage["history"]), stage["episodes"]
+    behind, whole = (min(it, ramp) ** 2 + max(2 * ramp, 1) * max(it - ramp, 0) for it in (done, episodes))
+    left = (episodes - done) * (_PACKED_EPISODES if stage.pop("packed", False) else 1)
     stage.pop("head_start", None)
-    lengths = {"episodes": stage["episodes"], "warmup": stage.pop("ramp"), "done": len(stage["history"])}
-    return stage | {name: times * length for name, length in lengths.items()}
+    return stage | {"episodes": [1 + left, 1, behind * max(left, 1), whole - behind], "done": 1}
 
 
 def migrated_arrays(arrays: dict[str, np.ndarray], rows: int = 0) -> dict[str, np.ndarray]:

@@ -69,7 +69,7 @@ class Trainer:
         fitting = int(max(room, _MIN_EPISODE_BYTES) / size)
         episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
         if corpus.even_episodes and not options.episode_size:
-            episodes = Episodes(corpus.even_episodes, 0)
+            episodes = Episodes(corpus.even_episodes)
         rounds = corpus.rounds(episodes.number) if blocks > 1 else 1
         return TrainingState(corpus.counts, blocks, episodes, rounds, done=0, history=[], shared=None)
 

@@ -13,14 +13,13 @@ from neembed.training.grid import NO_ROW, Episodes, Layout
 RING = ne.Graph.from_edges([(node, (node + 1) % 600) for node in range(600)])
 
 
-@pytest.mark.parametrize(("episode_size", "longest"), [(None, 220), (600 * 100, 100), (600 * 700, 700)])
-def test_a_long_run_starts_with_short_episodes(episode_size, longest):
+@pytest.mark.parametrize(
+    ("episode_size", "short", "long"), [(None, 100, 209), (600 * 50, 50, 50), (600 * 400, 100, 400)]
+)
+def test_a_long_run_starts_with_short_episodes(episode_size, short, long):
     """Long ones at the start cost a sparse graph a fifth of its link MRR."""
     pairs = ne.DeepWalk(dim=16, blocks=2, episode_size=episode_size).fit(RING).history_["pairs"].to_numpy() / 600
-    assert pairs[0] < longest / 10
-    assert np.all(np.diff(pairs[:6]) > 0)
-    assert pairs[-5:] == pytest.approx(np.full(5, longest), rel=0.1)
-    assert pairs.max() < 1.1 * longest
+    assert pairs == pytest.approx([short] * 8 + [long] * (len(pairs) - 8), rel=0.07)
 
 
 @pytest.mark.parametrize("per_row", [30, 900, 9000])
@@ -32,8 +31,8 @@ def test_no_size_of_model_changes_the_episodes_much(per_row):
         lengths = [len(episodes.part_of(per_row * rows, it)) / rows for it in range(episodes.number)]
         assert sum(lengths) == pytest.approx(per_row)
         firsts, lasts = [*firsts, lengths[0]], [*lasts, lengths[-1]]
-    assert max(firsts) < 13
-    assert np.abs(np.diff(np.log(lasts))).max() < 0.1
+    assert max(firsts) <= 100
+    assert np.abs(np.diff(np.log(lasts))).max() < 0.15
 
 
 @pytest.mark.parametrize("name", ["node2vec-both", "word2vec-sequences", "line-both"])
