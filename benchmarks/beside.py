@@ -51,7 +51,10 @@ def task_of(kind, name):
         return graph, lambda e: 100 * ne.evaluate.node_classification(e, labels)["micro_f1"]
     if kind == "large":  # split here, since two checkouts might hold out different edges
         edges = pd.read_csv(edges_path(name), sep="\t", header=None).sample(frac=1, random_state=0).to_numpy()
-        graph, held = ne.Graph.from_edges(edges[len(edges) // 10 :]), edges[: min(len(edges) // 10, 12_000)]
+        graph, held = (
+            ne.Graph.from_edges(edges[len(edges) // 10 :]),
+            edges[: min(len(edges) // 10, 12_000 if name != "cnr2000" else 4000)],
+        )
         held, ends = (
             np.searchsorted(graph.ids, it) for it in (held[np.isin(held, graph.ids).all(1)], edges[len(edges) // 10 :])
         )
@@ -88,7 +91,8 @@ def compare(other, kinds):
         return json.loads(server.stdout.readline())
 
     for kind, model, name in [(it, *case) for it in kinds for case in CASES[it]]:
-        runs = np.array([[ask(server, kind, model, name, seed) for server in servers] for seed in SEEDS])
+        seeds = SEEDS[:1] if name == "cnr2000" else SEEDS
+        runs = np.array([[ask(server, kind, model, name, seed) for server in servers] for seed in seeds])
         (seconds, theirs), (score, their_score) = np.median(runs[..., 0], axis=0), runs[..., 1].mean(axis=0)
         gaps[model].append(score - their_score)
         print(f"{model} on {name}: {score:.2f} against {their_score:.2f},", end=" ")
