@@ -25,12 +25,13 @@ from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
 from neembed.models import Recommender
 from neembed.models.parameters import checked
-from neembed.models.recommender import ranker_of
+from neembed.models.recommender import ranker_of, save_recommender
 from neembed.recommender.files import EXPORTS, check_store, is_old_folder
 from neembed.recommender.items import ItemFeatures, grown
 from neembed.recommender.ranker import Ranker
 from neembed.recommender.requests import Request, Requests
-from neembed.recommender.store import read_store, write_exports
+from neembed.recommender.store import read_store
+from neembed.recommender.updating import require_room_here
 
 _ROWS_AT_ONCE = 2**16
 _K = optional_parameters(Recommender.recommend)["k"].default
@@ -87,6 +88,8 @@ def recommend(run: Run, path: str | None, ids: tuple[str, ...], output: str | No
     if load:
         ranker = ranker or read_ranker(run, load, graph)
     else:
+        if folder:
+            require_room_here(graph, model.dim, 1)
         fit(run, model, graph, gather=False, features=features)
         ranker = ranker_of(model)
     for e in (ranker.embedding_, ranker.queries_, ranker.candidates_):
@@ -151,10 +154,7 @@ def _check_saving(run: Run, folder: str) -> None:
 
 
 def _save(run: Run, model: Recommender, folder: str) -> None:
-    had_exports = any(map(Folder(folder, run.storage_options).has, EXPORTS))
-    model.save(folder, storage_options=run.storage_options)
-    if not had_exports:
-        write_exports(folder, run.storage_options, ranker_of(model))
+    save_recommender(model, folder, run.storage_options, with_exports=True)
     run.say(f"Saved the recommender in {public_name(folder)}.")
 
 

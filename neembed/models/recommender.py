@@ -34,7 +34,7 @@ from neembed.recommender.likes import Likes, fading, has_times
 from neembed.recommender.ranker import Ranker, Recipe, link_embeddings
 from neembed.recommender.scores import score_tables, set_priors
 from neembed.recommender.store import read_store, write_store
-from neembed.recommender.updating import updated
+from neembed.recommender.updating import COPIES, require_room_here, updated
 from neembed.table import Table, TableShard
 from neembed.table.search import pair_scores
 from neembed.training.grid import Grid, default_blocks
@@ -124,6 +124,7 @@ class Recommender(Model):
         items = None if features is None else ItemFeatures(features, require_edges(graph, self))
         if items:
             items.require_learnable()
+            require_room_here(graph, checked(self.get_params())["dim"], COPIES)
         model = copy(self)  # so that other threads have the old model until the new one is whole
         Model.fit(model, graph, **options)
         recipe = Recipe(model.popularity_, model.half_life_, model.embedding_.trained)
@@ -131,7 +132,8 @@ class Recommender(Model):
         model._adopt(updated(ranker, None, items) if items else ranker)
         for replaced in (ranker.embedding_, ranker.queries_, ranker.candidates_) if items else ():
             replaced.close()
-        self.__dict__ = vars(model)
+        with _UPDATING:  # or an update under way would put the old model back
+            self.__dict__ = vars(model)
         return self
 
     def update(self, edges: Any, features: Any = None) -> Self:
@@ -148,8 +150,7 @@ class Recommender(Model):
 
     def save(self, path: FilePath, *, storage_options: StorageOptions = None) -> None:
         """Write all that `load` needs to a folder, whole or not at all. It replaces a recommender that is there."""
-        ranker, fitted = ranker_of(self), {"parameters": checked(self.get_params()), "epochs": self.epochs_}
-        write_store(path, storage_options, ranker, fitted | {"history": self.history_.to_dict("list")})
+        save_recommender(self, path, storage_options)
 
     @classmethod
     def load(cls, path: FilePath, *, storage_options: StorageOptions = None) -> Self:
@@ -259,6 +260,13 @@ class Recommender(Model):
                 "Check how it was read, and try the default parameters."
             )
         return best.popularity, best.half_life
+
+
+def save_recommender(
+    model: Recommender, path: FilePath, storage_options: StorageOptions, with_exports: bool = False
+) -> None:
+    ranker, fitted = ranker_of(model), {"parameters": checked(model.get_params()), "epochs": model.epochs_}
+    write_store(path, storage_options, ranker, fitted | {"history": model.history_.to_dict("list")}, with_exports)
 
 
 def _epochs_for(graph: Graph) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from neembed.base.edges import NO_TIME
 from neembed.embedding.queries import Search, known_links
 from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeList, unpack
@@ -27,7 +28,7 @@ _MAX_SOURCES, _DEPTH, _SHORTLIST = 2000, 50, 200
 class Slice(NamedTuple):
     sources: np.ndarray
     targets: np.ndarray
-    now: int | None = None  # if they are the latest edges, the time of the last before them
+    now: int = -NO_TIME - 1  # if they are the latest edges, the time of the last before them
     half_lives: tuple[pd.Timedelta, ...] = ()  # that are worth a try
 
 
@@ -41,6 +42,8 @@ def slice_to_hold_out(graph: Graph, arcs: ArcShards, seed: int, by_time: bool) -
         first, now = np.quantile(
             np.append(times, times.max(initial=0)), [0.01, 1 - wanted / graph.num_pairs], method="lower"
         )
+        if np.count_nonzero(times > now) < len(times) * wanted / graph.num_pairs / 2:  # many rows share the last date
+            now = times[times < now].max(initial=first)
         sources, targets = unpack(np.unique(np.concatenate(edges.group.map(_keys_after, now))))
         degrees = arcs.degrees() + (arcs.in_weights(unweighted=True) if graph.directed else 0)
         is_old = degrees > np.bincount(np.append(sources, targets), minlength=graph.num_nodes)

@@ -19,7 +19,7 @@ _MIN_WEIGHT = 1 / 8  # so that every edge is drawn a few times
 _WEIGHTS_SAMPLED = 2**16
 _TIMES_SAMPLED = 2**17
 _MONTH = 30 * 86_400 * 10**6
-_FADING, _PRIOR_COUNT = 3, 2
+FADING, _PRIOR_COUNT = 3, 2
 _FIXED_POINT = 2**24  # sums of integers are the same in any order
 
 
@@ -85,26 +85,25 @@ def has_times(graph: Graph) -> bool:
     return bool(graph.parts.edges and graph.parts.edges.has_times)
 
 
-def fading(graph: Graph, half_life: pd.Timedelta | None, now: int | None = None) -> np.ndarray:
-    """What each node's score gains or loses by how recent its edges are. Those after `now` are left out.
+def fading(graph: Graph, half_life: pd.Timedelta | None, until: int = -NO_TIME - 1) -> np.ndarray:
+    """What each node's score gains or loses by how recent its edges are. Those after `until` are left out.
 
     That is the log of their mean freshness over that of all edges, where a node with few is taken to be usual.
     """
     if half_life is None or not (edges := graph.parts.edges):
         return np.zeros(graph.num_nodes)
-    now = max(edges.group.map(_latest)) if now is None else now
-    how = graph.num_nodes, graph.directed, now, half_life.total_seconds() * 1e6
+    how = graph.num_nodes, graph.directed, _now(some_times(graph), until), until, half_life.total_seconds() * 1e6
     counts, fresh = sum(edges.group.map(_fresh_counts, *how)) / _FIXED_POINT  # type: ignore[misc]
     usual = fresh.sum() / max(counts.sum(), 1) or 1
-    return _FADING * np.log((fresh / usual + _PRIOR_COUNT) / (counts + _PRIOR_COUNT))
+    return FADING * np.log((fresh / usual + _PRIOR_COUNT) / (counts + _PRIOR_COUNT))
 
 
 def recent_counts(graph: Graph) -> np.ndarray:
     """The edges that lead to each node in the last 30 days or, if all span under twice that, in their latest tenth."""
     edges = graph.parts.edges
     assert edges
-    now = max(edges.group.map(_latest))
-    first, late = np.quantile(np.append(some_times(graph), now), [0.01, 0.9], method="lower").tolist()
+    now = _now(times := some_times(graph))
+    first, late = np.quantile(np.append(times, now), [0.01, 0.9], method="lower").tolist()
     since = now - _MONTH if now - first >= 2 * _MONTH else late
     return np.sum(edges.group.map(_counts_since, graph.num_nodes, graph.directed, since), axis=0)
 
@@ -127,16 +126,19 @@ def _counts_since(edges: EdgeList, nodes: int, directed: bool, since: int) -> np
     return np.bincount(np.concatenate(ends[directed:]), minlength=nodes)
 
 
-def _latest(edges: EdgeList) -> int:
-    return NO_TIME if edges.times is None else int(edges.times.max(initial=NO_TIME))
+def _now(times: np.ndarray, until: int = -NO_TIME - 1) -> int:
+    """Not the very latest, or one mistyped year would make all the other edges stale."""
+    return int(np.quantile(times, 0.99, method="higher")) if len(times := times[times <= until]) else 0
 
 
-def _fresh_counts(edges: EdgeList, nodes: int, directed: bool, now: int, half_life: float) -> np.ndarray:
+def _fresh_counts(edges: EdgeList, nodes: int, directed: bool, now: int, until: int, half_life: float) -> np.ndarray:
     sums = np.zeros((2, nodes), np.int64)
     for rows in edges.pieces():
         assert rows.times is not None
-        kept = (rows.times != NO_TIME) & (rows.times <= now)
-        fresh = np.rint(_FIXED_POINT * rounded(np.exp2((rows.times[kept] - now) / half_life))).astype(np.int64)
+        kept = (rows.times != NO_TIME) & (rows.times <= until)
+        fresh = np.rint(_FIXED_POINT * rounded(np.exp2(np.minimum(rows.times[kept] - now, 0) / half_life))).astype(
+            np.int64
+        )
         for ends in [rows.targets] if directed else [rows.sources, rows.targets]:
             np.add.at(sums[0], ends[kept], _FIXED_POINT)
             np.add.at(sums[1], ends[kept], fresh)

@@ -21,7 +21,7 @@ from neembed.embedding.queries import MAX_K, Hits, Search, known_links, require_
 from neembed.graph.graph import Graph, on_shards
 from neembed.graph.pairs import only_relation
 from neembed.recommender.folding import Folding, edges_at
-from neembed.recommender.likes import Likes
+from neembed.recommender.likes import FADING, Likes, fading
 from neembed.recommender.requests import UNKNOWN, Request, Requests, candidate_groups, of_group
 from neembed.recommender.scores import score_rows, tables_beside
 from neembed.recommender.single import SingleLists
@@ -61,7 +61,9 @@ class Ranker:
     def of(cls, candidates: Table, dim: int, parameters: dict[str, Any], graph: Graph, recipe: Recipe) -> "Ranker":
         """The other tables follow from the candidates, which are in this process."""
         rows, trained = candidates.group.local("").block
-        vectors, queries = (Table.of(it, trained.copy()) for it in tables_beside(rows, dim))
+        vectors, queries = (
+            Table.of(it, trained.copy(), candidates.group.runtime().threads) for it in tables_beside(rows, dim)
+        )
 
         def made(table: Table, **role: str) -> Embedding:
             return embedding_of(Contents(graph.nodes, table, None, parameters | role))
@@ -141,7 +143,10 @@ class Ranker:
     def batches(self, request: Request) -> Generator[pa.RecordBatch, None, None]:
         """At least one, in the order of the ids. Close it, as `Search.hits`."""
         with closing(self._hits(request)) as found:
-            for hits in found if request.is_in_order() and self.recipe.popularity > 0 else [_merged(found)]:
+            is_one_search = self._faded_counts is None or np.all(
+                self.queries_.trained[request.rows] & (request.rows >= 0)
+            )
+            for hits in found if request.is_in_order() and is_one_search else [_merged(found)]:
                 yield hits.as_batch(request.ids, contents_of(self.candidates_).nodes.ids, ("candidate", "score"))
 
     def _hits(self, request: Request) -> Generator[Hits, None, None]:
@@ -169,8 +174,7 @@ class Ranker:
         def vectors(some: np.ndarray) -> np.ndarray:
             return self._query_vectors(rows[some], added[some])
 
-        # A query with no vector goes by the priors, unless those do not rise with popularity.
-        searches = [(is_warm | (self.recipe.popularity > 0), contents_of(self.candidates_).table, vectors)]
+        searches = [(is_warm | (self._faded_counts is None), contents_of(self.candidates_).table, vectors)]
         if not searches[0][0].all():
             searches.append((~is_warm, self._popular(0)[0], lambda some: np.ones((len(some), 1), np.float32)))
         for flags, table, queries in searches:
@@ -181,9 +185,17 @@ class Ranker:
 
     def _popular(self, count: int) -> tuple[Table, np.ndarray]:
         """A table, and so many queries that find the most popular in it."""
-        if self.recipe.popularity > 0:
+        if self._faded_counts is None:
             return contents_of(self.candidates_).table, self._blank(count)
-        return Table.of(self.likes.priors(1)[:, None], self.candidates_.trained), np.ones((count, 1), np.float32)
+        return self._faded_counts, np.ones((count, 1), np.float32)
+
+    @cached_property
+    def _faded_counts(self) -> Table | None:
+        """Their logs, for a query with no vector, unless the priors are in the same order."""
+        if self.recipe.popularity > 0 and self.recipe.half_life is None:
+            return None
+        logs = self.likes.priors(1, fading(self.graph, self.recipe.half_life) / FADING)
+        return Table.of(logs[:, None], self.candidates_.trained)
 
     def _query_vectors(self, rows: np.ndarray, added: csr_array) -> np.ndarray:
         """A node with new edges is folded in from all that it has."""

@@ -22,7 +22,7 @@ from neembed.graph.edge_list import EdgeList, EdgeShards
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.parts import Parts, Reading
 from neembed.io.folders import Folder
-from neembed.io.outputs import FilePath, StorageOptions, writing_errors_explained
+from neembed.io.outputs import FilePath, StorageOptions, whole_file, writing_errors_explained
 from neembed.recommender.files import ARCHIVE, EXPORTS, check_store
 from neembed.recommender.ranker import Ranker, Recipe
 from neembed.recommender.updating import gathered
@@ -33,7 +33,9 @@ _VERSION = 1
 _GROUPS = {"arcs": Adjacency._fields, "left_out": Adjacency._fields, "edges": EdgeList._fields}
 
 
-def write_store(path: FilePath, storage_options: StorageOptions, ranker: Ranker, fitted: dict[str, Any]) -> None:
+def write_store(
+    path: Any, storage_options: StorageOptions, ranker: Ranker, fitted: dict[str, Any], with_exports: bool = False
+) -> None:
     """`fitted` is plain data, which `read_store` gives back. Exports that lie in the folder are kept in step."""
     had, (table, graph) = check_store(path, storage_options), gathered(ranker, 1)
     parts, nodes, recipe = graph.parts, graph.nodes, ranker.recipe
@@ -65,18 +67,18 @@ def write_store(path: FilePath, storage_options: StorageOptions, ranker: Ranker,
     try:
         with writing_errors_explained(folder.shown):
             folder.make()
-        with folder.create(ARCHIVE) as file:
+        with whole_file(posixpath.join(path, ARCHIVE), overwrite=True, storage_options=storage_options) as file:
             np.savez(file, **arrays)
+            if with_exports or {*had} & {*EXPORTS}:  # before the archive lands, so that an error leaves the old model
+                _write_exports(path, storage_options, ranker)
     except BaseException:
         for made in missing:
             with suppress(OSError):
                 made.rmdir()
         raise
-    if {*had} & {*EXPORTS}:
-        write_exports(path, storage_options, ranker)
 
 
-def write_exports(path: Any, storage_options: StorageOptions, ranker: Ranker) -> None:
+def _write_exports(path: Any, storage_options: StorageOptions, ranker: Ranker) -> None:
     """For other programs."""
     tables = contents_of(ranker.queries_), contents_of(ranker.candidates_)
     to_parquet(zip((posixpath.join(path, name) for name in EXPORTS), tables, strict=True), True, storage_options)

@@ -9,6 +9,7 @@ from neembed.embedding.index import refuse_near_misses
 from neembed.embedding.rows import require_room
 from neembed.graph import Graph
 from neembed.graph.more_rows import joined
+from neembed.graph.pairs import only_relation
 from neembed.recommender.folding import Folding, edges_at
 from neembed.recommender.items import ItemFeatures, grown
 from neembed.recommender.likes import Likes, fading
@@ -16,8 +17,14 @@ from neembed.recommender.ranker import Ranker
 from neembed.recommender.scores import score_rows
 from neembed.table import Table
 
+COPIES = 4  # of the candidates, that an update holds at once
 _MAX_ROUNDS = 8  # a node that is further from all the known ones has nothing to learn from them
 _IN_THIS_PROCESS = "Updating, saving and features need the model in one process. Lower dim, or fit again instead."
+
+
+def require_room_here(graph: Graph, dim: int, copies: int) -> None:
+    """Before a fit whose result will be `gathered`."""
+    require_room(copies * graph.num_nodes, dim * (1 if only_relation(graph) else 2) + 1, _IN_THIS_PROCESS)
 
 
 def gathered(ranker: Ranker, copies: int) -> tuple[Table, Graph]:
@@ -31,8 +38,8 @@ def updated(ranker: Ranker, more: Graph | None, items: ItemFeatures | None) -> R
     """A new one, in this process. `more` is from `rows_like`."""
     if more is None and items is None:
         return ranker
-    (old, before), dim, recipe = gathered(ranker, 4), ranker.embedding_.dim, ranker.recipe
-    nodes = before.nodes
+    (old, before), dim, recipe = gathered(ranker, COPIES), ranker.embedding_.dim, ranker.recipe
+    nodes, threads = before.nodes, contents_of(ranker.candidates_).table.group.runtime().threads
     if more:
         spelled = nodes.spelling(more.nodes)
         refuse_near_misses(nodes.lookup, spelled.filter(nodes.find(spelled) < 0), "edges has")
@@ -46,7 +53,7 @@ def updated(ranker: Ranker, more: Graph | None, items: ItemFeatures | None) -> R
 
     rows, (trained, in_fit, is_touched) = np.zeros((len(nodes), old.dim), np.float32), np.zeros((3, len(nodes)), bool)
     rows[at], trained[at], in_fit[at] = *old.group.local("").block, recipe.in_fit
-    table, feature_map = Table.of(rows, trained.copy()), recipe.feature_map
+    table, feature_map = Table.of(rows, trained.copy(), threads), recipe.feature_map
     seen = [origin.edges_of(graph), *([items.features.origin] if items else [])]
     if items:
         feature_map = feature_map or items.learn(Contents(nodes, Table.of(rows[:, :-1], in_fit)))
@@ -55,7 +62,9 @@ def updated(ranker: Ranker, more: Graph | None, items: ItemFeatures | None) -> R
         is_touched[nodes.match(more.nodes)] = (more.adjacency.degrees() + more.shards.in_weights(unweighted=True)) > 0
     # An item that the fit trained has learnt from more than its users' vectors can tell.
     is_settled = in_fit & (likes.is_user is not None and ~likes.is_user)
+    as_items = rows[(both := np.flatnonzero(in_fit & is_touched & (likes.is_user is None))), :dim]
     _fold_in(table, dim, graph, likes, ((is_touched & ~is_settled) | ~table.trained) & (likes.degrees > 0))
+    rows[both, :dim] = as_items  # without sides, a node moves only as a user
     rows[:, -1] = likes.priors(recipe.popularity, fading(graph, recipe.half_life))
 
     parameters = contents_of(ranker.embedding_).parameters

@@ -63,7 +63,7 @@ def test_the_score_is_the_documented_one():
     rows = dated_clicks()
     fitted = ne.Recommender(popularity=0.8, half_life="10 days", **QUICK).fit(DATED)
     weights = np.log2(1 + rows["stars"] / rows["stars"].median())
-    fresh = 0.5 ** ((rows["time"].max() - rows["time"]) / pd.Timedelta("10 days"))
+    fresh = 0.5 ** ((rows["time"].quantile(0.99, "higher") - rows["time"]) / pd.Timedelta("10 days")).clip(0)
     own = rows["item"] == 102
     prior = 0.8 * np.log1p(weights[own].sum()) + 3 * np.log((fresh[own].sum() / fresh.mean() + 2) / (own.sum() + 2))
     (cosine,) = fitted.embedding_.similarity(["user:6"], ["item:102"])
@@ -79,6 +79,32 @@ def test_the_chosen_settings_are_then_fitted_on_all_edges(model):
 def test_popularity_fades_only_where_that_helps():
     assert ne.Recommender(**QUICK).fit(DATED).half_life_ < pd.Timedelta("100 days")
     assert ne.Recommender(half_life=None, **QUICK).fit(DATED).half_life_ is None
+
+
+def test_one_mistyped_year_leaves_popularity_as_it_was():
+    rows, model = dated_clicks(), ne.Recommender(popularity=0.8, half_life="10 days", **QUICK)
+    priors = [
+        model.fit(ne.Graph.from_edges(it, weight="stars")).candidates_.vectors[:, -1]
+        for it in (rows, rows.assign(time=rows["time"].mask(rows.index == 0, pd.Timestamp("2204-01-01"))))
+    ]
+    assert np.corrcoef(priors)[0, 1] > 0.99
+
+
+def test_a_week_stamped_by_day_still_gets_a_half_life():
+    rows = dated_clicks()
+    rows["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta((rows["time"].dt.dayofyear - 1) // 34, "D")
+    assert ne.Recommender(**QUICK).fit(ne.Graph.from_edges(rows, weight=None)).half_life_ is not None
+
+
+def test_the_most_popular_go_by_faded_counts():
+    """The item with few edges, all fresh, has the highest prior."""
+    days = {"old": [0] * 200, "steady": list(range(100)) * 2, "new": [99] * 4}
+    rows = pd.DataFrame([(f"u{user}", item, day) for item in days for user, day in enumerate(days[item])])
+    rows = rows.set_axis(["user", "item", "time"], axis=1).assign(time=pd.to_datetime(rows[2] + 19_000, unit="D"))
+    model = ne.Recommender(popularity=0.6, half_life="5 days", **QUICK).fit(ne.Graph.from_edges(rows))
+    assert model.candidates_["new"][-1] > model.candidates_["steady"][-1]
+    assert model.recommend_for([])["candidate"].tolist() == ["steady", "new", "old"]
+    assert model.recommend(["nobody", "u150"], unknown="popular")["candidate"].tolist()[:3] == ["steady", "new", "old"]
 
 
 def test_it_beats_popularity():

@@ -250,6 +250,25 @@ def test_a_save_that_fails_leaves_what_was_there(model, tmp_path, monkeypatch):
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
 
 
+def test_a_save_that_fails_on_an_object_store_leaves_the_old_model(model, s3_options, monkeypatch):
+    def savez(file, **_):
+        file.write(b"half")
+        raise KeyboardInterrupt
+
+    model.save("s3://bucket/shop", storage_options=s3_options)
+    monkeypatch.setattr(np, "savez", savez)
+    with pytest.raises(KeyboardInterrupt):
+        model.save("s3://bucket/shop", storage_options=s3_options)
+    assert answers(ne.Recommender.load("s3://bucket/shop", storage_options=s3_options)) == answers(model)
+
+
+def test_without_sides_an_update_moves_a_node_only_as_a_user():
+    model = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(communities()))
+    before, after = model.candidates_[[0, 199]], model.update([(0, 199)]).candidates_[[0, 199]]
+    assert np.array_equal(before[:, :16], after[:, :16])
+    assert not np.allclose(before[:, 16:32], after[:, 16:32])
+
+
 def test_a_damaged_or_newer_store_is_refused(model, tmp_path, monkeypatch):
     model.save(tmp_path)
     (path,), expected, refusals = tmp_path.iterdir(), answers(model), 0
