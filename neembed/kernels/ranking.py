@@ -25,7 +25,7 @@ from neembed.kernels.softmax import (
     set_row,
 )
 from neembed.kernels.streams import random_bits, shuffle_pairs, u64
-from neembed.kernels.tiles import LANES, fma, load, splat, store, total
+from neembed.kernels.tiles import LANES, fma, load, prefetch, splat, store, total
 
 MAX_RUN = 32
 _ONE = np.float32(1)
@@ -51,18 +51,21 @@ def train_ranking(
     """
     runs = np.empty((len(pairs), 2), np.int64)
     count = _find_runs(pairs, runs)
+    runs = runs[:count]
     shuffle_pairs(runs, 0, count, key)
     pulls, batches, loss = np.zeros(BATCH * MAX_RUN + LANES, np.float32), -(-count // BATCH), 0.0
     for number in range(batches):
         if stop[0]:
             break
-        own = runs[count * number // batches : count * (number + 1) // batches]
+        end = count * (number + 1) // batches
+        own = runs[count * number // batches : end]
         draw_negatives(batch, items[0], noise[1], noise[2], random_bits(key, -1 - number))
         _weigh_liked(pairs, own, users[0], items[0], noise[0], scale, batch, pulls)
         score_negatives(batch, len(own))
         totals = np.empty(len(own), np.float32)
         for query in range(len(own)):
             totals[query] = exponentiate(batch, query, scale, -scale)
+            _fetch_run(pairs, runs, min(end + query, count - 1), users, items, noise[0], steps)
         mix_negatives(batch, len(own))
         loss += _step_users(pairs, own, items[0], totals, batch, pulls)
 
@@ -78,6 +81,28 @@ def train_ranking(
                 _move_on_sphere(items, steps.places[index], steps.sums, index, rate)
                 steps.sum_of[steps.places[index]] = -1
     return loss
+
+
+@inlined
+def _fetch_run(
+    pairs: np.ndarray,
+    runs: np.ndarray,
+    run: int,
+    users: tuple[np.ndarray, np.ndarray],
+    items: tuple[np.ndarray, np.ndarray],
+    bias: np.ndarray,
+    steps: Steps,
+) -> None:
+    """All that a run of the next batch will need, since a large model's blocks are not in the cache."""
+    prefetch(pairs, 2 * runs[min(run + 8, len(runs) - 1), 0])
+    fetch_row(users[0], pairs[runs[run, 0], 0])
+    prefetch(users[1], pairs[runs[run, 0], 0])
+    for pair in range(runs[run, 0], runs[run, 1]):
+        item = pairs[u64(pair), 1]
+        fetch_row(items[0], item)
+        prefetch(items[1], item)
+        prefetch(bias, item)
+        prefetch(steps.sum_of, item)
 
 
 @inlined

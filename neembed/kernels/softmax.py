@@ -155,6 +155,7 @@ def draw_negatives(batch: Batch, rows: np.ndarray, shares: np.ndarray, offsets: 
             drawn[k] += half * (shares[u64(drawn[k] + half)] <= points[k])
         size -= half
     for k in range(count):
+        fetch_row(rows, drawn[u64(min(k + 8, count - 1))])
         set_row(batch.negatives, k, 1, rows, drawn[k])
         batch.offsets[k] = offsets[u64(drawn[k])]
     width, stride = rows.shape[1], batch.turned.shape[1]
