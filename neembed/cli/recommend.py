@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -20,9 +20,12 @@ from neembed.cli.saved import read_ranker, require_its_graph
 from neembed.cli.tables import TableFile, describe, read_features
 from neembed.embedding import check_export
 from neembed.graph import Graph
+from neembed.graph.building import NoEdges
 from neembed.graph.more_rows import joined, rows_like
 from neembed.io.credentials import public_name
 from neembed.io.folders import Folder
+from neembed.io.sources import find_sources
+from neembed.io.tables.files import open_table
 from neembed.models import Recommender
 from neembed.models.parameters import checked
 from neembed.models.recommender import ranker_of, save_recommender
@@ -125,8 +128,8 @@ def update(run: Run, folder: str, path: str | None, output: str | None) -> None:
     model = Recommender.load(folder, storage_options=run.storage_options)
     graph = ranker_of(model).graph
     edges = load_graph(run, path) if "relations" in run.flags else path and _rows(run, path, graph, are_whole=True)
-    model.update(edges, _features(run, graph))
-    run.say(f"The recommender has {len(model.embedding_) - graph.num_nodes:,} more nodes.")
+    model.update([] if edges is None else edges, _features(run, graph))
+    run.say(f"The recommender had {graph.num_nodes:,} nodes, and has {len(model.embedding_):,}.")
     _save(run, model, output or folder)
 
 
@@ -172,12 +175,26 @@ def _request(run: Run, graph: Graph, ids: tuple[str, ...], among: Any) -> Reques
         requests.checked([], flags.get("k", _K), among, True, None, False)
         return None
     new_edges = _rows(run, flags["new_edges"], graph, are_whole=False) if "new_edges" in flags else None
-    exclude = None
-    if "exclude" in flags:
-        unread = {"weight": None, "min_weight": None, "relation": None, "time": None, "count_repeats": False}
-        exclude = load_more_edges(run, flags["exclude"], graph, **unread, directed=graph.directed)
+    exclude = _excluded(run, flags["exclude"], graph) if "exclude" in flags else None
     wanted = ids or None, flags.get("k", _K), among, "include_known" not in flags, new_edges, "approximate" in flags
     return requests.checked(*wanted, exclude, flags.get("unknown", "error"), are_kept=False)
+
+
+def _excluded(run: Run, path: str, graph: Graph) -> Graph | None:
+    unread = {"weight": None, "min_weight": None, "relation": None, "time": None, "count_repeats": False}
+    ends = {"source": "id", "target": "candidate"} if _is_result(run, path) else {}
+    try:
+        return load_more_edges(run, path, graph, **unread, **ends, directed=graph.directed)
+    except NoEdges:
+        return None
+
+
+def _is_result(run: Run, path: str) -> bool:
+    """Whether it has the columns that this command writes."""
+    if "://" in path or os.path.isfile(path):  # a pipe can be read only once
+        with suppress(InputError), open_table(find_sources(path, run.storage_options)[0], Options(), None) as reader:
+            return {"id", "candidate"} <= {*reader.sample.names}
+    return False
 
 
 def _rows(run: Run, path: str, graph: Graph, are_whole: bool) -> Graph | None:

@@ -87,7 +87,7 @@ def build(edges: EdgeInput, options: Options, nodes: pa.Array | None, runtime: R
 def _reading(schema: Schema, options: Options) -> Reading:
     given = {name: it for name in ("min_weight", "count_repeats", "date_format") if (it := getattr(options, name))}
     plain = {name: as_python(it) for name, it in (options.chosen | given).items()}
-    return Reading({role: schema.name(role) for role in schema.roles}, plain)
+    return Reading({role: schema.name(role) for role in sorted(schema.roles, key=schema.roles.__getitem__)}, plain)
 
 
 def _linked(

@@ -64,11 +64,13 @@ def _options(data: Any, like: Graph, are_whole: bool) -> dict[str, Any]:
     """A table's columns are found by the names that the graph's had, and a file's by the options that it was given."""
     reading, columns = like._parts.reading, column_names(data)
     options: dict[str, Any] = {"directed": like.directed} | reading.options
-    is_named = any(not name.isdecimal() for name in columns)
+    is_named, places = any(not name.isdecimal() for name in columns), _places(data, reading.names)
     for role in ENDS + DETAILS:
         name, chosen = reading.names.get(role), options.pop(role, None)
         if name in columns and (role in DETAILS or {reading.names.get(end) for end in ENDS} <= columns):
             options[role] = name
+        elif role in places:
+            options[role] = places[role]
         elif chosen is not None and (isinstance(data, str | os.PathLike) or not (is_named or name)):
             options[role] = chosen
         elif role in DETAILS[:3] and name is None and (reading.names or (role == "weight" and not like.weighted)):
@@ -76,6 +78,15 @@ def _options(data: Any, like: Graph, are_whole: bool) -> dict[str, Any]:
     if options.get("count_repeats") or options.get("weight", "auto") == "auto":  # judged later, if there are weights
         options.pop("min_weight", None)
     return options if are_whole else options | {"time": None}
+
+
+def _places(data: Any, names: dict[str, str]) -> dict[str, int]:
+    """Tuples have no names. If they have a field for each of a table's columns, ends first, they are in its order."""
+    row = data[0] if isinstance(data, list | tuple) and data else None
+    is_alike = isinstance(row, list | tuple) and not hasattr(row, "_fields") and len(row) == len(names) > len(ENDS)
+    if not (is_alike and all(names.values()) and tuple(names)[:2] == ENDS):
+        return {}
+    return {role: place for place, role in enumerate(names)}
 
 
 def joined(graph: Graph, more: Graph | None, nodes: NodeIndex, place: Callable[[NodeIndex], np.ndarray]) -> Graph:

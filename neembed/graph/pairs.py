@@ -5,6 +5,7 @@ The reader finds their columns, as for any table. But a few rows can't show whet
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -104,7 +105,9 @@ def edges_like(data: Any, like: Graph | NodeIndex, what: str, **options: Any) ->
         data = _as_table(data, options.get("continues", False))
     if isinstance(data, str | os.PathLike):
         storage = options.pop("storage_options", None)
-        return read_like(like, lambda it: edges_in_files(data, it, storage, on_workers=False), Options(**options))
+        with suppress(NoEdges):
+            return read_like(like, lambda it: edges_in_files(data, it, storage, on_workers=False), Options(**options))
+        return None
     if isinstance(like, Graph) and (names := like._parts.reading.names):
         # The columns that the graph was read from keep their roles.
         columns = column_names(data)

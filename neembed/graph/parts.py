@@ -32,7 +32,7 @@ class TableReport(NamedTuple):
 class Reading(NamedTuple):
     """How rows became edges, so that later ones can in the same way. It is plain data."""
 
-    names: dict[str, str]  # each role that a column had, and its name if there was a header
+    names: dict[str, str]  # each role that a column had, in their order, and its name if there was a header
     options: dict[str, Any]  # those of `from_edges` that say what a row means, and that were given
     selected: dict[str, float] | None = None  # the relations that `select` kept, and their factors
 

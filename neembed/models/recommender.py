@@ -91,7 +91,7 @@ class Recommender(Model):
         ids: by default, a bipartite graph's first side, or else all nodes.
         among: the only ids to recommend, or a side's name. By default, the types that an id's own type has edges to.
             Ids that the model lacks are passed over, unless it lacks them all.
-        exclude_known: leave out the edges of the graph and of `new_edges`, and the rows that `min_weight` left out.
+        exclude_known: leave out the edges of the graph and of `new_edges`. What `min_weight` left out is never offered.
         new_edges: a table of edges that the fit never saw. It serves new ids, and updates old ones, for this call.
         approximate: as in `Embedding.neighbors`.
         exclude: a table of pairs that are never returned.
@@ -139,7 +139,7 @@ class Recommender(Model):
     def update(self, edges: Any, features: Any = None) -> Self:
         """Take in new rows, users and items for good, with no full fit. After an error, the model is as it was.
 
-        edges: a `Graph`, or a table like the one that was fitted. With `features`, it may be None.
+        edges: a `Graph`, or a table or a file like the one that was fitted. With `features`, it may be None.
         features: as for `fit`, of items that have no edge yet.
         """
         with _UPDATING:

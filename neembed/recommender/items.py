@@ -33,7 +33,7 @@ class ItemFeatures:
             )
         is_item = nodes.codes == nodes.types.index(side) if side else np.ones(len(nodes), np.bool_)
         if not len(kept := np.flatnonzero(is_item & self.features.given[rows])):
-            raise InputError(f"The features describe no item{f', which is a {side!r}' if side else ''}.")
+            raise InputError(f"The features describe no item{f', that is, no node of the side {side!r}' * bool(side)}.")
         self.nodes, self._rows = nodes.take(kept), rows[kept]
         spelled = index.spelling(self.nodes)
         refuse_near_misses(index.lookup, spelled.filter(index.find(spelled) < 0), "The features have")

@@ -17,7 +17,7 @@ from neembed.base.ids import IdIndex, to_numpy
 from neembed.embedding import Contents, Embedding, contents_of, embedding_of
 from neembed.embedding.feature_map import FeatureMap
 from neembed.embedding.neighbors import trained_among
-from neembed.embedding.queries import MAX_K, Hits, Search, known_links, require_room_for_hits
+from neembed.embedding.queries import MAX_K, Hits, Search, known_links, links_of, require_room_for_hits
 from neembed.graph.graph import Graph, on_shards
 from neembed.graph.pairs import only_relation
 from neembed.recommender.folding import Folding, edges_at
@@ -105,7 +105,7 @@ class Ranker:
         single = self._single if is_plain and isinstance(unknown, str) and unknown in UNKNOWN else None
         if single and (node := single.position(ids)) >= 0 and self.queries_.trained[node]:
             vector = contents_of(self.queries_).table.group.local("").block.rows[node : node + 1].copy()
-            k, known = checks.whole_number("k", k, 1, MAX_K), single.known(node) if exclude_known else _NONE
+            k, known = checks.whole_number("k", k, 1, MAX_K), single.barred(node, exclude_known)
             among = None if among is None else self.requests.among(among)
             return single.best(vector, node, known, k, single.linked(node), among)
         request = self.requests.checked(ids, k, among, exclude_known, new_edges, approximate, exclude, unknown)
@@ -156,7 +156,7 @@ class Ranker:
         if new is not None:
             positions = nodes.match(new.nodes)
             added = edges_at(new, in_new, np.where(self.candidates_.trained[positions], positions, -1), count)
-            barred = known_links(new, in_new, positions, count) if exclude_known else barred
+            barred = _barred(new, in_new, exclude_known, positions, count)
             is_warm |= np.diff(added.indptr) > 0
             if len(cold := np.flatnonzero((rows < 0) & (in_new >= 0) & ~is_warm)):
                 first = asked[int(cold[0])].as_py()
@@ -169,7 +169,7 @@ class Ranker:
             barred = barred + known_links(exclude, theirs, nodes.match(exclude.nodes), count)
 
         def excluded(some: np.ndarray) -> csr_array:
-            return barred[some] + known_links(self.graph, rows[some]) if exclude_known else barred[some]
+            return barred[some] + _barred(self.graph, rows[some], exclude_known)
 
         def vectors(some: np.ndarray) -> np.ndarray:
             return self._query_vectors(rows[some], added[some])
@@ -213,6 +213,16 @@ class Ranker:
     def _blank(self, count: int) -> np.ndarray:
         (queries := np.zeros((count, self.queries_.dim), np.float32))[:, -1] = 1
         return queries
+
+
+def _barred(
+    graph: Graph, nodes: np.ndarray, exclude_known: bool, positions: np.ndarray | None = None, count: int = 0
+) -> csr_array:
+    """As `known_links`. Where edges may be offered again, the pairs with only rows under `min_weight` still may not."""
+    if not (exclude_known or graph.parts.left_out):
+        return csr_array((len(nodes), graph.num_nodes if positions is None else count), dtype=np.bool_)
+    known = known_links(graph, nodes, positions, count)
+    return known if exclude_known else known > links_of(graph, nodes, positions, count).astype(np.bool_)
 
 
 def _merged(found: Iterable[Hits]) -> Hits:

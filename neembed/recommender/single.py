@@ -46,8 +46,11 @@ class SingleLists:
         at = bisect_left(known := self._nodes.array, id)
         return at if at < len(known) and known[at] == id else -1
 
-    def known(self, node: int) -> np.ndarray:
+    def barred(self, node: int, exclude_known: bool) -> np.ndarray:
+        """The pairs that `min_weight` left out are, even if the edges are not."""
         rows = [arcs.targets[arcs.offsets[node] : arcs.offsets[node + 1]] for arcs in self._known]
+        if not exclude_known:
+            return np.setdiff1d(rows[-1], rows[0])
         return rows[0] if len(rows) == 1 else np.union1d(*rows)
 
     def linked(self, node: int) -> Codes | None:

@@ -178,3 +178,20 @@ def test_any_systems_lists_are_scored():
     run(f"recommend train.csv {QUICK} -k 20 -o lists.csv --save model")
     scores = (run(f"evaluate ranking {it} train.csv held.csv").stdout for it in ("model", "--lists lists.csv"))
     assert len(set(scores)) == 1
+
+
+@pytest.mark.parametrize("shown", ["shown.csv", "shown.tsv", "shown.parquet"])
+def test_an_earlier_result_can_be_excluded(shown):
+    run(f"recommend clicks.csv user:7 --bipartite {QUICK} -k 2 -o {shown} --save model")
+    best, rest = (
+        pd.read_csv(io.StringIO(run(f"recommend user:7 --load model {flags}").stdout), sep="\t")["candidate"].tolist()
+        for flags in ("-k 5", f"-k 3 --exclude {shown}")
+    )
+    assert rest == best[2:]
+
+
+def test_a_day_with_no_rows_changes_nothing():
+    before = run(f"recommend clicks.csv user:7 --bipartite {QUICK} --save model").stdout
+    clicks()[:0].to_csv("none.csv", index=False)
+    run("update model none.csv")
+    assert run("recommend user:7 --load model --exclude none.csv --new-edges none.csv").stdout == before

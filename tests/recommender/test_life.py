@@ -286,3 +286,32 @@ def test_a_damaged_or_newer_store_is_refused(model, tmp_path, monkeypatch):
         model.save(tmp_path)
     with pytest.raises(ne.InputError, match="newer format"):
         ne.Recommender.load(tmp_path)
+
+
+def test_bad_ratings_stay_out_where_known_items_are_offered(model):
+    rows = pd.DataFrame({"user": 900, "item": [0, 6, 12, 12], "stars": [5, 1, 1, 5], "time": ROWS["time"].max()})
+    wanted = {"k": 1000, "among": ["item:0", "item:6", "item:12", "item:18"], "exclude_known": False}
+    found = [model.recommend(["user:900"], new_edges=rows, **wanted)]
+    found += [model.update(rows).recommend(["user:900"], **wanted), model.recommend(["user:900", "user:1"], **wanted)]
+    for lists in found:
+        assert {*numbers(lists.loc[lists["id"] == "user:900", "candidate"])} == {0, 12, 18}
+
+
+@pytest.mark.parametrize("details", [["event", "time"], ["time", "weight", "event"], ["event"]])
+def test_tuples_are_in_the_order_of_the_fitted_table(details, tmp_path):
+    rows = events()[["user", "item", *details]]
+    ne.Recommender(**QUICK).fit(ne.Graph.from_edges(rows[:-3]).select({"buy": 5, "view": 1})).save(tmp_path)
+    by_name, by_place = (
+        answers(ne.Recommender.load(tmp_path).update(it))
+        for it in (rows[-3:], list(rows[-3:].itertuples(index=False, name=None)))
+    )
+    assert by_place == by_name != answers(ne.Recommender.load(tmp_path))
+
+
+def test_one_word_does_not_turn_integer_ids_into_text():
+    model = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(events()[["user", "item"]]))
+    before = answers(model)
+    with pytest.raises(ne.InputError, match=r"such as 'guest' are not.*id_type"):
+        model.update([("guest", 1), ("100", 3)])
+    assert answers(model) == before
+    assert model.update([("100", "3")]).recommend([100])["candidate"].dtype == np.int64
