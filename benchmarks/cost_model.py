@@ -3,7 +3,7 @@
 python benchmarks/cost_model.py [check] [traffic] [table]
 
 check: predictions for 1, 2 and 4 workers, and for a slow link, from the rate of one fit on threads. Target: within 30%.
-traffic: a default fit on four workers. Targets: 10 bytes a pair, and 1.5 times the time on the whole graph.
+traffic: a default fit on four workers. Target: 1.5 times the time on the whole graph.
 table: the sizing table of docs/clusters.md.
 
 The first two run in a network namespace of their own, whose loopback has no other traffic, so they need Linux and root.
