@@ -14,6 +14,7 @@ NO_ROW = np.iinfo(np.uint32).max  # in place of a code
 _MAX_DEFAULT_BLOCKS = 256
 _MAX_NARROW_ROWS = 2**16 - 1
 _WARMUP, _SHORT, _LONG = 8, 100, 200  # the number of short episodes, and each kind's examples for each row
+_MAX_RATIO = 16  # of long to short. A corpus may cut its pieces to suit the usual episode.
 _MOST_LONG = 40  # unless memory calls for more
 
 
@@ -99,8 +100,8 @@ class Episodes(NamedTuple):
         """Memory has `room` for so many examples, unless the user gives the longest episode's `size`."""
         fewest = min(max(examples // (20 * rows), 4), _WARMUP)  # one alone costs quality
         long = size or min(room, max(_LONG * rows, examples // _MOST_LONG), -(-examples // fewest))
-        short, even = min(long, _SHORT * rows), -(-examples // long)
-        if short == long or short * most < examples:  # the corpus can be cut into `most` pieces
+        short, even = min(long, max(_SHORT * rows, long // _MAX_RATIO)), -(-examples // long)
+        if short == long or short * most < 2 * examples:  # each needs one of the `most` pieces of the corpus
             return cls(min(even, most))
         warmup = min(_WARMUP, (even - 1) // 2)
         return cls(warmup + -(-(examples - warmup * short) // long), warmup, short, long)

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import neembed as ne
 from neembed.cli import main
 from neembed.cli.tables import TableFile, read_features
+from neembed.embedding import contents_of
 
 LARGE = 2**60 + 1  # as a float, it would be the id before it
 E = ne.Embedding([7, LARGE - 1, LARGE], [[1], [2], [3]])
@@ -61,7 +62,7 @@ def test_partition_columns_of_text():
 
 def test_saved_row_numbers_are_no_feature():
     Path("t.csv").write_text(",Unnamed: 0,id,size\n0,0,7,1.5\n1,1,8,2.5\n")
-    features = read_features("t.csv", TableFile(), E)
+    features = read_features("t.csv", TableFile(), contents_of(E).nodes)
     assert (features.index.name, features.to_dict()) == ("id", {"size": {"7": 1.5, "8": 2.5}})
 
 

@@ -86,8 +86,8 @@ def test_subsampling_follows_word2vecs_formula(pool):
 
 def test_episodes_of_sorted_input_mix_its_topics(pool):
     found = sequence_pairs([[0, 1] * 5] * 2000 + [[2, 3] * 5] * 2000, pool, blocks=1, episode_size=9000)
-    assert len(found) == 8
-    assert all(0.3 < 2 * pairs[0, 1] / pairs.total() < 0.7 for pairs in found)
+    assert len(found) == 11
+    assert all(0.3 < 2 * pairs[0, 1] / pairs.total() < 0.7 for pairs in found[3:])  # after the short ones
 
 
 ARCS = [(0, 1, 1), (1, 0, 2), (1, 2, 3), (2, 2, 4), (3, 4, 5), (2, 4, 5)]
