@@ -14,7 +14,7 @@ LAYERS = [
     "__init__ __main__",
     "cli",
     "models heads evaluate",
-    "recommender",
+    "recommender knowledge",
     "embedding",
     "corpus objectives",
     "graph",

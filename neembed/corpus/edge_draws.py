@@ -130,7 +130,7 @@ def _drawn(sampler: str, episode: int, slot: int) -> list[Cells]:
     return [held_as(sampler).draw(episode, slot)]
 
 
-def _as_drawn(elements: Sequence[Cells], *_: Any) -> list[Cells]:
+def as_drawn(elements: Sequence[Cells], *_: Any) -> list[Cells]:
     return [Cells(plain(examples), plain(bounds)) for examples, bounds in elements]
 
 
@@ -194,4 +194,4 @@ class EdgeCorpus(Corpus):
         def bag(episode: int, _threads: int) -> dask.bag.Bag:
             return bag_of_calls(_drawn, ((held.name, episode, slot) for slot in range(grid.blocks)))
 
-        return Feed(bag, _as_drawn, held, by_slot=True, close=sampler.shards.close)
+        return Feed(bag, as_drawn, held, by_slot=True, close=sampler.shards.close)

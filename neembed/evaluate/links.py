@@ -14,7 +14,7 @@ from neembed.base.pieces import first_ids
 from neembed.embedding import contents_of, origin
 from neembed.embedding.neighbors import require_comparable
 from neembed.embedding.queries import links_of
-from neembed.evaluate.ranks import rank_answers
+from neembed.embedding.ranks import rank_answers
 from neembed.graph import Graph, require_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import read_pairs, types_of

@@ -13,7 +13,6 @@ from neembed.kernels.softmax import (
     Batch,
     Steps,
     add_row,
-    add_step,
     begin_steps,
     dot,
     draw_negatives,
@@ -23,6 +22,7 @@ from neembed.kernels.softmax import (
     mix_negatives,
     score_negatives,
     set_row,
+    sum_for,
 )
 from neembed.kernels.streams import random_bits, shuffle_pairs, u64
 from neembed.kernels.tiles import LANES, fma, load, prefetch, splat, store, total
@@ -69,14 +69,15 @@ def train_ranking(
         mix_negatives(batch, len(own))
         loss += _step_users(pairs, own, items[0], totals, batch, pulls)
 
-        used, at = begin_steps(batch, len(own), steps), 0
+        begin_steps(batch, len(own), steps)
+        at = 0
         for query in range(len(own)):
             for pair in range(own[query, 0], own[query, 1]):
-                used = add_step(steps, used, pairs[u64(pair), 1], pulls[u64(at)], users[0], pairs[u64(pair), 0])
+                add_row(steps.sums, sum_for(steps, pairs[u64(pair), 1]), pulls[u64(at)], users[0], pairs[u64(pair), 0])
                 at += 1
         for query in range(len(own)):
             _move_on_sphere(users, pairs[own[query, 0], 0], batch.query_steps, query, rate)
-        for index in range(used):
+        for index in range(steps.used[0]):
             if steps.places[index] >= 0:
                 _move_on_sphere(items, steps.places[index], steps.sums, index, rate)
                 steps.sum_of[steps.places[index]] = -1

@@ -54,6 +54,7 @@ class Steps(NamedTuple):
     sums: np.ndarray
     places: np.ndarray  # of each sum's row
     sum_of: np.ndarray  # each row, or -1
+    used: np.ndarray  # one number: of the sums
 
 
 @inlined
@@ -191,8 +192,8 @@ def mix_negatives(batch: Batch, size: int) -> None:
 
 
 @inlined
-def begin_steps(batch: Batch, size: int, steps: Steps) -> int:
-    """Each negative's step is the sum of the queries by their masses. Returns the number of sums in use."""
+def begin_steps(batch: Batch, size: int, steps: Steps) -> None:
+    """Each negative's step is the sum of the queries by their masses."""
     count, width = batch.negatives.shape
     multiply(batch.masses, 1, batch.masses.shape[1], batch.queries, steps.sums, (count, size, width))
     for k in range(count):
@@ -202,14 +203,15 @@ def begin_steps(batch: Batch, size: int, steps: Steps) -> int:
         else:
             add_row(steps.sums, steps.sum_of[place], 1, steps.sums, k)
             steps.places[k] = -1
-    return count
+    steps.used[0] = count
 
 
 @inlined
-def add_step(steps: Steps, used: int, place: int, factor: float, source: np.ndarray, row: int) -> int:
-    if steps.sum_of[u64(place)] >= 0:
-        add_row(steps.sums, steps.sum_of[u64(place)], factor, source, row)
-        return used
-    steps.sum_of[u64(place)], steps.places[u64(used)] = used, place
-    set_row(steps.sums, used, factor, source, row)
-    return used + 1
+def sum_for(steps: Steps, place: int) -> int:
+    """The sum of a row's steps, which is begun at zero if there is none."""
+    if steps.sum_of[u64(place)] < 0:
+        index, width = steps.used[0], steps.sums.shape[1]
+        steps.sum_of[u64(place)], steps.places[u64(index)], steps.used[0] = index, place, index + 1
+        for column in range(0, width, LANES):
+            store(steps.sums, index * width + column, splat(0))
+    return steps.sum_of[u64(place)]

@@ -210,6 +210,11 @@ def fma(_typing: Any, left: Any, right: Any, base: Any) -> Any:
 
 
 @intrinsic
+def square_root(_typing: Any, tile: Any) -> Any:
+    return _lanewise(_TILE, (_TILE,), lambda builder, values: _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, values))
+
+
+@intrinsic
 def clamp(_typing: Any, tile: Any, low: Any, high: Any) -> Any:
     def build(builder: Any, values: Any, lows: Any, highs: Any) -> Any:
         values = builder.select(builder.fcmp_ordered(">", values, lows), values, lows)

@@ -61,10 +61,11 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "min_count": _whole(0),
     "popularity": _number(-100, 100),
     "half_life": _checked_half_life,
+    "penalty": _number(0, 100),
     "sequence_vectors": partial(checks.choice, choices=(True, False)),
 }
 _OPTIONAL = {"threads", "blocks", "episode_size", "edge_samples", "metapaths", "half_life"}
-_AUTOMATIC = {"epochs", "sample", "popularity"}
+_AUTOMATIC = {"epochs", "sample", "popularity", "penalty"}
 
 OUR_NAMES = {
     **dict.fromkeys(["vector_size", "size", "dimensions", "embedding_dim", "n_components"], "dim"),

@@ -29,7 +29,7 @@ _FLOATS_AT_ONCE = 2**22
 _IDS_POWER = 4  # a tenth of a graph's edges can touch most of its nodes
 _ROWS_MEASURED = 4096
 # Parameters that only reshaped vectors have: QuickWalk's and a recommender's, and what later steps add.
-_RESHAPED = {"iterations", "popularity", "smooth", "refine", "foreign_init"}
+_RESHAPED = {"iterations", "popularity", "penalty", "smooth", "refine", "foreign_init"}
 
 
 class WarmStart(NamedTuple):

@@ -27,7 +27,9 @@ def rounded(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32)
 
 
-def noise_by_block(layout: Layout, counts: np.ndarray, popularity: float, power: float) -> list[Noise]:
+def noise_by_block(
+    layout: Layout, counts: np.ndarray, popularity: float, power: float, negatives: int = NEGATIVES
+) -> list[Noise]:
     """Each block's bias in bits, the share of its noise before each row, and what a negative's score gains.
 
     That is its bias, less the log of its chance, so that the negatives' sum is an estimate of the sum over all blocks.
@@ -36,7 +38,7 @@ def noise_by_block(layout: Layout, counts: np.ndarray, popularity: float, power:
     for own in layout.split(counts):
         bias, noise = popularity * np.log(own / usual), np.cumsum(rounded(own**power), dtype=np.float64)
         shares = np.append(0, noise) / noise[-1]
-        offsets = bias - np.log(np.diff(shares) * NEGATIVES / layout.blocks)
+        offsets = bias - np.log(np.diff(shares) * negatives / layout.blocks)
         tables.append((rounded(BITS * bias), shares[:-1], rounded(BITS * offsets)))
     return tables
 
@@ -53,9 +55,9 @@ def new_batch(width: int, negatives: int = NEGATIVES) -> Batch:
     return Batch(**arrays, **draws, **room_for_queries(BATCH, negatives, width))
 
 
-def new_steps(rows: np.ndarray, beyond_negatives: int) -> Steps:
-    most = NEGATIVES + min(beyond_negatives, len(rows))
-    return Steps(scratch((most, rows.shape[1]), np.float32), np.empty(most, np.int32), np.full(len(rows), -1, np.int32))
+def new_steps(rows: np.ndarray, most: int) -> Steps:
+    sums, places = scratch((most, rows.shape[1]), np.float32), np.empty(most, np.int32)
+    return Steps(sums, places, np.full(len(rows), -1, np.int32), np.zeros(1, np.int64))
 
 
 @dataclass
@@ -93,5 +95,5 @@ class Ranking(Objective):
             visit.key,
             visit.stop,
             new_batch(items.rows.shape[1]),
-            new_steps(items.rows, BATCH * MAX_RUN),
+            new_steps(items.rows, NEGATIVES + min(BATCH * MAX_RUN, len(items.rows))),
         )

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import neembed as ne
+from neembed.embedding.ranks import rank_answers
 from neembed.evaluate import link_prediction, split_edges
-from neembed.evaluate.ranks import rank_answers
 
 ANGLES = np.radians([0, 10, 20, 30, 40, 50])
 FAN = ne.Embedding(list("abcdef"), np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]))
@@ -42,8 +42,8 @@ def test_vectors_that_all_tie_rank_last(vector):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_batches_agree_with_one_pair_at_a_time(directed, monkeypatch):
-    monkeypatch.setattr("neembed.evaluate.ranks._ANSWERS_AT_ONCE", 7)
-    monkeypatch.setattr("neembed.evaluate.ranks._CANDIDATES_AT_ONCE", 11)
+    monkeypatch.setattr("neembed.embedding.ranks._ANSWERS_AT_ONCE", 7)
+    monkeypatch.setattr("neembed.embedding.ranks._CANDIDATES_AT_ONCE", 11)
     train, pairs = split_edges(random_graph(40, 200, directed), 0.2)
     vectors = np.random.default_rng(0).normal(size=(12, 5)).astype(np.float32)[np.arange(40) % 12]  # with ties
     unit = vectors / np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""What a fitted knowledge-graph model answers with."""

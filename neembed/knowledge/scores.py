@@ -1,0 +1,57 @@
+"""ComplEx's score as a dot product: of a query, which is (head times relation, 1), and (tail, its prior).
+
+Vectors have each complex number's two parts side by side. A head is asked for with the tail and the reversed
+relation.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from neembed.corpus.triples import both_ways
+from neembed.graph.edge_list import EdgeList, EdgeShards
+from neembed.table import Table, TableShard
+
+
+def interleaved(rows: np.ndarray, dim: int) -> np.ndarray:
+    """Of rows as they train, with the real parts first."""
+    return rows.reshape(len(rows), 2, rows.shape[1] // 2)[:, :, : dim // 2].transpose(0, 2, 1).reshape(len(rows), dim)
+
+
+def entity_table(trained: Table, dim: int, priors: np.ndarray | None = None) -> Table:
+    """With `priors` as one more column, it has the candidates."""
+    table = trained.zeros_like(dim + (priors is not None))
+    own = (None if priors is None else priors[table.owners == at] for at in range(len(table.group.workers)))
+    table.group.map_each(_fill, ((at, (trained.group.colocated(), dim, it)) for at, it in enumerate(own)))
+    return table
+
+
+def _fill(table: TableShard, trained: TableShard, dim: int, priors: np.ndarray | None) -> None:
+    for run in (slice(start, start + 2**14) for start in range(0, len(table.positions), 2**14)):
+        table.block.rows[run, :dim] = interleaved(trained.block.rows[run], dim) * trained.block.trained[run, None]
+    if priors is not None:
+        table.block.rows[:, dim] = priors
+
+
+def queries_of(entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """In float64, where the products are exact, so that every CPU rounds alike."""
+    left, right = (
+        np.array(it[:, : relations.shape[1]], np.float64).view(np.complex128) for it in (entities, relations)
+    )
+    return np.column_stack([(left * right).view(np.float64), np.ones(len(left))]).astype(np.float32)
+
+
+def known_answers(edges: EdgeShards, entities: np.ndarray, relations: np.ndarray, count: int) -> csr_array:
+    """For each entity and relation, perhaps reversed, flags for those of `count` entities that end such a triple."""
+    keys, owners = np.unique(entities.astype(np.int64) << 32 | relations, return_inverse=True)
+    found = np.concatenate(edges.group.map(_answers, keys, len(edges.names)))
+    return csr_array((np.ones(len(found), np.bool_), found.T), (len(keys), count))[owners]
+
+
+def _answers(edges: EdgeList, keys: np.ndarray, relations: int) -> np.ndarray:
+    found, entities = [np.empty((0, 2), np.int64)], keys >> 32
+    for rows in both_ways(edges, relations):
+        rows = rows[np.isin(rows[:, 0], entities)]
+        own = rows[:, 0].astype(np.int64) << 32 | rows[:, 2]
+        places = keys.searchsorted(own).clip(max=len(keys) - 1)
+        found.append(np.column_stack([places, rows[:, 1]])[keys[places] == own])
+    return np.concatenate(found)
