@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from neembed.evaluate.scatter import plot
     from neembed.graph import Graph, read_graph
     from neembed.heads import FeatureEncoder, NodeClassifier, NodeClusterer, NodeRegressor, NodeVectors
-    from neembed.models import LINE, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Recommender, Word2Vec
+    from neembed.models import LINE, ComplEx, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Recommender, Word2Vec
 
 __all__ = [
     "LINE",
+    "ComplEx",
     "DeepWalk",
     "Embedding",
     "FeatureEncoder",
@@ -53,7 +54,7 @@ _HOMES = {
     "evaluate.scatter": ["plot"],
     "graph": ["Graph", "read_graph"],
     "heads": ["FeatureEncoder", "NodeClassifier", "NodeClusterer", "NodeRegressor", "NodeVectors"],
-    "models": ["LINE", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
+    "models": ["LINE", "ComplEx", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"],
 }
 
 

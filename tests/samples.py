@@ -87,6 +87,22 @@ def recommender_bits():
     return bits(model)[0], model.recommend_for(["item:1", "item:7"]).to_csv()
 
 
+def facts(people=120):
+    """Person i lives in city i % 12, which is in country i % 4. Those of a city know each other."""
+    rows = [(f"city{i}", "is_in", f"country{i % 4}") for i in range(12)]
+    for i in range(people):
+        rows += [(f"p{i}", "lives_in", f"city{i % 12}"), (f"p{i}", "citizen_of", f"country{i % 4}")]
+        rows += [(f"p{i}", "knows", f"p{j}") for j in range(i % 12, people, 12) if j != i]
+    return pd.DataFrame(rows, columns=["head", "relation", "tail"])
+
+
+def complex_bits():
+    """Of a fit that chooses its penalty, an update and one list."""
+    model = ne.ComplEx(dim=148, epochs=2, blocks=2).fit(ne.Graph.from_edges(facts(), directed=True))
+    model.update([("new", "knows", "p1"), ("p13", "knows", "new")])
+    return bits(model)[0], model.predict("new", "lives_in").to_csv()
+
+
 def events(rows=900):
     """Users have the even ids under 60, and items the odd. They buy within their own third, and look at anything."""
     random = np.random.default_rng(0)

@@ -62,6 +62,14 @@ def test_command_line_examples(page):
     assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0] * max(4, len(commands))
 
 
+def test_the_examples_of_knowledge_graphs():
+    names, page = {}, "docs/knowledge-graphs.md"
+    exec("\n".join(examples(page, "python")), names)
+    assert names["scores"]["mrr"] > names["scores"]["frequency_mrr"]
+    commands = [shlex.split(line)[1:] for line in examples(page, "sh")[0].splitlines()]
+    assert [CliRunner().invoke(main, command).exit_code for command in commands] == [0] * 4
+
+
 def test_the_cluster_script(client):
     Path("train.py").write_text(examples("docs/clusters.md", "python")[0])
     subprocess.run([sys.executable, "train.py", client.scheduler.address], check=True)

@@ -50,12 +50,24 @@ def typed(edges):
     return ne.Graph.from_relations({("a", "a"): edges, ("a", "b"): edges})
 
 
+def with_relations(edges):
+    return ne.Graph.from_edges(
+        pd.DataFrame(edges).assign(kind=edges.sum(axis=1) % 2),
+        source=0,
+        target=1,
+        relation=2,
+        directed=True,
+        bipartite=False,
+    )
+
+
 CASES = {
     ne.DeepWalk: of_graphs(num_walks=2, walk_length=20, episode_size=5000),
     ne.Node2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000, q=2),
     ne.MetaPath2Vec: of_graphs(num_walks=2, walk_length=20, episode_size=5000)._replace(prepare=typed),
     ne.QuickWalk: of_graphs(episode_size=5000),
     ne.Recommender: of_graphs(epochs=10),
+    ne.ComplEx: of_graphs(epochs=10)._replace(prepare=with_relations),
     ne.LINE: of_graphs(edge_samples=10_000, episode_size=5000),
     ne.Word2Vec: Case(
         None, {"dim": 8, "sample": 0, "episode_size": 20_000}, {"learning_rate": 1e-6}, topics(40), scoring=final_loss
@@ -84,7 +96,7 @@ def data(case):
 
 
 def learnt(estimator):
-    result = estimator.predict(IDS) if hasattr(estimator, "predict") else estimator.embedding_.vectors
+    result = estimator.predict(IDS) if hasattr(estimator, "e") else estimator.embedding_.vectors
     return result.tolist()
 
 

@@ -28,6 +28,7 @@ _COMMANDS = {
     "similar": ("similar", "List the nodes most similar to one node, or to each."),
     "recommend": ("recommend", "Train a recommender, and list each node's likeliest links."),
     "update": ("recommend", "Take new rows, users and items into a saved recommender."),
+    "triples": ("triples", "Train a model of a knowledge graph, and predict triples."),
     "evaluate": ("evaluate", "Score an embedding on labels or on held-out edges."),
     "plot": ("evaluate", "Draw an embedding in two dimensions."),
 }

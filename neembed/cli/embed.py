@@ -18,11 +18,12 @@ from neembed.embedding.exports import require_shared_place
 from neembed.embedding.refining import MAX_DIM, require_refinable
 from neembed.graph import read_graph
 from neembed.io.suffixes import is_parquet_file
-from neembed.models import LINE, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Word2Vec
+from neembed.models import LINE, ComplEx, DeepWalk, MetaPath2Vec, Node2Vec, QuickWalk, Word2Vec
 from neembed.models.base import Model
 from neembed.models.parameters import OUR_NAMES, checked
 
-MODELS = {kind.__name__.lower(): kind for kind in (QuickWalk, DeepWalk, Node2Vec, MetaPath2Vec, LINE, Word2Vec)}
+_KINDS = QuickWalk, DeepWalk, Node2Vec, MetaPath2Vec, LINE, Word2Vec, ComplEx
+MODELS = {kind.__name__.lower(): kind for kind in _KINDS}
 _PARAMETERS = dict.fromkeys(name for kind in MODELS.values() for name in optional_parameters(kind))
 # QuickWalk ends with refine, whose new space has neither old vectors nor context vectors.
 _NOT_FOR_QUICKWALK = ("init", "freeze", "keep_missing", "keep_context")

@@ -10,16 +10,20 @@ from neembed.base.errors import InputError
 from neembed.base.extras import import_extra
 from neembed.cli.flags import as_flags, flags_of, stacked
 from neembed.cli.reading import load_graph, load_pairs, reading_flags
-from neembed.cli.run import Run, command, embedding_argument, format_flag, json_flag, output_flags
+from neembed.cli.run import Run, command, embedding_argument, format_flag, json_flag, output_flags, storage_flag
 from neembed.cli.saved import read_ranker
 from neembed.cli.split import split
 from neembed.cli.tables import TableFile, read_table
 from neembed.embedding import Embedding
-from neembed.evaluate import link_prediction, node_classification, recommendations, scatter
+from neembed.evaluate import completion, link_prediction, node_classification, recommendations, scatter
 from neembed.evaluate.label_files import LabelFile, read_labels
+from neembed.graph import read_graph
 from neembed.io.credentials import public_name
 from neembed.io.outputs import check_output, whole_file
 from neembed.io.suffixes import suffix_of
+from neembed.knowledge.predictor import predictor_of
+from neembed.knowledge.reading import triples_like
+from neembed.models import ComplEx
 from neembed.recommender.files import is_saved
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
@@ -85,7 +89,22 @@ def ranking(run: Run, path: str, train: str, held_out: str) -> None:
     _score(run, recommendations.ranking, path, train, held_out)
 
 
-@click.group(commands=[labels, split, links, ranking])
+@command(short_help="Score a knowledge graph's model, beside frequency.")
+@click.argument("path", metavar="MODEL")
+@click.argument("test")
+@click.option("--known", metavar="FILE", multiple=True, help="More true triples, which rank above none. Repeat it.")
+@json_flag
+@flags_of(read_graph, "sep", "header", "encoding")
+@storage_flag
+def triples(run: Run, path: str, test: str, known: tuple[str, ...]) -> None:
+    """Print the filtered MRR and hits of MODEL, a folder from `neembed triples fit`, on the triples in TEST."""
+    model = ComplEx.load(path, storage_options=run.storage_options)
+    flags, like = run.keywords_for(read_graph), predictor_of(model).graph
+    held, *more = (triples_like(it, like, public_name(it), **flags) for it in (test, *known))
+    _print_scores(run, completion.triples(model, held, more))
+
+
+@click.group(commands=[labels, split, links, ranking, triples])
 def evaluate() -> None:
     """Score an embedding on the labels of its nodes, or on edges that it never saw.
 

@@ -1,7 +1,6 @@
 """`neembed recommend` and `neembed update`: the likeliest links of some nodes, and new rows for a saved recommender."""
 
 import os
-import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,21 +15,19 @@ from neembed.cli.flags import errors_naming_flags, flag_of, flags_of, optional_p
 from neembed.cli.reading import graph_argument, load_and_describe, load_graph, load_ids, load_more_edges, reading_flags
 from neembed.cli.results import check_results, write_results
 from neembed.cli.run import Run, command, output_flags, quiet_flag
-from neembed.cli.saved import read_ranker, require_its_graph
+from neembed.cli.saved import check_saving, read_ranker, require_its_graph
 from neembed.cli.tables import TableFile, describe, read_features
-from neembed.embedding import check_export
 from neembed.graph import Graph
 from neembed.graph.building import NoEdges
-from neembed.graph.more_rows import joined, rows_like
+from neembed.graph.more_rows import grown, joined, rows_like
 from neembed.io.credentials import public_name
-from neembed.io.folders import Folder
 from neembed.io.sources import find_sources
 from neembed.io.tables.files import open_table
 from neembed.models import Recommender
 from neembed.models.parameters import checked
 from neembed.models.recommender import ranker_of, save_recommender
-from neembed.recommender.files import EXPORTS, check_store, is_old_folder
-from neembed.recommender.items import ItemFeatures, grown
+from neembed.recommender.files import check_store, is_old_folder
+from neembed.recommender.items import ItemFeatures
 from neembed.recommender.ranker import Ranker
 from neembed.recommender.requests import Request, Requests
 from neembed.recommender.store import read_store
@@ -124,7 +121,7 @@ def update(run: Run, folder: str, path: str | None, output: str | None) -> None:
     if path is None and not run.given("relations", "features"):
         raise click.UsageError("Give EDGES, --features or both.")
     if output:
-        _check_saving(run, output)
+        check_saving(run, output, check_store)
     model = Recommender.load(folder, storage_options=run.storage_options)
     graph = ranker_of(model).graph
     edges = load_graph(run, path) if "relations" in run.flags else path and _rows(run, path, graph, are_whole=True)
@@ -143,17 +140,9 @@ def _check_flags(run: Run, model: Recommender, folder: str | None, output: str |
         if flag in run.flags and (given := run.given(*others)):
             raise InputError(f"{flag_of(next(iter(given)))} does not go with {flag_of(flag)}. Leave one out.")
     if folder:
-        _check_saving(run, folder)
+        check_saving(run, folder, check_store)
     if output is not None:
         check_results(run, output)
-
-
-def _check_saving(run: Run, folder: str) -> None:
-    if check_store(folder, run.storage_options) and "overwrite" not in run.flags:
-        raise InputError(f"{public_name(folder)} already exists. Choose another name, or replace it with --overwrite.")
-    with (place := Folder(folder, run.storage_options)).connect() as filesystem:
-        is_there = filesystem.exists(place.root)
-    check_export(posixpath.join(folder, EXPORTS[0]) if is_there else folder, **run.writing)
 
 
 def _save(run: Run, model: Recommender, folder: str) -> None:

@@ -1,6 +1,6 @@
 """Questions put to a whole table, a batch at a time."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from functools import reduce
 from operator import add
@@ -36,6 +36,12 @@ class Hits(NamedTuple):
     positions: np.ndarray
     ranks: np.ndarray
     scores: np.ndarray
+
+    @classmethod
+    def merged(cls, found: Iterable["Hits"]) -> "Hits":
+        hits = cls(*map(np.concatenate, zip(*found, strict=True)))
+        order = np.argsort(hits.queries, kind="stable")
+        return cls(*(column[order] for column in hits))
 
     def as_batch(self, asked: pa.Array, ids: pa.Array, names: tuple[str, str]) -> pa.RecordBatch:
         """`names` are those of the columns of ids found and of scores."""

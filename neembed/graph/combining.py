@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neembed.base import checks
-from neembed.base.edges import NO_TIME, Edges
+from neembed.base.edges import MAX_RELATIONS, NO_TIME, Edges
 from neembed.base.errors import InputError
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.edge_list import EdgeList
@@ -30,6 +30,8 @@ def on_nodes(graphs: Sequence[tuple[Parts, np.ndarray, str | None]], nodes: Node
             own_names = [(parts.edges and parts.edges.names) or [name] * bool(name) for parts, _, name in graphs]
             spell: Any = str if len({type(it) for own in own_names for it in own}) > 1 else lambda name: name
             names = sorted({spell(it) for own in own_names for it in own})
+            if len(names) > MAX_RELATIONS:
+                raise InputError(f"The tables have over {MAX_RELATIONS:,} relations in all. Leave some out.")
             has_times, sources = any(parts.edges and parts.edges.has_times for parts, *_ in graphs), []
             for (parts, at, _), own in zip(graphs, own_names, strict=True):
                 codes = np.searchsorted(np.array(names, object), np.array([*map(spell, own)], object)).astype(np.uint16)

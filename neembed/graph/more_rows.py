@@ -5,10 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from neembed.base.edges import NO_TIME
 from neembed.base.errors import InputError
+from neembed.base.ids import to_numpy
 from neembed.base.options import DETAILS, ENDS
+from neembed.base.pieces import first_ids
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.edge_list import EdgeList, EdgeShards, pack, run_starts, sum_runs, unpack
 from neembed.graph.graph import Graph, with_arcs
@@ -89,6 +92,22 @@ def _places(data: Any, names: dict[str, str]) -> dict[str, int]:
     return {role: place for place, role in enumerate(names)}
 
 
+def grown(nodes: NodeIndex, more: NodeIndex, what: str) -> NodeIndex:
+    """Both sets, in which every old id must keep its spelling."""
+    both = nodes.union(more)[0]
+    if len(both) == len(nodes):
+        return nodes
+    if nodes.types and both.types != nodes.types:
+        raise InputError(f"{what} the types {list(more.types)}, and the model {list(nodes.types)}. Name them alike.")
+    if both.is_spelled and nodes.hidden_types:
+        shared = both.bare.filter(pd.Index(to_numpy(both.bare)).duplicated())
+        raise InputError(
+            f"{what} ids that would be on two sides, such as {first_ids(shared)}. Check the order of the "
+            "columns. If it is meant, fit a graph that was read with bipartite=True, whose ids start with their side."
+        )
+    return both
+
+
 def joined(graph: Graph, more: Graph | None, nodes: NodeIndex, place: Callable[[NodeIndex], np.ndarray]) -> Graph:
     """All the edges, among more `nodes`. `more` is from `rows_like`, and `place` finds each one's nodes."""
     parts, reading = graph.parts, graph.parts.reading
@@ -99,7 +118,7 @@ def joined(graph: Graph, more: Graph | None, nodes: NodeIndex, place: Callable[[
     by_text = {str(name): name for own in own_names[::-1] for name in own}
     names = sorted(by_text.values()) if len({*map(type, by_text.values())}) == 1 else sorted(by_text)
     for at, (rows, own) in enumerate(zip(lists, own_names, strict=True)):
-        codes = np.array([[*map(str, names)].index(str(name)) for name in own], np.uint16)
+        codes = pd.Index([*map(str, names)]).get_indexer([*map(str, own)]).astype(np.uint16)
         times = np.full(len(rows.keys), NO_TIME) if rows.times is None else rows.times
         lists[at] = rows._replace(
             relations=codes[rows.relations] if names else None, times=None if lists[0].times is None else times

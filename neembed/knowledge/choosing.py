@@ -18,9 +18,9 @@ _MAX_CANDIDATES = 15_000
 
 def _of_slice(edges: EdgeList, share: float, inside: bool) -> EdgeList:
     """By a hash of each triple, so the same for any shards."""
-    hashes = (edges.keys.view(np.uint64) + np.asarray(edges.relations, np.uint64) * 2**48) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    if edges.relations is None:  # a shard without edges
+        return edges
+    hashes = (edges.keys.view(np.uint64) + edges.relations.astype(np.uint64) * 2**48) * np.uint64(0x9E3779B97F4A7C15)
     hashes = (hashes ^ hashes >> 29) * np.uint64(0xBF58476D1CE4E5B9)
     return edges.take((hashes < np.uint64(share * 2**64)) == inside)
 

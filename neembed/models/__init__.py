@@ -1,5 +1,6 @@
 """Parameters in, corpora and losses out."""
 
+from neembed.models.complex import ComplEx
 from neembed.models.line import LINE
 from neembed.models.metapath2vec import MetaPath2Vec
 from neembed.models.quickwalk import QuickWalk
@@ -7,4 +8,4 @@ from neembed.models.recommender import Recommender
 from neembed.models.walks import DeepWalk, Node2Vec
 from neembed.models.word2vec import Word2Vec
 
-__all__ = ["LINE", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"]
+__all__ = ["LINE", "ComplEx", "DeepWalk", "MetaPath2Vec", "Node2Vec", "QuickWalk", "Recommender", "Word2Vec"]

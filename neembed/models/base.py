@@ -1,6 +1,7 @@
 """What all models share: scikit-learn's protocol, and `fit`, which opens its options and calls the model's `_train`."""
 
 import os
+import threading
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from copy import copy
@@ -27,6 +28,7 @@ from neembed.runtime import choose_runtime, despite_losses
 from neembed.training.checkpoint import Checkpoint
 from neembed.training.trainer import GridOptions
 
+UPDATING = threading.Lock()  # or of two updates at once, one would be lost
 _COMPILING = "Compiling kernels, which takes some seconds. Later runs will find them ready."
 
 

@@ -1,26 +1,37 @@
 """Completes knowledge graphs."""
 
 import math
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from neembed.base.errors import InputError
-from neembed.base.ids import as_ids
+from neembed.base.memory import require_memory
 from neembed.corpus.triples import TripleCorpus
-from neembed.embedding import Contents, Embedding
+from neembed.embedding import Contents, Embedding, contents_of, embedding_of
+from neembed.embedding.index import Id
+from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeShards
-from neembed.graph.nodes import NodeIndex
+from neembed.graph.stored import restored_graph, stored_graph
+from neembed.io.archives import check_archive, read_archive, writing_archive
+from neembed.io.folders import Folder
+from neembed.io.outputs import FilePath, StorageOptions
 from neembed.knowledge.choosing import MIN_TRIPLES, USUAL_PENALTY, HeldTriples, climb
-from neembed.knowledge.scores import entity_table, interleaved
-from neembed.models.base import Model
+from neembed.knowledge.predictor import Predictor, predictor_of
+from neembed.knowledge.reading import triples_like, triples_of
+from neembed.knowledge.scores import entity_table, interleaved, priors_of
+from neembed.knowledge.updating import gathered_rows, with_triples
+from neembed.models.base import UPDATING, Model
 from neembed.models.fitting import Fit
 from neembed.models.graphs import require_edges
-from neembed.objectives.complex import POPULARITY, Triples
-from neembed.objectives.sampled_softmax import rounded
+from neembed.models.parameters import checked
+from neembed.objectives.complex import Triples
 from neembed.table import Table
 from neembed.training.grid import default_blocks
 
@@ -28,6 +39,10 @@ _TRIAL_EPOCHS, _MIN_TRIAL_EPOCHS, _MAX_TRIAL_EPOCHS = 3000, 2, 50  # the first, 
 _STILL_GAINING = 1.005  # in MRR, from twice the epochs
 _SHORT, _LONG = 2, 5  # in lengths of a trial
 _FEW_BLOCKS = 8  # every slot has a copy of the relations, and merging more of them costs quality
+_COPIES_BYTES, _MERGING_COPIES = 2**30, 8  # the most that those take by default, and how many more a merge needs
+_ARCHIVE, _VERSION = "complex.npz", 1
+
+Ids = Id | Iterable[Id]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -49,19 +64,90 @@ class ComplEx(Model):
 
     if TYPE_CHECKING:
         relation_embedding_: Embedding = field(init=False)
+        epochs_: int = field(init=False)
+        penalty_: float = field(init=False)
+
+    def predict(
+        self,
+        head: Ids | None = None,
+        relation: Ids | None = None,
+        tail: Ids | None = None,
+        k: int = 10,
+        *,
+        among: Iterable[Id] | None = None,
+        exclude_known: bool = True,
+    ) -> pd.DataFrame:
+        """Given two, each an id or a list, the best `k` for the third: `head`, `relation`, `tail`, `rank` and `score`.
+
+        among: the only answers to give, or a type's name. By default, the types that the relation joins.
+        exclude_known: leave out the triples that the model learnt from.
+        """
+        triple = {"head": head, "relation": relation, "tail": tail}
+        return predictor_of(self).predict(triple, k, among, exclude_known).to_pandas()
+
+    def score_triples(self, heads: Ids, relations: Ids, tails: Ids) -> np.ndarray:
+        """Each triple's score, as `predict` gives it for a tail or a relation."""
+        return predictor_of(self).score(heads, relations, tails)
+
+    def fit(self, graph: Graph, y: Any = None, **options: Any) -> Self:  # type: ignore[override]
+        """Train on a graph. `options` are those of any model's `fit`, but for `init` and `validation`."""
+        if options.get("validation") is not None:
+            raise InputError("ComplEx takes no validation. Score held-out triples afterwards, with evaluate.triples.")
+        model = copy(self)  # so that other threads have the old model until the new one is whole
+        Model.fit(model, graph, **options)
+        candidates, relations = map(vars(model).pop, ("_candidates", "_relations"))
+        model._adopt(Predictor(contents_of(candidates), relations, graph), model.embedding_)
+        self.__dict__ = vars(model)
+        return self
+
+    def update(self, triples: Any) -> Self:
+        """Give new entities vectors from their triples: a graph, or a table or a file of head, relation and tail.
+
+        The old vectors stay as they are, and a new relation is refused. After an error, the model is as it was.
+        """
+        with UPDATING:
+            if more := triples_like(triples, (old := predictor_of(self)).graph, "triples"):
+                self._adopt(with_triples(old, more, self.penalty_, self.seed))
+        return self
+
+    def save(self, path: FilePath, *, storage_options: StorageOptions = None) -> None:
+        """Write all that `load` needs to a folder, whole or not at all. It replaces a ComplEx that is there."""
+        check_place(path, storage_options)
+        header, arrays = stored_graph((predictor := predictor_of(self)).graph.gather())
+        rows, e = gathered_rows(predictor, 1), predictor.candidates
+        arrays |= {"candidates": rows, "trained": e.trained, "relations": predictor.relations}
+        header |= {"parameters": checked(self.get_params()), "history": self.history_.to_dict("list")}
+        header |= {"origin": e.parameters, "epochs": self.epochs_, "penalty": self.penalty_}
+        with writing_archive(path, storage_options, _ARCHIVE, _VERSION, header, arrays):
+            pass  # nothing goes beside it
+
+    @classmethod
+    def load(cls, path: FilePath, *, storage_options: StorageOptions = None) -> Self:
+        """The model that `save` wrote, in this process."""
+        way_out = "Give a folder from ComplEx.save or neembed triples fit."
+        header, arrays = read_archive(Folder(path, storage_options), _ARCHIVE, _VERSION, way_out)
+        model, graph = cls(**header["parameters"]), restored_graph(header, arrays)
+        model.history_ = pd.DataFrame(header["history"])
+        model.epochs_, model.penalty_ = header["epochs"], header["penalty"]
+        table = Table.of(arrays["candidates"], arrays["trained"], model.threads)
+        model._adopt(Predictor(Contents(graph.nodes, table, None, header["origin"]), arrays["relations"], graph))
+        return model
+
+    def _adopt(self, predictor: Predictor, entities: Embedding | None = None) -> None:
+        """In one step."""
+
+        def shown(e: Contents) -> Embedding:
+            rows, trained = e.table.group.local("").block
+            return embedding_of(replace(e, table=Table.of(rows[:, :-1].copy(), trained.copy())))
+
+        entities = shown(predictor.candidates) if entities is None else entities
+        vars(self).update(embedding_=entities, relation_embedding_=shown(predictor.forward), _predictor=predictor)
 
     def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
         graph = require_edges(data, self)
         if self.dim % 2:
             raise InputError(f"dim must be even, since two floats make a complex number, but it is {self.dim}.")
-        if not graph.relations or not (edges := graph.parts.edges):
-            raise InputError(
-                'ComplEx needs edges with relations. Read the graph with format="triples", or relation=COLUMN.'
-            )
-        if not graph.directed:
-            raise InputError(
-                "ComplEx must tell heads from tails, but the graph is undirected. Read it with directed=True."
-            )
+        edges = triples_of(graph)
         fit.begin(graph.nodes, edges.fingerprint)
         epochs, penalty = self._settings(fit, edges, graph.num_nodes)
         if fit.checkpoint:
@@ -69,10 +155,8 @@ class ComplEx(Model):
 
         trained, priors, relations, blocks = self._train_vectors(fit, edges, graph.num_nodes, epochs, penalty)
         entities, candidates = (fit.hold(entity_table(trained, self.dim, it)) for it in (None, priors))
-        forward = Table.of(relations[: len(edges.names)], np.array(edges.counts) > 0)
         return {
             "embedding_": Contents(graph.nodes, entities, blocks),
-            "relation_embedding_": Contents(NodeIndex(as_ids(edges.names, what="relations")), forward),
             "_candidates": Contents(graph.nodes, candidates, blocks),
             "_relations": relations,
             "epochs_": epochs,
@@ -83,20 +167,21 @@ class ComplEx(Model):
         self, fit: Fit, edges: EdgeShards, count: int, epochs: int, penalty: float
     ) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
         """The entities as they train, their priors, the relations and their reverses, and each entity's block."""
-        usual = default_blocks(count)
-        blocks = self.blocks or max(min(usual // 2, _FEW_BLOCKS), usual // _FEW_BLOCKS, 1)
+        usual, copy_bytes = default_blocks(count), 8 * len(edges.names) * self.dim
+        usual = max(min(usual // 2, _FEW_BLOCKS), usual // _FEW_BLOCKS)
+        blocks = self.blocks or max(min(usual, _COPIES_BYTES // copy_bytes), 1)
         corpus = TripleCorpus(edges, count, epochs, blocks)
         objective = Triples(self.dim, self.learning_rate, penalty, corpus.counts + 1, 2 * len(edges.names))
         trainer, size = fit.trainer(corpus, objective, blocks=blocks), 4 * self.dim * count
+        copies = np.asarray(trainer.shared).nbytes * (trainer.grid.blocks + _MERGING_COPIES)
+        require_memory(copies, f"Merging the copies of {len(edges.names):,} relations", "Lower blocks or dim.")
         fit.start(trainer, fit.place([trainer.footprint], 3 * size, 2 * size))
         fit.train(trainer)
         trainer.end_training()
         with closing(trainer):
-            table, relations = (
-                fit.hold(trainer.table()),
-                interleaved(objective.split(np.asarray(trainer.shared))[0], self.dim),
-            )
-        return table, rounded(POPULARITY * np.log1p(corpus.counts)), relations, trainer.grid.layout.blocks_of()
+            table = fit.hold(trainer.table())
+        relations = interleaved(objective.split(np.asarray(trainer.shared))[0], self.dim)
+        return table, priors_of(corpus.counts), relations, trainer.grid.layout.blocks_of()
 
     def _settings(self, fit: Fit, edges: EdgeShards, count: int) -> tuple[int, float]:
         """`epochs` and `penalty`, of which those that are "auto" are chosen."""
@@ -120,3 +205,8 @@ class ComplEx(Model):
                 epochs = brief * (_LONG if mrr(penalty, _SHORT * brief) > _STILL_GAINING * mrr(penalty) else _SHORT)
             fit.monitor.note(f"Chose penalty={penalty:g} and epochs={epochs}. A short fit's MRR is {mrr(penalty):.3f}.")
         return epochs, penalty
+
+
+def check_place(path: FilePath, storage_options: StorageOptions) -> list[str]:
+    """Refuse a place that `save` would. Returns the files of a model that is there."""
+    return check_archive(path, storage_options, _ARCHIVE, "ComplEx model")

@@ -1,7 +1,6 @@
 """Ranks links, by a softmax on the edges themselves."""
 
 import math
-import threading
 from collections.abc import Collection, Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -23,7 +22,7 @@ from neembed.graph.more_rows import rows_like
 from neembed.graph.shards import ArcShards
 from neembed.io.outputs import FilePath, StorageOptions
 from neembed.kernels.rows import scale_to_unit_length
-from neembed.models.base import Model
+from neembed.models.base import UPDATING, Model
 from neembed.models.fitting import Fit
 from neembed.models.graphs import require_edges
 from neembed.models.parameters import checked
@@ -46,7 +45,6 @@ _TRIAL_SHARE, _MIN_TRIAL_EPOCHS = 0.2, 8
 _FEW_BLOCKS = 8  # a user's items share their work only within a block, so more blocks take more time
 _MIN_BLOCK_ITEMS = 16  # an item meets only the negatives of its own block
 _OF_WALKS = ("num_walks", "walk_length", "window", "negative", "ns_exponent", "loss", "sample", "blend")
-_UPDATING = threading.Lock()  # or of two updates at once, one would be lost
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -142,7 +140,7 @@ class Recommender(Model):
         edges: a `Graph`, or a table or a file like the one that was fitted. With `features`, it may be None.
         features: as for `fit`, of items that have no edge yet.
         """
-        with _UPDATING:
+        with UPDATING:
             ranker = ranker_of(self)
             rows = None if edges is None and features is not None else rows_like(edges, ranker.graph, "edges")
             self._adopt(updated(ranker, rows, None if features is None else ItemFeatures(features, ranker.graph)))

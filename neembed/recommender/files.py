@@ -1,11 +1,9 @@
 """The files in a saved recommender's folder."""
 
-import posixpath
-
-from neembed.base.errors import InputError
+from neembed.io.archives import check_archive
 from neembed.io.folders import Folder
-from neembed.io.outputs import FilePath, StorageOptions, writing_errors_explained
-from neembed.io.suffixes import require_suffix, suffix_of
+from neembed.io.outputs import FilePath, StorageOptions
+from neembed.io.suffixes import suffix_of
 
 ARCHIVE = "recommender.npz"
 EXPORTS = "queries.parquet", "candidates.parquet"  # for other programs. Earlier releases wrote only these.
@@ -21,11 +19,4 @@ def is_old_folder(path: FilePath, storage_options: StorageOptions) -> bool:
 
 def check_store(path: FilePath, storage_options: StorageOptions) -> list[str]:
     """Refuse a place that `write_store` would. Returns the files of a recommender that are there."""
-    require_suffix(path, "a folder", "/")
-    with writing_errors_explained((folder := Folder(path, storage_options)).shown), folder.connect() as filesystem:
-        if filesystem.isfile(folder.root):
-            raise InputError(f"{folder.shown} is a file. Give a folder to save the recommender in.")
-        names = [it for it in folder.names() if not it.startswith(".") and it != posixpath.basename(folder.root)]
-    if names and ARCHIVE not in names and not ({*EXPORTS} <= {*names} or {*names} <= {*EXPORTS}):
-        raise InputError(f"{folder.shown} holds no recommender, but files such as {names[0]}. Give a new folder.")
-    return [name for name in names if name in (ARCHIVE, *EXPORTS)]
+    return check_archive(path, storage_options, ARCHIVE, "recommender", EXPORTS)

@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from neembed.base.errors import InputError
-from neembed.base.ids import to_numpy
 from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Contents
 from neembed.embedding.embedding import features_of
@@ -14,6 +12,7 @@ from neembed.embedding.feature_map import FeatureMap, encoded
 from neembed.embedding.index import refuse_near_misses
 from neembed.graph import Graph
 from neembed.graph.graph import on_shards
+from neembed.graph.more_rows import grown
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import only_relation
 
@@ -72,19 +71,3 @@ class ItemFeatures:
                 f"{first_ids(self.nodes.ids)}, and the graph's {first_ids(index.ids)}. Give those of the old items too."
             )
         return rows
-
-
-def grown(nodes: NodeIndex, more: NodeIndex, what: str) -> NodeIndex:
-    """Both sets, in which every old id must keep its spelling."""
-    both = nodes.union(more)[0]
-    if len(both) == len(nodes):
-        return nodes
-    if nodes.types and both.types != nodes.types:
-        raise InputError(f"{what} the types {list(more.types)}, and the model {list(nodes.types)}. Name them alike.")
-    if both.is_spelled and nodes.hidden_types:
-        shared = both.bare.filter(pd.Index(to_numpy(both.bare)).duplicated())
-        raise InputError(
-            f"{what} ids that would be on two sides, such as {first_ids(shared)}. Check the order of the "
-            "columns. If it is meant, fit a graph that was read with bipartite=True, whose ids start with their side."
-        )
-    return both

@@ -1,6 +1,6 @@
 """Recommendations from a recommender's embeddings and its graph."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -138,7 +138,7 @@ class Ranker:
                 own = among if own is None else np.intersect1d(as_array(own), as_array(among))
             hits = Search(e.table, k, "cosine", own).hits(of_group(e.table.take, asked[group]), asked[group])
             found += [it._replace(queries=group[it.queries]) for it in hits]
-        return pa.table(_merged(found).as_batch(e.nodes.ids.take(asked), e.nodes.ids, ("neighbor", "cosine")))
+        return pa.table(Hits.merged(found).as_batch(e.nodes.ids.take(asked), e.nodes.ids, ("neighbor", "cosine")))
 
     def batches(self, request: Request) -> Generator[pa.RecordBatch, None, None]:
         """At least one, in the order of the ids. Close it, as `Search.hits`."""
@@ -146,7 +146,7 @@ class Ranker:
             is_one_search = self._faded_counts is None or np.all(
                 self.queries_.trained[request.rows] & (request.rows >= 0)
             )
-            for hits in found if request.is_in_order() and is_one_search else [_merged(found)]:
+            for hits in found if request.is_in_order() and is_one_search else [Hits.merged(found)]:
                 yield hits.as_batch(request.ids, contents_of(self.candidates_).nodes.ids, ("candidate", "score"))
 
     def _hits(self, request: Request) -> Generator[Hits, None, None]:
@@ -223,9 +223,3 @@ def _barred(
         return csr_array((len(nodes), graph.num_nodes if positions is None else count), dtype=np.bool_)
     known = known_links(graph, nodes, positions, count)
     return known if exclude_known else known > links_of(graph, nodes, positions, count).astype(np.bool_)
-
-
-def _merged(found: Iterable[Hits]) -> Hits:
-    hits = Hits(*map(np.concatenate, zip(*found, strict=True)))
-    order = np.argsort(hits.queries, kind="stable")
-    return Hits(*(column[order] for column in hits))

@@ -9,10 +9,10 @@ from neembed.embedding import Contents, contents_of, origin
 from neembed.embedding.index import refuse_near_misses
 from neembed.embedding.rows import require_room
 from neembed.graph import Graph
-from neembed.graph.more_rows import joined
+from neembed.graph.more_rows import grown, joined
 from neembed.graph.pairs import only_relation
 from neembed.recommender.folding import Folding, edges_at
-from neembed.recommender.items import ItemFeatures, grown
+from neembed.recommender.items import ItemFeatures
 from neembed.recommender.likes import Likes, fading
 from neembed.recommender.ranker import Ranker
 from neembed.recommender.scores import score_rows

@@ -14,7 +14,7 @@ import dask.dataframe as dd
 import pandas as pd
 import pytest
 from clusters import assert_clean, cluster_client, dask_scheduler, leftovers, wait_until
-from samples import bits, communities, events, model_and_data
+from samples import bits, communities, events, facts, model_and_data
 
 import neembed as ne
 from neembed.graph.graph import on_shards
@@ -67,6 +67,19 @@ def test_a_fit_with_a_checkpoint_outlives_a_killed_worker(fragile, tmp_path, nam
         model.fit(data, client=fragile, checkpoint=tmp_path, checkpoint_every=every, callbacks=callbacks)
     assert bits(model) == expected
     assert [record["episode"] for record in seen] == model.history_["episode"].tolist()
+    assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
+    assert_clean(fragile)
+
+
+def test_a_knowledge_graph_on_the_workers_outlives_a_killed_one(fragile, tmp_path):
+    model = ne.ComplEx(dim=16, epochs=3, blocks=4)
+    expected = bits(model.fit(ne.Graph.from_edges(facts(), directed=True))), model.predict("p1", "knows").to_csv()
+    graph = ne.Graph.from_edges(facts(), directed=True, gather=False, client=fragile)
+    callbacks = [strike(fragile, signal.SIGKILL)[0]]
+    with pytest.warns(UserWarning, match="Going on from the last checkpoint"):
+        model.fit(graph, client=fragile, checkpoint=tmp_path, checkpoint_every=0, callbacks=callbacks)
+    assert (bits(model), model.predict("p1", "knows").to_csv()) == expected
+    graph.close()
     assert wait_until(lambda: len(fragile.nthreads()) == 2, seconds=20)
     assert_clean(fragile)
 

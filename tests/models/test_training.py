@@ -40,7 +40,7 @@ def test_the_order_of_the_edges_does_not_matter(name):
 def test_another_cpu_gives_the_same_bits(tmp_path):
     """Compiled for a plain CPU of this family, the kernels use narrower vectors and no fused instruction."""
     code = "[bits(m.set_params(dim=148).fit(d))[0] for m, d in map(model_and_data, ['node2vec-both', 'quickwalk'])]"
-    code += " + [recommender_bits()]"
+    code += " + [recommender_bits(), complex_bits()]"
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     there = subprocess.run(
         [sys.executable, "-c", f"import logging; logging.basicConfig(level=20); from samples import *; print({code})"],
@@ -50,7 +50,7 @@ def test_another_cpu_gives_the_same_bits(tmp_path):
         check=True,
     )
     assert there.stdout.strip() == str(eval(code, vars(samples)))  # two strips, a tile and some single columns
-    assert there.stderr.count("Compiling kernels") == 3  # each model needs more of them
+    assert there.stderr.count("Compiling kernels") == 4  # each model needs more of them
 
 
 @pytest.mark.parametrize("blocks", [1, 5])

@@ -1,0 +1,57 @@
+"""`neembed triples`: fit a model of a knowledge graph, and ask it."""
+
+import click
+
+from neembed.base.errors import InputError
+from neembed.cli.fitting import check_fit_flags, fit, fit_flags
+from neembed.cli.flags import flags_of, optional_parameters
+from neembed.cli.reading import graph_argument, load_and_describe, reading_flags
+from neembed.cli.results import check_results, write_results
+from neembed.cli.run import Run, command, output_flags, storage_flag
+from neembed.cli.saved import check_saving
+from neembed.io.credentials import public_name
+from neembed.knowledge.predictor import predictor_of
+from neembed.models.complex import ComplEx, check_place
+from neembed.models.parameters import checked
+
+
+@command("fit")
+@graph_argument
+@output_flags("The folder to save the model in.")
+@fit_flags
+@flags_of(ComplEx, *optional_parameters(ComplEx))
+@reading_flags
+def fit_and_save(run: Run, path: str | None, output: str) -> None:
+    """Train ComplEx on the graph INPUT, and save it. For three columns with no header, pass --format triples."""
+    checked((model := ComplEx(**run.keywords_for(ComplEx))).get_params())
+    check_fit_flags(run, output)
+    check_saving(run, output, check_place)
+    fit(run, model, load_and_describe(run, path), gather=True)
+    model.save(output, storage_options=run.storage_options)
+    run.say(f"Saved the model in {public_name(output)}.")
+
+
+@command()
+@click.argument("folder", metavar="MODEL")
+@click.option("--head", metavar="ID", help="The entity that the triples start at.")
+@click.option("--relation", metavar="ID", help="Their relation.")
+@click.option("--tail", metavar="ID", help="The entity that they end at.")
+@flags_of(ComplEx.predict, k="List length.")
+@click.option("--include-known", is_flag=True, help="Also list the triples that the model learnt from.")
+@output_flags("The table: .parquet, .csv or .tsv. [printed]", required=False)
+@storage_flag
+def predict(run: Run, folder: str, k: int, include_known: bool, output: str | None) -> None:
+    """Given two of --head, --relation and --tail, list the likeliest triples of the saved MODEL."""
+    if output is not None:
+        check_results(run, output)
+    predictor = predictor_of(ComplEx.load(folder, storage_options=run.storage_options))
+    try:
+        triple = {what: run.flags.get(what) for what in ("head", "relation", "tail")}
+        write_results(run, output, iter([predictor.predict(triple, k, None, not include_known)]))
+    except KeyError as error:
+        raise InputError(error.args[0]) from None
+
+
+@click.group(commands=[fit_and_save, predict])
+def triples() -> None:
+    """Complete a knowledge graph. `neembed evaluate triples` scores the model."""

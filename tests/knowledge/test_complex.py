@@ -1,0 +1,242 @@
+"""A knowledge graph's model, from its fit to its store."""
+
+import gc
+import io
+import json
+from contextlib import closing
+from copy import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from samples import bits, facts
+
+import neembed as ne
+from neembed.cli import main
+from neembed.embedding import Contents
+from neembed.knowledge.predictor import Predictor
+from neembed.table import Table
+
+FACTS = facts()
+IS_HELD = (FACTS["relation"] != "is_in") & (np.random.default_rng(0).random(len(FACTS)) < 0.1)
+TRAIN, TEST = FACTS[~IS_HELD], FACTS[IS_HELD]
+GRAPH = ne.Graph.from_edges(TRAIN, directed=True)
+NEW = [("ann", "knows", "p1"), ("p13", "knows", "ann"), ("ann", "knows", "p25"), ("bob", "knows", "ann")]
+
+
+@pytest.fixture(scope="module")
+def _model():
+    return ne.ComplEx(dim=32).fit(GRAPH)
+
+
+@pytest.fixture
+def model(_model):
+    return copy(_model)
+
+
+def answers(model):
+    found = (
+        model.predict(["p1", "p2"], "knows"),
+        model.predict(None, "is_in", "country1"),
+        model.predict("p1", None, "p2"),
+    )
+    return [it.to_csv() for it in found], model.score_triples("p1", "knows", ["p2", "p3"]).tobytes()
+
+
+def test_it_learns_a_planted_graph(model):
+    scores = ne.evaluate.triples(model, TEST)
+    assert scores["mrr"] > 0.9 > 0.3 > scores["frequency_mrr"]
+    assert model.relation_embedding_.ids.tolist() == ["citizen_of", "is_in", "knows", "lives_in"]
+    held = TEST[TEST["relation"] == "lives_in"]
+    assert model.predict(held["head"], "lives_in", k=1)["tail"].tolist() == held["tail"].tolist()
+    assert (model.predict(TEST["head"], None, TEST["tail"], k=1)["relation"] == TEST["relation"].to_numpy()).all()
+    heads = model.predict(None, "is_in", "country1", k=3, exclude_known=False)["head"]
+    assert set(heads) == {"city1", "city5", "city9"}
+
+
+def test_a_score_is_the_real_part_of_a_product_plus_a_prior(model):
+    head, tail = (model.embedding_[TEST[end]].view(np.complex64) for end in ("head", "tail"))
+    products = (head * model.relation_embedding_[TEST["relation"]].view(np.complex64) * tail.conj()).real.sum(axis=1)
+    counts = pd.concat([TRAIN["head"], TRAIN["tail"]]).value_counts()[TEST["tail"]]
+    assert np.allclose(model.score_triples(*TEST.to_numpy().T), products + np.log1p(counts) / 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("wanted", ["head", "relation", "tail"])
+def test_predict_lists_all_but_the_known(model, wanted):
+    given = {name: it for name, it in {"head": "p1", "relation": "knows", "tail": "p13"}.items() if name != wanted}
+    known = set(TRAIN.merge(pd.DataFrame([given]))[wanted])
+    everything = set((model.relation_embedding_ if wanted == "relation" else model.embedding_).ids)
+    found = model.predict(**given, k=1000)
+    assert list(found) == ["head", "relation", "tail", "rank", "score"]
+    assert known
+    assert set(found[wanted]) == everything - known
+    assert set(model.predict(**given, k=1000, exclude_known=False)[wanted]) == everything
+    assert found["rank"].tolist() == list(range(1, len(found) + 1))
+    assert found["score"].is_monotonic_decreasing
+    assert wanted == "head" or np.allclose(model.score_triples(*found.to_numpy().T[:3]), found["score"], atol=1e-4)
+    assert model.predict(**given, among=(some := found[wanted][1:3].tolist()))[wanted].tolist() == some
+    assert model.predict(**dict.fromkeys(given, ())).shape == (0, 5)
+
+
+def test_candidates_are_of_the_types_that_a_relation_joins(tmp_path):
+    tables = {
+        ("person", "lives_in", "city"): [(1, 1), (2, 2), (3, 1)],
+        ("person", "likes", "city"): [(1, 2)],
+        ("person", "likes", "dish"): [(2, 1)],
+    }
+    ne.ComplEx(dim=4, epochs=2).fit(ne.Graph.from_relations(tables, directed=True)).save(tmp_path)
+    model = ne.ComplEx.load(tmp_path).update([("person:1", "lives_in", "city:3")])
+    found = model.predict("person:3", ["lives_in", "likes", "lives_in"])
+    assert found["relation"].tolist() == ["lives_in"] * 2 + ["likes"] * 4 + ["lives_in"] * 2
+    assert set(found["tail"][:2]) == {"city:2", "city:3"}
+    assert set(model.predict(None, "likes", "dish:1")["head"]) == {"person:1", "person:3"}
+    assert model.predict("person:3", "lives_in", among="dish")["tail"].tolist() == ["dish:1"]
+    test = ne.Graph.from_relations({("person", "likes", "dish"): [(3, 1), (9, 1)]}, directed=True)
+    assert ne.evaluate.triples(model, test)["unknown"] == 1
+
+
+def test_scores_worked_by_hand():
+    """The vectors of a to e are the numbers 1, 2, 2, 3 and 1/2. The relation is 1, and its reverse -1."""
+    train = pd.DataFrame({"head": [*"abec"], "relation": "r", "tail": [*"ddbe"]})
+    graph, model, rows = ne.Graph.from_edges(train, directed=True), ne.ComplEx(), np.zeros((5, 3), np.float32)
+    rows[:, 0] = 1, 2, 2, 3, 0.5
+    candidates = Contents(graph.nodes, Table.of(rows, np.ones(5, bool)))
+    model._adopt(Predictor(candidates, np.float32([[1, 0], [-1, 0]]), graph))
+    test = [("a", "r", "b"), ("a", "r", "z"), ("a", "s", "b")]
+    # The tail b ties with c, and d is known. The head a is first, since e is known.
+    # By frequency, the tail b ties with e, and the head a with b and c.
+    expected = {"mrr": 1 / 2 + 1, "hits_at_1": 1, "hits_at_3": 2, "hits_at_10": 2, "frequency_mrr": 1 / 2 + 1 / 3}
+    expected = {name: it / 6 for name, it in expected.items()} | {"unknown": 2}
+    assert ne.evaluate.triples(model, test) == pytest.approx(expected)
+    known = pd.DataFrame({"tail": ["c"], "head": "a", "relation": "r"})
+    assert ne.evaluate.triples(model, test, [known])["mrr"] == ne.evaluate.triples(model, test, known)["mrr"] == 2 / 6
+    with pytest.warns(UserWarning, match="learnt from 1 of the test triples"):
+        assert ne.evaluate.triples(model, [*test, ("a", "r", "d")]) == pytest.approx(expected)
+
+
+def test_the_same_bits_on_threads_on_workers_and_after_a_resume(client, tmp_path):
+    model = ne.ComplEx(dim=16, epochs=3, blocks=3, threads=1).fit(GRAPH)
+    expected, scores = (bits(model), answers(model)), ne.evaluate.triples(model, TEST)
+    assert (bits(model.set_params(threads=3).fit(GRAPH)), answers(model)) == expected
+    model.fit(GRAPH, checkpoint=tmp_path / "on", callbacks=[lambda record: record["episode"] == 1])
+    assert len(model.history_) == 2
+    assert (bits(model.fit(GRAPH, checkpoint=tmp_path / "on")), answers(model)) == expected
+    updated = bits(model.update(NEW))
+
+    with closing(ne.Graph.from_edges(TRAIN, directed=True, gather=False, client=client)) as graph:
+        model.fit(graph, client=client, gather=False).save(tmp_path / "saved")
+        assert "workers" in repr(model.embedding_)
+        assert (bits(ne.ComplEx.load(tmp_path / "saved")), answers(model)) == expected
+        assert ne.evaluate.triples(model, TEST) == scores
+        assert bits(model.update(NEW)) == updated
+    gc.collect()
+
+
+def test_a_shard_may_have_no_triple(client):
+    star = pd.DataFrame({"head": 0, "relation": ["a", "b"] * 600, "tail": range(1, 1201)})
+    model = ne.ComplEx(dim=4, epochs=1, blocks=3)
+    expected = bits(model.fit(ne.Graph.from_edges(star, directed=True)))
+    with closing(ne.Graph.from_edges(star, directed=True, gather=False, client=client)) as graph:
+        assert bits(model.fit(graph, client=client)) == expected
+
+
+def test_update_places_new_entities_and_moves_nothing_else(model):
+    old, relations, score = model.embedding_, model.relation_embedding_.vectors, answers(model)[1]
+    assert model.update([*NEW, ("far", "knows", "away"), ("p1", "knows", "p2")]) is model
+    assert model.embedding_[old.ids].tobytes() == old.vectors.tobytes()
+    assert (model.relation_embedding_.vectors.tobytes(), answers(model)[1]) == (relations.tobytes(), score)
+    assert model.predict(["ann", "bob"], "lives_in", k=1)["tail"].tolist() == ["city1", "city1"]
+    assert "p2" not in set(model.predict("p1", "knows", k=1000)["tail"])
+    assert model.embedding_.ids[~model.embedding_.trained].tolist() == ["away", "far"]
+    with pytest.raises(KeyError, match="no vector for the head 'far'"):
+        model.predict("far", "knows")
+    assert model.update([("far", "knows", "p2")]).embedding_.trained.all()
+    assert answers(model) == answers(copy(model).update([]))
+
+
+def test_a_selected_graph_lacks_its_other_relations():
+    model = ne.ComplEx(dim=4, epochs=1).fit(GRAPH.select(["knows", "lives_in"])).update(NEW)
+    assert set(model.predict("ann", None, "p2")["relation"]) == {"knows", "lives_in"}
+    with pytest.raises(KeyError, match="the relation 'is_in'"):
+        model.predict("p1", "is_in")
+
+
+def test_a_loaded_model_answers_and_updates_alike(model, tmp_path):
+    model.save(tmp_path)
+    loaded = ne.ComplEx.load(tmp_path)
+    assert (bits(loaded), answers(loaded), repr(loaded)) == (bits(model), answers(model), repr(model))
+    assert (loaded.epochs_, loaded.penalty_) == (model.epochs_, model.penalty_)
+    loaded.update(NEW).save(tmp_path)
+    assert bits(ne.ComplEx.load(tmp_path)) == bits(model.update(NEW))
+    with pytest.raises(ne.InputError, match="holds no ComplEx model"):
+        model.save(tmp_path.parent)
+    with pytest.raises(ne.InputError, match=r"has no complex\.npz"):
+        ne.ComplEx.load(tmp_path.parent)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda m: m.fit(ne.Graph.from_edges([(1, 2)], directed=True)), ne.InputError, "has no relations"),
+        (lambda m: m.fit(ne.Graph.from_edges(TRAIN)), ne.InputError, "directed=True"),
+        (lambda m: m.set_params(dim=7).fit(GRAPH), ne.InputError, "dim must be even"),
+        (lambda m: m.fit(GRAPH, validation=TEST), ne.InputError, "evaluate.triples"),
+        (lambda m: m.fit(GRAPH, init=m.embedding_), ne.InputError, "takes no init"),
+        (lambda m: m.predict("p1"), ne.InputError, "Give two"),
+        (lambda m: m.predict("p1", "knows", "p2"), ne.InputError, "Give two"),
+        (lambda m: m.predict("p1", "knows", k=0), ne.InputError, "k must"),
+        (lambda m: m.predict(["p1"], ["knows"] * 2), ne.InputError, "differ in length"),
+        (lambda m: m.predict("p1", "eats"), KeyError, "the relation 'eats'.*'citizen_of'"),
+        (lambda m: m.score_triples("p1", "knows", ["p2", "zed"]), KeyError, "the tail 'zed'.*update"),
+        (lambda m: m.update([*NEW, ("ann", "eats", "p1")]), ne.InputError, "'eats'.*a new fit"),
+        (lambda m: m.update([("P1", "knows", "p2")]), ne.InputError, "spell them alike"),
+        (lambda m: m.update(TEST[["head", "tail"]]), ne.InputError, "has no relations"),
+        (lambda m: ne.evaluate.triples(m, GRAPH), ne.InputError, "without them"),
+        (lambda m: ne.evaluate.triples(m, [("knows", "p1", "p2")]), ne.InputError, "in the order head"),
+        (lambda m: ne.evaluate.triples(m, ne.Graph.from_edges(TEST)), ne.InputError, "test is undirected"),
+        (lambda m: ne.evaluate.triples(m.embedding_, TEST), ne.InputError, "not a fitted ComplEx"),
+        (lambda _: ne.ComplEx().predict("p1", "knows"), ne.InputError, "not a fitted ComplEx"),
+    ],
+)
+def test_a_slip_is_explained_and_changes_nothing(model, call, error, message):
+    before = answers(model)
+    with pytest.raises(error, match=message):
+        call(model)
+    assert answers(model) == before
+
+
+def test_the_most_relations(monkeypatch):
+    numbers = np.arange(65_535)
+    rows = pd.DataFrame({"head": numbers % 5000, "relation": numbers, "tail": numbers % 4999})
+    graph, model = ne.Graph.from_edges(rows, directed=True), ne.ComplEx(dim=2, epochs=1, penalty=0.01)
+    with monkeypatch.context() as patch:
+        patch.setattr("neembed.models.complex._COPIES_BYTES", 2 * 8 * 65_535 * 2)
+        assert bits(model.fit(graph)) == bits(copy(model).set_params(blocks=2).fit(graph))
+    assert 534 not in set(model.update([(5000, 65_534, 3)]).predict(None, 65_534, 547, k=10_000)["head"])
+    table = rows.set_axis(["source", "relation", "target"], axis=1)
+    with pytest.raises(ne.InputError, match="over 65,535 relations"):
+        ne.Graph.from_relations({("a", "a"): table, ("a", "more", "a"): [(1, 2)]})
+    monkeypatch.setattr("neembed.base.memory.available_memory", lambda: 2**28)
+    with pytest.raises(ne.InputError, match="copies of 65,535 relations needs"):
+        model.set_params(blocks=64).fit(graph)
+
+
+def test_the_commands(model, tmp_path, monkeypatch):
+    def run(command, status=0):
+        result = CliRunner().invoke(main, command.split())
+        assert result.exit_code == status, result.output
+        return result.stderr if status else result.stdout
+
+    monkeypatch.chdir(tmp_path)
+    for name, table in {"train": TRAIN, "test": TEST[::2], "valid": TEST[1::2]}.items():
+        table.to_csv(f"{name}.tsv", sep="\t", header=False, index=False)
+    run("triples fit train.tsv --format triples --dim 32 -o model")
+    printed = pd.read_csv(io.StringIO(run("triples predict model --relation knows --tail p1 -k 3")), sep="\t")
+    assert printed["head"].tolist() == model.predict(None, "knows", "p1", k=3)["head"].tolist()
+    scores = json.loads(run("evaluate triples model test.tsv --known valid.tsv --json"))
+    assert scores == ne.evaluate.triples(model, TEST[::2], [TEST[1::2]])
+    run("embed train.tsv --format triples --model complex --dim 32 -o e.parquet")
+    assert np.array_equal(ne.read_embedding("e.parquet").vectors, model.embedding_.vectors)
+    assert "--overwrite" in run("triples fit train.tsv --format triples -o model", 2)
+    assert "the head 'zed'" in run("triples predict model --head zed --tail p1", 2)
