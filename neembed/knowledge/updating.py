@@ -21,7 +21,8 @@ from neembed.table import Table
 from neembed.training.grid import Episodes, Grid, Layout
 from neembed.training.interface import Cells, MatrixBlock, Visit
 
-_EPOCHS, _RATE = 20, 0.1
+_EPOCHS, _RATE = 10, 0.3
+_OLD_FOR_EACH_NEW, _MIN_OLD = 3, 2**13  # triples in an epoch
 
 
 def gathered_rows(predictor: Predictor, copies: int) -> np.ndarray:
@@ -47,8 +48,8 @@ def with_triples(old: Predictor, more: Graph, penalty: float, seed: int) -> Pred
     rows[at], is_old[at] = gathered_rows(old, 4), old.candidates.trained
 
     triples = np.concatenate(list(both_ways(triples_of(graph).gather(), len(old.forward))))
-    counts, triples = np.bincount(triples[:, 0], minlength=len(nodes)), triples[~is_old[triples[:, :2]].all(axis=1)]
-    trained = _start(rows, is_old, old.relations, triples)
+    counts = np.bincount(triples[:, 0], minlength=len(nodes))
+    trained = _start(rows, is_old, old.relations, triples[~is_old[triples[:, 1]]])
     if len(new := np.flatnonzero(trained & ~is_old)):
         objective = Triples(rows.shape[1] - 1, _RATE, penalty, counts + 1.0, len(old.relations))
         rows[new, :-1] = _trained(objective, rows, new, old.relations, triples[trained[triples[:, 0]]], seed)
@@ -82,8 +83,14 @@ def _trained(
     put_by_parts(own, relations)
     state[layout.codes[new]], own_state[:] = 0, np.inf
     triples[:, :2] = layout.codes[triples[:, :2]]
+    is_theirs = (is_new := state[:, 0] == 0)[triples[:, :2]].any(axis=1)
+    theirs, others = triples[is_theirs], triples[~is_theirs]
+    # A sample stands for the old triples. Without them as wrong answers, new entities would top every list.
+    size = min(len(others), max(_OLD_FOR_EACH_NEW * len(theirs), _MIN_OLD))
+    objective.favour(is_new, len(triples) / (len(theirs) + size))
     for epoch in range(_EPOCHS):
-        permute(order := np.arange(len(triples)), len(triples), key := stream_key(seed, "update", epoch))
-        cell, stop = Cells(triples[order], np.empty(0)), np.zeros(1, np.bool_)
+        permute(sample := np.arange(epoch * size, (epoch + 1) * size), len(others), stream_key(seed, "old"))
+        permute(order := np.arange(len(theirs) + size), len(order), key := stream_key(seed, "update", epoch))
+        cell, stop = Cells(np.vstack([theirs, others[sample]])[order], np.empty(0)), np.zeros(1, np.bool_)
         objective.train_cell(Visit(cell.examples, len(order), block, block, shared, epoch / _EPOCHS, key, stop, cell))
     return interleaved(block.rows[layout.codes[new]], objective.dim)

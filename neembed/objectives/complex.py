@@ -12,7 +12,7 @@ from neembed.kernels.streams import fill_uniform, stream_key
 from neembed.kernels.tiles import padded, zero_rows
 from neembed.kernels.triples import Side, train_triples
 from neembed.kernels.windows import mark_rows
-from neembed.objectives.sampled_softmax import NEGATIVES, new_batch, new_steps, noise_by_block
+from neembed.objectives.sampled_softmax import NEGATIVES, new_batch, new_steps, noise_by_block, rounded
 from neembed.training.grid import Grid, Layout
 from neembed.training.interface import Matrix, MatrixBlock, Objective, Visit
 
@@ -39,6 +39,14 @@ class Triples(Objective):
         self._seed, self._noise = grid.seed, noise_by_block(grid.layout, self.counts, POPULARITY, _NOISE_POWER)
         self.counts, even = np.empty(0), np.ones(self.relations)
         (self._relation_noise,) = noise_by_block(Layout(even, 1), even, 0, 1, _OTHER_RELATIONS)
+
+    def favour(self, flags: np.ndarray, weight: float) -> None:
+        """In a grid of one block, draw half of the negatives among these rows, and count each `weight` times."""
+        bias, shares, offsets = self._noise[0]
+        chances = np.diff(shares, append=1)
+        factors = (1 + flags / np.cumsum(chances[flags])[-1]) / 2
+        offsets = rounded(offsets + np.log2(np.where(flags, weight, 1) / factors))
+        self._noise = [(bias, np.append(0, np.cumsum(chances * factors)[:-1]), offsets)]
 
     def _fill(self, rows: np.ndarray, key: np.uint64) -> None:
         fill_uniform(rows, self._width, key, 0)

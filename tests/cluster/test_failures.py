@@ -71,6 +71,7 @@ def test_a_fit_with_a_checkpoint_outlives_a_killed_worker(fragile, tmp_path, nam
     assert_clean(fragile)
 
 
+@pytest.mark.filterwarnings("ignore:.*Building the graph again")
 def test_a_knowledge_graph_on_the_workers_outlives_a_killed_one(fragile, tmp_path):
     model = ne.ComplEx(dim=16, epochs=3, blocks=4)
     expected = bits(model.fit(ne.Graph.from_edges(facts(), directed=True))), model.predict("p1", "knows").to_csv()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from samples import bits, facts
+from samples import bits, communities, facts
 
 import neembed as ne
 from neembed.cli import main
@@ -222,21 +222,32 @@ def test_the_most_relations(monkeypatch):
         model.set_params(blocks=64).fit(graph)
 
 
-def test_the_commands(model, tmp_path, monkeypatch):
+def test_the_commands(tmp_path, monkeypatch):
     def run(command, status=0):
         result = CliRunner().invoke(main, command.split())
         assert result.exit_code == status, result.output
         return result.stderr if status else result.stdout
 
     monkeypatch.chdir(tmp_path)
+    model = ne.ComplEx(dim=32, epochs=5).fit(GRAPH)
     for name, table in {"train": TRAIN, "test": TEST[::2], "valid": TEST[1::2]}.items():
         table.to_csv(f"{name}.tsv", sep="\t", header=False, index=False)
-    run("triples fit train.tsv --format triples --dim 32 -o model")
+    run("triples fit train.tsv --format triples --dim 32 --epochs 5 -o model")
     printed = pd.read_csv(io.StringIO(run("triples predict model --relation knows --tail p1 -k 3")), sep="\t")
     assert printed["head"].tolist() == model.predict(None, "knows", "p1", k=3)["head"].tolist()
     scores = json.loads(run("evaluate triples model test.tsv --known valid.tsv --json"))
     assert scores == ne.evaluate.triples(model, TEST[::2], [TEST[1::2]])
-    run("embed train.tsv --format triples --model complex --dim 32 -o e.parquet")
+    run("embed train.tsv --format triples --model complex --dim 32 --epochs 5 -o e.parquet")
     assert np.array_equal(ne.read_embedding("e.parquet").vectors, model.embedding_.vectors)
     assert "--overwrite" in run("triples fit train.tsv --format triples -o model", 2)
     assert "the head 'zed'" in run("triples predict model --head zed --tail p1", 2)
+
+
+def test_new_entities_get_their_share_of_the_answers():
+    """One entity in twenty is new, and is like any other."""
+    rows = pd.DataFrame(communities(count=4, size=100, degree=40), columns=["head", "tail"]).assign(relation="r")
+    is_late = (rows[["head", "tail"]] % 20 == 0).any(axis=1)
+    model = ne.ComplEx(dim=16, epochs=10, penalty=0.05).fit(ne.Graph.from_edges(rows[~is_late], directed=True))
+    found = model.update(rows[is_late]).predict(range(400), "r", k=20)
+    assert 0.01 < np.mean(found["tail"] % 20 == 0) < 0.12
+    assert np.mean((found["head"] // 100 == found["tail"] // 100)[found["head"] % 20 == 0]) > 0.9
