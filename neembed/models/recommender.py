@@ -130,7 +130,7 @@ class Recommender(Model):
         model._adopt(updated(ranker, None, items) if items else ranker)
         for replaced in (ranker.embedding_, ranker.queries_, ranker.candidates_) if items else ():
             replaced.close()
-        with _UPDATING:  # or an update under way would put the old model back
+        with UPDATING:  # or an update under way would put the old model back
             self.__dict__ = vars(model)
         return self
 
