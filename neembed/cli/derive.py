@@ -22,13 +22,17 @@ from neembed.io.table_files import write_table
 _TEXT_FLAGS = ("table_sep", "table_encoding", "table_columns")
 _FEATURE_FLAGS = ("id_column", "tokens", "category", "table_decimal", *_TEXT_FLAGS)
 
-_derives = stacked(command(), embedding_argument, output_flags(), scheduler_flag)
 _concat_flag = click.option("--concat", "joined", is_flag=True, help="Write EMBEDDING's own rows too.")
+
+
+def _derives(function: Any) -> Any:
+    """Each needs its own `command()`, which remembers the first docstring that it meets."""
+    return stacked(command(), embedding_argument, output_flags(), scheduler_flag)(function)
 
 
 @_derives
 @click.argument("graph", metavar="[GRAPH]", required=False)
-@flags_of(Embedding.refine, iterations="Hops first, to make up for short training.")
+@flags_of(Embedding.refine, iterations="Extra rounds of averaging, to make up for short training.")
 @click.option("--features", metavar="FILE", help="A table with a row for each node, or another embedding.")
 @flags_of(TableFile, *_FEATURE_FLAGS)
 @reading_flags
