@@ -19,7 +19,7 @@ _COMMANDS = {
     "embed": ("embed", "Train vectors, and write them to Parquet."),
     "info": ("graphs", "Read a graph, and say what was found."),
     "walks": ("graphs", "Write a graph's random walks."),
-    "refine": ("derive", "Mix each node's hops, and its features, in a new space."),
+    "refine": ("derive", "Improve vectors by their neighbours' and by node features."),
     "infer": ("derive", "Give new nodes vectors from their edges."),
     "encode": ("derive", "Give new nodes vectors from their features."),
     "concat": ("derive", "Join the rows of embeddings that share a space."),

@@ -59,7 +59,7 @@ class _Embed(RunCommand):
     keep_context="Also write the context vectors, beside OUTPUT.",
 )
 @click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
-@click.option("--refine", is_flag=True, help="Mix each node's first four hops afterwards, in a new space.")
+@click.option("--refine", is_flag=True, help="Refine the vectors afterwards, as neembed refine does.")
 @flags_of(
     list(MODELS.values()),
     *_PARAMETERS,

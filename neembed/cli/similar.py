@@ -57,7 +57,7 @@ def similar(run: Run, path: str, node: str | None, output: str | None, k: int, m
     source = embedding if queries is None else run.read_embedding(queries, format)
     if node is not None and node not in source:
         examples = ", ".join(map(repr, islice(source, 3)))
-        hint = f"Ids must be spelled exactly. The first are {examples}." if examples else "It holds no vectors."
+        hint = f"Ids must match exactly. The first are {examples}." if examples else "It holds no vectors."
         raise InputError(f"The id {node!r} is not in {public_name(queries or path)}. {hint}")
     e, asking, graph = contents_of(embedding), contents_of(source), None
     if "exclude" in run.flags:

@@ -151,8 +151,8 @@ def random_walks(
 ) -> dask.bag.Bag:
     """A lazy bag of `num_walks` walks from each node. Each is a list of at most `walk_length` ids.
 
-    A step follows an arc by its weight. After a step t -> v, that weight is multiplied by 1/p for the arc back to t,
-    and by 1/q for one to a node that t has no arc to. A walk ends at a dead end. These are the walks that `DeepWalk`
+    A step follows an edge by its weight. After a step t -> v, that weight is multiplied by 1/p for the edge back to t,
+    and by 1/q for one to a node that t has no edge to. A walk ends at a dead end. These are the walks that `DeepWalk`
     and `Node2Vec` train on, given the same parameters, unless those have to lighten self loops or ignore direction.
 
     They ignore types and relations unless `metapaths` is given: a list of them as `MetaPath2Vec` takes it, or `"even"`

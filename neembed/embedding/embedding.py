@@ -41,10 +41,13 @@ _AFTER_A_LOSS = (
 
 
 class Embedding:
-    """One float32 vector for each id, in id order. The vectors are in this process, or in actors on a Dask cluster.
+    """One float32 vector for each id, in id order. The vectors are in this process, or on a Dask cluster's workers.
 
     `vectors` has one row per id. It is shared, not copied, if it is a C-contiguous float32 array and the ids are
     already in order. `trained` has one flag per id, all true by default; searches leave out the others.
+
+    `e[id]` is a copy of one vector, and `e[[id, ...]]` of several. `len(e)`, `id in e` and iterating work as for a
+    dict. Ids match as text, so `7` finds `"7"` but not `"007"`. An unknown id raises `KeyError`.
     """
 
     def __init__(self, ids: Iterable[Id], vectors: Any, *, trained: Any = None) -> None:
@@ -63,7 +66,7 @@ class Embedding:
 
     @property
     def vectors(self) -> np.ndarray:
-        """A float32 array with one row per id. If the vectors are in actors, use `gather().vectors`."""
+        """A float32 array with one row per id. If the vectors are on a cluster, use `gather().vectors`."""
         return contents_of(self).table.group.local(".vectors").block.rows
 
     @property
@@ -155,10 +158,12 @@ class Embedding:
         among: the only ids to find, or the name of a side or a node type, or a list of such names.
         queries: another embedding in this space, which `ids` and their vectors are taken from. No node finds
             itself, but user 1 may find item 1.
+        metric: "cosine", or "dot" for the dot product.
         exclude: a graph whose edges are never returned.
         approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
-            result may differ from run to run.
-        output: a `.parquet` file, or a folder for a part from each batch of queries. Then nothing is returned.
+            result may differ from run to run. A search that is too small to gain stays exact.
+        output: a `.parquet` file, or a folder for a part from each batch of queries. Then nothing is returned,
+            and the result need not fit in memory.
         """
         e, source = contents_of(self), contents_of(self if queries is None else queries)
         batches = neighbor_batches(e, ids, k, among, source, metric, exclude, approximate, are_kept=output is None)
@@ -198,7 +203,7 @@ class Embedding:
         """A new embedding: the vectors are centred, then `steps` times each moves halfway to its neighbours' mean.
 
         The mean follows the edges' weights and ignores their direction. Untrained nodes take no part. The result is
-        in a new space, and lives where this embedding does.
+        in a new space, and lives where this embedding does. It needs room for two more copies of the vectors.
         """
         from neembed.embedding.smoothing import MAX_STEPS, smoothed
         from neembed.graph import require_graph
@@ -210,12 +215,15 @@ class Embedding:
     def refine(self, graph: "Graph", *, iterations: int = 0, features: Any = None) -> "Embedding":
         """A new embedding of the same width, in a new space: the principal components of each node's first four hops.
 
-        A hop is the mean of the neighbours' vectors, as in `smooth`. Each of `iterations` first takes one more hop and
-        evens out its components, which makes up for short training. The result lives where this embedding does.
+        A hop is the mean of the neighbours' vectors, as in `smooth`, so nodes with the same neighbours get the same
+        vector. The result lives where this embedding does. It needs room for three more copies of the vectors, or four
+        with features, and `dim` is at most 1,024.
 
-        `features` is a DataFrame whose index holds ids, or an `Embedding`. Numbers are standardised, strings are
-        categories, and lists are bags of tokens. Rows and cells may be missing. Features weigh more the more they
-        agree with the graph, so noise does little harm.
+        iterations: each first takes one more hop and evens out its components, which makes up for short training.
+        features: a DataFrame whose index holds ids, or an `Embedding`. Numbers, booleans and times are standardised,
+            strings and `Categorical`s are categories, and lists are bags of tokens. Rows and values may be missing, and
+            the gaps of a sparse column are its fill value. A column keeps its 262,144 commonest tokens or categories.
+            Features weigh more the more they agree with the graph, so noise does little harm.
         """
         from neembed.embedding.refining import MAX_ITERATIONS, refined, require_refinable
         from neembed.graph import require_graph
@@ -245,8 +253,8 @@ class Embedding:
     def align(self, reference: "Embedding") -> "Embedding":
         """These vectors, rotated or reflected to lie closest to `reference` on the trained ids that the two share.
 
-        Lengths and cosines stay as they are. It needs more shared ids than dimensions. The result is in the
-        reference's space, and lives where this embedding does.
+        Lengths and cosines stay as they are. It needs more shared ids than dimensions, and does well with several times
+        as many. The result is in the reference's space, and lives where this embedding does.
         """
         return embedding_of(aligned(contents_of(self), contents_of(reference)))
 
@@ -261,7 +269,8 @@ class Embedding:
     def push(self, ids: Iterable[Id], deltas: Any) -> None:
         """Add a row of `deltas` to each id's vector. The deltas of a repeated id add up.
 
-        It writes in place, so into the array that the embedding was made from, if it shares that.
+        It writes in place, so into the array that the embedding was made from, if it shares that. On a cluster, an
+        interrupted push may have reached only some rows, but none twice.
         """
         positions, sums = summed_deltas(positions_of(self._nodes, ids), deltas, self.dim)
         contents_of(self).table.select(positions).add(sums)
@@ -272,7 +281,7 @@ class Embedding:
         return embedding_of(replace(e, table=Table.of(e.take(np.arange(len(e))), e.trained.copy())))
 
     def close(self) -> None:
-        """Free the vectors, and their actors if they have any. The ids stay, but whatever needs a vector raises."""
+        """Free the vectors, here or on a cluster. The ids stay, but whatever needs a vector raises."""
         contents, self._contents = self._contents, None
         if contents is not None:
             contents.table.close()

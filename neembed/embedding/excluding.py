@@ -28,7 +28,7 @@ def excluded_links(graph: Graph, sources: NodeIndex, asked: np.ndarray, targets:
             if (side.is_spelled and has_other_types) or (not is_shared.any() and _differ_in_form(side, own)):
                 raise InputError(
                     f"exclude has ids such as {graph.ids[[0, -1]].tolist()}, and the embedding such as "
-                    f"{side.array[[0, -1]].tolist()}, so it would exclude nothing. Spell them alike, with the same "
+                    f"{side.array[[0, -1]].tolist()}, so it would exclude nothing. Write them alike, with the same "
                     "types. To search one side, pass its name as among."
                 )
         ends = _first_link(graph, is_target, is_source)

@@ -80,7 +80,7 @@ class Features:
         ids = self.ids_in(index)
         positions, rows = index.find(ids), np.full(len(trained), -1)
         if not np.any(positions >= 0):
-            way_out = "The ids must be the index, as after set_index (--id-column), and be spelled alike."
+            way_out = "The ids must be the index, as after set_index (--id-column), and be written alike."
             if index.is_spelled:
                 way_out += f" For bare ids, name the index or column after their type: {' or '.join(index.types)}."
             raise InputError(
@@ -90,7 +90,7 @@ class Features:
         refuse_near_misses(index.lookup, ids.filter(positions < 0), "The features have")
         used = np.flatnonzero((positions >= 0) & self.given & trained[positions])
         if not len(used):
-            raise InputError("No trained node has any features: the cells of all of them are missing.")
+            raise InputError("No trained node has any features: the values of all of them are missing.")
         rows[positions[used]] = used
         return rows
 

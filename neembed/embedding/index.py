@@ -90,7 +90,7 @@ def refuse_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
     if 20 * len(twins) > len(sample):  # a few codes may differ only in case by chance
         id, twin = min(twins.items())
         raise InputError(
-            f"{what} ids such as {id!r}, where the embedding has {twin!r}. If they are the same nodes, spell them "
+            f"{what} ids such as {id!r}, where the embedding has {twin!r}. If they are the same nodes, write them "
             "alike. If not, rename them or leave them out."
         )
 

@@ -1,4 +1,8 @@
-"""The last step of `refine` with features. docs/features-and-new-nodes.md gives the recipe."""
+"""The last step of `refine` with features.
+
+Each column is weighed by how far it covaries with the vectors beyond chance. The columns' top principal components are
+weighed likewise, and gain their first two hops. The result is the top components of those beside the vectors.
+"""
 
 import math
 from contextlib import ExitStack, closing

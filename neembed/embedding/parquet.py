@@ -1,4 +1,4 @@
-"""A run of rows as one Parquet file. docs/embeddings.md describes the format."""
+"""A run of rows as one Parquet file. docs/files.md describes the format."""
 
 import json
 from collections.abc import Iterator

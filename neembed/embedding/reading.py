@@ -29,7 +29,7 @@ def read_embedding(
     """Read a file or folder from `Embedding.to_parquet`, or a file with `format="word2vec"` or `"word2vec-binary"`.
 
     `path` may be an fsspec URL. A word2vec file may be compressed.
-    With `gather=False` the vectors go to actors on the workers of `client`, which is a Dask client, "auto" for the
+    With `gather=False` the vectors go to the workers of `client`, which is a Dask client, "auto" for the
     current one, or None. Without a client they come to this process.
     `unicode_errors` is for a word2vec id that is not UTF-8, and means what `errors` does in `bytes.decode`.
     """

@@ -1,4 +1,8 @@
-"""A new space in which each node's vector mixes its first four hops. docs/embeddings.md gives the recipe."""
+"""A new space in which each node's vector mixes its first four hops. A hop is the mean of the neighbours' vectors.
+
+Each hop is centred and at unit length. The result is the top principal components of the four side by side, each at its
+spread to the power 3/4. Where smoothing adds the hops up, this lets the components choose among them.
+"""
 
 from contextlib import ExitStack, closing
 from itertools import pairwise

@@ -24,6 +24,9 @@ def node_classification(e: Embedding, labels: Any, *, train_fraction: float = 0.
     labels: a mapping or Series from an id to a label or a list of labels. An index of integers needs a name.
     train_fraction: the share of the labelled nodes to fit on. Each of the others is given its k likeliest labels,
         where k is how many it really has. The scores are means over five random splits.
+
+    This is the protocol of DeepWalk (Perozzi et al. 2014), with `C=10` and vectors of unit length. The splits depend
+    only on the labelled ids and `seed`. None, NaN, "" and [] are no label, and untrained nodes count as zeros.
     """
     contents = contents_of(e)
     train_fraction = checks.fraction("train_fraction", train_fraction)

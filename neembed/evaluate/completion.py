@@ -33,7 +33,7 @@ def triples(model: Any, test: Any, known: Iterable[Any] = ()) -> dict[str, float
     if not len(held.keys):
         raise InputError(
             f"test has no triple whose parts the model knows. Its entities are such as {first_ids(e.nodes.ids)}, and "
-            f"its relations {first_ids(edges.names)}. Spell them alike, in the order head, relation, tail."
+            f"its relations {first_ids(edges.names)}. Write them alike, in the order head, relation, tail."
         )
     rows = np.concatenate(list(both_ways(held, len(edges.names))))
     queries, asked = np.unique(rows[:, ::2], axis=0, return_inverse=True)

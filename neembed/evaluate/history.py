@@ -15,14 +15,14 @@ _AUC = "Validation AUC"
 
 
 def plot_history(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted model's loss against the pairs trained, or a head's against the epochs. Returns the axes.
+    """Draw a fitted model's loss against the pairs trained, or a classifier's against epochs. Returns the axes.
 
     The AUC of `fit`'s `validation` pairs is drawn too, on an axis of its own.
     """
     history = getattr(model, "history_", None)
     name, columns = type(model).__name__, set(history.columns) if isinstance(history, pd.DataFrame) else set()
     if "loss" not in columns or not columns & {"pairs", "epoch"}:
-        raise InputError(f"This {name} has no history_ of its loss. Pass an embedding model or a head, after its fit.")
+        raise InputError(f"This {name} has no history_ of its loss. Pass a model that has been fitted.")
     check_axes(ax)
     ax = new_axes(6.5, 4) if ax is None else ax
     (_draw_episodes if "pairs" in columns else _draw_epochs)(ax, name, history)

@@ -33,7 +33,7 @@ def match_labels(e: Contents, labels: Any) -> Labelled:
         if not found.any():
             raise InputError(
                 f"No labelled id is in the embedding. The labels have ids such as {first_ids(strangers)}, and the "
-                f"embedding has {first_ids(e.nodes.ids)}. Key the labels by node id, spelled the same way."
+                f"embedding has {first_ids(e.nodes.ids)}. Key the labels by node id, written the same way."
             )
         refuse_near_misses(index, as_ids(strangers, what="the ids of the labels"), "The labels have")
         warn(

@@ -55,7 +55,7 @@ class LinkTask:
             way_out = "" if unknown == "count" else ", or leave such pairs out with unknown='count'"
             raise KeyError(
                 f"The embedding lacks {len(lacking):,} of the pairs' ids, such as {first_ids(lacking)}. Its own ids "
-                f"are such as {first_ids(ids)}. Spell them alike{way_out}."
+                f"are such as {first_ids(ids)}. Write them alike{way_out}."
             )
         sources, targets = self.sources[is_known], self.targets[is_known]
         if len(loops := sources[sources == targets]):
@@ -90,7 +90,8 @@ def link_prediction(
 
     A target is ranked among all the nodes of its own type, less the source and its neighbours in `train_graph`. One
     that ties ranks above the target, and is half in `auc`. Pairs that are edges of `train_graph` are left out, and a
-    model that learnt from the others is refused.
+    model that learnt from the others is refused. A pair is ranked from its source only: add the swapped pairs to rank
+    both ways. Time follows pairs times nodes, so on a large graph score a sample of the pairs.
     """
     unknown = checks.choice("unknown", unknown, ("error", "count"))
     task = LinkTask(e, train_graph, pairs, "link_prediction")

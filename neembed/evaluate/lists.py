@@ -32,7 +32,7 @@ class Lists:
             if graph.nodes.match(own).max() < 0:
                 raise InputError(
                     f"The lists' column {name!r} has ids such as {first_ids(own.ids)}, and none of the graph's, such "
-                    f"as {first_ids(graph.ids)}. Spell them alike."
+                    f"as {first_ids(graph.ids)}. Write them alike."
                 )
             self.nodes = self.nodes.union(own)[0]
             columns.append((own, np.argsort(order)[to_numpy(ids.indices)]))

@@ -31,7 +31,8 @@ def plot(e: Embedding, labels: Any = None, *, method: str = "pca", ax: "Axes | N
     """Draw the trained nodes in two dimensions, and return the axes.
 
     labels: a mapping or Series from an id to a label or a list of labels, to colour the nodes by. By default,
-        the nodes of a typed or bipartite graph are coloured by type.
+        the nodes of a typed or bipartite graph are coloured by type. The 60 commonest labels get colours, and more
+        that are all numbers get a colour scale.
     method: "pca" or "tsne". They draw at most 20,000 and 5,000 nodes: a sample that is the same each time.
     ax: Matplotlib axes to draw on. By default, those of a new figure.
     """

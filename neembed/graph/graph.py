@@ -118,7 +118,7 @@ class Graph:
         gather: bool = True,
         client: Any = "auto",
     ) -> "Graph":
-        """Make a graph from a pandas or Dask DataFrame, an Arrow table, or a list of `(a, b)` or `(a, b, weight)`.
+        """Make a graph from a pandas, Polars or Dask DataFrame, an Arrow table, an array, or `(a, b[, weight])` tuples.
 
         A column is given by its name or its position from 0. With `"auto"`, it is the one with a usual name, if any,
         and `None` ignores it.
@@ -130,16 +130,16 @@ class Graph:
                 edge add up.
             relation: The kind of each edge. Two nodes may be joined by several, and each is an edge.
             time: Dates, or seconds or milliseconds since 1970. A repeated edge keeps its latest time.
-            source_type, target_type: Each end's type, row by row. Ids are then spelled as `paper:7`.
+            source_type, target_type: Each end's type, row by row. Ids then look like `paper:7`.
             directed: Whether an edge leads only from its source to its target.
             nodes: More ids, which need have no edge.
-            bipartite: Whether the two ends are two kinds of node. With True, ids are spelled as `user_id:42`.
-                `"auto"` goes by the columns' names and ids, and spells ids so only if the columns share one.
+            bipartite: Whether the two ends are two kinds of node. With True, ids look like `user_id:42`.
+                `"auto"` goes by the columns' names and ids, and adds that prefix only if the columns share one.
             count_repeats: Weigh an unweighted edge by the number of its rows.
             min_weight: Leave out lighter rows or, with `count_repeats`, lighter totals. Their nodes stay, and a
                 recommender never offers them.
             id_type: `"int"` or `"string"`. By default ids are int64 if all are integers that fit.
-            date_format: How the times are spelled, as in `"%d/%m/%Y"`, where the column does not show it.
+            date_format: How the times are written, as in `"%d/%m/%Y"`, where the column does not show it.
             gather: With False, the graph is built and kept on the workers of `client`, or of the current client if
                 that is "auto". With no client it comes to this process.
         """
@@ -169,7 +169,8 @@ class Graph:
         """Copy a networkx graph, with its isolated nodes, its direction, and its edges' weights, relations and times.
 
         Each option names an attribute, as those of `from_edges` name a column. A multigraph's keys are `"key"`, and
-        are its relations by default if they are strings that recur.
+        are its relations by default if they are strings that recur. A node that is neither an integer nor a string
+        becomes `str(node)`.
         """
         if not (hasattr(g, "is_directed") and hasattr(g, "adj")):
             raise InputError(f"from_networkx takes a networkx graph, not a {type(g).__name__}. Try Graph.from_edges.")
@@ -250,7 +251,7 @@ class Graph:
 
     @property
     def shards(self) -> ArcShards:
-        """The arcs of `parts`."""
+        """The arcs of `parts`, for neembed's own packages."""
         return self.parts.arcs
 
     def _open(self) -> Parts:
@@ -282,7 +283,7 @@ class Graph:
         return Graph(parts)
 
     def close(self) -> None:
-        """Free the edges on a cluster, and their actors. The ids stay. A graph in this process stays whole."""
+        """Free the edges on a cluster. The ids stay. A graph in this process stays whole."""
         if self._parts.on_cluster:
             self._is_closed, self._lineage = True, None
             self._parts.close()

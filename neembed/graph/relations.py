@@ -177,7 +177,7 @@ def _agree_on_names(read: list[_Read]) -> tuple[dict[str, str], list[str]]:
             remarks.append(f"Took {name!r} in {place} for the type {best!r}.")
         elif name != best:
             raise InputError(
-                f"{name!r} in {place} and {best!r} in {places[best]} may be one type. Spell it alike, or rename one."
+                f"{name!r} in {place} and {best!r} in {places[best]} may be one type. Write it alike, or rename one."
             )
     return names, remarks
 
@@ -213,7 +213,7 @@ def _unshared_ids(read: list[_Read], types: Sequence[str]) -> Iterator[str]:
             else:
                 continue
             if relation.relation.options.get("id_type") is None:
-                yield f"{relation.name} {problem}. If they are the same nodes, spell them alike. {_AS_WRITTEN}"
+                yield f"{relation.name} {problem}. If they are the same nodes, write them alike. {_AS_WRITTEN}"
 
 
 def _shared_names(read: list[_Read], types: Sequence[str]) -> Iterator[str]:

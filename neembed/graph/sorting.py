@@ -117,7 +117,7 @@ def _sort(sources: Sequence[RunSource], result: _Result, like: ArcShards | None)
         most_repeats = int(_run_lengths(run_starts(by_position)).max(initial=1)) - 1 << skipped_bits  # never parted
 
         arc_bytes = (4 + 8 * result.weighted if result.as_arcs else 26) * len(distinct) << skipped_bits
-        what = f"A graph of about {len(distinct) << skipped_bits:,} arcs"
+        what = f"A graph of about {len(distinct) << skipped_bits:,} directed edges"
         if most_repeats > _BUCKET_KEYS:
             what += f", one of them in about {most_repeats:,} weighted rows that could be summed beforehand,"
         shared = 8 * result.num_nodes + _MERGING_BYTES * (bucket_keys + most_repeats)

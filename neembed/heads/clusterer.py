@@ -27,7 +27,7 @@ class NodeClusterer(Head):
     The other parameters are as in `NodeClassifier`.
 
     Attributes:
-        embedding_: The vectors that a fitted head uses, which are those of `e`.
+        embedding_: The vectors that a fitted model uses, which are those of `e`.
     """
 
     k: int

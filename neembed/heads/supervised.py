@@ -65,7 +65,7 @@ class _Supervised(Head):
         # The server holds a push from every partition, which at most is the weights and Adam's two moments.
         needed = 4 * network.size * 3 * (settings.partitions + 3)
         require_memory(
-            needed, f"A head with {network.size:,} weights", "Use smaller hidden layers or fewer partitions."
+            needed, f"A model with {network.size:,} weights", "Use smaller hidden layers or fewer partitions."
         )
         e, blank = self.e, bias[None].astype(np.float32)
         with ExitStack() as unless_done:
@@ -121,7 +121,8 @@ class NodeClassifier(_Supervised):
         the weights, and "async" steps with each gradient as it comes. Only "async" can differ from run to run.
     fine_tune: also train the vectors of the nodes that are trained on, in a copy of `e`.
     sample_fraction: the share of the training nodes that each epoch draws.
-    validation_fraction: the share of the nodes that is held out, to stop when the head overfits.
+    validation_fraction: the share of the nodes that is held out, to stop when the model overfits. They are not learnt
+        from, so with few labels use 0.
     redraw_validation: hold out other nodes in each epoch.
     partitions: how many parts an epoch's nodes are cut into, whatever the workers.
     epochs, patience: stop after `epochs`, or after `patience` of them without progress. None never stops early.
@@ -129,17 +130,21 @@ class NodeClassifier(_Supervised):
     penalty: the strength of the L2 penalty, against the loss summed over all nodes.
     batch_size: the most nodes that a partition takes at once. None picks by their number.
 
-    Nodes that `e` never trained are not learnt from, and are predicted from the shares of the labels alone.
+    Nodes that `e` never trained are not learnt from, and are predicted from the shares of the labels alone. The
+    vectors are centred and scaled first, so their units do not matter.
 
     Attributes:
-        embedding_: The vectors that a fitted head uses. With `fine_tune=True` they are its own tuned copy. The
-            caller's are never changed.
+        embedding_: The vectors that a fitted model uses. With `fine_tune=True` they are its own tuned copy, in a new
+            space. `e` is never changed.
+        history_: A row for each `epoch`: its `samples`, `loss` and `accuracy` (or `rmse` and `r2`, or `inertia`), the
+            same as `validation_loss` and so on, `staleness` with "async", and the seconds of each phase.
     """
 
     def fit(self, ids: Iterable[Id], y: Any, *, progress: Progress = "auto") -> Self:
         """Train, and set `classes_` and `history_`.
 
         `y` has a label for each id, or a list of labels for each, or is a table of 0 and 1 with a column per label.
+        It goes by position, even if it is a Series.
         """
         positions = positions_of(self.e, ids, y)
         form, classes, targets = read_labels(y, len(positions))

@@ -24,7 +24,7 @@ class NodeVectors(Estimator):
     """A scikit-learn transformer from a column of ids to their vectors. Several columns' vectors go side by side.
 
     Args:
-        e: The embedding, in this process or in actors. A clone shares it.
+        e: The embedding, in this process or on a cluster, where `n_jobs` must stay 1. A clone shares it.
         unknown: `"error"` raises `KeyError` for an id that `e` lacks. `"zeros"` gives zeros for it, and for a missing
             cell. A node that `e` never trained always gives zeros.
     """
@@ -43,7 +43,7 @@ class NodeVectors(Estimator):
             if positions.max() < 0:
                 raise InputError(
                     f"The embedding has none of the ids in the column {column.name!r}, which starts with "
-                    f"{first_ids(column)}. Spell them as its own, which start with {first_ids(self.e.ids)}."
+                    f"{first_ids(column)}. Its own start with {first_ids(self.e.ids)}. Write them alike."
                 )
             # Only here: in `transform`, a row's fate must not depend on the rest of its batch.
             refuse_near_misses(contents_of(self.e).nodes.lookup, unknown.unique(), f"The column {column.name!r} has")

@@ -93,7 +93,7 @@ def find_sources(path: str | os.PathLike[str], storage_options: dict[str, Any] |
         raise InputError(f"Can't open {name}: {cause}. Check the path and storage_options.") from None
     if not sources:
         problem = f"{name} {'matches' if pattern else 'is a folder with'} no files"
-        raise InputError(f"{problem}. Check the path. Names that start with _ or . count only if it spells that out.")
+        raise InputError(f"{problem}. Check the path. Names that start with _ or . count only if it has that mark.")
     return sources
 
 

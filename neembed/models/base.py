@@ -29,7 +29,7 @@ from neembed.training.checkpoint import Checkpoint
 from neembed.training.trainer import GridOptions
 
 UPDATING = threading.Lock()  # or of two updates at once, one would be lost
-_COMPILING = "Compiling kernels, which takes some seconds. Later runs will find them ready."
+_COMPILING = "Compiling code, which takes some seconds. Later runs will find it ready."
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -39,9 +39,11 @@ class Model(Estimator):
     dim: the width of the vectors.
     learning_rate: the first rate, which falls to zero.
     seed: the same seed gives the same result.
-    threads: threads here, or on each worker. By default, all cores.
-    blocks: blocks of the grid, which cap the threads and workers. By default, chosen by the data.
-    episode_size: the most pairs in an episode. By default, chosen by the data.
+    threads: threads here, or on each worker. By default, all cores. It never changes the result.
+    blocks: the parts that the model is cut into, and so the most threads or workers that can train at once. More cost a
+        little quality. By default, 1 below 288 nodes, 8 for 10,000, 32 for 100,000, and 64 for a million.
+    episode_size: the most pairs of nodes in an episode, which is the training between two rows of `history_`. Longer
+        ones take more memory and less network traffic. By default, chosen by the data.
     """
 
     dim: int = 128
@@ -88,17 +90,24 @@ class Model(Estimator):
         client: a Dask client, "auto" for the current one if there is one, or None to train in this process.
             Inside a Dask task, "auto" trains in that task.
         worker_addresses: the only workers to use.
-        gather: with False, the vectors stay in actors on the workers until `embedding_.close()`.
+        gather: with False, the vectors stay on the workers until `embedding_.close()`.
         checkpoint: a folder or fsspec URL, written at most every `checkpoint_every` seconds and at the end. The same
             call goes on from it, and a fit that loses a worker goes on with the rest.
+        storage_options: for the fsspec file system of a URL.
         init: an earlier embedding, or the path of an export, whose space the new vectors should stay in.
         freeze: keep the vectors from `init` exactly as they are.
         keep_missing: keep the ids of `init` that the data lacks, as they are. With False they are left out.
         keep_context: also set `context_embedding_`, whose products with `embedding_` say how likely a pair is.
+            `loss="hs"` and first-order LINE have none.
         validation: held-out pairs, as from `evaluate.split_edges`. `history_` gains `validation_auc`: how often one
             scores above a random pair. The vectors are the same without it.
-        progress: whether to show a bar; "auto" does in a terminal or a notebook.
-        callbacks: each gets every episode's row of `history_` as a dict, and can return True to stop training.
+        progress: whether to show a bar; "auto" does in a terminal or a notebook. Without it, notes go to the `neembed`
+            logger at level INFO.
+        callbacks: each gets every new row of `history_` as a dict, and can return True to stop training.
+
+        `history_` is a DataFrame with a row for each `episode`: its `pairs`, `learning_rate` and mean `loss`, LINE's
+        `order`, and the `bytes_moved` between workers. Its time is split into `corpus_seconds` (waiting for walks or
+        other data), `expand_seconds` (making pairs), `train_seconds`, `wait_seconds` (idle) and `checkpoint_seconds`.
         """
         parameters = checked(self.get_params())
         described = {"model": type(self).__name__, **parameters}

@@ -42,7 +42,7 @@ class TrainingGraph(NamedTuple):
         given = fit.stack.enter_context(graph.shards.scope())
         arcs = given.with_light_loops()
         if graph.directed and not keeps_direction and direction_starves(arcs, threads):
-            fit.monitor.note("Walks along the arcs seldom visit many of the nodes, so direction is ignored.")
+            fit.monitor.note("Walks that follow direction seldom visit many of the nodes, so it is ignored.")
             return cls(graph, in_data, symmetrized(given).with_light_loops(), False)
         return cls(graph, in_data, arcs, graph.directed)
 

@@ -37,11 +37,10 @@ class LINE(SkipGramModel):
     order: 1 puts linked nodes close, ignoring direction. 2 puts nodes with the same out-neighbours close. "both"
         trains each at half of `dim` and joins them at unit length, first order first. It ignores direction where
         `DeepWalk` would.
-    edge_samples: edges drawn for each order, or None to choose by the graph's size.
+    edge_samples: edges drawn for each order, or None for 100 an edge and 2,000 a node, and at least 200,000.
 
-    Weights so uneven that many nodes would hardly be drawn are flattened by square roots.
-
-    The other parameters are common to all models: see docs/models.md.
+    Weights so uneven that many nodes would hardly be drawn are flattened by square roots. Unlike the paper's,
+    the first vectors are spectral, since groups that span a graph are faint in random ones.
     """
 
     order: Literal[1, 2, "both"] = "both"
@@ -82,7 +81,7 @@ class LINE(SkipGramModel):
             for first_column, half in halves.items():
                 whole.group.map(_add_half, half.group.colocated(), first_column, kept)
             results["embedding_"] = replace(results["embedding_"], table=whole)
-        lacking = "no edge to another node" if 1 in orders else "no outgoing edge, as the sinks of a directed graph"
+        lacking = "no edge to another node" if 1 in orders else "no outgoing edge"
         why_untrained = f"those nodes have {lacking}, or edges too light to be drawn in edge_samples."
         self._review(fit, results["embedding_"], graph.arcs, why_untrained, "Raise edge_samples, or leave it at None.")
         return results

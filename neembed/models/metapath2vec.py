@@ -23,7 +23,8 @@ class MetaPath2Vec(DeepWalk):
         `num_walks` makes up for it. With `None`, walks start from every node, and each step first picks evenly among
         the neighbours' types.
 
-    The other parameters are `DeepWalk`'s.
+    Nodes that no metapath reaches stay untrained. Negatives are drawn from all types, unlike in metapath2vec++. The
+    other parameters are `DeepWalk`'s.
     """
 
     metapaths: Sequence[Sequence[str]] | None = None

@@ -18,7 +18,7 @@ class QuickWalk(DeepWalk):
 
     `fit` takes a `Graph`. The vectors are in a new space, so it takes no `init`, `freeze` or `keep_context`.
 
-    iterations: the hops that `refine` takes before its last four, which stand in for longer walks.
+    iterations: the extra rounds of averaging in `refine`, which stand in for longer walks.
 
     The other parameters are `DeepWalk`'s.
     """

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SkipGramModel(Model):
-    """The parameters of skip-gram.
+    """The parameters of skip-gram, word2vec's way to train: nodes that occur together get similar vectors.
 
     loss: "ns" for negative sampling, "hs" for hierarchical softmax, or "both".
-    negative: negatives for each pair.
+    negative: the random nodes, or negatives, that each pair is told apart from.
     ns_exponent: negatives are drawn by their counts to this power.
     """
 

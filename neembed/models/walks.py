@@ -16,7 +16,7 @@ from neembed.training.trainer import least_footprint
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DeepWalk(SkipGramModel):
-    """Skip-gram on random walks that follow arcs by weight (Perozzi, Al-Rfou and Skiena 2014). `fit` takes a `Graph`.
+    """Skip-gram on random walks that follow edges by weight (Perozzi, Al-Rfou and Skiena 2014). `fit` takes a `Graph`.
 
     num_walks: walks from each node.
     walk_length: nodes in a walk, unless it meets a dead end.
@@ -25,9 +25,7 @@ class DeepWalk(SkipGramModel):
     sample: word2vec's threshold for dropping frequent nodes, or 0 to drop none.
 
     Walks ignore direction if following it would seldom take them to many of the nodes. A self loop takes at most half
-    of the steps from a node that has other arcs.
-
-    The other parameters are common to all models: see docs/models.md.
+    of the steps from a node that has other edges.
     """
 
     num_walks: int = 10
@@ -73,8 +71,8 @@ class DeepWalk(SkipGramModel):
 class Node2Vec(DeepWalk):
     """DeepWalk with biased walks (Grover and Leskovec 2016). `fit` takes a `Graph`.
 
-    p: after a step t -> v, the arc back to t has its weight divided by this.
-    q: an arc to a node that t has no arc to has its weight divided by this.
+    p: after a step t -> v, the edge back to t has its weight divided by this.
+    q: an edge to a node that t has no edge to has its weight divided by this.
 
     The other parameters are `DeepWalk`'s.
     """

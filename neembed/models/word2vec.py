@@ -32,10 +32,12 @@ class Word2Vec(SkipGramModel):
     sample: word2vec's threshold for dropping frequent tokens, or 0 to drop none. "auto" takes 0.001, or up to 0.01
         if there are few distinct tokens.
     min_count: rarer tokens are removed.
-    sequence_vectors: also train a vector for each sequence, to predict its tokens, as `sequence_embedding_`.
+    sequence_vectors: also train a vector for each sequence, to predict its tokens, as `sequence_embedding_`. Its
+        ids are the sequences' positions, from 0. Very short sequences need many epochs.
 
-    `epochs_` and `sample_` are the values used, and `corpus_summary_` counts the sequences and tokens. The other
-    parameters are common to all models: see docs/models.md.
+    `epochs_` and `sample_` are the values used, and `corpus_summary_` counts the sequences and tokens. A token is an
+    integer or a string, and `7` is `"7"`. The corpus is kept at 4 bytes a token, in Dask's `temporary-directory` or on
+    the workers, so it may be larger than memory.
     """
 
     window: int = 5

@@ -1,4 +1,7 @@
-"""Approximate search: Faiss's inverted file picks a shard's candidates, which are then scored exactly."""
+"""Approximate search: Faiss's inverted file picks a shard's candidates, which are then scored exactly.
+
+A graph index, as in USearch, takes longer to build than the one search that it would serve can win back.
+"""
 
 from contextlib import closing
 from functools import cached_property, partial

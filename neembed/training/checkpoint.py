@@ -2,7 +2,7 @@
 
 Each snapshot goes to a folder of its own, and the manifest is replaced last. So a crash at any moment leaves the
 snapshot before. A manifest with no stages comes before the first snapshot, so a snapshot without one means a loss.
-docs/clusters.md describes the format.
+docs/files.md describes the format.
 """
 
 import hashlib

@@ -161,7 +161,7 @@ def test_any_systems_lists_and_the_recently_popular():
     slips = {
         "twice": pd.concat([lists] * 2),
         "columns": lists[["id"]],
-        "Spell": lists.assign(id="x"),
+        "Write them alike": lists.assign(id="x"),
         "number": lists.assign(rank="a"),
     }
     for message, slip in slips.items():

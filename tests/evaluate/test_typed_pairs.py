@@ -61,7 +61,7 @@ def test_a_pair_is_ranked_as_recommend_lists_it():
 
 def test_bare_ids_are_not_guessed_with_two_relations():
     graph = ne.Graph.from_relations({("user", "item"): CLICKS, ("user", "user"): [(0, 1), (1, 2)]})
-    with pytest.raises(KeyError, match="Spell them alike"):
+    with pytest.raises(KeyError, match="Write them alike"):
         ranking(vectors(graph), graph, [(0, 2)])
 
 

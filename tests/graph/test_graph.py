@@ -135,7 +135,7 @@ def test_from_networkx(edges):
     assert (graph.ids.tolist(), graph.directed, edges(graph)) == ([1, 2, 7], True, [(2, 1, 3.5)])
     assert pickle.dumps(nx.to_dict_of_dicts(g)) == before
     assert edges(Graph.from_networkx(nx.grid_2d_graph(1, 2))) == [("(0, 0)", "(0, 1)")]
-    with pytest.raises(InputError, match="both spelled"):
+    with pytest.raises(InputError, match="both written"):
         Graph.from_networkx(nx.Graph([(1, "1")]))
     with pytest.raises(InputError, match="from 2 to 3: the weight is missing"):
         Graph.from_networkx(nx.Graph([(1, 2, {"weight": 2}), (2, 3)]))

@@ -190,7 +190,7 @@ def test_a_loaded_model_answers_and_updates_alike(model, tmp_path):
         (lambda m: m.predict("p1", "eats"), KeyError, "the relation 'eats'.*'citizen_of'"),
         (lambda m: m.score_triples("p1", "knows", ["p2", "zed"]), KeyError, "the tail 'zed'.*update"),
         (lambda m: m.update([*NEW, ("ann", "eats", "p1")]), ne.InputError, "'eats'.*a new fit"),
-        (lambda m: m.update([("P1", "knows", "p2")]), ne.InputError, "spell them alike"),
+        (lambda m: m.update([("P1", "knows", "p2")]), ne.InputError, "write them alike"),
         (lambda m: m.update(TEST[["head", "tail"]]), ne.InputError, "has no relations"),
         (lambda m: ne.evaluate.triples(m, GRAPH), ne.InputError, "without them"),
         (lambda m: ne.evaluate.triples(m, [("knows", "p1", "p2")]), ne.InputError, "in the order head"),

@@ -21,7 +21,7 @@ def test_both_orders_are_joined_at_unit_length_first_order_first():
 
 
 def test_a_sink_is_trained_by_the_first_order_alone():
-    with pytest.warns(UserWarning, match=r"33\.3%.*sinks"):
+    with pytest.warns(UserWarning, match=r"33\.3%.*no outgoing edge"):
         second = ne.LINE(order=2, dim=8).fit(WITH_A_SINK).embedding_
     assert second.trained.tolist() == [True, True, False]
     both = ne.LINE(dim=8).fit(WITH_A_SINK).embedding_

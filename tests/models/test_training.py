@@ -50,7 +50,7 @@ def test_another_cpu_gives_the_same_bits(tmp_path):
         check=True,
     )
     assert there.stdout.strip() == str(eval(code, vars(samples)))  # two strips, a tile and some single columns
-    assert there.stderr.count("Compiling kernels") == 4  # each model needs more of them
+    assert there.stderr.count("Compiling code") == 4  # each model needs more of it
 
 
 @pytest.mark.parametrize("blocks", [1, 5])

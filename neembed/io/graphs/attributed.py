@@ -50,7 +50,7 @@ def read_attributed(
     ids = read_ids([_as_id(name) for name in names.values()], what=f"The nodes of {place}", id_type=options.id_type)
     if len(ids.unique()) < len(ids):
         twice = Counter(ids.to_pylist()).most_common(1)[0][0]
-        raise InputError(f"{place} has two nodes that are both spelled {twice!r}. Rename one of them.")
+        raise InputError(f"{place} has two nodes that are both written {twice!r}. Rename one of them.")
     positions = {node: position for position, node in enumerate(names)}
     try:
         ends = [ids.take(np.array([positions[edge[end]] for edge in edges], np.int64)) for end in (0, 1)]
