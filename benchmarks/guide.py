@@ -1,4 +1,4 @@
-"""The figures behind docs/guide.md: each choice's Micro-F1 and link MRR, as means over five graphs, with one seed."""
+"""The figures behind docs/models.md: each choice's Micro-F1 and link MRR, as means over five graphs, with one seed."""
 
 import warnings
 

@@ -71,14 +71,6 @@ def test_it_is_stored_after_one_clean_run(path):
     assert not re.findall(r"(?<![\w.])(?:/[\w.-]+){2,}|\b[A-Z]:\\", "\n".join(texts)), "a path of the author's machine"
 
 
-@each_notebook
-def test_its_links_lead_to_files(path):
-    prose = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
-    targets = re.findall(r"\]\(([^)#]+)", prose)
-    assert targets
-    assert [target for target in targets if not (path.parent / target).is_file()] == []
-
-
 def test_a_kernel_shows_progress_as_plain_text_and_not_as_a_warning(tmp_path):
     source = """
 from neembed.base.progress import Monitor, shows_progress

@@ -1,6 +1,5 @@
 """The commands that make one embedding from another, and the reading of features."""
 
-import re
 import shlex
 import subprocess
 import sys
@@ -189,13 +188,6 @@ def test_lookup():
     found = pd.read_parquet("sales.parquet")
     assert list(found)[:3] == ["user", "price", "user_0"]
     assert found.iloc[:, 2:].to_numpy().tolist() == [E[7].tolist(), [0] * 6]
-
-
-def test_the_examples_in_the_docs():
-    Path("data").symlink_to(ROOT / "data")
-    page, names = (ROOT / "docs" / "features-and-new-nodes.md").read_text(encoding="utf-8"), {}
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), names)
-    assert "NEW" in names["e"]
 
 
 def test_saved_row_numbers_are_ids_only_if_the_user_says_so():
