@@ -55,7 +55,13 @@ def rows_like(data: Any, like: Graph, what: str, are_whole: bool = True, **flags
         if limit and rows.weights is not None and not reading.options.get("count_repeats"):
             light = EdgeList(np.append(light.keys, rows.keys[rows.weights < limit]))
             rows = rows.take(rows.weights >= limit)
-        if reading.selected and rows.relations is not None:
+        if reading.selected and parts.edges and rows.relations is not None:
+            known = [*map(str, parts.edges.names)]  # with those that `select` left out
+            if strange := [name for name in read.relations if str(name) not in known]:
+                raise InputError(
+                    f"{what} has the relation {first_ids(strange)}, which the graph never had. Its relations are "
+                    f"{parts.edges.names[:20]}. Mend the spelling or leave those rows out. A new one needs a new fit."
+                )
             factors = np.array([reading.selected.get(str(name), 0) for name in names])[rows.relations]
             rows = rows._replace(weights=factors * (1 if rows.weights is None else rows.weights)).take(factors > 0)
     if read.directed != like.directed:
