@@ -25,11 +25,11 @@ from neembed.io.sources import find_sources
 from neembed.io.tables.files import open_table
 from neembed.models import Recommender
 from neembed.models.parameters import checked
-from neembed.models.recommender import ranker_of, save_recommender
+from neembed.models.recommender import save_recommender
 from neembed.recommender.files import check_store, is_old_folder
 from neembed.recommender.items import ItemFeatures
-from neembed.recommender.ranker import Ranker
-from neembed.recommender.requests import Request, Requests
+from neembed.recommender.ranker import Ranker, ranker_of
+from neembed.recommender.requests import Arguments, Request, Requests
 from neembed.recommender.store import read_store
 from neembed.recommender.updating import require_room_here
 
@@ -159,14 +159,15 @@ def _is_input(argument: str, ranker: Ranker) -> bool:
 def _request(run: Run, graph: Graph, ids: tuple[str, ...], among: Any) -> Request | None:
     """None for a basket, which is checked all the same."""
     requests, flags = Requests(graph), run.flags
+    given = Arguments(ids or None, flags.get("k", _K), among, **run.given("approximate", "unknown"))
     if "basket" in flags:
         requests.basket(ids)
-        requests.checked([], flags.get("k", _K), among, True, None, False)
+        requests.checked(given._replace(ids=[]))
         return None
     new_edges = _rows(run, flags["new_edges"], graph, are_whole=False) if "new_edges" in flags else None
     exclude = _excluded(run, flags["exclude"], graph) if "exclude" in flags else None
-    wanted = ids or None, flags.get("k", _K), among, "include_known" not in flags, new_edges, "approximate" in flags
-    return requests.checked(*wanted, exclude, flags.get("unknown", "error"), are_kept=False)
+    given = given._replace(exclude_known="include_known" not in flags, new_edges=new_edges, exclude=exclude)
+    return requests.checked(given, are_kept=False)
 
 
 def _excluded(run: Run, path: str, graph: Graph) -> Graph | None:

@@ -178,9 +178,13 @@ class EdgeCorpus(Corpus):
         noise: np.ndarray | None = None,
         one_matrix: bool = False,
         shuffled: bool = True,  # or else a cell's draws are in the order of their centres
+        sides: tuple[np.ndarray, np.ndarray] | None = None,
+        even_episodes: int = 0,
+        max_blocks: int | None = None,
     ) -> None:
         self._arcs, self._in_round, self._how = arcs, in_round, (noise, one_matrix, shuffled)
-        self.counts, self.examples, self.max_episodes, self.max_blocks = counts, draws, draws, len(counts)
+        self.counts, self.examples, self.max_episodes = counts, draws, draws
+        self.sides, self.even_episodes, self.max_blocks = sides, even_episodes, max_blocks or len(counts)
         self.rows_per_example = 1 if noise is None else 2
         self.held_bytes = arcs.bytes_copied(16, 0) + 16 * arcs.num_nodes
         self.divided_bytes = 16 * arcs.num_arcs - arcs.bytes_copied(16, 0)

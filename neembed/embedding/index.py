@@ -95,6 +95,12 @@ def refuse_near_misses(index: IdIndex, absent: pa.Array, what: str) -> None:
         )
 
 
+def require_same_spelling(nodes: NodeIndex, more: NodeIndex, what: str) -> None:
+    """`refuse_near_misses` of those of `more` that `nodes` lacks."""
+    spelled = nodes.spelling(more)
+    refuse_near_misses(nodes.lookup, spelled.filter(nodes.find(spelled) < 0), what)
+
+
 def _respellings(id: str) -> list[str]:
     kind, colon, bare = id.strip().rpartition(":")
     bare = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", bare.strip())

@@ -18,7 +18,7 @@ from neembed.embedding.ranks import rank_answers
 from neembed.graph import Graph, require_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.pairs import read_pairs, types_of
-from neembed.recommender.ranker import link_embeddings
+from neembed.recommender.ranker import ranker_of
 from neembed.table import Table
 from neembed.table.search import unit_rows
 
@@ -27,9 +27,9 @@ class LinkTask:
     """A model, its training graph and some held-out pairs, all by the model's positions. An id that it lacks is -1."""
 
     def __init__(self, model: Any, graph: Graph, pairs: Any, taker: str) -> None:
-        is_recommender = hasattr(model, "recommend")
-        self.metric = "dot" if is_recommender else "cosine"
-        self.queries, self.candidates = map(contents_of, link_embeddings(model) if is_recommender else (model, model))
+        ranker = ranker_of(model) if hasattr(model, "recommend") else None
+        self.metric, both = ("dot", (ranker.queries_, ranker.candidates_)) if ranker else ("cosine", (model, model))
+        self.queries, self.candidates = map(contents_of, both)
         require_comparable(self.candidates, self.queries, self.metric)
         self.types = types_of(require_graph(graph, f"{taker}'s train_graph"))
         index, (own, ends) = self.candidates.nodes, read_pairs(pairs, graph, "pairs")

@@ -13,6 +13,7 @@ from neembed.evaluate.lists import Lists
 from neembed.graph import Graph, require_graph
 from neembed.recommender.held_out import HeldOut
 from neembed.recommender.likes import has_times, recent_counts
+from neembed.recommender.requests import candidate_groups
 
 
 def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str, float]:
@@ -37,7 +38,8 @@ def ranking(model: Any, train_graph: Graph, pairs: Any, k: int = 20) -> dict[str
     asked, owners = np.unique(sources, return_inverse=True)
     wanted = csr_array((np.ones(len(owners), np.bool_), (owners, targets)), shape=(len(asked), count))
     sizes = np.bincount(task.sources[task.sources >= 0])[asked]
-    held = HeldOut.of(task.nodes, task.types, asked, wanted, task.links(known_links)[asked], sizes)
+    groups = candidate_groups(task.nodes, task.types, task.nodes.codes[asked])
+    held = HeldOut(asked, wanted, task.links(known_links)[asked], sizes, groups)
 
     if lists:
         ours = held.sums_of(lists.hits(asked, held.known, k), k)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from contextlib import closing
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from neembed.base.digest import digest
 from neembed.base.errors import InputError, warn
 from neembed.corpus.edge_draws import EdgeCorpus
 from neembed.embedding import Contents, Embedding, contents_of
@@ -29,12 +31,13 @@ from neembed.models.parameters import checked
 from neembed.objectives.sampled_softmax import POPULARITY, TEMPERATURE, Ranking
 from neembed.recommender.choosing import POPULARITIES, best_settings, slice_to_hold_out
 from neembed.recommender.items import ItemFeatures
-from neembed.recommender.likes import Likes, fading, has_times
-from neembed.recommender.ranker import Ranker, Recipe, link_embeddings
-from neembed.recommender.scores import score_tables, set_priors
+from neembed.recommender.likes import Likes, fading, has_times, users_of
+from neembed.recommender.ranker import Ranker, Recipe, ranker_of
+from neembed.recommender.requests import Arguments
+from neembed.recommender.scores import candidates_of, set_priors, tables_beside
 from neembed.recommender.store import read_store, write_store
 from neembed.recommender.updating import COPIES, require_room_here, updated
-from neembed.table import Table, TableShard
+from neembed.table import Table
 from neembed.table.search import pair_scores
 from neembed.training.grid import Grid, default_blocks
 from neembed.training.interface import INPUTS, OUTPUTS
@@ -95,7 +98,8 @@ class Recommender(Model):
         exclude: a table of pairs that are never returned.
         unknown: with "popular", an id that the model lacks gets the most popular.
         """
-        return ranker_of(self).recommend(ids, k, among, exclude_known, new_edges, approximate, exclude, unknown)
+        given = Arguments(ids, k, among, exclude_known, new_edges, approximate, exclude, unknown)
+        return ranker_of(self).recommend(given)
 
     def recommend_for(self, items: Iterable[Id], k: int = 10, *, among: Iterable[Id] | None = None) -> pd.DataFrame:
         """`candidate`, `rank` and `score` for someone who has just these items, none of which is returned.
@@ -110,7 +114,8 @@ class Recommender(Model):
 
     def score_pairs(self, sources: Iterable[Id], targets: Iterable[Id]) -> np.ndarray:
         """The score of each source with the target in the same place. It ranks one source's targets."""
-        queries, candidates = map(contents_of, link_embeddings(ranker_of(self)))
+        ranker = ranker_of(self)
+        queries, candidates = contents_of(ranker.queries_), contents_of(ranker.candidates_)
         left, right = queries.positions(sources, "sources"), candidates.positions(targets, "targets")
         return scores_of_pairs(queries.table, left, candidates.table, right, "dot")
 
@@ -183,20 +188,19 @@ class Recommender(Model):
         if self.half_life not in ("auto", None) and not has_times(graph):
             raise InputError("half_life needs edges with times, and this graph has none. Read it with time=COLUMN.")
         arcs = fit.stack.enter_context(graph.shards.scope())
-        fit.begin(graph.nodes, arcs.fingerprint)
+        fit.begin(graph.nodes, partial(_fingerprint, graph, arcs))
         epochs = _epochs_for(graph) if self.epochs == "auto" else self.epochs
         if fit.checkpoint:
             fit.checkpoint.choices["epochs"] = epochs
         popularity, half_life = self._settings(fit, graph, arcs, epochs)
 
-        likes, users, items, grid = self._train_vectors(fit, graph, arcs, epochs)
-        queries, candidates = map(fit.hold, score_tables(users, items, likes.is_user is not None))
+        likes, candidates, items, grid = self._train_vectors(fit, graph, arcs, epochs)
+        own, queries = map(fit.hold, tables_beside(candidates, self.dim))
         set_priors(candidates, likes.priors(popularity, fading(graph, half_life)))
-        users.group.map(_fill_gaps, items.group.colocated())
         fit.history[-1].update(
             fit.validate(lambda left, right: scores_of_pairs(queries, left, candidates, right, "dot"))
         )
-        vectors = Contents(graph.nodes, users, grid.layout.blocks_of())
+        vectors = Contents(graph.nodes, own, grid.layout.blocks_of())
         return {
             "embedding_": vectors,
             "queries_": replace(vectors, table=queries).noting({"role": "queries"}),
@@ -208,15 +212,16 @@ class Recommender(Model):
         }
 
     def _train_vectors(self, fit: Fit, graph: Graph, arcs: ArcShards, epochs: int) -> tuple[Likes, Table, Table, Grid]:
-        likes, both_ways = Likes.of(graph, arcs)
-        liked, is_linked = likes.to_train(both_ways), likes.degrees > 0
+        """The tables are those of the candidates, and of the nodes' vectors as items."""
+        likes, arcs = Likes.with_arcs(graph, arcs)
+        liked, is_linked = likes.to_train(arcs, graph.directed), likes.degrees > 0
         is_user, is_item = (
             (is_linked,) * 2 if likes.is_user is None else (is_linked & likes.is_user, is_linked & ~likes.is_user)
         )
         counts = likes.degrees + is_item * likes.degrees.max()  # so that each side is dealt evenly
-        corpus = EdgeCorpus(liked, counts, epochs * liked.num_arcs, liked.num_arcs, shuffled=False)
-        corpus.sides, corpus.even_episodes = (is_user, is_item), epochs
-        corpus.max_blocks = max(1, int(np.count_nonzero(is_item)) // _MIN_BLOCK_ITEMS)
+        sides, most = (is_user, is_item), max(1, int(np.count_nonzero(is_item)) // _MIN_BLOCK_ITEMS)
+        draws = epochs * liked.num_arcs, liked.num_arcs
+        corpus = EdgeCorpus(liked, counts, *draws, shuffled=False, sides=sides, even_episodes=epochs, max_blocks=most)
         usual = default_blocks(graph.num_nodes)
         blocks = self.blocks or max(min(usual, _FEW_BLOCKS), usual // _FEW_BLOCKS)
         trainer = fit.trainer(corpus, Ranking(self.dim, self.learning_rate, likes.degrees + 1), blocks=blocks)
@@ -230,7 +235,8 @@ class Recommender(Model):
         trainer.end_training(keep_outputs=True)
         users, items = fit.hold(trainer.table(INPUTS)), fit.hold(trainer.table(OUTPUTS))
         trainer.close()
-        return likes, users, items, trainer.grid
+        with closing(users):
+            return likes, fit.hold(candidates_of(users, items, likes.is_user is not None)), items, trainer.grid
 
     def _settings(self, fit: Fit, graph: Graph, arcs: ArcShards, epochs: int) -> tuple[float, pd.Timedelta | None]:
         """`popularity` and `half_life`, of which those that are "auto" are chosen."""
@@ -243,10 +249,10 @@ class Recommender(Model):
             if not (held := slice_to_hold_out(graph, own, self.seed, by_time=self.half_life is not None)):
                 return popularities[0], half_life
             rest = own.changed(without_edges, held.sources, held.targets, graph.directed)
-            trial.begin(graph.nodes, rest.fingerprint)
+            trial.begin(graph.nodes, partial(_fingerprint, graph, rest))
             fewer = min(epochs, max(_MIN_TRIAL_EPOCHS, round(_TRIAL_SHARE * epochs)))
-            likes, users, items, _ = self._train_vectors(trial, graph, rest, fewer)
-            queries, candidates = map(trial.hold, score_tables(users, items, likes.is_user is not None))
+            likes, candidates, *_ = self._train_vectors(trial, graph, rest, fewer)
+            _, queries = map(trial.hold, tables_beside(candidates, self.dim))
             half_lives = (half_life, *held.half_lives * chooses_half_life)
             seen = Graph(graph.parts._replace(adjacency=rest, edges=None))
             best = best_settings(graph, seen, held, likes, (queries, candidates), popularities, half_lives)
@@ -267,6 +273,11 @@ def save_recommender(
     write_store(path, storage_options, ranker, fitted | {"history": model.history_.to_dict("list")}, with_exports)
 
 
+def _fingerprint(graph: Graph, arcs: ArcShards) -> str:
+    """The same ids and arcs train otherwise with other sides, or with a direction."""
+    return arcs.fingerprint() + digest(users_of(graph), np.array([graph.directed]))
+
+
 def _epochs_for(graph: Graph) -> int:
     """A node's vector needs a number of steps, and one with few edges gets few in a pass."""
     return min(max(round(_EPOCHS / math.sqrt(graph.num_pairs / graph.num_nodes)), _MIN_EPOCHS), _MAX_EPOCHS)
@@ -280,16 +291,3 @@ def _scores_in_training(trainer: Trainer, likes: Likes, sources: np.ndarray, tar
     )
     scale = TEMPERATURE * (2 if likes.is_user is None else 1)
     return pair_scores(left, right, by_cosine=False) / scale + POPULARITY * np.log1p(likes.arriving[targets])
-
-
-def _fill_gaps(users: TableShard, items: TableShard) -> None:
-    """So that one table has a vector for every node."""
-    gaps = ~users.block.trained
-    users.block.rows[gaps], users.block.trained[gaps] = items.block.rows[gaps], items.block.trained[gaps]
-
-
-def ranker_of(model: Recommender) -> Ranker:
-    """All that it answers from. An update replaces it, and changes nothing in it."""
-    if "_ranker" not in vars(model):
-        raise InputError("This Recommender has not been fitted. Call fit first.")
-    return vars(model)["_ranker"]

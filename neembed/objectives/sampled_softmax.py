@@ -73,7 +73,8 @@ class Ranking(Objective):
 
     def prepare(self, grid: Grid) -> None:
         self._seed = grid.seed
-        self._noise = noise_by_block(grid.sides[1], vars(self).pop("counts"), POPULARITY, _NOISE_POWER)
+        self._noise = noise_by_block(grid.sides[1], self.counts, POPULARITY, _NOISE_POWER)
+        self.counts = np.empty(0)  # or every shard would be sent them
 
     def initialize(self, matrix: int, block: MatrixBlock) -> None:
         fill_uniform(block.rows, self.width, stream_key(self._seed, "initial", matrix, block.number), 0)

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from neembed.base.edges import NO_TIME
 from neembed.embedding.queries import Search, known_links
 from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeList, unpack
 from neembed.graph.holding_out import pairs_to_hold_out
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
-from neembed.recommender.likes import Likes, fading, has_times, some_times
+from neembed.recommender.likes import END_OF_TIME, Likes, fading, has_times, now_of, some_times
 from neembed.recommender.requests import candidate_groups, of_group
 from neembed.recommender.scores import set_priors
 from neembed.table import Table
@@ -28,7 +27,8 @@ _MAX_SOURCES, _DEPTH, _SHORTLIST = 2000, 50, 200
 class Slice(NamedTuple):
     sources: np.ndarray
     targets: np.ndarray
-    now: int = -NO_TIME - 1  # if they are the latest edges, the time of the last before them
+    until: int = END_OF_TIME  # if they are the latest edges, the time of the last before them
+    now: int | None = None  # for `fading` up to then
     half_lives: tuple[pd.Timedelta, ...] = ()  # that are worth a try
 
 
@@ -39,17 +39,18 @@ def slice_to_hold_out(graph: Graph, arcs: ArcShards, seed: int, by_time: bool) -
         return None
     if by_time and has_times(graph) and (edges := graph.parts.edges):
         times = some_times(graph)
-        first, now = np.quantile(
+        first, until = np.quantile(
             np.append(times, times.max(initial=0)), [0.01, 1 - wanted / graph.num_pairs], method="lower"
         )
-        if np.count_nonzero(times > now) < len(times) * wanted / graph.num_pairs / 2:  # many rows share the last date
-            now = times[times < now].max(initial=first)
-        sources, targets = unpack(np.unique(np.concatenate(edges.group.map(_keys_after, now))))
+        if np.count_nonzero(times > until) < len(times) * wanted / graph.num_pairs / 2:  # many rows share the last date
+            until = times[times < until].max(initial=first)
+        sources, targets = unpack(np.unique(np.concatenate(edges.group.map(_keys_after, until))))
         degrees = arcs.degrees() + (arcs.in_weights(unweighted=True) if graph.directed else 0)
         is_old = degrees > np.bincount(np.append(sources, targets), minlength=graph.num_nodes)
         if np.count_nonzero(is_old[sources] & is_old[targets]) >= _MIN_PAIRS:
-            seconds = (max(round((now - first) / 1e6 / 2**halvings), 1) for halvings in _HALVINGS)
-            return Slice(sources, targets, int(now), tuple(pd.Timedelta(seconds=it) for it in seconds))
+            seconds = (max(round((until - first) / 1e6 / 2**halvings), 1) for halvings in _HALVINGS)
+            half_lives = tuple(pd.Timedelta(seconds=it) for it in seconds)
+            return Slice(sources, targets, int(until), now_of(times, until), half_lives)
     sources, targets = pairs_to_hold_out(arcs, graph.directed, wanted, seed)
     return Slice(sources, targets) if len(sources) >= _MIN_PAIRS else None
 
@@ -94,7 +95,7 @@ def best_settings(
                 scores.append(hits.scores - priors[hits.positions])
         return np.concatenate(keys), np.concatenate(scores)
 
-    fadings = {it: fading(graph, it, held.now) for it in half_lives}
+    fadings = {it: fading(graph, it, held.until, held.now) for it in half_lives}
     searches = [search(vectors, likes.priors(np.median(popularities), fadings[it])) for it in half_lives[::4]]
     keys, firsts = np.unique(np.concatenate([keys for keys, _ in searches]), return_index=True)
     shortlists, scores = _Shortlists(keys, wanted), np.concatenate([scores for _, scores in searches])[firsts]
@@ -138,7 +139,5 @@ class _Shortlists:
         table[self._queries, self._places] = scores
         owners, places = self._queries[self._hits], self._places[self._hits]
         ranks = np.count_nonzero(table[owners] >= table[owners, places, None], axis=1) - 1
-        return (
-            round(float(np.sum(self._gains[ranks[ranks < _DEPTH]] / self._ideals[owners[ranks < _DEPTH]])), 6)
-            / self._count
-        )
+        gains = self._gains[ranks[ranks < _DEPTH]] / self._ideals[owners[ranks < _DEPTH]]
+        return round(float(gains.sum()), 6) / self._count

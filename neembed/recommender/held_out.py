@@ -7,9 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.embedding.queries import Hits, Search
-from neembed.graph.nodes import NodeIndex
-from neembed.graph.pairs import Types
-from neembed.recommender.requests import Group, candidate_groups, of_group
+from neembed.recommender.requests import Group, of_group
 from neembed.table import Table
 
 
@@ -21,18 +19,6 @@ class HeldOut(NamedTuple):
     known: csr_array
     counts: np.ndarray  # of each one's pairs, with those that no table can find
     groups: list[Group]
-
-    @classmethod
-    def of(
-        cls,
-        nodes: NodeIndex,
-        types: Types,
-        sources: np.ndarray,
-        wanted: csr_array,
-        known: csr_array,
-        counts: np.ndarray,
-    ) -> "HeldOut":
-        return cls(sources, wanted, known, counts, candidate_groups(nodes, types, nodes.codes[sources]))
 
     def sums(self, table: Table, metric: str, vectors: Callable[[np.ndarray], np.ndarray], k: int) -> np.ndarray:
         """Recall and NDCG at `k`, summed over the sources. `vectors` gives those of the sources with these indices."""

@@ -9,7 +9,7 @@ from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Contents
 from neembed.embedding.embedding import features_of
 from neembed.embedding.feature_map import FeatureMap, encoded
-from neembed.embedding.index import refuse_near_misses
+from neembed.embedding.index import require_same_spelling
 from neembed.graph import Graph
 from neembed.graph.graph import on_shards
 from neembed.graph.more_rows import grown
@@ -34,8 +34,7 @@ class ItemFeatures:
         if not len(kept := np.flatnonzero(is_item & self.features.given[rows])):
             raise InputError(f"The features describe no item{f', that is, no node of the side {side!r}' * bool(side)}.")
         self.nodes, self._rows = nodes.take(kept), rows[kept]
-        spelled = index.spelling(self.nodes)
-        refuse_near_misses(index.lookup, spelled.filter(index.find(spelled) < 0), "The features have")
+        require_same_spelling(index, self.nodes, "The features have")
 
     def rows_of(self, index: NodeIndex, flags: np.ndarray) -> np.ndarray:
         """For each node with a flag, its row of the features. Otherwise -1."""

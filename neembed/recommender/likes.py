@@ -10,6 +10,7 @@ from neembed.base.errors import InputError
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.edge_list import EdgeList, unpack
+from neembed.graph.graph import on_shards
 from neembed.graph.pairs import only_relation
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
@@ -20,6 +21,7 @@ _WEIGHTS_SAMPLED = 2**16
 _TIMES_SAMPLED = 2**17
 _MONTH = 30 * 86_400 * 10**6
 FADING, _PRIOR_COUNT = 3, 2
+END_OF_TIME = -NO_TIME - 1
 _FIXED_POINT = 2**24  # sums of integers are the same in any order
 
 
@@ -32,32 +34,40 @@ def usual_weight(arcs: ArcShards) -> float:
     return float(np.quantile(arcs.at(arcs.sample(_WEIGHTS_SAMPLED, 0))[2], 0.5, method="lower"))
 
 
+def users_of(graph: Graph) -> np.ndarray | None:
+    """A flag for each node, if every edge joins a first side to a second."""
+    relation = only_relation(graph)
+    return graph.nodes.codes == graph.nodes.types.index(relation[0]) if relation and len({*relation}) == 2 else None
+
+
 class Likes(NamedTuple):
     """Weights are damped, and self loops are left out."""
 
-    is_user: np.ndarray | None  # a flag for each node, if every edge joins a first side to a second
+    is_user: np.ndarray | None  # from `users_of`
     degrees: np.ndarray  # the sum of the weights at each node, whatever their direction
     arriving: np.ndarray  # of those that lead to it
     usual_weight: float
 
     @classmethod
-    def of(cls, graph: Graph, arcs: ArcShards) -> tuple["Likes", ArcShards]:
-        """With the arcs that it sees, both ways. `arcs` are the graph's, or most of them."""
-        arcs, usual, relation = arcs.changed(Adjacency.without_loops), 1.0, only_relation(graph)
+    def of(cls, graph: Graph) -> "Likes":
+        return on_shards(graph, lambda arcs: cls.with_arcs(graph, arcs)[0])
+
+    @classmethod
+    def with_arcs(cls, graph: Graph, arcs: ArcShards) -> tuple["Likes", ArcShards]:
+        """Of `arcs`, which are the graph's or most of them. Also those as it sees them."""
+        arcs, usual, is_user = arcs.changed(Adjacency.without_loops), 1.0, users_of(graph)
         if not arcs.num_arcs:
             raise InputError("Every edge of the graph is a self loop, so there is no link to learn from.")
         if arcs.weighted:
             usual = usual_weight(arcs)
             arcs = arcs.changed(_damp, usual, bytes_per_arc=8)
-        has_sides = relation is not None and relation[0] != relation[1]
-        is_user = graph.nodes.codes == graph.nodes.types.index(relation[0]) if relation and has_sides else None
         arriving = arcs.in_weights()
         degrees = arriving + arcs.out_weights() if graph.directed else arriving
-        both_ways = symmetrized(arcs) if graph.directed else arcs
-        return cls(is_user, degrees, degrees if has_sides else arriving, usual), both_ways
+        return cls(is_user, degrees, arriving if is_user is None else degrees, usual), arcs
 
-    def to_train(self, both_ways: ArcShards) -> ArcShards:
+    def to_train(self, arcs: ArcShards, directed: bool) -> ArcShards:
         """From users to items. With no sides, each node also likes itself, which ties its two vectors together."""
+        both_ways = symmetrized(arcs) if directed else arcs
         return both_ways.changed(_with_loops) if self.is_user is None else both_ways.changed(_from, self.is_user)
 
     def priors(self, popularity: float, fading: np.ndarray | float = 0) -> np.ndarray:
@@ -85,14 +95,17 @@ def has_times(graph: Graph) -> bool:
     return bool(graph.parts.edges and graph.parts.edges.has_times)
 
 
-def fading(graph: Graph, half_life: pd.Timedelta | None, until: int = -NO_TIME - 1) -> np.ndarray:
+def fading(
+    graph: Graph, half_life: pd.Timedelta | None, until: int = END_OF_TIME, now: int | None = None
+) -> np.ndarray:
     """What each node's score gains or loses by how recent its edges are. Those after `until` are left out.
 
     That is the log of their mean freshness over that of all edges, where a node with few is taken to be usual.
     """
     if half_life is None or not (edges := graph.parts.edges):
         return np.zeros(graph.num_nodes)
-    how = graph.num_nodes, graph.directed, _now(some_times(graph), until), until, half_life.total_seconds() * 1e6
+    now = now_of(some_times(graph), until) if now is None else now
+    how = graph.num_nodes, graph.directed, now, until, half_life.total_seconds() * 1e6
     counts, fresh = sum(edges.group.map(_fresh_counts, *how)) / _FIXED_POINT  # type: ignore[misc]
     usual = fresh.sum() / max(counts.sum(), 1) or 1
     return FADING * np.log((fresh / usual + _PRIOR_COUNT) / (counts + _PRIOR_COUNT))
@@ -102,7 +115,7 @@ def recent_counts(graph: Graph) -> np.ndarray:
     """The edges that lead to each node in the last 30 days or, if all span under twice that, in their latest tenth."""
     edges = graph.parts.edges
     assert edges
-    now = _now(times := some_times(graph))
+    now = now_of(times := some_times(graph))
     first, late = np.quantile(np.append(times, now), [0.01, 0.9], method="lower").tolist()
     since = now - _MONTH if now - first >= 2 * _MONTH else late
     return np.sum(edges.group.map(_counts_since, graph.num_nodes, graph.directed, since), axis=0)
@@ -126,7 +139,7 @@ def _counts_since(edges: EdgeList, nodes: int, directed: bool, since: int) -> np
     return np.bincount(np.concatenate(ends[directed:]), minlength=nodes)
 
 
-def _now(times: np.ndarray, until: int = -NO_TIME - 1) -> int:
+def now_of(times: np.ndarray, until: int = END_OF_TIME) -> int:
     """Not the very latest, or one mistyped year would make all the other edges stale."""
     return int(np.quantile(times, 0.99, method="higher")) if len(times := times[times <= until]) else 0
 
@@ -136,9 +149,8 @@ def _fresh_counts(edges: EdgeList, nodes: int, directed: bool, now: int, until: 
     for rows in edges.pieces():
         assert rows.times is not None
         kept = (rows.times != NO_TIME) & (rows.times <= until)
-        fresh = np.rint(_FIXED_POINT * rounded(np.exp2(np.minimum(rows.times[kept] - now, 0) / half_life))).astype(
-            np.int64
-        )
+        halvings = np.minimum(rows.times[kept] - now, 0) / half_life
+        fresh = np.rint(_FIXED_POINT * rounded(np.exp2(halvings))).astype(np.int64)
         for ends in [rows.targets] if directed else [rows.sources, rows.targets]:
             np.add.at(sums[0], ends[kept], _FIXED_POINT)
             np.add.at(sums[1], ends[kept], fresh)

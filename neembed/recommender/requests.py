@@ -11,7 +11,14 @@ import pyarrow.compute as pc
 from neembed.base import checks
 from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, as_ids, to_numpy
-from neembed.embedding.index import is_collection, listed, positions_among, refuse_near_misses, require_known
+from neembed.embedding.index import (
+    is_collection,
+    listed,
+    positions_among,
+    refuse_near_misses,
+    require_known,
+    require_same_spelling,
+)
 from neembed.embedding.queries import MAX_K, require_room_for_hits
 from neembed.graph import Graph
 from neembed.graph.more_rows import rows_like
@@ -29,10 +36,22 @@ from neembed.graph.pairs import (
 from neembed.table.approximate import require_faiss
 from neembed.table.search import Among
 
-_UNTIL_UPDATE = "A new one is known only after update."
 UNKNOWN = ("error", "popular")
 
 Group = tuple[np.ndarray, Among]  # indices of queries, and the candidates that they share
+
+
+class Arguments(NamedTuple):
+    """Those of `Recommender.recommend`, as they were given."""
+
+    ids: Any
+    k: int
+    among: Any = None
+    exclude_known: bool = True
+    new_edges: Any = None
+    approximate: bool = False
+    exclude: Any = None
+    unknown: str = "error"
 
 
 class Request(NamedTuple):
@@ -56,30 +75,21 @@ class Requests:
         self._graph, self._types = graph, types_of(graph)
         self._index = graph.nodes
 
-    def checked(
-        self,
-        ids: Any,
-        k: int,
-        among: Any,
-        exclude_known: bool,
-        new_edges: Any,
-        approximate: bool,
-        exclude: Any = None,
-        unknown: str = "error",
-        are_kept: bool = True,
-    ) -> Request:
+    def checked(self, given: Arguments, are_kept: bool = True) -> Request:
         """Unless the results `are_kept`, they need no room if they can be passed on in batches."""
-        exclude_known, approximate = checks.flags(exclude_known=exclude_known, approximate=approximate)
+        exclude_known, approximate = checks.flags(exclude_known=given.exclude_known, approximate=given.approximate)
         if approximate:
             require_faiss()
-        k, new = checks.whole_number("k", k, 1, MAX_K), self._new_graph(new_edges)
-        candidates, serves_all = self.among(among), checks.choice("unknown", unknown, UNKNOWN) == "popular"
+        k = checks.whole_number("k", given.k, 1, MAX_K)
+        new = None if given.new_edges is None else rows_like(given.new_edges, self._graph, "new_edges", are_whole=False)
+        candidates, serves_all = self.among(given.among), checks.choice("unknown", given.unknown, UNKNOWN) == "popular"
         with self.explained("To serve a new one, pass its new_edges, or unknown='popular' for the most popular.", new):
-            asked, rows, in_new, codes = self._asked(ids, new, serves_all)
+            asked, rows, in_new, codes = self._asked(given.ids, new, serves_all)
         groups: list[Group] = [(np.arange(len(asked)), candidates)]
-        if among is None and self._types and len(asked):
+        if given.among is None and self._types and len(asked):
             groups = candidate_groups(self._index, self._types, codes)
-        request = Request(asked, rows, groups, k, exclude_known, new, in_new, approximate, self._excluded(exclude))
+        exclude = self._excluded(given.exclude)
+        request = Request(asked, rows, groups, k, exclude_known, new, in_new, approximate, exclude)
         if are_kept or not request.is_in_order():
             require_room_for_hits(len(asked), min(k, self._graph.num_nodes if candidates is None else len(candidates)))
         return request
@@ -88,13 +98,13 @@ class Requests:
         ids = listed(among, "among") if is_collection(among) else among
         if is_collection(ids) and len(found := self._known(ids)):
             return found
-        with self.explained(_UNTIL_UPDATE):
+        with self.explained():
             return positions_among(self._index, ids)
 
     def basket(self, items: Any) -> np.ndarray:
         """As in `among`, those that the graph lacks are passed over, unless it lacks them all."""
         if not len(found := self._known(items := listed(items, "items"))):
-            with self.explained(_UNTIL_UPDATE):
+            with self.explained():
                 require_known(self._index, items, np.zeros(len(items), np.bool_))
         relation = only_relation(self._graph)
         if relation and len(found) and np.ptp(self._index.codes[found]):
@@ -106,7 +116,9 @@ class Requests:
         return positions[positions >= 0]
 
     @contextmanager
-    def explained(self, way_out: str, new: Graph | None = None) -> Iterator[None]:
+    def explained(
+        self, way_out: str = "A new one is known only after update.", new: Graph | None = None
+    ) -> Iterator[None]:
         """For an unknown id, which is more often a bare one than a new one."""
         try:
             yield
@@ -117,9 +129,6 @@ class Requests:
                 way_out += f" One of those given was read as {tuple(first_side_first(new).iloc[0, :2].tolist())}."
             raise KeyError(f"{problem} {spelling}{', with their type' * self._index.is_spelled}. {way_out}") from None
 
-    def _new_graph(self, edges: Any) -> Graph | None:
-        return None if edges is None else rows_like(edges, self._graph, "new_edges", are_whole=False)
-
     def _excluded(self, pairs: Any) -> Graph | None:
         if pairs is None:
             return None
@@ -127,8 +136,7 @@ class Requests:
         own = edges_like(pairs, self._graph, "exclude", weight=None, directed=self._graph.directed, **ends)
         if own is not None:
             require_types(self._index, own, "exclude")
-            spelled = self._index.spelling(own.nodes)
-            refuse_near_misses(self._index.lookup, spelled.filter(self._index.find(spelled) < 0), "exclude has")
+            require_same_spelling(self._index, own.nodes, "exclude has")
         return own
 
     def _asked(

@@ -6,12 +6,12 @@ query, and (v, u) as a candidate.
 """
 
 from collections.abc import Callable
-from contextlib import ExitStack
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from neembed.base.errors import closing_on_error
+from neembed.base.pieces import runs
 from neembed.kernels.ranking import fold_in
 from neembed.kernels.softmax import BITS
 from neembed.kernels.tiles import LANES, padded, zero_rows
@@ -23,35 +23,45 @@ _MEAN_POWER = -0.25  # an item that everybody has says less
 _RATE, _STEPS, _AT_ONCE = 1.2, 3, 64
 
 
-def score_rows(vectors: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndarray]:
-    """The queries and the candidates of x, or of u and v side by side, without their last columns."""
-    return vectors * np.float32(dim / vectors.shape[1] / TEMPERATURE), np.roll(vectors, dim, axis=1)
+def queries_of(vectors: np.ndarray, dim: int) -> np.ndarray:
+    """Of x, or of u and v side by side."""
+    queries = np.ones((len(vectors), vectors.shape[1] + 1), np.float32)
+    queries[:, :-1] = vectors * np.float32(dim / vectors.shape[1] / TEMPERATURE)
+    return queries
 
 
-def tables_beside(candidates: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of `embedding_` and of the queries that go with these of the candidates."""
-    vectors, queries = np.roll(candidates[:, :-1], dim, axis=1), np.ones_like(candidates)
-    queries[:, :-1] = score_rows(vectors, dim)[0]
-    return np.ascontiguousarray(vectors[:, :dim]), queries
+def swapped(vectors: np.ndarray, dim: int) -> np.ndarray:
+    """(v, u) for (u, v). One vector stays as it is."""
+    return np.roll(vectors, dim, axis=1)
 
 
-def score_tables(users: Table, items: Table, has_sides: bool) -> tuple[Table, Table]:
-    """The queries and the candidates, which still lack their `set_priors`. A node with no vector gets zeros."""
-    with ExitStack() as stack:
-        width = users.dim * (1 if has_sides else 2) + 1
-        queries, candidates = (stack.enter_context(closing_on_error(users.zeros_like(width))) for _ in range(2))
-        queries.group.map(_fill, *(table.group.colocated() for table in (candidates, users, items)))
-    return queries, candidates
+def candidates_of(users: Table, items: Table, has_sides: bool) -> Table:
+    """They still lack their `set_priors`. A node with no vector gets zeros."""
+    with closing_on_error(users.zeros_like(users.dim * (1 if has_sides else 2) + 1)) as candidates:
+        candidates.group.map(_fill_candidates, users.group.colocated(), items.group.colocated(), has_sides)
+    return candidates
 
 
-def _fill(queries: TableShard, candidates: TableShard, users: TableShard, items: TableShard) -> None:
-    queries.block.trained[:] = candidates.block.trained[:] = users.block.trained | items.block.trained
-    for start in range(0, len(queries.positions), 2**14):
-        run = slice(start, start + 2**14)
+def _fill_candidates(candidates: TableShard, users: TableShard, items: TableShard, has_sides: bool) -> None:
+    candidates.block.trained[:] |= items.block.trained
+    for run in runs(len(users.positions), 4 * candidates.dim):
         u, v = (it.block.rows[run] * it.block.trained[run, None] for it in (users, items))
-        rows = score_rows(u + v if queries.dim == users.dim + 1 else np.hstack([u, v]), users.dim)
-        queries.block.rows[run, :-1], candidates.block.rows[run, :-1] = rows
-    queries.block.rows[:, -1] = 1
+        candidates.block.rows[run, :-1] = u + v if has_sides else np.hstack([v, u])
+
+
+def tables_beside(candidates: Table, dim: int) -> tuple[Table, Table]:
+    """Those of `embedding_` and of the queries, which follow from the candidates."""
+    with closing_on_error(candidates.zeros_like(dim)) as vectors, closing_on_error(candidates.zeros_like()) as queries:
+        candidates.group.map(_fill_beside, vectors.group.colocated(), queries.group.colocated())
+    return vectors, queries
+
+
+def _fill_beside(candidates: TableShard, vectors: TableShard, queries: TableShard) -> None:
+    for run in runs(len(candidates.positions), 4 * candidates.dim):
+        rows = swapped(candidates.block.rows[run, :-1], vectors.dim)
+        u, v = rows[:, : vectors.dim], rows[:, -vectors.dim :]
+        vectors.block.rows[run] = np.where(u.any(axis=1, keepdims=True), u, v)  # a short fit may never draw a user
+        queries.block.rows[run] = queries_of(rows, vectors.dim)
 
 
 def set_priors(candidates: Table, priors: np.ndarray) -> None:
@@ -80,7 +90,7 @@ class FoldIn:
             sample, chances = sample[drawn], weights[drawn] * _SAMPLE / shares[-1]
         offsets, self._batches = BITS * (POPULARITY * np.log1p(degrees[sample]) - np.log(chances)), []
         for rows in self._halves(take(sample)):
-            batch = new_batch(padded(dim), -(-len(sample) // LANES) * LANES)
+            batch = new_batch(padded(dim), padded(len(sample)))
             batch.negatives[:], batch.offsets[:] = 0, -1000
             batch.negatives[: len(sample), :dim], batch.offsets[: len(sample)] = rows, offsets
             batch.turned[:, :-LANES] = batch.negatives.T
@@ -90,7 +100,7 @@ class FoldIn:
         return [rows[:, start : start + self._dim] for start in range(0, rows.shape[1] - 1, self._dim)]
 
     def vectors(self, edges: csr_array) -> np.ndarray:
-        """For `score_rows`. `edges` has a row of damped weights for each node. One with none gets zeros."""
+        """For `queries_of`. `edges` has a row of damped weights for each node. One with none gets zeros."""
         ends, columns = np.unique(edges.indices, return_inverse=True)
         weights = edges.data * rounded((self._degrees[edges.indices] + 1) ** _MEAN_POWER).astype(np.float64)
         sums = csr_array((weights, columns, edges.indptr), (edges.shape[0], len(ends)))

@@ -1,6 +1,7 @@
 """One list at a time, as a server asks for it. A batch's machinery would take ten times as long as the search."""
 
 from bisect import bisect_left
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ try:
 except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
 
+BUILDING = RLock()  # held while something is built that threads will share
 _NAMES = pd.Index(["id", "candidate", "rank", "score"])
 _COLUMNS = {len(names): names for names in (_NAMES, _NAMES[1:])}
 
@@ -70,8 +72,10 @@ class SingleLists:
 
     def _index(self, codes: Codes | None) -> ByteIndex:
         if codes not in self._indices:
-            flags = self._block.trained & (codes is None or np.isin(self._nodes.codes, codes))
-            self._indices[codes] = ByteIndex(self._block.rows, np.flatnonzero(flags))
+            with BUILDING:
+                if codes not in self._indices:
+                    flags = self._block.trained & (codes is None or np.isin(self._nodes.codes, codes))
+                    self._indices[codes] = ByteIndex(self._block.rows, np.flatnonzero(flags))
         return self._indices[codes]
 
 

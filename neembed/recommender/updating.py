@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from neembed.base.errors import InputError
 from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Contents, contents_of, origin
-from neembed.embedding.index import refuse_near_misses
+from neembed.embedding.index import require_same_spelling
 from neembed.embedding.rows import require_room
 from neembed.graph import Graph
 from neembed.graph.more_rows import grown, joined
@@ -15,7 +15,7 @@ from neembed.recommender.folding import Folding, edges_at
 from neembed.recommender.items import ItemFeatures
 from neembed.recommender.likes import Likes, fading
 from neembed.recommender.ranker import Ranker
-from neembed.recommender.scores import score_rows
+from neembed.recommender.scores import swapped
 from neembed.table import Table
 
 COPIES = 4  # of the candidates, that an update holds at once
@@ -42,8 +42,7 @@ def updated(ranker: Ranker, more: Graph | None, items: ItemFeatures | None) -> R
     (old, before), dim, recipe = gathered(ranker, COPIES), ranker.embedding_.dim, ranker.recipe
     nodes, threads = before.nodes, contents_of(ranker.candidates_).table.group.runtime().threads
     if more:
-        spelled = nodes.spelling(more.nodes)
-        refuse_near_misses(nodes.lookup, spelled.filter(nodes.find(spelled) < 0), "edges has")
+        require_same_spelling(nodes, more.nodes, "edges has")
         nodes = grown(nodes, more.nodes, "edges has")
     nodes = grown(nodes, items.nodes, "The features have") if items else nodes
     if nodes.ids.type != before.nodes.ids.type:  # every later list would have '7' in place of 7
@@ -53,8 +52,7 @@ def updated(ranker: Ranker, more: Graph | None, items: ItemFeatures | None) -> R
             "graph that was read with id_type='string'."
         )
     graph, at = joined(before, more, nodes, nodes.match), nodes.match(before.nodes)
-    with graph.shards.scope() as arcs:
-        likes = Likes.of(graph, arcs)[0]
+    likes = Likes.of(graph)
     if (likes.is_user is None) != (old.dim > dim + 1):
         raise InputError("edges joins two nodes of one side, and the model has only edges between its sides.")
 
@@ -90,5 +88,5 @@ def _fold_in(candidates: Table, dim: int, graph: Graph, likes: Likes, waiting: n
         edges = folding.usable(edges_at(graph, nodes))
         if len(ready := np.flatnonzero(np.diff(edges.indptr))):
             vectors = np.vstack([folding.vectors(edges[ready[run]]) for run in runs(len(ready), 8 * dim)])
-            block.rows[nodes[ready], :-1] = score_rows(vectors, dim)[1]
+            block.rows[nodes[ready], :-1] = swapped(vectors, dim)
             block.trained[nodes[ready]], waiting[nodes[ready]] = True, False

@@ -13,6 +13,7 @@ from neembed.graph.pairs import read_pairs
 from neembed.models.validation import Validation
 from neembed.recommender import ranker
 from neembed.recommender.ranker import Ranker, Recipe
+from neembed.recommender.requests import Arguments
 
 CLICKS = pd.DataFrame({"user": [0, 0, 1, 1, 2, 2, 3, 3], "item": [0, 1, 1, 2, 2, 3, 3, 0]})
 SHELVES = pd.DataFrame({"item": [0, 1, 2, 3], "shelf": [0, 0, 1, 1]})
@@ -34,7 +35,7 @@ def ranker_for(graph):
 
 
 def lists(graph, ids, new_edges=None):
-    return ranker_for(graph).recommend(ids, 9, None, True, new_edges, False, None, "error")
+    return ranker_for(graph).recommend(Arguments(ids, 9, new_edges=new_edges))
 
 
 @pytest.mark.parametrize("relations", list(permutations([CLICKS, SHELVES])))

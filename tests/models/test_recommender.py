@@ -256,6 +256,28 @@ def test_threads_workers_and_a_resume_give_the_same_bits(client, tmp_path):
     assert fit() == fit(threads=3) == fit(client=client) == fit(checkpoint=tmp_path)
 
 
+SIDED = events()[["user", "item"]]
+BOTH_WAYS = [(0, 1), (1, 0), (1, 2), (2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (ne.Graph.from_edges(SIDED), ne.Graph.from_edges(SIDED, bipartite=False)),
+        (ne.Graph.from_edges(SIDED, bipartite=False), ne.Graph.from_edges(SIDED)),
+        (ne.Graph.from_edges(SIDED), ne.Graph.from_edges(SIDED.set_axis(["item", "user"], axis=1)[["user", "item"]])),
+        (ne.Graph.from_edges(BOTH_WAYS, directed=True), ne.Graph.from_edges(BOTH_WAYS, directed=False)),
+    ],
+    ids=["sides lost", "sides gained", "sides swapped", "direction"],
+)
+def test_a_checkpoint_of_the_same_arcs_read_otherwise_is_refused(first, second, tmp_path):
+    assert np.array_equal(first.ids, second.ids)
+    assert (first.to_scipy() != second.to_scipy()).nnz == 0
+    model = ne.Recommender(dim=4, epochs=1, popularity=0.6).fit(first, checkpoint=tmp_path)
+    with pytest.raises(ne.InputError, match="other data"):
+        model.fit(second, checkpoint=tmp_path)
+
+
 def test_a_graph_with_no_pattern_is_warned_of():
     random = np.random.default_rng(0)
     noise = {"user": random.integers(400, size=5000), "item": (300 * random.random(5000) ** 3).astype(int)}

@@ -1,6 +1,7 @@
 """A recommender after its fit: new rows, items' features, and its store."""
 
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 
@@ -10,7 +11,8 @@ import pytest
 from samples import clicks, communities, dated_clicks, events
 
 import neembed as ne
-from neembed.models.recommender import ranker_of
+from neembed.recommender.ranker import ranker_of
+from neembed.table.byte_index import ByteIndex
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -19,6 +21,7 @@ READING = {"weight": "stars", "min_weight": 2}
 IS_LATE = (ROWS["user"] >= 200) | (ROWS["item"] >= 114)
 GENRES = pd.DataFrame({"genre": list("abcdef") * 22, "price": np.arange(132) % 7}, pd.RangeIndex(132, name="id"))
 QUICK = {"dim": 16, "epochs": 15, "popularity": 0.6, "half_life": None}
+BRIEF = QUICK | {"epochs": 1}  # where it need not learn
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +114,20 @@ def test_rows_count_as_if_they_had_been_read_at_first(rows, options, relations, 
     assert answers(loaded) == answers(model)
 
 
+def test_a_misspelt_relation_is_not_taken_for_one_that_select_left_out(tmp_path):
+    graph = ne.Graph.from_edges(EVENTS).select(["buy", "cart"]).select(["buy"])
+    ne.Recommender(**BRIEF).fit(graph).save(tmp_path)
+    model, rows = ne.Recommender.load(tmp_path), EVENTS[:2].assign(user=100, item=[1, 3])
+    for slip in (rows.assign(event=["buy", "Buy"]), ne.Graph.from_edges(rows.assign(event="Buy"))):
+        with pytest.raises(ne.InputError, match="relation 'Buy', which the graph never had"):
+            model.update(slip)
+        with pytest.raises(ne.InputError, match="new_edges has the relation 'Buy'"):
+            model.recommend([100], new_edges=slip)
+    for left_out in ("view", "cart"):
+        offered = model.update(rows.assign(event=["buy", left_out])).recommend([100], k=100)["candidate"]
+        assert {*offered} & {1, 3} == {3}
+
+
 def test_a_typed_graph_takes_one_of_its_tables():
     shelves = pd.DataFrame({"item": range(120), "shelf": np.arange(120) % 6})
     model = ne.Recommender(**QUICK).fit(ne.Graph.from_relations([clicks()[["user", "item"]], shelves]))
@@ -175,6 +192,20 @@ def test_threads_ask_during_updates(model):
         list(pool.map(model.update, [ROWS[ROWS["user"] == user] for user in range(204, 210)]))
     assert {it for pair in seen for it in pair} <= allowed
     assert all(f"user:{user}" in model.queries_ for user in range(210))
+
+
+def test_threads_share_one_index_after_an_update(model, monkeypatch):
+    built = []
+
+    def slowly(*arguments):
+        built.append(time.sleep(0.05))  # so that the other threads come by meanwhile
+        return ByteIndex(*arguments)
+
+    monkeypatch.setattr("neembed.recommender.single.ByteIndex", slowly)
+    model.update(ROWS[:1])
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(model.recommend, [["user:7"]] * 3))
+    assert len(built) == 1
 
 
 @pytest.mark.parametrize("as_vectors", [False, True])

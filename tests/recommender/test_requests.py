@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import neembed as ne
-from neembed.recommender.requests import Requests
+from neembed.recommender.requests import Arguments, Requests
 
 PLAYS = pd.DataFrame({"user": ["a", "a", "b"], "item": [1, 2, 2], "plays": [1, 5, 9]})
 REQUESTS = Requests(ne.Graph.from_edges(PLAYS, weight="plays", bipartite=True))
@@ -12,7 +12,7 @@ BARE = ne.Graph.from_edges([(1, 2), (2, 3)])  # which no longer says which end i
 
 
 def checked(ids=None, among=None, new_edges=None):
-    return REQUESTS.checked(ids, 10, among, True, new_edges, False)
+    return REQUESTS.checked(Arguments(ids, 10, among, new_edges=new_edges))
 
 
 @pytest.mark.parametrize(
