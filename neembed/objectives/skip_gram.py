@@ -80,7 +80,7 @@ class SkipGram(Objective):
     def rate_at(self, share_done: float) -> float:
         """With frozen rows it falls in two straight lines, since those that are then set free need a low one."""
         if not self.frozen:
-            return self.learning_rate * (1 - share_done)
+            return super().rate_at(share_done)
         return self.learning_rate * float(np.interp(share_done, [0, _FIRST_PHASE, 1], [1, _LATER_RATE, 0]))
 
     def _frozen_in(self, block: MatrixBlock, share_done: float) -> np.ndarray | None:

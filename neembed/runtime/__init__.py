@@ -51,7 +51,8 @@ def despite_losses(
         except WorkerLost as lost:
             marks.append(progress())
             if marks.count(marks[-1]) >= MAX_LOSSES or not runtime.go_on_without(lost):
-                raise WorkerLost(f"{lost} Too few workers stay up to go on. {advice}", lost.address) from None
+                why = " Too few workers stay up to go on." if lost.address else ""
+                raise WorkerLost(f"{lost}{why} {advice}", lost.address) from None
             warn(f"{lost} {going_on} without it.")
 
 

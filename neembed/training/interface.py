@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from neembed.base.threads import Pool
+from neembed.kernels.tiles import padded
 from neembed.training.grid import Grid
 
 if TYPE_CHECKING:
@@ -66,6 +67,10 @@ class Matrix(NamedTuple):
     width: int
     state: int = 0  # floats of optimiser state for each row
     rows_per_token: int = 1  # a block has its tokens' vectors first, and then any further rows
+
+    @property
+    def token_bytes(self) -> int:
+        return 4 * self.rows_per_token * (padded(self.width) + self.state)
 
 
 class MatrixBlock(NamedTuple):

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class GridOptions(NamedTuple):
 
 def least_footprint(objective: Objective, tokens: int, blocks: int | None) -> Footprint:
     """The part that is known before a corpus is counted."""
-    model = tokens * sum(4 * it.rows_per_token * (padded(it.width) + it.state) for it in objective.matrices)
+    model = tokens * sum(it.token_bytes for it in objective.matrices)
     blocks = min(blocks or default_blocks(tokens), tokens)
     return Footprint(blocks, model, shared=_TABLE_BYTES * tokens, in_transit=2 * model // blocks)
 
@@ -78,11 +78,11 @@ class Trainer:
         itemsize = place_type(len(corpus.counts) + corpus.num_sequences, blocks).itemsize
         return corpus.columns * corpus.rows_per_example * itemsize
 
-    @property
+    @cached_property
     def footprint(self) -> Footprint:
         corpus, grid = self._corpus, self.grid
         model = sum(
-            4 * it.rows_per_token * (padded(it.width) + it.state) * (len(side.by_block) + side.num_sequences)
+            it.token_bytes * (len(side.by_block) + side.num_sequences)
             for it, side in zip(self.objective.matrices, grid.sides, strict=False)
         )
         longest = len(grid.episodes.part_of(corpus.examples, grid.episodes.number - 1))

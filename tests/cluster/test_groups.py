@@ -14,6 +14,7 @@ from clusters import wait_until
 
 import neembed as ne
 from neembed.runtime import choose_runtime
+from neembed.runtime.cluster.watch import Watch
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
@@ -109,3 +110,21 @@ def test_a_closed_group_raises_here_and_in_a_task(client):
     for use in ask, partial(group.map, id):
         with pytest.raises(ne.WorkerLost, match="freed"):
             use()
+
+
+def test_a_loss_while_results_wait_to_be_fetched_leaves_the_client_whole(client, monkeypatch):
+    watch, task = Watch(client), client.submit(int, 7, pure=False)
+    task.result()
+
+    def lose_a_worker_once_it_waits():
+        if client._gather_future:
+            raise ne.WorkerLost("A worker was lost.")
+
+    monkeypatch.setattr(watch, "_check", lose_a_worker_once_it_waits)
+    monkeypatch.setattr(client, "_gather_semaphore", turns := asyncio.Semaphore(0))  # as when others are fetching
+    with pytest.raises(ne.WorkerLost):
+        watch.gather([task])
+    client.sync(asyncio.sleep, 0.05)
+    client.loop.add_callback(turns.release)
+    assert task.result() == 7
+    task.release()

@@ -90,7 +90,8 @@ class Watch:
     def gather(self, futures: Sequence[Future]) -> list[Any]:
         leave_thread_pool()
         # One by one, because a cancelled `Client.gather` logs an error for each future that it still waits for.
-        return self.wait(lambda: asyncio.gather(*futures))
+        # Shielded, because all of a client's later fetches would wait on one that was cancelled before its turn.
+        return self.wait(lambda: asyncio.gather(*map(asyncio.shield, futures)))
 
     def scatter(self, value: Any, workers: Sequence[str]) -> Future:
         """Put the value on one of the workers, from which the others' tasks fetch it.
