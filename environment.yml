@@ -35,6 +35,7 @@ dependencies:
   - pytest>=8
   - pytest-timeout>=2.3
   - pytest-xdist>=3.6
+  - threadpoolctl>=3.1
   - python-duckdb>=1.2
   # The project itself. Everything that it needs to run is listed above.
   - pip

@@ -1,14 +1,34 @@
 """Real worker processes, on loopback only."""
 
+import multiprocessing
 import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
+import dask
 from distributed import Client, LocalCluster, Worker
+from distributed.utils import get_mp_context
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+
+_FRUGAL = {
+    "distributed.worker.multiprocessing-method": "forkserver",
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1s",
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+_PRELOADED = "neembed.models neembed.heads neembed.runtime.cluster.runtime dask.dataframe numba.np.arraymath"
+
+
+def make_workers_cheap():
+    """Their imports and Dask's own monitors would take a third of the suite's time. The notebooks use the defaults."""
+    dask.config.set(_FRUGAL)
+    get_mp_context()  # the first call sets Dask's own list
+    multiprocessing.set_forkserver_preload(_PRELOADED.split())
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import gc
 import signal
 import socket
 import subprocess
@@ -9,9 +10,16 @@ from pathlib import Path
 import cloudpickle
 import clusters
 import pytest
+import threadpoolctl
 
 cloudpickle.register_pickle_by_value(clusters)
+clusters.make_workers_cheap()
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start with Ctrl-C ignored
+
+
+def pytest_collection_finish():
+    threadpoolctl.threadpool_limits(1)  # on busy cores, BLAS's threads spin while they wait for each other
+    gc.freeze()  # or every full collection would search all the modules again
 
 
 @pytest.fixture(autouse=True)

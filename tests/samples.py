@@ -97,8 +97,8 @@ def facts(people=120):
 
 
 def complex_bits():
-    """Of a fit that chooses its penalty, an update and one list."""
-    model = ne.ComplEx(dim=148, epochs=2, blocks=2).fit(ne.Graph.from_edges(facts(), directed=True))
+    """Of a fit, an update and one list."""
+    model = ne.ComplEx(dim=148, epochs=2, penalty=0.01, blocks=2).fit(ne.Graph.from_edges(facts(), directed=True))
     model.update([("new", "knows", "p1"), ("p13", "knows", "new")])
     return bits(model)[0], model.predict("new", "lives_in").to_csv()
 

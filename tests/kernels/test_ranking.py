@@ -48,7 +48,7 @@ def product(left, across, along, right, out, shape):
 
 def test_a_batch_takes_one_adagrad_step_down_the_loss():
     random, users, items = np.random.default_rng(0), directions(7, 80, 1), directions(300, 80, 2)
-    pairs = np.column_stack([np.repeat(range(6), [1, 2, 3, 5, 9, 30]), random.integers(300, size=50)]).astype(np.int32)
+    pairs = np.column_stack([np.repeat(range(6), [1, 2, 3, 5, 9, 30]), random.integers(300, size=50)]).astype(np.uint16)
     bias, offsets = random.normal(size=(2, 300)).astype(np.float32)
     blocks, batch = [(it.copy(), np.full((len(it), 1), 0.5, np.float32)) for it in (users, items)], new_batch(80)
     noise, steps = (bias, np.arange(300) / 300, offsets), new_steps(items, BATCH * MAX_RUN)
