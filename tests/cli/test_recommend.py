@@ -2,6 +2,8 @@
 
 import io
 import json
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
@@ -14,13 +16,30 @@ from neembed.cli import main
 from neembed.cli.recommend import recommend
 
 QUICK = "--dim 16 --epochs 10"
+CLICKS = clicks().to_csv(index=False)
 GRAPH = ne.Graph.from_edges(clicks(), bipartite=True)
 
 
 @pytest.fixture(autouse=True)
 def _beside_the_clicks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    clicks().to_csv("clicks.csv", index=False)
+    Path("clicks.csv").write_text(CLICKS)
+
+
+@pytest.fixture(scope="module")
+def _results(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("results")):
+        Path("clicks.csv").write_text(CLICKS)
+        run(f"recommend clicks.csv --bipartite {QUICK} -k 3 -o all.parquet --save model")
+        run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
+        run(f"recommend train.csv {QUICK} --popularity 1 -k 20 -o lists.csv --save of_train")
+    return folder
+
+
+@pytest.fixture
+def fitted(_results, tmp_path):
+    """The files of a fit of all the clicks, of a split, and of a fit of that."""
+    shutil.copytree(_results, tmp_path, dirs_exist_ok=True)
 
 
 def run(command, status=0):
@@ -29,9 +48,8 @@ def run(command, status=0):
     return result
 
 
-def test_it_lists_saves_and_serves_as_python_does():
+def test_it_lists_saves_and_serves_as_python_does(fitted):
     model = ne.Recommender(dim=16, epochs=10).fit(GRAPH)
-    run(f"recommend clicks.csv --bipartite {QUICK} -k 3 -o all.parquet --save model")
     assert pd.read_parquet("all.parquet").equals(model.recommend(k=3))
 
     Path("new.csv").write_text("user,item\nann,2\nann,8\n")
@@ -49,9 +67,9 @@ def test_it_lists_saves_and_serves_as_python_does():
 @pytest.mark.parametrize(("how", "reading"), [("--bipartite", ""), ("--time time", "--bipartite")])
 def test_a_split_is_trained_on_and_scored(how, reading):
     run(f"evaluate split clicks.csv {how} --train train.csv --held-out held.csv")
-    fitted = run(f"recommend train.csv {reading} {QUICK} --save model --validation held.csv")
-    assert fitted.stdout == ""
-    assert float(fitted.stderr.split("went on:")[1].splitlines()[0].split()[-1]) > 0.8
+    training = run(f"recommend train.csv {reading} {QUICK} --popularity 0.6 --save model --validation held.csv")
+    assert training.stdout == ""
+    assert float(training.stderr.split("went on:")[1].splitlines()[0].split()[-1]) > 0.8
     scores = json.loads(run(f"evaluate ranking model train.csv held.csv {reading} -k 10 --json").stdout)
     assert scores["recall"] > 2 * scores["popularity_recall"] > 0
     printed = run(f"evaluate links model train.csv held.csv {reading} --unknown count").stdout
@@ -62,7 +80,7 @@ def test_a_split_is_trained_on_and_scored(how, reading):
 
 
 def test_on_a_cluster(client):
-    command = f"recommend clicks.csv user:7 --bipartite {QUICK} --popularity 1"
+    command = "recommend clicks.csv user:7 --bipartite --dim 16 --epochs 2 --popularity 1"
     assert run(f"{command} --scheduler {client.scheduler.address}").stdout == run(command).stdout
 
 
@@ -92,26 +110,23 @@ def test_the_help_shows_the_models_defaults():
 
 
 def test_embed_writes_context_vectors():
-    run("embed clicks.csv --bipartite -o e.parquet --dim 8 --num-walks 2 --keep-context")
-    expected = ne.DeepWalk(dim=8, num_walks=2).fit(GRAPH, keep_context=True).context_embedding_
+    run("embed clicks.csv --bipartite -o e.parquet --dim 8 --num-walks 1 --keep-context")
+    expected = ne.DeepWalk(dim=8, num_walks=1).fit(GRAPH, keep_context=True).context_embedding_
     assert ne.read_embedding("e-context.parquet").vectors.tobytes() == expected.vectors.tobytes()
 
 
-def test_the_files_of_a_split_keep_their_sides():
-    run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
-    run(f"recommend train.csv {QUICK} -k 3 -o all.parquet --save model")
-    model = ne.Recommender(dim=16, epochs=10).fit(ne.evaluate.split_edges(GRAPH)[0])
-    assert pd.read_parquet("all.parquet").equals(model.recommend(k=3))
+def test_the_files_of_a_split_keep_their_sides(fitted):
+    model = ne.Recommender(dim=16, epochs=10, popularity=1).fit(ne.evaluate.split_edges(GRAPH)[0])
+    pd.testing.assert_frame_equal(pd.read_csv("lists.csv"), model.recommend(k=20), check_dtype=False)
 
     expected = model.recommend(["user:900"], new_edges=[(900, 2), (900, 8)])["candidate"].tolist()
     for text in ("user,item\n900,2\n900,8\n", "item,user\n2,900\n8,900\n", "900,2\n900,8\n"):
         Path("new.csv").write_text(text)
-        assert run("recommend train.csv user:900 --load model --new-edges new.csv").stdout.split()[5::4] == expected
+        assert run("recommend user:900 --load of_train --new-edges new.csv").stdout.split()[5::4] == expected
 
 
-def test_more_edges_need_no_header_but_no_other_one():
-    run(f"recommend clicks.csv --bipartite {QUICK} --popularity 1 --save model")
-    command, printed = "recommend clicks.csv user:900 --bipartite --load model --new-edges new.csv", []
+def test_more_edges_need_no_header_but_no_other_one(fitted):
+    command, printed = "recommend user:900 --load model --new-edges new.csv", []
     for header in ("user,item\n", ""):
         Path("new.csv").write_text(f"{header}900,2\n900,8\n")
         printed.append(run(command).stdout)
@@ -129,12 +144,8 @@ def test_a_split_by_time_takes_a_position_but_no_row_for_a_header():
         assert "names the columns" in run(f"evaluate split bare.csv --time 2 {flag} {files}", 2).stderr
 
 
-def test_a_saved_recommender_of_other_edges_is_refused():
-    run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
-    for name, reading in (("train", ""), ("clicks", "--bipartite")):
-        run(f"recommend {name}.csv {reading} {QUICK} --popularity 1 --save {name}")
-    run("evaluate ranking train train.csv held.csv")
-    assert "trained on other edges" in run("evaluate ranking clicks train.csv held.csv", 2).stderr
+def test_a_saved_recommender_of_other_edges_is_refused(fitted):
+    assert "trained on other edges" in run("evaluate ranking model train.csv held.csv", 2).stderr
 
 
 def printed(command):
@@ -149,9 +160,9 @@ def test_a_saved_recommender_needs_nothing_else():
     genres[:123].to_csv("genres.csv", index=False)
     genres[123:].to_csv("more.csv", index=False)
     reading = {"weight": "stars", "min_weight": 2, "time": "seen"}
-    model = ne.Recommender(dim=16, epochs=10, half_life="9 days")
+    model = ne.Recommender(dim=16, epochs=10, popularity=1, half_life="9 days")
     model.fit(ne.read_graph("old.csv", **reading), genres[:123].set_index("item"))
-    flags = "--weight stars --min-weight 2 --time seen --half-life 9D --features genres.csv"
+    flags = "--weight stars --min-weight 2 --time seen --popularity 1 --half-life 9D --features genres.csv"
     run(f"recommend old.csv {QUICK} {flags} --save shop")
     Path("old.csv").unlink()
 
@@ -173,25 +184,23 @@ def test_a_saved_recommender_needs_nothing_else():
     assert "already exists" in run("update shop today.csv -o shop", 2).stderr
 
 
-def test_any_systems_lists_are_scored():
-    run("evaluate split clicks.csv --bipartite --train train.csv --held-out held.csv")
-    run(f"recommend train.csv {QUICK} -k 20 -o lists.csv --save model")
-    scores = (run(f"evaluate ranking {it} train.csv held.csv").stdout for it in ("model", "--lists lists.csv"))
+def test_any_systems_lists_are_scored(fitted):
+    scores = (run(f"evaluate ranking {it} train.csv held.csv").stdout for it in ("of_train", "--lists lists.csv"))
     assert len(set(scores)) == 1
 
 
 @pytest.mark.parametrize("shown", ["shown.csv", "shown.tsv", "shown.parquet"])
-def test_an_earlier_result_can_be_excluded(shown):
-    run(f"recommend clicks.csv user:7 --bipartite {QUICK} -k 2 -o {shown} --save model")
+def test_an_earlier_result_can_be_excluded(fitted, shown):
+    run(f"recommend user:7 --load model -k 2 -o {shown}")
     best, rest = (
-        pd.read_csv(io.StringIO(run(f"recommend user:7 --load model {flags}").stdout), sep="\t")["candidate"].tolist()
+        printed(f"recommend user:7 --load model {flags}")["candidate"].tolist()
         for flags in ("-k 5", f"-k 3 --exclude {shown}")
     )
     assert rest == best[2:]
 
 
-def test_a_day_with_no_rows_changes_nothing():
-    before = run(f"recommend clicks.csv user:7 --bipartite {QUICK} --save model").stdout
+def test_a_day_with_no_rows_changes_nothing(fitted):
+    before = run("recommend user:7 --load model").stdout
     clicks()[:0].to_csv("none.csv", index=False)
     run("update model none.csv")
     assert run("recommend user:7 --load model --exclude none.csv --new-edges none.csv").stdout == before

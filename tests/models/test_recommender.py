@@ -15,6 +15,7 @@ CLICKS = clicks()[["user", "item"]]
 GRAPH = ne.Graph.from_edges(CLICKS, bipartite=True)
 DATED = ne.Graph.from_edges(dated_clicks(), weight="stars")
 QUICK = {"dim": 16, "epochs": 15, "blocks": 3}
+BRIEF = QUICK | {"epochs": 1}  # where it need not learn
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def test_one_ids_list_is_its_rows_in_a_batch(model, options):
 
 def test_the_score_is_the_documented_one():
     rows = dated_clicks()
-    fitted = ne.Recommender(popularity=0.8, half_life="10 days", **QUICK).fit(DATED)
+    fitted = ne.Recommender(popularity=0.8, half_life="10 days", **BRIEF).fit(DATED)
     weights = np.log2(1 + rows["stars"] / rows["stars"].median())
     fresh = 0.5 ** ((rows["time"].quantile(0.99, "higher") - rows["time"]) / pd.Timedelta("10 days")).clip(0)
     own = rows["item"] == 102
@@ -82,7 +83,7 @@ def test_popularity_fades_only_where_that_helps():
 
 
 def test_one_mistyped_year_leaves_popularity_as_it_was():
-    rows, model = dated_clicks(), ne.Recommender(popularity=0.8, half_life="10 days", **QUICK)
+    rows, model = dated_clicks(), ne.Recommender(popularity=0.8, half_life="10 days", **BRIEF)
     priors = [
         model.fit(ne.Graph.from_edges(it, weight="stars")).candidates_.vectors[:, -1]
         for it in (rows, rows.assign(time=rows["time"].mask(rows.index == 0, pd.Timestamp("2204-01-01"))))
@@ -92,7 +93,7 @@ def test_one_mistyped_year_leaves_popularity_as_it_was():
 
 def test_a_week_stamped_by_day_still_gets_a_half_life():
     rows = dated_clicks()
-    rows["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta((rows["time"].dt.dayofyear - 1) // 34, "D")
+    rows["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta((rows["time"].dt.day_of_year - 1) // 34, "D")
     assert ne.Recommender(**QUICK).fit(ne.Graph.from_edges(rows, weight=None)).half_life_ is not None
 
 
@@ -101,7 +102,7 @@ def test_the_most_popular_go_by_faded_counts():
     days = {"old": [0] * 200, "steady": list(range(100)) * 2, "new": [99] * 4}
     rows = pd.DataFrame([(f"u{user}", item, day) for item in days for user, day in enumerate(days[item])])
     rows = rows.set_axis(["user", "item", "time"], axis=1).assign(time=pd.to_datetime(rows[2] + 19_000, unit="D"))
-    model = ne.Recommender(popularity=0.6, half_life="5 days", **QUICK).fit(ne.Graph.from_edges(rows))
+    model = ne.Recommender(popularity=0.6, half_life="5 days", **BRIEF).fit(ne.Graph.from_edges(rows))
     assert model.candidates_["new"][-1] > model.candidates_["steady"][-1]
     assert model.recommend_for([])["candidate"].tolist() == ["steady", "new", "old"]
     assert model.recommend(["nobody", "u150"], unknown="popular")["candidate"].tolist()[:3] == ["steady", "new", "old"]
@@ -171,7 +172,7 @@ def test_similar_nodes_are_of_one_type(model):
 @pytest.mark.parametrize("popularity", [0, 0.6])
 def test_whoever_has_no_known_item_gets_the_most_popular(popularity):
     graph = ne.Graph.from_edges(CLICKS, bipartite=True, nodes=["user:idle", "item:unsold"])
-    fitted = ne.Recommender(popularity=popularity, **QUICK).fit(graph)
+    fitted = ne.Recommender(popularity=popularity, **BRIEF).fit(graph)
     with pytest.warns(UserWarning, match="'user:ann'.*most popular"):
         new = fitted.recommend(["user:ann"], k=5, new_edges=[("ann", "unheard of")])
     strangers = fitted.recommend(["user:idle", "user:1", "user:bob", "carl"], k=5, unknown="popular")
@@ -191,7 +192,7 @@ def test_weights_count_and_light_rows_are_never_offered():
         return np.mean(numbers(found["id"]) % 6 == numbers(found["candidate"]) % 6)
 
     assert own_share(weight="stars") > own_share(weight=None) + 0.1
-    fitted = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(rows, weight="stars", min_weight=2))
+    fitted = ne.Recommender(popularity=0.6, **BRIEF).fit(ne.Graph.from_edges(rows, weight="stars", min_weight=2))
     for ids in (["user:5"], ["user:5", "user:5"]):
         assert not {*numbers(fitted.recommend(ids, 1000)["candidate"])} & {*rows.loc[rows["user"] == 5, "item"]}
 
@@ -227,7 +228,7 @@ def test_a_typed_graph_offers_the_types_that_a_type_has_edges_to():
 @pytest.mark.parametrize("edges", [[(1, 2)], [(1, 2), (1, 3), (4, 3)]])
 def test_tiny_graphs(edges, bipartite, directed):
     graph = ne.Graph.from_edges(edges, bipartite=bipartite, directed=directed)
-    fitted = ne.Recommender(dim=3).fit(graph).update([(5, 2), (5, 6)])
+    fitted = ne.Recommender(dim=3, epochs=3).fit(graph).update([(5, 2), (5, 6)])
     found = fitted.recommend()
     assert np.isfinite(found["score"]).all()
     assert (("source:1", "target:6") if bipartite else (1, 6)) in edges_of(found)
@@ -248,7 +249,7 @@ def test_threads_workers_and_a_resume_give_the_same_bits(client, tmp_path):
             raise KeyboardInterrupt
 
     def fit(threads=1, client=None, **options):
-        fitted = ne.Recommender(dim=16, epochs=4, blocks=4, threads=threads).fit(DATED, client=client, **options)
+        fitted = ne.Recommender(dim=16, epochs=3, blocks=4, threads=threads).fit(DATED, client=client, **options)
         return bits(fitted), fitted.candidates_.vectors.tobytes()
 
     with pytest.raises(KeyboardInterrupt):

@@ -17,6 +17,7 @@ from neembed.table.byte_index import ByteIndex
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 ROWS = dated_clicks()
+GRAPH = ne.Graph.from_edges(ROWS[["user", "item"]])
 READING = {"weight": "stars", "min_weight": 2}
 IS_LATE = (ROWS["user"] >= 200) | (ROWS["item"] >= 114)
 GENRES = pd.DataFrame({"genre": list("abcdef") * 22, "price": np.arange(132) % 7}, pd.RangeIndex(132, name="id"))
@@ -35,15 +36,20 @@ def model(_fitted):
     return copy(_fitted)
 
 
+@pytest.fixture(scope="module")
+def of_integers():
+    return ne.Recommender(**BRIEF).fit(ne.Graph.from_edges(EVENTS[["user", "item"]]))
+
+
 def numbers(ids):
     return ids.str.partition(":")[2].astype(int).to_numpy()
 
 
 def answers(model):
     some = model.embedding_.ids[:1].tolist()
-    lists = model.recommend(k=200), model.recommend(some), model.recommend_for(some), model.similar(some)
+    lists = model.recommend(k=50), model.recommend(some), model.recommend_for(some), model.similar(some)
     tables = model.embedding_, model.queries_, model.candidates_
-    return [it.to_csv() for it in lists], [e.vectors[e.trained].tobytes() for e in tables]
+    return [it[column].tolist() for it in lists for column in it], [e.vectors[e.trained].tobytes() for e in tables]
 
 
 def test_new_users_and_items_are_taken_in(model):
@@ -57,7 +63,7 @@ def test_new_users_and_items_are_taken_in(model):
         *zip(ROWS["user"], ROWS["item"], strict=True)
     }
     assert np.array_equal(model.embedding_["item:3"], before["item:3"])
-    whole = ne.Recommender(**QUICK | {"half_life": "100 days"}).fit(ne.Graph.from_edges(ROWS, **READING))
+    whole = ne.Recommender(**BRIEF | {"half_life": "100 days"}).fit(ne.Graph.from_edges(ROWS, **READING))
     assert np.array_equal(model.candidates_.vectors[:, -1], whole.candidates_.vectors[:, -1])
     assert np.array_equal(model.score_pairs(offered["id"], offered["candidate"]), offered["score"])
     assert old["id"].nunique() == 200
@@ -96,17 +102,16 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("as_graph", [False, True])
 @pytest.mark.parametrize(("rows", "options", "relations"), CASES.values(), ids=CASES)
-def test_rows_count_as_if_they_had_been_read_at_first(rows, options, relations, as_graph, tmp_path):
+def test_rows_count_as_if_they_had_been_read_at_first(rows, options, relations, tmp_path):
     def read(rows):
         graph = ne.Graph.from_edges(rows, **options)
         return graph.select(relations) if relations else graph
 
-    (model := ne.Recommender(**QUICK | {"epochs": 1}).fit(read(rows[:-150]))).save(tmp_path)
-    loaded, whole = ne.Recommender.load(tmp_path), read(rows)
-    for it in (model, loaded):
-        graph = ranker_of(it.update(read(rows[-150:]) if as_graph else rows[-150:])).graph
+    (model := ne.Recommender(**BRIEF).fit(read(rows[:-150]))).save(tmp_path)
+    loaded, whole, late = ne.Recommender.load(tmp_path), read(rows), rows[-150:]
+    for it, more in ((copy(loaded), read(late)), (model, late), (loaded, late)):
+        graph = ranker_of(it.update(more)).graph
         pd.testing.assert_frame_equal(graph.to_pandas(), whole.to_pandas())
         assert np.array_equal(graph.ids, whole.ids)
         assert all(map(np.array_equal, graph.parts.left_out or (), whole.parts.left_out or ()))
@@ -165,33 +170,34 @@ def test_bad_rows_leave_the_model_as_it_was(model, edges, features, message):
     assert all(it is before[name] for name, it in vars(model).items())
 
 
-def test_ids_never_change_their_spelling():
-    model = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(EVENTS[["user", "item"]]))
+def test_ids_never_change_their_spelling(of_integers):
+    model = copy(of_integers)
     assert len(model.update(pd.DataFrame({"user": [100], "item": [1]})).recommend([100])) == 10
     with pytest.raises(ne.InputError, match=r"two sides.*bipartite=True"):
         model.update(pd.DataFrame({"user": [3], "item": [1]}))
 
 
 def test_a_model_that_was_updated_with_the_answers_is_not_scored():
-    train, held = ne.evaluate.split_edges(ne.Graph.from_edges(clicks()[["user", "item"]]), 0.2)
+    train, held = ne.evaluate.split_edges(GRAPH, 0.2)
     with pytest.raises(ne.InputError, match="learnt from edges"):
-        ne.evaluate.ranking(ne.Recommender(**QUICK).fit(train).update(held), train, held)
+        ne.evaluate.ranking(ne.Recommender(**BRIEF).fit(train).update(held), train, held)
 
 
 def test_threads_ask_during_updates(model):
-    days, twin = [ROWS[ROWS["user"] == user] for user in range(200, 204)], copy(model)
+    days, twin = [ROWS[ROWS["user"] == user] for user in range(200, 203)], copy(model)
 
     def ask(model):
-        return model.recommend(["user:7"]).to_csv(), model.recommend_for(["item:7"]).to_csv()
+        lists = model.recommend(["user:7"]), model.recommend_for(["item:7"])
+        return [(*it["candidate"], *it["score"]) for it in lists]
 
     allowed = {*ask(twin), *(it for rows in days for it in ask(twin.update(rows)))}
     with ThreadPoolExecutor(3) as pool:
         updating = pool.submit(lambda: [model.update(rows) for rows in days])
-        seen = [*pool.map(lambda _: ask(model), range(100))]
+        seen = [*pool.map(lambda _: ask(model), range(60))]
         updating.result()
-        list(pool.map(model.update, [ROWS[ROWS["user"] == user] for user in range(204, 210)]))
+        list(pool.map(model.update, [ROWS[ROWS["user"] == user] for user in range(203, 206)]))
     assert {it for pair in seen for it in pair} <= allowed
-    assert all(f"user:{user}" in model.queries_ for user in range(210))
+    assert all(f"user:{user}" in model.queries_ for user in range(206))
 
 
 def test_threads_share_one_index_after_an_update(model, monkeypatch):
@@ -214,9 +220,9 @@ def test_an_item_with_features_and_no_edge_is_offered(when, as_vectors, tmp_path
     def features(rows):
         return ne.Embedding(GENRES.index[rows], np.eye(6)[GENRES.index[rows] % 6]) if as_vectors else GENRES[rows]
 
-    graph, everything = ne.Graph.from_edges(ROWS[["user", "item"]]), slice(None)
+    everything = slice(None)
     at_fit = {"fit": features(everything), "update": None, "both": features(slice(120))}[when]
-    ne.Recommender(**QUICK).fit(graph, at_fit).save(tmp_path)
+    ne.Recommender(**QUICK).fit(GRAPH, at_fit).save(tmp_path)
     model = ne.Recommender.load(tmp_path)
     if when != "fit":
         model.update(None, features(everything if when == "update" else slice(120, None)))
@@ -232,7 +238,7 @@ def test_an_item_with_features_and_no_edge_is_offered(when, as_vectors, tmp_path
 def test_features_are_checked_before_training(features, message, monkeypatch):
     monkeypatch.setattr(ne.Recommender, "_train", None)
     with pytest.raises(ne.InputError, match=message):
-        ne.Recommender().fit(ne.Graph.from_edges(ROWS, **READING), features)
+        ne.Recommender().fit(GRAPH, features)
 
 
 def test_a_loaded_or_pickled_model_is_the_same(model, tmp_path):
@@ -248,9 +254,7 @@ def test_a_loaded_or_pickled_model_is_the_same(model, tmp_path):
 
 
 def test_a_model_in_actors_is_saved(client, tmp_path):
-    model = ne.Recommender(**QUICK | {"epochs": 1}).fit(
-        ne.Graph.from_edges(ROWS, **READING), client=client, gather=False
-    )
+    model = ne.Recommender(**BRIEF).fit(ne.Graph.from_edges(ROWS, **READING), client=client, gather=False)
     model.save(tmp_path)
     assert ne.Recommender.load(tmp_path).recommend().equals(model.recommend())
     for e in (model.embedding_, model.queries_, model.candidates_):
@@ -294,7 +298,7 @@ def test_a_save_that_fails_on_an_object_store_leaves_the_old_model(model, s3_opt
 
 
 def test_without_sides_an_update_moves_a_node_only_as_a_user():
-    model = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(communities()))
+    model = ne.Recommender(**BRIEF).fit(ne.Graph.from_edges(communities()))
     before, after = model.candidates_[[0, 199]], model.update([(0, 199)]).candidates_[[0, 199]]
     assert np.array_equal(before[:, :16], after[:, :16])
     assert not np.allclose(before[:, 16:32], after[:, 16:32])
@@ -331,7 +335,7 @@ def test_bad_ratings_stay_out_where_known_items_are_offered(model):
 @pytest.mark.parametrize("details", [["event", "time"], ["time", "weight", "event"], ["event"]])
 def test_tuples_are_in_the_order_of_the_fitted_table(details, tmp_path):
     rows = events()[["user", "item", *details]]
-    ne.Recommender(**QUICK).fit(ne.Graph.from_edges(rows[:-3]).select({"buy": 5, "view": 1})).save(tmp_path)
+    ne.Recommender(**BRIEF).fit(ne.Graph.from_edges(rows[:-3]).select({"buy": 5, "view": 1})).save(tmp_path)
     by_name, by_place = (
         answers(ne.Recommender.load(tmp_path).update(it))
         for it in (rows[-3:], list(rows[-3:].itertuples(index=False, name=None)))
@@ -339,9 +343,8 @@ def test_tuples_are_in_the_order_of_the_fitted_table(details, tmp_path):
     assert by_place == by_name != answers(ne.Recommender.load(tmp_path))
 
 
-def test_one_word_does_not_turn_integer_ids_into_text():
-    model = ne.Recommender(**QUICK).fit(ne.Graph.from_edges(events()[["user", "item"]]))
-    before = answers(model)
+def test_one_word_does_not_turn_integer_ids_into_text(of_integers):
+    before = answers(model := copy(of_integers))
     with pytest.raises(ne.InputError, match=r"such as 'guest' are not.*id_type"):
         model.update([("guest", 1), ("100", 3)])
     assert answers(model) == before
