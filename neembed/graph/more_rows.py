@@ -130,13 +130,15 @@ def joined(graph: Graph, more: Graph | None, nodes: NodeIndex, place: Callable[[
             relations=codes[rows.relations] if names else None, times=None if lists[0].times is None else times
         )
     rows = EdgeList.joined(lists).merged()[0]
+    factors = np.array([(reading.selected or {}).get(str(name), 1) for name in names])
     if reading.options.get("count_repeats") and (limit := reading.options.get("min_weight")) and graph.weighted:
         assert rows.weights is not None
-        totals = sum_runs(rows.weights, starts := run_starts(rows.keys))[np.cumsum(starts) - 1]
+        # The limit came before `select` and its factors.
+        counts = np.round(rows.weights / factors[rows.relations], 9) if reading.selected else rows.weights
+        totals = sum_runs(counts, starts := run_starts(rows.keys))[np.cumsum(starts) - 1]
         is_kept = (totals >= limit) | np.isin(rows.keys, lists[0].keys)
         rows, light = rows.take(is_kept), EdgeList(np.append(light.keys, rows.keys[~is_kept]))
     if reading.selected and reading.names and not ("weight" in reading.names or "count_repeats" in reading.options):
-        factors = np.array([reading.selected.get(str(name), 1) for name in names])
         rows = rows._replace(weights=factors[rows.relations])  # a repeated row still counts once
     return _graph(nodes, rows, names, light, parts)
 

@@ -133,6 +133,17 @@ def test_a_misspelt_relation_is_not_taken_for_one_that_select_left_out(tmp_path)
         assert {*offered} & {1, 3} == {3}
 
 
+@pytest.mark.parametrize("factor", [5, 0.1])
+def test_min_weight_judges_counts_before_their_factors(factor):
+    def bought(*pairs):
+        return pd.DataFrame([(*pair, "buy") for pair in pairs], columns=["user", "item", "event"])
+
+    graph = ne.Graph.from_edges(bought("ax", "by", "cz").loc[[0, 1, 2] * 3], count_repeats=True, min_weight=3)
+    model = ne.Recommender(**BRIEF).fit(graph.select({"buy": factor})).update(bought("ay", "ay", "bx", "bx", "bx"))
+    edges = ranker_of(model).graph.to_pandas()
+    assert {*(edges["source"] + edges["target"])} == {"ax", "by", "cz", "bx"}
+
+
 def test_a_typed_graph_takes_one_of_its_tables():
     shelves = pd.DataFrame({"item": range(120), "shelf": np.arange(120) % 6})
     model = ne.Recommender(**QUICK).fit(ne.Graph.from_relations([clicks()[["user", "item"]], shelves]))
