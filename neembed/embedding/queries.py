@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from neembed.graph import Graph
 
 Excluded = Callable[[slice], "csr_array"]  # a row for each query of a batch, so that only its edges are held
+Group = tuple[np.ndarray, Among]  # indices of queries, and the candidates that they share
 
 MAX_K = 10**6
 _BATCH_QUERIES, _BATCH_FLOATS = 2**15, 2**22
@@ -82,6 +83,23 @@ class Search(NamedTuple):
                 positions, scores = best_of(found, k)
                 query, place = kept = np.nonzero(positions != NOTHING)
                 yield Hits(batch.start + query, positions[kept], place + 1, _finite(scores[kept]))
+
+    def hits_by_group(
+        self,
+        groups: Iterable[Group],
+        vectors: Callable[[np.ndarray], np.ndarray],
+        own: np.ndarray,
+        excluded: Callable[[np.ndarray], "csr_array"] | None = None,
+    ) -> Generator[Hits, None, None]:
+        """As `hits`, one group after another. The functions take the indices of some queries."""
+        for group, among in groups:
+            batches = _of_group(vectors, group), own[group], excluded and _of_group(excluded, group)
+            with closing(self._replace(among=among).hits(*batches)) as found:
+                yield from (hits._replace(queries=group[hits.queries]) for hits in found)
+
+
+def _of_group(function: Callable[[np.ndarray], Any], group: np.ndarray) -> Callable[[slice], Any]:
+    return lambda batch: function(group[batch])
 
 
 def _lists(excluded: Excluded | None, batch: slice) -> tuple[np.ndarray, np.ndarray]:

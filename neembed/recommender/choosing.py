@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from neembed.embedding.queries import Search, known_links
+from neembed.embedding.queries import Hits, Search, known_links
 from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeList, unpack
 from neembed.graph.holding_out import pairs_to_hold_out
 from neembed.graph.pairs import are_reversed, types_of
 from neembed.graph.shards import ArcShards
 from neembed.recommender.likes import END_OF_TIME, Likes, fading, has_times, now_of, some_times
-from neembed.recommender.requests import candidate_groups, of_group
+from neembed.recommender.requests import candidate_groups
 from neembed.recommender.scores import set_priors
 from neembed.table import Table
 
@@ -83,17 +83,13 @@ def best_settings(
     (queries, candidates), (asked, wanted) = tables, _wanted(rest, held, tables[0].trained)
     known, vectors = known_links(rest, asked), queries.take(asked)
     groups = candidate_groups(rest.nodes, types_of(rest), rest.nodes.codes[asked])
+    shortlist = Search(candidates, _SHORTLIST, "dot")
 
     def search(vectors: np.ndarray, priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each hit's query and candidate as one number, and its score without the prior."""
         set_priors(candidates, priors)
-        keys, scores = [], []
-        for group, among in groups:
-            own = of_group(vectors.__getitem__, group), asked[group], of_group(known.__getitem__, group)
-            for hits in Search(candidates, _SHORTLIST, "dot", among).hits(*own):
-                keys.append(group[hits.queries] * len(priors) + hits.positions)
-                scores.append(hits.scores - priors[hits.positions])
-        return np.concatenate(keys), np.concatenate(scores)
+        hits = Hits.merged(shortlist.hits_by_group(groups, vectors.__getitem__, asked, known.__getitem__))
+        return hits.queries * len(priors) + hits.positions, hits.scores - priors[hits.positions]
 
     fadings = {it: fading(graph, it, held.until, held.now) for it in half_lives}
     searches = [search(vectors, likes.priors(np.median(popularities), fadings[it])) for it in half_lives[::4]]

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from neembed.embedding.queries import Hits, Search
-from neembed.recommender.requests import Group, of_group
+from neembed.embedding.queries import Group, Hits, Search
 from neembed.table import Table
 
 
@@ -22,12 +21,8 @@ class HeldOut(NamedTuple):
 
     def sums(self, table: Table, metric: str, vectors: Callable[[np.ndarray], np.ndarray], k: int) -> np.ndarray:
         """Recall and NDCG at `k`, summed over the sources. `vectors` gives those of the sources with these indices."""
-        totals = np.zeros(2)
-        for group, among in self.groups:
-            search, known = Search(table, k, metric, among), of_group(self.known.__getitem__, group)
-            for hits in search.hits(of_group(vectors, group), self.sources[group], known):
-                totals += self.sums_of(hits._replace(queries=group[hits.queries]), k)
-        return totals
+        found = Search(table, k, metric).hits_by_group(self.groups, vectors, self.sources, self.known.__getitem__)
+        return sum((self.sums_of(hits, k) for hits in found), np.zeros(2))
 
     def sums_of(self, hits: Hits, k: int) -> np.ndarray:
         if not len(hits.queries):

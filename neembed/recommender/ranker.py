@@ -22,14 +22,13 @@ from neembed.graph.graph import Graph
 from neembed.graph.pairs import only_relation
 from neembed.recommender.folding import Folding, edges_at
 from neembed.recommender.likes import FADING, Likes, fading
-from neembed.recommender.requests import UNKNOWN, Arguments, Request, Requests, candidate_groups, of_group
+from neembed.recommender.requests import UNKNOWN, Arguments, Request, Requests, candidate_groups
 from neembed.recommender.scores import queries_of, tables_beside
 from neembed.recommender.single import BUILDING, SingleLists
 from neembed.table import Table
 from neembed.table.shard import as_array
 
 T = TypeVar("T")
-_NONE = np.empty(0, np.int64)
 
 
 class _BuiltOnce(cached_property[T]):
@@ -123,12 +122,11 @@ class Ranker:
         with self.requests.explained():
             asked = trained_among(e, np.arange(len(e)) if ids is None else e.positions(ids))
         require_room_for_hits(len(asked), min(k, len(e)))
-        found = [Hits(_NONE, _NONE, _NONE, np.empty(0, np.float32))]
-        for group, own in candidate_groups(e.nodes, {name: [name] for name in e.nodes.types}, e.nodes.codes[asked]):
-            if among is not None:
-                own = among if own is None else np.intersect1d(as_array(own), as_array(among))
-            hits = Search(e.table, k, "cosine", own).hits(of_group(e.table.take, asked[group]), asked[group])
-            found += [it._replace(queries=group[it.queries]) for it in hits]
+        groups = candidate_groups(e.nodes, {name: [name] for name in e.nodes.types}, e.nodes.codes[asked])
+        for at, (group, own) in enumerate(groups) if among is not None else ():
+            groups[at] = group, among if own is None else np.intersect1d(as_array(own), as_array(among))
+        search, groups = Search(e.table, k, "cosine"), groups or [(asked, None)]  # no ids still give the columns
+        found = search.hits_by_group(groups, lambda some: e.table.take(asked[some]), asked)
         return pa.table(Hits.merged(found).as_batch(e.nodes.ids.take(asked), e.nodes.ids, ("neighbor", "cosine")))
 
     def batches(self, request: Request) -> Generator[pa.RecordBatch, None, None]:
@@ -169,10 +167,9 @@ class Ranker:
             return barred[some] + _barred(self.graph, rows[some], request.exclude_known)
 
         for flags, table, queries in searches:
-            for group, among in ((group[flags[group]], among) for group, among in request.groups):
-                search = Search(table, request.k, "dot", among, request.approximate)
-                with closing(search.hits(of_group(queries, group), rows[group], of_group(excluded, group))) as found:
-                    yield from (hits._replace(queries=group[hits.queries]) for hits in found)
+            groups = [(group[flags[group]], among) for group, among in request.groups]
+            search = Search(table, request.k, "dot", approximate=request.approximate)
+            yield from search.hits_by_group(groups, queries, rows, excluded)
 
     @_BuiltOnce
     def _popular(self) -> tuple[Table, np.ndarray]:

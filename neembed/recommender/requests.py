@@ -1,6 +1,6 @@
 """What a recommender is asked, checked against its graph alone, so that a slip costs no training."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from neembed.embedding.index import (
     require_known,
     require_same_spelling,
 )
-from neembed.embedding.queries import MAX_K, require_room_for_hits
+from neembed.embedding.queries import MAX_K, Group, require_room_for_hits
 from neembed.graph import Graph
 from neembed.graph.more_rows import rows_like
 from neembed.graph.nodes import NO_TYPE, NodeIndex, prefixed
@@ -37,8 +37,6 @@ from neembed.table.approximate import require_faiss
 from neembed.table.search import Among
 
 UNKNOWN = ("error", "popular")
-
-Group = tuple[np.ndarray, Among]  # indices of queries, and the candidates that they share
 
 
 class Arguments(NamedTuple):
@@ -191,8 +189,3 @@ def candidate_groups(nodes: NodeIndex, types: Types, codes: np.ndarray) -> list[
         (np.flatnonzero(codes == code), None if code < 0 else nodes.of_type(*linked[code]))
         for code in codes[np.sort(np.unique(codes, return_index=True)[1])]
     ]
-
-
-def of_group(function: Callable[[np.ndarray], Any], group: np.ndarray) -> Callable[[slice], Any]:
-    """A function of queries' indices, as one of a batch of the group."""
-    return lambda batch: function(group[batch])
