@@ -81,6 +81,8 @@ class ComplEx(Model):
 
         among: the only answers to give, or a type's name. By default, the types that the relation joins.
         exclude_known: leave out the triples that the model learnt from.
+
+        Heads are scored with the reversed relation, so their scores differ from those of `score_triples`.
         """
         triple = {"head": head, "relation": relation, "tail": tail}
         return predictor_of(self).predict(triple, k, among, exclude_known).to_pandas()

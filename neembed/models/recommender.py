@@ -54,6 +54,11 @@ _OF_WALKS = ("num_walks", "walk_length", "window", "negative", "ns_exponent", "l
 class Recommender(Model):
     """Ranks likely links, such as the items for a user. `fit` takes a `Graph`, and no `init`.
 
+    A score is the two vectors' cosine over 0.11, plus `popularity` times log(1 + the candidate's edges), plus a term
+    for how recent those are. Weights are damped to log2(1 + weight / median). Training ignores direction, but in a
+    directed graph only the edges into a candidate count, and only those out of a node are left out of its list. A node
+    with no edge gets the most popular, and is not offered unless it has features.
+
     epochs: passes over the edges. "auto" takes from 12 for a dense graph to 50 for a sparse one.
     popularity: how much a candidate's log degree adds to its score.
     half_life: how fast popularity fades if the edges have times, as in "30 days", or None for never.
@@ -143,7 +148,12 @@ class Recommender(Model):
         """Take in new rows, users and items for good, with no full fit. After an error, the model is as it was.
 
         edges: a `Graph`, or a table or a file like the one that was fitted. With `features`, it may be None.
-        features: as for `fit`, of items that have no edge yet.
+        features: as for `fit`, of items that have no edge yet. If the fit had none, cover old items too.
+
+        The rows' users get vectors from all their edges, and new items from their users or features. Items that the fit
+        trained keep theirs. Rows are read with the fit's columns, `min_weight` and `select`, and tuples go in the order
+        of those columns. Weights add up. With `count_repeats`, a pair that was under `min_weight` counts from zero.
+        A call takes about as long for one row as for thousands.
         """
         with UPDATING:
             ranker = ranker_of(self)

@@ -125,13 +125,13 @@ class Trainer:
         """Run the episodes that are left. `describe` may add columns to each one's row of the history."""
         checkpoint, last_saved, episodes = self._checkpoint, self.done, self.grid.episodes.number
         if self.done:
-            monitor.note(f"Going on from the checkpoint: {self.done:,} of {episodes:,} episodes done.")
+            monitor.note(f"Going on from the checkpoint: {self.done:,} of {episodes:,} steps done.")
         while self.done < episodes and not monitor.stops_at(self.stage, self.done):
             self.history.append(record := describe(self._run_episode(monitor)))
             self.done += 1
             if checkpoint and checkpoint.is_due():  # before the callbacks, so that one which raises loses nothing
                 began = time.perf_counter()
-                if self._save(checkpoint, "Training goes on, and tries again after each episode."):
+                if self._save(checkpoint, "Training goes on, and keeps trying to save."):
                     last_saved = self.done
                 record["checkpoint_seconds"] = time.perf_counter() - began
             monitor.episode_ended(self.stage, self.done, record)

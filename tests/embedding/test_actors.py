@@ -66,7 +66,7 @@ def test_a_fit_leaves_the_same_rows_and_parts_in_actors(client, graph, tmp_path)
     model = ne.DeepWalk(dim=5, blocks=4, num_walks=2, walk_length=8, episode_size=10**6)
     here = model.fit(graph, client=None, gather=False).embedding_
     with closing(model.fit(graph, client=client, gather=False).embedding_) as there:
-        assert repr(there).endswith("in actors on 3 Dask workers>")
+        assert repr(there).endswith("on 3 Dask workers>")
         assert everything(there) == everything(here)
         assert here.vectors.shape == (graph.num_nodes, 5)
         there.to_parquet(tmp_path / "there")

@@ -241,7 +241,7 @@ def test_the_same_bits_in_actors_and_on_any_threads(planted, client, tmp_path, m
     def results(e):
         made = e.refine(graph, features=table), ne.FeatureEncoder(e).fit_transform(e)
         with closing(made[0]), closing(made[1]):
-            assert [("in actors" in repr(it)) for it in made] == ["in actors" in repr(e)] * 2
+            assert [("Dask worker" in repr(it)) for it in made] == ["Dask worker" in repr(e)] * 2
             return [it.gather().vectors.tobytes() for it in made]
 
     with closing(ne.read_embedding(tmp_path / "e", client=client, gather=False)) as remote:

@@ -165,7 +165,7 @@ def test_the_same_bits_in_actors(client, tmp_path):
 
     def results(e, name):
         made = [e.concat(other), e.align(reference), e.infer(edges), other.concat(e), reference.align(e)]
-        assert ["in actors" in repr(it) for it in made] == [e is not local] * 2 + [False] * 3
+        assert ["Dask worker" in repr(it) for it in made] == [e is not local] * 2 + [False] * 3
         made[0].to_parquet(tmp_path / name)
         found = [(list(it), it.gather().vectors.tobytes(), it.trained.tolist()) for it in made]
         for it in made:

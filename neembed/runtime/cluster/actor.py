@@ -51,7 +51,7 @@ class GroupAddress(NamedTuple):
 
     def gone(self, index: int) -> WorkerLost:
         address = self.workers[index]
-        return WorkerLost(f"The actor on the Dask worker {address} was freed or restarted.", address)
+        return WorkerLost(f"The data on the Dask worker {address} was freed, or it restarted.", address)
 
     async def invoke(self, node: Client | Worker, index: int, method: str, *arguments: Any) -> Any:
         """Call an actor's method by the message that Dask's `Actor` handle sends.

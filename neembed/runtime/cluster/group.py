@@ -48,7 +48,7 @@ class DaskGroup(ActorGroup[S]):
 
     def __init__(self, client: Client, workers: Sequence[str], advice: str, reopen: Callable[..., Runtime]) -> None:
         self.workers, self._advice, self._reopen = list(workers), advice, reopen
-        self.location = f"in actors on {len(workers)} Dask worker{'s' * (len(workers) > 1)}"
+        self.location = f"on {len(workers)} Dask worker{'s' * (len(workers) > 1)}"
         self._address = GroupAddress(f"{KEY_PREFIX}actor-{uuid.uuid4().hex}", tuple(workers))
         self.watch = Watch(client, workers, advice)
 
