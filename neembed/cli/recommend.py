@@ -208,7 +208,7 @@ def _features(run: Run, graph: Graph) -> Any:
 def _with_items(graph: Graph, features: Any) -> Graph:
     """With the nodes that the fitted model will have."""
     nodes = grown(graph.nodes, ItemFeatures(features, graph).nodes, "The features have")
-    return joined(graph.gather(), None, nodes, nodes.match)
+    return joined(graph.gather(), None, nodes)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from neembed.cli.run import Run, command, output_flags, storage_flag
 from neembed.cli.saved import check_saving
 from neembed.io.credentials import public_name
 from neembed.knowledge.predictor import predictor_of
+from neembed.knowledge.reading import triples_like
 from neembed.models.complex import ComplEx, check_place
 from neembed.models.parameters import checked
 
@@ -26,7 +27,7 @@ def fit_and_save(run: Run, path: str | None, output: str) -> None:
     checked((model := ComplEx(**run.keywords_for(ComplEx))).get_params())
     check_fit_flags(run, output)
     check_saving(run, output, check_place)
-    fit(run, model, load_and_describe(run, path), gather=True)
+    fit(run, model, load_and_describe(run, path).gather(), gather=True)  # the saved model holds the graph
     model.save(output, storage_options=run.storage_options)
     run.say(f"Saved the model in {public_name(output)}.")
 
@@ -37,21 +38,34 @@ def fit_and_save(run: Run, path: str | None, output: str) -> None:
 @click.option("--relation", metavar="ID", help="Their relation.")
 @click.option("--tail", metavar="ID", help="The entity that they end at.")
 @flags_of(ComplEx.predict, k="List length.")
+@click.option("--among", metavar="ID", multiple=True, help="List only this answer. Repeat it.")
 @click.option("--include-known", is_flag=True, help="Also list the triples that the model learnt from.")
 @output_flags("The table: .parquet, .csv or .tsv. [printed]", required=False)
 @storage_flag
 def predict(run: Run, folder: str, k: int, include_known: bool, output: str | None) -> None:
-    """Given two of --head, --relation and --tail, list the likeliest triples of the saved MODEL."""
+    """Given two of --head, --relation and --tail, list the likeliest triples of the saved MODEL. Three get a score."""
     if output is not None:
         check_results(run, output)
     predictor = predictor_of(ComplEx.load(folder, storage_options=run.storage_options))
+    triple, among = {what: run.flags.get(what) for what in ("head", "relation", "tail")}, run.flags.get("among")
+    if None not in triple.values():
+        triple, among, include_known = triple | {"tail": None}, [triple["tail"]], True
     try:
-        triple = {what: run.flags.get(what) for what in ("head", "relation", "tail")}
-        write_results(run, output, iter([predictor.predict(triple, k, None, not include_known)]))
+        write_results(run, output, iter([predictor.predict(triple, k, among, not include_known)]))
     except KeyError as error:
         raise InputError(error.args[0]) from None
 
 
-@click.group(commands=[fit_and_save, predict])
+@command()
+@click.argument("folder", metavar="MODEL")
+@click.argument("path", metavar="TRIPLES")
+@storage_flag
+def update(run: Run, folder: str, path: str) -> None:
+    """Take the file TRIPLES, and its new entities, into the saved MODEL, with no new fit."""
+    model = ComplEx.load(folder, **(where := {"storage_options": run.storage_options}))
+    model.update(triples_like(path, predictor_of(model).graph, public_name(path), **where) or []).save(folder, **where)
+
+
+@click.group(commands=[fit_and_save, predict, update])
 def triples() -> None:
     """Complete a knowledge graph. `neembed evaluate triples` scores the model."""

@@ -3,7 +3,7 @@
 import sys
 import uuid
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -14,6 +14,8 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task
 
 from neembed.base.threads import Pool
+from neembed.table.shard import plain
+from neembed.training.interface import Cells, Feed
 
 _HELD: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
@@ -72,6 +74,24 @@ def bag_of_calls(function: Callable[..., list[Any]], calls: Iterable[tuple[Any, 
     name = f"neembed-{function.__name__.strip('_')}-{uuid.uuid4().hex}"
     tasks: dict[Any, Any] = {(name, at): Task((name, at), function, *call) for at, call in enumerate(calls)}
     return _ThreadedBag(tasks, name, len(tasks))
+
+
+def feed_by_slot(source: Any, slots: int) -> Feed:
+    """`source.draw(episode, slot)` gives a slot's `Cells`. The feed closes `source.shards`."""
+    held = Broadcast(source)
+
+    def bag(episode: int, _threads: int) -> Bag:
+        return bag_of_calls(_drawn, ((held.name, episode, slot) for slot in range(slots)))
+
+    return Feed(bag, _as_drawn, held, by_slot=True, close=source.shards.close)
+
+
+def _drawn(source: str, episode: int, slot: int) -> list[Cells]:
+    return [held_as(source).draw(episode, slot)]
+
+
+def _as_drawn(elements: Sequence[Cells], *_: Any) -> list[Cells]:
+    return [Cells(plain(examples), plain(bounds)) for examples, bounds in elements]
 
 
 def threaded_bag(partitions: Iterable[Delayed]) -> Bag:

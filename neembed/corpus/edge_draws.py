@@ -9,13 +9,11 @@ spread: each cell also draws centres that only take negatives, in proportion to 
 
 import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
-import dask.bag
 import numpy as np
 
-from neembed.corpus.bags import Broadcast, bag_of_calls, held_as
+from neembed.corpus.bags import feed_by_slot
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.shards import ArcShards
 from neembed.kernels.draws import copy_runs, count_draws, shuffle_runs, sort_arcs_by_cell, write_draws
@@ -126,14 +124,6 @@ class _Sampler:
         return Cells(pairs, np.column_stack([starts, splits, ends]).reshape(grid.rounds, -1, 3))
 
 
-def _drawn(sampler: str, episode: int, slot: int) -> list[Cells]:
-    return [held_as(sampler).draw(episode, slot)]
-
-
-def as_drawn(elements: Sequence[Cells], *_: Any) -> list[Cells]:
-    return [Cells(plain(examples), plain(bounds)) for examples, bounds in elements]
-
-
 def with_unit_weights(arcs: ArcShards) -> ArcShards:
     """Unless they have weights already."""
     return arcs if arcs.weighted else arcs.changed(_flattened, 0, 1, bytes_per_arc=8)
@@ -193,9 +183,4 @@ class EdgeCorpus(Corpus):
         return max(1, round(min(self.examples / self._in_round, _MAX_ROUNDS) / episodes))
 
     def feed(self, grid: Grid) -> Feed:
-        held = Broadcast(sampler := _Sampler(self._arcs, self.examples, *self._how, grid))
-
-        def bag(episode: int, _threads: int) -> dask.bag.Bag:
-            return bag_of_calls(_drawn, ((held.name, episode, slot) for slot in range(grid.blocks)))
-
-        return Feed(bag, as_drawn, held, by_slot=True, close=sampler.shards.close)
+        return feed_by_slot(_Sampler(self._arcs, self.examples, *self._how, grid), grid.blocks)

@@ -1,13 +1,12 @@
 """A graph's triples as rows of (head, tail, relation), each also the other way round with the reversed relation."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
-import dask.bag
 import numpy as np
 
-from neembed.corpus.bags import Broadcast, bag_of_calls, held_as
-from neembed.corpus.edge_draws import as_drawn
+from neembed.corpus.bags import feed_by_slot
 from neembed.graph.edge_list import EdgeList, EdgeShards
 from neembed.graph.shards import derived_group
 from neembed.kernels.streams import permute, stream_key
@@ -36,33 +35,33 @@ class _CellTriples:
         layout, rows = grid.layout, np.concatenate([np.empty((0, 3), np.int32), *both_ways(edges, relations)])
         cells = layout.blocks_of(rows[:, 0]).astype(np.int32) * grid.blocks + layout.blocks_of(rows[:, 1])
         rows[:, :2] = layout.codes[rows[:, :2]] >> layout.bits
-        ends = np.bincount(cells, minlength=grid.blocks**2).cumsum()
-        self._cells = np.split(rows[np.argsort(cells, kind="stable")], ends[:-1])
+        self.sizes, self._rows = np.bincount(cells, minlength=grid.blocks**2), rows[np.argsort(cells, kind="stable")]
 
-    def of(self, cells: list[int]) -> list[np.ndarray]:
-        return [self._cells[cell] for cell in cells]
+    def take(self, places: np.ndarray) -> np.ndarray:
+        return self._rows[places]
 
 
 class _Dealer:
     def __init__(self, edges: EdgeShards, epochs: int, grid: Grid) -> None:
         self._epochs, self._grid = epochs, grid
         self.shards = derived_group(edges.group, _CellTriples, [(len(edges.names), grid)] * len(edges.group.workers))
+        sizes = np.array(self.shards.map(attrgetter("sizes")))  # by shard and cell
+        self._ends_in_cells, self._ends_in_shards = sizes.cumsum(axis=0), sizes.cumsum(axis=1)
 
-    def deal(self, episode: int, slot: int) -> Cells:
-        """Each epoch takes a cell's triples in a new order."""
-        grid, dealt = self._grid, []
-        cells = (grid.cells[slot] @ [grid.blocks, 1]).tolist()
-        replies = self.shards.ask(_CellTriples.of, dict.fromkeys(range(len(self.shards.workers)), (cells,)))
-        for cell, rows in zip(cells, map(np.concatenate, zip(*replies, strict=True)), strict=True):
-            turns = grid.episodes.part_of(self._epochs * len(rows), episode)
-            permute(order := np.arange(turns.start, turns.stop), len(rows), stream_key(grid.seed, "triples", cell))
-            dealt.append(rows[order])
-        ends = np.cumsum(sizes := list(map(len, dealt)))
-        return Cells(np.concatenate(dealt), np.column_stack([ends - sizes, ends, ends])[np.newaxis])
-
-
-def _dealt(dealer: str, episode: int, slot: int) -> list[Cells]:
-    return [held_as(dealer).deal(episode, slot)]
+    def draw(self, episode: int, slot: int) -> Cells:
+        """Each epoch takes a cell's triples in a new order. Among them, one shard's follow another's."""
+        grid, found = self._grid, []
+        for cell in (grid.cells[slot] @ [grid.blocks, 1]).tolist():
+            ends = self._ends_in_cells[:, cell]
+            turns = grid.episodes.part_of(self._epochs * int(ends[-1]), episode)
+            permute(order := np.arange(turns.start, turns.stop), ends[-1], stream_key(grid.seed, "triples", cell))
+            owners = ends.searchsorted(order, "right")
+            found.append((owners, order - ends[owners] + self._ends_in_shards[owners, cell]))
+        (owners, places), shards = np.hstack(found), range(len(self.shards.workers))
+        rows, wanted = np.empty((len(places), 3), np.int32), {it: (places[owners == it],) for it in shards}
+        rows[np.argsort(owners, kind="stable")] = np.concatenate(self.shards.ask(_CellTriples.take, wanted))
+        ends = np.cumsum(sizes := [len(it) for it, _ in found])
+        return Cells(rows, np.column_stack([ends - sizes, ends, ends])[np.newaxis])
 
 
 class TripleCorpus(Corpus):
@@ -80,9 +79,4 @@ class TripleCorpus(Corpus):
         self.held_bytes, self.divided_bytes = (0, size) if edges.group.location else (size, 0)
 
     def feed(self, grid: Grid) -> Feed:
-        held = Broadcast(dealer := _Dealer(self._edges, self._passes, grid))
-
-        def bag(episode: int, _threads: int) -> dask.bag.Bag:
-            return bag_of_calls(_dealt, ((held.name, episode, slot) for slot in range(grid.blocks)))
-
-        return Feed(bag, as_drawn, held, by_slot=True, close=dealer.shards.close)
+        return feed_by_slot(_Dealer(self._edges, self._passes, grid), grid.blocks)

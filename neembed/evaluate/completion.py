@@ -1,7 +1,5 @@
 """Knowledge-graph completion: rank each test triple's head and tail among all the entities."""
 
-import os
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,20 +7,18 @@ import pandas as pd
 
 from neembed.base.errors import InputError, warn
 from neembed.base.pieces import first_ids
-from neembed.corpus.triples import both_ways
 from neembed.embedding.ranks import rank_answers
-from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeList, EdgeShards, pack, unpack
 from neembed.knowledge.predictor import Predictor, predictor_of
 from neembed.knowledge.reading import triples_like, triples_of
-from neembed.knowledge.scores import count_answers, known_answers
+from neembed.knowledge.scores import count_answers, known_answers, questions_of
 
 
-def triples(model: Any, test: Any, known: Iterable[Any] = ()) -> dict[str, float]:
+def triples(model: Any, test: Any, known: Any = ()) -> dict[str, float]:
     """A `ComplEx`'s filtered `mrr`, `hits_at_1`, `hits_at_3` and `hits_at_10`, over heads and tails.
 
     test: a graph, or a table or a file of head, relation and tail. A repeated triple counts once.
-    known: more such sets of true triples. Those of training and of `test` are always known.
+    known: a list of more such sets of true triples. Those of training and of `test` are always known.
 
     An answer is ranked among all the entities that make no known triple. One that ties ranks above it.
     `frequency_mrr` ranks by how often each entity ends that relation. A triple with something that the model lacks is
@@ -35,17 +31,15 @@ def triples(model: Any, test: Any, known: Iterable[Any] = ()) -> dict[str, float
             f"test has no triple whose parts the model knows. Its entities are such as {first_ids(e.nodes.ids)}, and "
             f"its relations {first_ids(edges.names)}. Write them alike, in the order head, relation, tail."
         )
-    rows = np.concatenate(list(both_ways(held, len(edges.names))))
-    queries, asked = np.unique(rows[:, ::2], axis=0, return_inverse=True)
-    (entities, relations), asked, answers = queries.T, asked.ravel(), rows[:, 1]
+    entities, relations, asked, answers = questions_of(held, len(edges.names))
     true = known_answers(edges, entities, relations, len(e))
     if (is_seen := true[asked, answers]).any():
         problem = f"The model learnt from {np.count_nonzero(is_seen) // 2:,} of the test triples"
         if is_seen.all():
             raise InputError(f"{problem}, which is all that it could be scored on. Fit and update it without them.")
         warn(f"{problem}. They are left out.")
-    is_one = isinstance(known, Graph | str | os.PathLike) or hasattr(known, "columns")
-    for more in held, *(_placed(predictor, it, "known")[0] for it in ([known] if is_one else known)):
+    is_many = isinstance(known, list | tuple) and not any(isinstance(it, tuple) for it in known)  # or they are rows
+    for more in held, *(_placed(predictor, it, "known")[0] for it in (known if is_many else [known])):
         true = true + known_answers(EdgeShards.here(more, edges.names), entities, relations, len(e))
 
     def vectors(some: np.ndarray) -> np.ndarray:

@@ -63,6 +63,13 @@ class EdgeList(NamedTuple):
             keys, *details = self.take(slice(start, start + _EDGES_AT_ONCE))
             yield Edges(*unpack(keys), *details)
 
+    def hashes(self) -> np.ndarray:
+        hashes: Any = np.uint64(0)
+        for column in (it for it in self if it is not None):
+            hashes = (hashes + column.view(f"u{column.itemsize}")) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> 29
+        return hashes
+
     def sorted(self) -> "EdgeList":
         has_details = any(column is not None for column in self[1:])
         return self.take(np.argsort(self.keys)) if has_details else EdgeList(np.sort(self.keys))
@@ -136,11 +143,5 @@ def _facts(edges: EdgeList, relations: int) -> tuple[np.ndarray, bool]:
 
 
 def _hash(edges: EdgeList) -> int:
-    total = 0
-    for start in range(0, len(edges.keys), _EDGES_AT_ONCE):
-        hashes: Any = np.uint64(0)
-        for column in (it for it in edges.take(slice(start, start + _EDGES_AT_ONCE)) if it is not None):
-            hashes = (hashes + column.view(f"u{column.itemsize}")) * np.uint64(0x9E3779B97F4A7C15)
-            hashes ^= hashes >> 29
-        total += int(hashes.sum())
-    return total
+    runs = (slice(start, start + _EDGES_AT_ONCE) for start in range(0, len(edges.keys), _EDGES_AT_ONCE))
+    return sum(int(edges.take(run).hashes().sum()) for run in runs)

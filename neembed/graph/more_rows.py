@@ -1,11 +1,11 @@
 """Later rows of a graph: read as its own were, and joined to them in this process."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from neembed.base.edges import NO_TIME
 from neembed.base.errors import InputError
@@ -103,7 +103,7 @@ def grown(nodes: NodeIndex, more: NodeIndex, what: str) -> NodeIndex:
     both = nodes.union(more)[0]
     if len(both) == len(nodes):
         return nodes
-    if nodes.types and both.types != nodes.types:
+    if nodes.declared and both.types != nodes.types:
         raise InputError(f"{what} the types {list(more.types)}, and the model {list(nodes.types)}. Name them alike.")
     if both.is_spelled and nodes.hidden_types:
         shared = both.bare.filter(pd.Index(to_numpy(both.bare)).duplicated())
@@ -111,13 +111,19 @@ def grown(nodes: NodeIndex, more: NodeIndex, what: str) -> NodeIndex:
             f"{what} ids that would be on two sides, such as {first_ids(shared)}. Check the order of the "
             "columns. If it is meant, fit a graph that was read with bipartite=True, whose ids start with their side."
         )
+    if both.ids.type != nodes.ids.type:  # every later list would have '7' in place of 7
+        words = both.ids.filter(pc.invert(pc.match_substring_regex(both.ids, r"^(0|-?[1-9]\d{0,17})$")))
+        raise InputError(
+            f"The model's ids are integers, and new ones such as {first_ids(words)} are not. Mend those, or fit a "
+            "graph that was read with id_type='string'."
+        )
     return both
 
 
-def joined(graph: Graph, more: Graph | None, nodes: NodeIndex, place: Callable[[NodeIndex], np.ndarray]) -> Graph:
-    """All the edges, among more `nodes`. `more` is from `rows_like`, and `place` finds each one's nodes."""
+def joined(graph: Graph, more: Graph | None, nodes: NodeIndex) -> Graph:
+    """All the edges, among more `nodes`. `more` is from `rows_like`."""
     parts, reading = graph.parts, graph.parts.reading
-    both = [(it.parts, place(it.nodes)) for it in (graph, more) if it]
+    both = [(it.parts, nodes.match(it.nodes)) for it in (graph, more) if it]
     lists = [_moved(_edge_list(own), at, parts.directed) for own, at in both]
     light = EdgeList.joined([_moved(_left_out(own), at, parts.directed) for own, at in both])
     own_names = [own.edges.names if own.edges and graph.relations else [] for own, _ in both]

@@ -170,6 +170,10 @@ class NodeIndex:
             codes[known] = self.codes[positions[known]]
         return self._made(bare, self.types, codes, self.is_spelled, bool(self.declared))
 
+    def as_declared(self) -> "NodeIndex":
+        """With no types but declared ones, so that a prefix such as `dbpedia:` is just a part of an id."""
+        return self if self.declared else NodeIndex(self.ids, (), np.full(len(self), NO_TYPE, np.int16))
+
     def crossed(self) -> "NodeIndex":
         """Of two types: the same positions, with each node given the other type."""
         return NodeIndex(self.bare, self.types[::-1], self.codes)
@@ -231,7 +235,7 @@ class NodeIndex:
         """A prefix that nobody declared, and that is none of the other's types, is just a part of an id."""
         if self.declared or not self.types or not other.hidden_types or any(map(other.type_named, self.types)):
             return self
-        return NodeIndex(self.ids, (), np.full(len(self), NO_TYPE, np.int16))
+        return self.as_declared()
 
     def _joined_types(self, other: "NodeIndex") -> tuple[list[str], np.ndarray]:
         """These types and then the new ones of `other`, and each of its nodes' place among them."""

@@ -66,7 +66,7 @@ def train_triples(
         if stop[0]:
             break
         own = triples[len(triples) * number // count : len(triples) * (number + 1) // count]
-        _make_queries(own, heads.rows, tails.rows, relations.rows, for_tails.queries, for_relations.queries)
+        _make_queries(own, heads.rows, tails.rows, relations.rows, batches)
         loss += _compete(own, 1, tails, heads, for_tails, 1, random_bits(key, 2 * number), shares[0])
         _compete(own, 2, relations, heads, for_relations, RELATION_LOSS, random_bits(key, 2 * number + 1), shares[1])
         for index in range(len(own)):
@@ -106,14 +106,10 @@ def _plus(base: Complex, factor: Tile, a: Complex) -> Complex:
 
 @inlined
 def _make_queries(
-    triples: np.ndarray,
-    heads: np.ndarray,
-    tails: np.ndarray,
-    relations: np.ndarray,
-    for_tails: np.ndarray,
-    for_relations: np.ndarray,
+    triples: np.ndarray, heads: np.ndarray, tails: np.ndarray, relations: np.ndarray, batches: tuple[Batch, Batch]
 ) -> None:
-    """A triple's score is the dot product of the first with its tail, and of the second with its relation."""
+    """A triple's score is the dot product of its first query with its tail, and of its second with its relation."""
+    for_tails, for_relations = batches[0].queries, batches[1].queries
     for index in range(len(triples)):
         ahead = min(index + 2, len(triples) - 1)
         fetch_row(heads, triples[ahead, 0])
@@ -149,9 +145,8 @@ def _compete(
         if has_heads:
             _leave_out(batch, index, head)
         if column == 1 and not (has_heads and head == answer):
-            own = total(
-                exp2(splat(_BITS * dot(batch.queries, index, heads.rows, head) + heads.bias[head] - score))
-            ) / np.float32(LANES)
+            lead = _BITS * dot(batch.queries, index, heads.rows, head) + heads.bias[head] - score
+            own = total(exp2(splat(lead))) / np.float32(LANES)
         others = own + exponentiate(batch, index, _BITS, -score)
         share = np.float32(weight) / (np.float32(1) + others)
         shares[index, 0], shares[index, 1], shares[index, 2] = others * share, -own * share, -share
@@ -188,35 +183,19 @@ def _add_steps(
     h, t, r = triples[index, 0], triples[index, 1], triples[index, 2]
     sums = sum_for(heads.steps, h), sum_for(tails.steps, t), sum_for(relations.steps, r)
     to_tail, to_head, to_mix = splat(shares[0, index, 0]), splat(shares[0, index, 1]), splat(shares[0, index, 2])
-    to_relation, to_other_mix, zero, one = (
-        splat(shares[1, index, 0]),
-        splat(shares[1, index, 2]),
-        (splat(0), splat(0)),
-        splat(1),
-    )
+    to_relation, to_other_mix, zero = splat(shares[1, index, 0]), splat(shares[1, index, 2]), (splat(0), splat(0))
     for column in range(0, heads.rows.shape[1] // 2, LANES):
-        head, tail, relation = (
-            _read(heads.rows, h, column),
-            _read(tails.rows, t, column),
-            _read(relations.rows, r, column),
-        )
+        head, tail = _read(heads.rows, h, column), _read(tails.rows, t, column)
+        relation = _read(relations.rows, r, column)
         query, pair = _times(head, relation), _times_conjugate(tail, head)
         mix, other_mix = _read(batches[0].query_steps, index, column), _read(batches[1].query_steps, index, column)
         query_step = _plus(_plus(_plus(zero, to_tail, tail), to_head, head), to_mix, mix)
         pair_step = _plus(_plus(zero, to_relation, relation), to_other_mix, other_mix)
-        head_step = _plus(
-            _plus(_times_conjugate(query_step, relation), to_head, query), one, _times_conjugate(tail, pair_step)
-        )
-        _add(heads.steps, sums[0], column, head_step, head, pull)
+        head_step = _plus(_times_conjugate(query_step, relation), to_head, query)
+        relation_step = _plus(_times_conjugate(query_step, head), to_relation, pair)
+        _add(heads.steps, sums[0], column, _plus(head_step, splat(1), _times_conjugate(tail, pair_step)), head, pull)
         _add(tails.steps, sums[1], column, _plus(_times(pair_step, head), to_tail, query), tail, pull)
-        _add(
-            relations.steps,
-            sums[2],
-            column,
-            _plus(_times_conjugate(query_step, head), to_relation, pair),
-            relation,
-            pull,
-        )
+        _add(relations.steps, sums[2], column, relation_step, relation, pull)
 
 
 @inlined

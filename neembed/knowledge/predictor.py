@@ -1,5 +1,6 @@
 """Answers from ComplEx's vectors and its graph."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,13 +15,13 @@ from neembed.base.ids import as_ids
 from neembed.base.pieces import first_ids, runs
 from neembed.embedding import Contents
 from neembed.embedding.index import is_collection, listed, positions_among
-from neembed.embedding.queries import MAX_K, Hits, Search, require_room_for_hits
+from neembed.embedding.queries import MAX_K, Group, Hits, Search, require_room_for_hits
 from neembed.graph import Graph
 from neembed.graph.nodes import NodeIndex
 from neembed.knowledge.reading import triples_of
 from neembed.knowledge.scores import count_answers, known_answers, queries_of
 from neembed.table import Table
-from neembed.table.search import Among, pair_scores
+from neembed.table.search import pair_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,15 @@ class Predictor:
             scores[run] = pair_scores(self.queries(heads[run], relations[run]), table.take(tails[run]), False)
         return scores
 
+    def _by_types(self, firsts: np.ndarray, seconds: np.ndarray, of_relations: bool) -> Iterator[Group]:
+        """The queries that may have the same answers, and those answers."""
+        codes, joins, count = self.graph.nodes.codes + 1, self._joined_types, len(self.forward)
+        kinds = np.column_stack([codes[firsts], codes[seconds]]) if of_relations else joins[seconds].toarray() > 0
+        kinds, owners = np.unique(kinds, axis=0, return_inverse=True)
+        for at, it in enumerate(kinds):
+            allowed = (joins[count:, it[:1]] * joins[:count, it[1:]]).toarray() if of_relations else it[codes]
+            yield np.flatnonzero(owners == at), np.flatnonzero(allowed)
+
     def predict(self, triple: dict[str, Any], k: int, among: Any, exclude_known: bool) -> pa.RecordBatch:
         """`triple` has a head, a relation and a tail, of which one is None."""
         if len(missing := [what for what, it in triple.items() if it is None]) != 1:
@@ -93,29 +103,20 @@ class Predictor:
         (wanted,), given = missing, self._positions({what: it for what, it in triple.items() if it is not None})
         side, firsts = self._side(wanted), given["tail" if wanted == "head" else "head"]
         seconds = given["tail"] if wanted == "relation" else given["relation"] + len(self.forward) * (wanted == "head")
-        groups: list[tuple[np.ndarray, Among]] = [(np.arange(len(firsts)), positions_among(side.nodes, among))]
-        require_room_for_hits(len(firsts), min(k, len(side if groups[0][1] is None else groups[0][1])))
-        if among is None and wanted != "relation" and side.nodes.declared and len(firsts):
-            kinds, owners = np.unique(self._joined_types[seconds].toarray() > 0, axis=0, return_inverse=True)
-            codes = side.nodes.codes + 1
-            groups = [(np.flatnonzero(owners == at), np.flatnonzero(it[codes])) for at, it in enumerate(kinds)]
+        chosen, nobody = positions_among(side.nodes, among), np.full(len(firsts), -1)  # a triple may be a self loop
+        require_room_for_hits(len(firsts), min(k, len(side if chosen is None else chosen)))
+        groups: Iterable[Group] = [(np.arange(len(firsts)), chosen)]
+        if among is None and self.graph.nodes.declared and len(firsts):
+            groups = self._by_types(firsts, seconds, wanted == "relation")
 
-        def search(group: np.ndarray, own: Among) -> Hits:
-            def vectors(batch: slice) -> np.ndarray:
-                make = self._relation_queries if wanted == "relation" else self.queries
-                return make(firsts[group[batch]], seconds[group[batch]])
+        def vectors(some: np.ndarray) -> np.ndarray:
+            return (self._relation_queries if wanted == "relation" else self.queries)(firsts[some], seconds[some])
 
-            def known(batch: slice) -> csr_array:
-                asked = firsts[group[batch]], seconds[group[batch]]
-                return known_answers(triples_of(self.graph), *asked, len(side), of_relations=wanted == "relation")
+        def known(some: np.ndarray) -> csr_array:
+            return known_answers(triples_of(self.graph), firsts[some], seconds[some], len(side), wanted == "relation")
 
-            nobody = np.full(len(group), -1)  # a triple may be a self loop
-            hits = Hits.merged(
-                Search(side.table, k, "dot", own).hits(vectors, nobody, known if exclude_known else None)
-            )
-            return hits._replace(queries=group[hits.queries])
-
-        hits = Hits.merged(search(*group) for group in groups)
+        search = Search(side.table, k, "dot")
+        hits = Hits.merged(search.hits_by_group(groups, vectors, nobody, known if exclude_known else None))
         found = {what: it[hits.queries] for what, it in given.items()} | {wanted: hits.positions}
         columns = {what: self._side(what).nodes.ids.take(found[what]) for what in triple}
         return pa.record_batch(columns | {"rank": hits.ranks, "score": hits.scores})

@@ -22,7 +22,9 @@ def triples_of(graph: Graph, what: str = "The graph") -> EdgeShards:
 
 
 def triples_like(data: Any, like: Graph, what: str, **flags: Any) -> Graph | None:
-    """As `rows_like`. Columns with no names are head, relation and tail."""
+    """As `rows_like`, but none is left out by a selection. Columns with no names are head, relation and tail."""
+    nodes, reading = like.nodes.as_declared(), like.parts.reading._replace(selected=None)
+    like = Graph(like.parts._replace(nodes=nodes, reading=reading))
     if isinstance(data, Graph):
         triples_of(data, what)
     elif isinstance(data, str | os.PathLike):

@@ -52,6 +52,13 @@ def queries_of(entities: np.ndarray, relations: np.ndarray) -> np.ndarray:
     return np.column_stack([(left * right).view(np.float64), np.ones(len(left))]).astype(np.float32)
 
 
+def questions_of(triples: EdgeList, relations: int) -> tuple[np.ndarray, ...]:
+    """Both ways round: the distinct queries' entities and relations, and then each answer's query and its entity."""
+    rows = np.concatenate(list(both_ways(triples, relations)))
+    queries, asked = np.unique(rows[:, ::2], axis=0, return_inverse=True)
+    return *queries.T, asked.ravel(), rows[:, 1]
+
+
 def known_answers(
     edges: EdgeShards, entities: np.ndarray, relations: np.ndarray, count: int, of_relations: bool = False
 ) -> csr_array:

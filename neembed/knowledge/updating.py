@@ -6,7 +6,7 @@ from neembed.base.errors import InputError
 from neembed.base.pieces import runs
 from neembed.corpus.triples import both_ways
 from neembed.embedding import Contents, origin
-from neembed.embedding.index import refuse_near_misses
+from neembed.embedding.index import require_same_spelling
 from neembed.embedding.rows import require_room
 from neembed.graph import Graph
 from neembed.graph.edge_list import EdgeShards
@@ -22,6 +22,7 @@ from neembed.training.grid import Episodes, Grid, Layout
 from neembed.training.interface import Cells, MatrixBlock, Visit
 
 _EPOCHS, _RATE = 10, 0.3
+_MAX_HOPS = 8  # an entity that is further from all the old ones has nothing to learn from them
 _OLD_FOR_EACH_NEW, _MIN_OLD = 3, 2**13  # triples in an epoch
 
 
@@ -39,11 +40,11 @@ def with_triples(old: Predictor, more: Graph, penalty: float, seed: int) -> Pred
     except KeyError as error:
         raise InputError(error.args[0]) from None
     before, theirs, nodes = old.graph.gather(), triples_of(more), old.graph.nodes
-    refuse_near_misses(nodes.lookup, (ids := nodes.spelling(more.nodes)).filter(nodes.find(ids) < 0), "triples has")
+    require_same_spelling(nodes, more.nodes, "triples has")
     edges, codes = theirs.gather(), old.find("relation", theirs.names).astype(np.uint16)
     renamed = EdgeShards.here(edges._replace(relations=codes[edges.relations]), triples_of(before).names)
     nodes = grown(nodes, more.nodes, "triples has")
-    graph, at = joined(before, Graph(more.parts._replace(edges=renamed)), nodes, nodes.match), nodes.match(before.nodes)
+    graph, at = joined(before, Graph(more.parts._replace(edges=renamed)), nodes), nodes.match(before.nodes)
     rows, is_old = np.zeros((len(nodes), old.candidates.dim), np.float32), np.zeros(len(nodes), np.bool_)
     rows[at], is_old[at] = gathered_rows(old, 4), old.candidates.trained
 
@@ -52,7 +53,9 @@ def with_triples(old: Predictor, more: Graph, penalty: float, seed: int) -> Pred
     trained = _start(rows, is_old, old.relations, triples[~is_old[triples[:, 1]]])
     if len(new := np.flatnonzero(trained & ~is_old)):
         objective = Triples(rows.shape[1] - 1, _RATE, penalty, counts + 1.0, len(old.relations))
-        rows[new, :-1] = _trained(objective, rows, new, old.relations, triples[trained[triples[:, 0]]], seed)
+        rows[new, :-1] = _trained(
+            objective, rows, new, old.relations, triples[trained[triples[:, :2]].all(axis=1)], seed
+        )
         rows[new, -1] = priors_of(counts[new])
     parameters = old.candidates.parameters | origin.edges_of(graph)
     return Predictor(Contents(nodes, Table.of(rows, trained), None, parameters), old.relations, graph)
@@ -60,12 +63,14 @@ def with_triples(old: Predictor, more: Graph, penalty: float, seed: int) -> Pred
 
 def _start(rows: np.ndarray, is_old: np.ndarray, relations: np.ndarray, triples: np.ndarray) -> np.ndarray:
     """Outwards from the old entities, each new one gets the mean of its queries. Flags those that have a vector."""
-    trained = is_old.copy()
-    while len(ready := triples[trained[triples[:, 0]] & ~trained[triples[:, 1]]]):
+    trained, usual = is_old.copy(), np.median(np.abs(rows[:, :-1]).max(axis=1)[is_old])
+    for _ in range(_MAX_HOPS):
+        ready = triples[trained[triples[:, 0]] & ~trained[triples[:, 1]]]
         for heads, tails, kinds in (ready[run].T for run in runs(len(ready), 8 * rows.shape[1])):
             np.add.at(rows, tails, queries_of(rows[heads], relations[kinds]))
         reached = np.unique(ready[:, 1])
         rows[reached] /= rows[reached, -1:]  # a query ends in 1, so this is their number
+        rows[reached] /= np.abs(rows[reached, :-1] / usual).max(axis=1, keepdims=True, initial=1)  # or hops multiply
         trained[reached] = True
     return trained
 

@@ -1,6 +1,5 @@
 """Completes knowledge graphs."""
 
-import math
 from collections.abc import Iterable
 from contextlib import closing
 from copy import copy
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from neembed.base.errors import InputError
+from neembed.base.errors import InputError, warn
 from neembed.base.memory import require_memory
 from neembed.corpus.triples import TripleCorpus
 from neembed.embedding import Contents, Embedding, contents_of, embedding_of
@@ -22,7 +21,7 @@ from neembed.graph.stored import restored_graph, stored_graph
 from neembed.io.archives import check_archive, read_archive, writing_archive
 from neembed.io.folders import Folder
 from neembed.io.outputs import FilePath, StorageOptions
-from neembed.knowledge.choosing import MIN_TRIPLES, USUAL_PENALTY, HeldTriples, climb
+from neembed.knowledge.choosing import MIN_TRIPLES, USUAL_PENALTY, HeldTriples, climb, trial_epochs
 from neembed.knowledge.predictor import Predictor, predictor_of
 from neembed.knowledge.reading import triples_like, triples_of
 from neembed.knowledge.scores import entity_table, interleaved, priors_of
@@ -33,12 +32,11 @@ from neembed.models.graphs import require_edges
 from neembed.models.parameters import checked
 from neembed.objectives.complex import Triples
 from neembed.table import Table
+from neembed.training.checkpoint import trial_name
 from neembed.training.grid import default_blocks
 
-_TRIAL_EPOCHS, _MIN_TRIAL_EPOCHS, _MAX_TRIAL_EPOCHS = 3000, 2, 50  # the first, over the root of the triples
 _STILL_GAINING = 1.005  # in MRR, from twice the epochs
-_SHORT, _LONG = 2, 5  # in lengths of a trial
-_FEW_BLOCKS = 8  # every slot has a copy of the relations, and merging more of them costs quality
+_SHORT, _LONG = 2, 4  # in lengths of a trial
 _COPIES_BYTES, _MERGING_COPIES = 2**30, 8  # the most that those take by default, and how many more a merge needs
 _ARCHIVE, _VERSION = "complex.npz", 1
 
@@ -99,7 +97,8 @@ class ComplEx(Model):
         Model.fit(model, graph, **options)
         candidates, relations = map(vars(model).pop, ("_candidates", "_relations"))
         model._adopt(Predictor(contents_of(candidates), relations, graph), model.embedding_)
-        self.__dict__ = vars(model)
+        with UPDATING:
+            self.__dict__ = vars(model)
         return self
 
     def update(self, triples: Any) -> Self:
@@ -169,9 +168,8 @@ class ComplEx(Model):
         self, fit: Fit, edges: EdgeShards, count: int, epochs: int, penalty: float
     ) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
         """The entities as they train, their priors, the relations and their reverses, and each entity's block."""
-        usual, copy_bytes = default_blocks(count), 8 * len(edges.names) * self.dim
-        usual = max(min(usual // 2, _FEW_BLOCKS), usual // _FEW_BLOCKS)
-        blocks = self.blocks or max(min(usual, _COPIES_BYTES // copy_bytes), 1)
+        usual = default_blocks(count) // 4  # an entity competes only with those of its own block, so fewer rank better
+        blocks = self.blocks or max(min(usual, _COPIES_BYTES // (8 * len(edges.names) * self.dim)), 1)
         corpus = TripleCorpus(edges, count, epochs, blocks)
         objective = Triples(self.dim, self.learning_rate, penalty, corpus.counts + 1, 2 * len(edges.names))
         trainer, size = fit.trainer(corpus, objective, blocks=blocks), 4 * self.dim * count
@@ -187,25 +185,29 @@ class ComplEx(Model):
 
     def _settings(self, fit: Fit, edges: EdgeShards, count: int) -> tuple[int, float]:
         """`epochs` and `penalty`, of which those that are "auto" are chosen."""
-        epochs, penalty = self.epochs, self.penalty
-        brief = min(max(round(_TRIAL_EPOCHS / math.sqrt(sum(edges.counts))), _MIN_TRIAL_EPOCHS), _MAX_TRIAL_EPOCHS)
+        chosen = fit.checkpoint.choices if fit.checkpoint else {}  # by an attempt that then lost a worker
+        epochs, penalty = chosen.get("epochs", self.epochs), chosen.get("penalty", self.penalty)
+        brief = trial_epochs(sum(edges.counts), count)
         if "auto" not in (epochs, penalty) or sum(edges.counts) < MIN_TRIPLES:
             return _LONG * brief if epochs == "auto" else epochs, USUAL_PENALTY if penalty == "auto" else penalty
         brief, held = brief if epochs == "auto" else min(brief, epochs), HeldTriples(edges, count)
 
         @cache
         def mrr(penalty: float, epochs: int = brief) -> float:
-            with (trial := fit.trial(f"Trying penalty={penalty:g}", f"trial-{penalty:g}-{epochs}")).stack:
+            with (trial := fit.trial(f"Trying penalty={penalty:g}", trial_name(penalty, epochs))).stack:
                 if trial.checkpoint:
                     trial.checkpoint.require_data(held.rest.fingerprint())
                 trained, priors, relations, _ = self._train_vectors(trial, held.rest, count, epochs, penalty)
                 return held.mrr(trial.hold(entity_table(trained, self.dim, priors)), relations)
 
         with closing(held.rest):
-            penalty = climb(mrr) if penalty == "auto" else penalty
+            tried, penalty = climb(mrr, brief) if penalty == "auto" else (penalty, penalty)
             if epochs == "auto":
-                epochs = brief * (_LONG if mrr(penalty, _SHORT * brief) > _STILL_GAINING * mrr(penalty) else _SHORT)
-            fit.monitor.note(f"Chose penalty={penalty:g} and epochs={epochs}. A short fit's MRR is {mrr(penalty):.3f}.")
+                epochs = brief * (_LONG if mrr(tried, _SHORT * brief) > _STILL_GAINING * mrr(tried) else _SHORT)
+        found = f"A short fit's MRR on held-out triples is {mrr(tried):.3f}, against {held.chance:.3f} by chance."
+        fit.monitor.note(f"Chose penalty={penalty:g} and epochs={epochs}. {found}")
+        if mrr(tried) < 2 * held.chance:
+            warn(f"The model has learnt nothing beyond its own triples, which may have no pattern. {found}")
         return epochs, penalty
 
 

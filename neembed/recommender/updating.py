@@ -1,10 +1,9 @@
 """A recommender with more rows, users and items, and no new fit."""
 
 import numpy as np
-import pyarrow.compute as pc
 
 from neembed.base.errors import InputError
-from neembed.base.pieces import first_ids, runs
+from neembed.base.pieces import runs
 from neembed.embedding import Contents, contents_of, origin
 from neembed.embedding.index import require_same_spelling
 from neembed.embedding.rows import require_room
@@ -45,13 +44,7 @@ def updated(ranker: Ranker, more: Graph | None, items: ItemFeatures | None) -> R
         require_same_spelling(nodes, more.nodes, "edges has")
         nodes = grown(nodes, more.nodes, "edges has")
     nodes = grown(nodes, items.nodes, "The features have") if items else nodes
-    if nodes.ids.type != before.nodes.ids.type:  # every later list would have '7' in place of 7
-        words = nodes.ids.filter(pc.invert(pc.match_substring_regex(nodes.ids, r"^(0|-?[1-9]\d{0,17})$")))
-        raise InputError(
-            f"The model's ids are integers, and new ones such as {first_ids(words)} are not. Mend those, or fit a "
-            "graph that was read with id_type='string'."
-        )
-    graph, at = joined(before, more, nodes, nodes.match), nodes.match(before.nodes)
+    graph, at = joined(before, more, nodes), nodes.match(before.nodes)
     likes = Likes.of(graph)
     if (likes.is_user is None) != (old.dim > dim + 1):
         raise InputError("edges joins two nodes of one side, and the model has only edges between its sides.")

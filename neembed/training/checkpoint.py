@@ -28,6 +28,7 @@ FORMAT_VERSION = 3
 _MANIFEST = "checkpoint.json"
 _SNAPSHOT = re.compile(r"snapshot-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_SNAPSHOT.pattern}|\.neembed-[0-9a-f]{{32}}\.tmp")
+_TRIAL = re.compile(r"trial-[0-9a-f]{32}")
 _WAY_OUT = "Restore the checkpoint from a copy, or give another folder to start again."
 
 Record = dict[str, Any]  # a row of `history_`
@@ -47,6 +48,11 @@ class TrainingState(NamedTuple):
     done: int
     history: list[Record]
     shared: np.ndarray | None
+
+
+def trial_name(*settings: Any) -> str:
+    """For a checkpoint `aside` that is deleted once the fit has saved its `choices`."""
+    return f"trial-{_hash(settings)[:32]}"
 
 
 class Checkpoint:
@@ -81,8 +87,8 @@ class Checkpoint:
     def require_data(self, fingerprint: str) -> None:
         if self._stages and not fingerprint.startswith(self._fingerprint or ""):
             raise InputError(
-                f"The checkpoint {self._folder.shown} was made from other data: the ids, edges, weights, sequences "
-                "or vectors of init differ. Give the same data, or another folder."
+                f"The checkpoint {self._folder.shown} was made from other data: the ids, sides, edges, weights, "
+                "sequences or vectors of init differ. Give the same data, or another folder."
             )
         self._fingerprint = fingerprint
 
@@ -176,6 +182,9 @@ class Checkpoint:
         for name in self._folder.names():
             if _OURS.fullmatch(name) and name not in wanted:
                 self._folder.remove(name)
+            elif _TRIAL.fullmatch(name) and wanted:
+                for part in (*self._folder.child(name).names(), ""):
+                    self._folder.remove(f"{name}/{part}".rstrip("/"))
 
     def _parse_manifest(self, stored: bytes) -> dict[str, Any]:
         try:
@@ -207,7 +216,7 @@ class Checkpoint:
             )
 
 
-def _hash(content: dict[str, Any]) -> str:
+def _hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 

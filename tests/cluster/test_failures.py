@@ -73,7 +73,7 @@ def test_a_fit_with_a_checkpoint_outlives_a_killed_worker(fragile, tmp_path, nam
 
 @pytest.mark.filterwarnings("ignore:.*Building the graph again")
 def test_a_knowledge_graph_on_the_workers_outlives_a_killed_one(fragile, tmp_path):
-    model = ne.ComplEx(dim=16, epochs=3, blocks=4)
+    model = ne.ComplEx(dim=16, epochs=3, penalty=0.01, blocks=4)
     expected = bits(model.fit(ne.Graph.from_edges(facts(), directed=True))), model.predict("p1", "knows").to_csv()
     graph = ne.Graph.from_edges(facts(), directed=True, gather=False, client=fragile)
     callbacks = [strike(fragile, signal.SIGKILL)[0]]

@@ -15,6 +15,7 @@ from samples import bits, communities, facts
 import neembed as ne
 from neembed.cli import main
 from neembed.embedding import Contents
+from neembed.knowledge.choosing import climb
 from neembed.knowledge.predictor import Predictor
 from neembed.table import Table
 
@@ -92,6 +93,7 @@ def test_candidates_are_of_the_types_that_a_relation_joins(tmp_path):
     assert set(found["tail"][:2]) == {"city:2", "city:3"}
     assert set(model.predict(None, "likes", "dish:1")["head"]) == {"person:1", "person:3"}
     assert model.predict("person:3", "lives_in", among="dish")["tail"].tolist() == ["dish:1"]
+    assert model.predict("person:1", None, ["dish:1", "person:2"])["relation"].tolist() == ["likes"]
     test = ne.Graph.from_relations({("person", "likes", "dish"): [(3, 1), (9, 1)]}, directed=True)
     assert ne.evaluate.triples(model, test)["unknown"] == 1
 
@@ -111,6 +113,7 @@ def test_scores_worked_by_hand():
     assert ne.evaluate.triples(model, test) == pytest.approx(expected)
     known = pd.DataFrame({"tail": ["c"], "head": "a", "relation": "r"})
     assert ne.evaluate.triples(model, test, [known])["mrr"] == ne.evaluate.triples(model, test, known)["mrr"] == 2 / 6
+    assert ne.evaluate.triples(model, test, [("a", "r", "c")])["mrr"] == 2 / 6
     with pytest.warns(UserWarning, match="learnt from 1 of the test triples"):
         assert ne.evaluate.triples(model, [*test, ("a", "r", "d")]) == pytest.approx(expected)
 
@@ -121,7 +124,8 @@ def test_the_same_bits_on_threads_on_workers_and_after_a_resume(client, tmp_path
     assert (bits(model.set_params(threads=3).fit(GRAPH)), answers(model)) == expected
     model.fit(GRAPH, checkpoint=tmp_path / "on", callbacks=[lambda record: record["episode"] == 1])
     assert len(model.history_) == 2
-    assert (bits(model.fit(GRAPH, checkpoint=tmp_path / "on")), answers(model)) == expected
+    model.fit(GRAPH, checkpoint=tmp_path / "on", callbacks=[(seen := []).append])
+    assert (bits(model), answers(model), seen[0]["episode"]) == (*expected, 2)
     updated = bits(model.update(NEW))
 
     with closing(ne.Graph.from_edges(TRAIN, directed=True, gather=False, client=client)) as graph:
@@ -135,9 +139,10 @@ def test_the_same_bits_on_threads_on_workers_and_after_a_resume(client, tmp_path
 
 def test_a_shard_may_have_no_triple(client):
     star = pd.DataFrame({"head": 0, "relation": ["a", "b"] * 600, "tail": range(1, 1201)})
-    model = ne.ComplEx(dim=4, epochs=1, blocks=3)
+    model = ne.ComplEx(dim=4, epochs=1, penalty=0.01, blocks=3)
     expected = bits(model.fit(ne.Graph.from_edges(star, directed=True)))
     with closing(ne.Graph.from_edges(star, directed=True, gather=False, client=client)) as graph:
+        assert 0 in graph.parts.edges.group.map(lambda edges: len(edges.keys))
         assert bits(model.fit(graph, client=client)) == expected
 
 
@@ -160,6 +165,9 @@ def test_a_selected_graph_lacks_its_other_relations():
     assert set(model.predict("ann", None, "p2")["relation"]) == {"knows", "lives_in"}
     with pytest.raises(KeyError, match="the relation 'is_in'"):
         model.predict("p1", "is_in")
+    assert ne.evaluate.triples(model, TEST)["unknown"] == np.count_nonzero(TEST["relation"] == "citizen_of") > 0
+    with pytest.raises(ne.InputError, match="'is_in'"):
+        model.update([("town", "is_in", "country1")])
 
 
 def test_a_loaded_model_answers_and_updates_alike(model, tmp_path):
@@ -211,8 +219,8 @@ def test_the_most_relations(monkeypatch):
     rows = pd.DataFrame({"head": numbers % 5000, "relation": numbers, "tail": numbers % 4999})
     graph, model = ne.Graph.from_edges(rows, directed=True), ne.ComplEx(dim=2, epochs=1, penalty=0.01)
     with monkeypatch.context() as patch:
-        patch.setattr("neembed.models.complex._COPIES_BYTES", 2 * 8 * 65_535 * 2)
-        assert bits(model.fit(graph)) == bits(copy(model).set_params(blocks=2).fit(graph))
+        patch.setattr("neembed.models.complex._COPIES_BYTES", 8 * 65_535 * 2)
+        assert bits(model.fit(graph)) == bits(copy(model).set_params(blocks=1).fit(graph))
     assert 534 not in set(model.update([(5000, 65_534, 3)]).predict(None, 65_534, 547, k=10_000)["head"])
     table = rows.set_axis(["source", "relation", "target"], axis=1)
     with pytest.raises(ne.InputError, match="over 65,535 relations"):
@@ -239,6 +247,13 @@ def test_the_commands(tmp_path, monkeypatch):
     assert scores == ne.evaluate.triples(model, TEST[::2], [TEST[1::2]])
     run("embed train.tsv --format triples --model complex --dim 32 --epochs 5 -o e.parquet")
     assert np.array_equal(ne.read_embedding("e.parquet").vectors, model.embedding_.vectors)
+    among = run("triples predict model --head p1 --relation lives_in --among city2 --among city3").splitlines()
+    assert sorted(line.split("\t")[2] for line in among[1:]) == ["city2", "city3"]
+    score = run("triples predict model --head p1 --relation knows --tail p13").splitlines()[1].split("\t")[-1]
+    assert float(score) == pytest.approx(model.score_triples("p1", "knows", "p13")[0], abs=1e-3)
+    pd.DataFrame(NEW).to_csv("new.csv", header=False, index=False)
+    run("triples update model new.csv")
+    assert bits(ne.ComplEx.load("model")) == bits(model.update(NEW))
     assert "--overwrite" in run("triples fit train.tsv --format triples -o model", 2)
     assert "the head 'zed'" in run("triples predict model --head zed --tail p1", 2)
 
@@ -251,3 +266,57 @@ def test_new_entities_get_their_share_of_the_answers():
     found = model.update(rows[is_late]).predict(range(400), "r", k=20)
     assert 0.01 < np.mean(found["tail"] % 20 == 0) < 0.12
     assert np.mean((found["head"] // 100 == found["tail"] // 100)[found["head"] % 20 == 0]) > 0.9
+
+
+def test_a_chain_of_new_entities_leaves_the_old_answers_alone():
+    model, people = ne.ComplEx(dim=16, epochs=100, penalty=0.0015).fit(GRAPH), [f"p{i}" for i in range(120)]
+    longest = np.linalg.norm(model.embedding_.vectors, axis=1).max()
+    model.update([("city0", "is_in", "n0"), *((f"n{i}", "is_in", f"n{i + 1}") for i in range(300))])
+    assert np.linalg.norm(model.embedding_.vectors, axis=1).max() < 1.5 * longest
+    assert np.mean(model.predict(people, "lives_in", k=1, exclude_known=False)["tail"].str.startswith("city")) > 0.95
+    assert np.count_nonzero(model.embedding_.trained) == len(GRAPH.ids) + 8
+
+
+def test_a_prefix_that_nobody_declared_is_a_part_of_an_id():
+    rows = FACTS.assign(head="wd:" + FACTS["head"], tail="wd:" + FACTS["tail"])
+    model = ne.ComplEx(dim=4, epochs=1, penalty=0.01).fit(ne.Graph.from_edges(rows[~IS_HELD], directed=True))
+    more = [("wd:p1", "knows", "geo:5"), ("wd:p1", "knows", "plain")]
+    assert ne.evaluate.triples(model, [*rows[IS_HELD].itertuples(index=False, name=None), *more])["unknown"] == 2
+    assert {"wd:p1", "geo:5", "plain"} < set(model.update(more).embedding_.ids)
+
+
+def test_trials_never_see_the_slice_and_leave_no_files(tmp_path, monkeypatch):
+    fits, train = [], ne.ComplEx._train_vectors
+
+    def noted(model, fit, edges, count, epochs, penalty):
+        fits.append((sum(edges.counts), penalty))
+        return train(model, fit, edges, count, epochs, penalty)
+
+    monkeypatch.setattr(ne.ComplEx, "_train_vectors", noted)
+    model = ne.ComplEx(dim=8, epochs=5).fit(GRAPH, checkpoint=tmp_path, checkpoint_every=0)
+    *trials, last = fits
+    assert last == (len(TRAIN), model.penalty_)
+    assert len(trials) >= 3
+    assert all(0.85 * len(TRAIN) < size < 0.95 * len(TRAIN) for size, _ in trials)
+    assert sorted(path.name.split("-")[0] for path in tmp_path.iterdir()) == ["checkpoint.json", "snapshot"]
+    assert bits(ne.ComplEx(dim=8, epochs=5).fit(GRAPH, checkpoint=tmp_path)) == bits(model)
+    assert fits[len(trials) + 1 :] == [last]
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        ({0.012: 0.2, 0.025: 0.3, 0.05: 0.2}, 0.025),
+        ({0.025: 0.2, 0.05: 0.3, 0.1: 0.4, 0.2: 0.5}, 0.2),
+        ({0.003: 0.1, 0.006: 0.4, 0.012: 0.3, 0.025: 0.2, 0.05: 0.1}, 0.006),
+        ({0.012: 0.2, 0.025: 0.3, 0.05: 0.299}, 0.035),
+    ],
+)
+def test_the_search_for_a_penalty(scores, expected):
+    assert climb(scores.__getitem__, epochs=6) == (max(scores, key=scores.get), expected)
+
+
+def test_random_triples_are_said_to_have_no_pattern():
+    rows = pd.DataFrame(np.random.default_rng(0).integers([300, 3, 300], size=(4000, 3)), columns=FACTS.columns)
+    with pytest.warns(UserWarning, match="learnt nothing beyond"):
+        ne.ComplEx(dim=8, epochs=5).fit(ne.Graph.from_edges(rows, directed=True))
