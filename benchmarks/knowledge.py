@@ -1,18 +1,22 @@
 """ComplEx on four knowledge graphs, on two threads. Name the parts to run, and any graphs to run them on.
 
-python benchmarks/knowledge.py [quality] [time] [update] [peers] [umls] [codex_s] [wn18rr] [fb15k237]
+python benchmarks/knowledge.py [quality] [wide] [time] [update] [peers] [large] [umls] [codex_s] [wn18rr] [fb15k237]
 
-`peers` needs an environment with PyKEEN, whose interpreter PYKEEN_PYTHON names.
+`peers` needs an environment with PyKEEN and PyTorch-BigGraph, whose interpreter PEERS_PYTHON names.
 """
 
 import os
+import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 from harness import SHARED, cpu_name, run_measured
+from large_model import peak_bytes
+from programs import dask_programs
 
 import neembed as ne
 
@@ -36,53 +40,17 @@ def fit(*arguments):
 exec("if True:" + after)
 """
 
-PYKEEN = """
-import json, time, numpy as np, pandas as pd, torch
-from pykeen.evaluation import RankBasedEvaluator
-from pykeen.models import ComplEx
-from pykeen.models.baseline.models import EvaluationOnlyModel
-from pykeen.training import SLCWATrainingLoop
-from pykeen.triples import CoreTriplesFactory
+CALLER = """
+import time, neembed as ne
+from distributed import Client
 
-saved = np.load({saved!r} + "/complex.npz")
-header = json.loads(saved["header"].tobytes())
-entities, names = (pd.Index(map(str, header[it])) for it in ("ids", "relations"))
-def read(part):
-    rows = pd.read_csv({folder!r} + f"/{{part}}.tsv.gz", sep="\\t", header=None, dtype=str)
-    rows = np.column_stack([index.get_indexer(rows[at]) for at, index in enumerate((entities, names, entities))])
-    return torch.tensor(rows[rows.min(axis=1) >= 0]), len(rows)
-(train, _), (valid, _), (test, total) = map(read, ("train", "valid", "test"))
-factory = CoreTriplesFactory.create(train, num_entities=len(entities), num_relations=len(names))
-def mrr(model):
-    found = RankBasedEvaluator().evaluate(model, test, 256, additional_filter_triples=[train, valid], use_tqdm=False)
-    return found.get_metric("both.pessimistic.inverse_harmonic_mean_rank") * len(test) / total  # the rest are misses
-
-class Ours(EvaluationOnlyModel):
-    rows, relations = (torch.tensor(saved[it], dtype=torch.float64) for it in ("candidates", "relations"))
-    def scores(self, ends, kinds):
-        left, right = (it.contiguous().view(torch.complex128) for it in (self.rows[ends, :-1], self.relations[kinds]))
-        return (left * right).view(torch.float64) @ self.rows[:, :-1].T + self.rows[:, -1]
-    def score_t(self, hr_batch, **_):
-        return self.scores(hr_batch[:, 0], hr_batch[:, 1])
-    def score_h(self, rt_batch, **_):
-        return self.scores(rt_batch[:, 1], rt_batch[:, 0] + len(names))
-print(f"  PyKEEN's evaluator on our vectors: MRR {{mrr(Ours(factory)):.4f}}")
-
-# What PyKEEN ships for Trouillon et al. (2016) on FB15k. It has no ComplEx settings for these four graphs.
-starts = dict.fromkeys(("entity_initializer", "relation_initializer"), "xavier_uniform")
-penalty = dict(regularizer="lp", regularizer_kwargs=dict(weight=0.01, p=2.0, normalize=False))
-model = ComplEx(triples_factory=factory, embedding_dim=200, loss="softplus", random_seed=0, **starts, **penalty)
-optimizer = torch.optim.Adagrad(model.get_grad_params(), lr=0.5)
-loop = SLCWATrainingLoop(
-    model=model, triples_factory=factory, optimizer=optimizer, negative_sampler_kwargs=dict(num_negs_per_pos=10)
-)
-seconds = epochs = 0
-for limit in (60, 180, 600):
-    while seconds < limit:
-        began, epochs = time.perf_counter(), epochs + 1
-        loop.train(factory, num_epochs=epochs, batch_size=4831, continue_training=epochs > 1, use_tqdm=False)
-        seconds += time.perf_counter() - began
-    print(f"  PyKEEN, {{epochs}} epochs in {{seconds:.0f}} s: MRR {{mrr(model):.4f}}")
+with Client({address!r}):
+    graph, began = ne.read_graph({path!r}, directed=True, gather=False), time.perf_counter()
+    model = ne.ComplEx(epochs=2, penalty=0.025).fit(graph, gather=False)
+    fitted = time.perf_counter()
+    found = model.predict(range(0, 2_000_000, 2000), 0, k=10, exclude_known=False)
+    print(f"Fit {{fitted - began:.0f}} s, and 1,000 lists {{time.perf_counter() - fitted:.0f}} s.", end=" ")
+    print((found["tail"] == found["head"] + 1).sum(), "of them hold the tail that was trained on.")
 """
 
 
@@ -100,13 +68,16 @@ def report(name, **parameters):
     train, valid, test = tables(name)
     model, seconds = fitted(train, **parameters)
     scores = ne.evaluate.triples(model, test, [valid])
-    shown = ", ".join(f"{key} {it:.4g}" for key, it in scores.items())
+    shown = ", ".join(f"{key} {it:.6g}" for key, it in scores.items())
     print(f"  dim={model.dim}, epochs={model.epochs_}, penalty={model.penalty_}, {seconds:.1f} s: {shown}")
     return model
 
 
 def quality(name):
     report(name)
+
+
+def wide(name):
     report(name, dim=1024)
 
 
@@ -136,18 +107,34 @@ def update(name):
 
 
 def peers(name):
-    """MRR against time, beside ten minutes of PyKEEN."""
-    if not (python := os.environ.get("PYKEEN_PYTHON")):
-        sys.exit("Set PYKEEN_PYTHON to the python of an environment that has pykeen.")
-    for epochs in (1, 3):
-        report(name, epochs=epochs, penalty=0.025)
-    with tempfile.TemporaryDirectory() as saved:
-        report(name).save(saved)
-        code = PYKEEN.format(saved=saved, folder=str(DATA / name))
-        print(run_measured(code, python=python, environment=TWO_THREADS).stdout.rstrip())
+    """MRR against time, beside ten minutes each of PyKEEN and PyTorch-BigGraph."""
+    if not (python := os.environ.get("PEERS_PYTHON")):
+        sys.exit("Set PEERS_PYTHON to the python of an environment that has pykeen and torchbiggraph.")
+    for epochs in (1, 2, 4, 8):
+        report(name, epochs=epochs, penalty=0.025)  # where the search for a penalty starts
+    with tempfile.TemporaryDirectory() as folder:
+        report(name).save(folder)
+        for peer in ("pykeen", "biggraph"):
+            script = Path(__file__).with_name(f"knowledge_{peer}.py")
+            subprocess.run(
+                [python, "-W", "ignore", script, DATA / name, folder], env=os.environ | TWO_THREADS, check=True
+            )
 
 
-PARTS = {it.__name__: it for it in (quality, time, update, peers)}
+def large(_name):
+    """A model of 2 GB trains and predicts on six workers of 1.8 GB. An entity's tails are the next two of a ring."""
+    entities, heads = 2_000_000, np.arange(4_000_000) // 2
+    rows = pd.DataFrame({"head": heads, "relation": np.arange(len(heads)) % 2})
+    rows["tail"] = (heads + 1 + rows["relation"]) % entities
+    with tempfile.TemporaryDirectory() as folder, dask_programs(6, "1.8GB") as programs:
+        rows.to_parquet(path := f"{folder}/triples.parquet")
+        caller = run_measured(CALLER.format(address=programs.address, path=path))
+        peaks = [peak_bytes(worker) / 1e9 for worker in programs.workers]
+    print(f"  {caller.stdout.strip()}")
+    print(f"  Peaks: the caller {caller.peak_bytes / 1e9:.2f} GB, the workers {min(peaks):.2f} to {max(peaks):.2f} GB")
+
+
+PARTS = {it.__name__: it for it in (quality, wide, time, update, peers, large)}
 
 if __name__ == "__main__":
     if unknown := {*sys.argv[1:]} - {*PARTS, *GIVEN}:

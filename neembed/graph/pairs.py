@@ -79,8 +79,12 @@ class Pairs(NamedTuple):
 
 
 def read_pairs(data: Any, graph: Graph | None, what: str) -> Pairs:
-    """Other columns than the ends mean nothing."""
+    """Other columns than the ends mean nothing, but a row under the graph's `min_weight`, a bad rating, is no pair."""
     own = edges_like(data, graph or NO_NODES, what, weight=None, directed=True)
+    if graph and own and not isinstance(data, Graph) and (schema := own._parts.schema):
+        name, options = graph._parts.reading.names.get("weight"), graph._parts.reading.options
+        if (limit := options.get("min_weight")) and repr(name) in schema.labels:
+            own = edges_like(data, graph, what, weight=name, min_weight=limit, directed=True)
     if own is None:
         raise InputError(f"{what} is empty. Hold out some edges with evaluate.split_edges.")
     ends = np.array([own.adjacency.sources(), own.adjacency.targets])

@@ -14,7 +14,6 @@ PENALTIES, USUAL_PENALTY = (0.0015, 0.003, 0.006, 0.012, 0.025, 0.05, 0.1, 0.2),
 MIN_TRIPLES = 1000  # with fewer, a slice would tell nothing
 _MAX_SHARE, _MAX_HELD = 1 / 10, 2500
 _MAX_CANDIDATES = 15_000
-_SLACK = 0.25  # over a trial's epochs, the share of its MRR that counts as no loss
 
 
 def _of_slice(edges: EdgeList, share: float, inside: bool) -> EdgeList:
@@ -49,11 +48,12 @@ def trial_epochs(triples: int, entities: int) -> int:
 def climb(score: Callable[[float], float], epochs: int) -> tuple[float, float]:
     """The penalty that scores better than those next to it, going up or else down, and then the one to use.
 
-    Few `epochs` overfit less than the last fit will. So that goes half-way to a higher one that is about as good.
+    That is at the top of a parabola through those three, raised because few `epochs` overfit less than the last fit.
     """
-    best = PENALTIES.index(USUAL_PENALTY)
+    best, last = PENALTIES.index(USUAL_PENALTY), len(PENALTIES) - 1
     for step in 1, -1:
-        while 0 <= best + step < len(PENALTIES) and score(PENALTIES[best + step]) > score(PENALTIES[best]):
+        while 0 <= best + step <= last and score(PENALTIES[best + step]) > score(PENALTIES[best]):
             best += step
-    own, higher = PENALTIES[best], PENALTIES[min(best + 1, len(PENALTIES) - 1)]
-    return own, float(f"{math.sqrt(own * higher):.2g}") if score(higher) > (1 - _SLACK / epochs) * score(own) else own
+    lower, own, higher = (score(PENALTIES[min(max(best + step, 0), last)]) for step in (-1, 0, 1))
+    top = PENALTIES[best] * 2 ** ((higher - lower) / 2 / (2 * own - lower - higher or 1))
+    return PENALTIES[best], min(float(f"{top * (1 + 2 / epochs):.2g}"), PENALTIES[last])

@@ -167,3 +167,13 @@ def test_any_systems_lists_and_the_recently_popular():
     for message, slip in slips.items():
         with pytest.raises(ne.InputError, match=message):
             ne.evaluate.ranking(slip, train, held)
+
+
+def test_a_held_out_row_under_min_weight_is_no_liking(tmp_path):
+    rows = pd.DataFrame(ROWS, columns=["user", "item"]).assign(stars=5)
+    train = ne.Graph.from_edges(rows, bipartite=True, weight="stars", min_weight=4)
+    held = pd.DataFrame({"user": [*"aabc"], "item": [3, 2, 4, 1], "stars": [5, 1, 4, 2]})
+    held.to_csv(tmp_path / "held.csv", index=False)
+    expected = ranking(E, train, [("a", 3), ("b", 4)], k=1)
+    assert ranking(E, train, held, k=1) == ranking(E, train, tmp_path / "held.csv", k=1) == expected
+    assert ranking(E, train, held[["user", "item"]], k=1) != expected

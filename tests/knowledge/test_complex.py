@@ -306,14 +306,15 @@ def test_trials_never_see_the_slice_and_leave_no_files(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("scores", "expected"),
     [
-        ({0.012: 0.2, 0.025: 0.3, 0.05: 0.2}, 0.025),
+        ({0.012: 0.2, 0.025: 0.3, 0.05: 0.2}, 0.03),
         ({0.025: 0.2, 0.05: 0.3, 0.1: 0.4, 0.2: 0.5}, 0.2),
-        ({0.003: 0.1, 0.006: 0.4, 0.012: 0.3, 0.025: 0.2, 0.05: 0.1}, 0.006),
-        ({0.012: 0.2, 0.025: 0.3, 0.05: 0.299}, 0.035),
+        ({0.003: 0.1, 0.006: 0.4, 0.012: 0.3, 0.025: 0.2, 0.05: 0.1}, 0.0086),
+        ({0.012: 0.2, 0.025: 0.3, 0.05: 0.3}, 0.042),
     ],
 )
 def test_the_search_for_a_penalty(scores, expected):
-    assert climb(scores.__getitem__, epochs=6) == (max(scores, key=scores.get), expected)
+    """The tops are at 0.025, past 0.2, 0.006 * 2 ** 0.25 and 0.025 * 2 ** 0.5. Each is raised by a fifth."""
+    assert climb(scores.__getitem__, epochs=10) == (max(scores, key=scores.get), expected)
 
 
 def test_random_triples_are_said_to_have_no_pattern():
