@@ -50,13 +50,15 @@ def main(data, folder, most_seconds):
     with redirect_stdout(None):
         where = config.entities, config.relations, config.entity_path, config.edge_paths, files
         convert_input_data(*where, lhs_col=0, rhs_col=2, rel_col=1, dynamic_relations=True)
+    training = attr.evolve(config, edge_paths=config.edge_paths[:1])
     seconds = []  # of each epoch. A call goes on from the last one's checkpoint, and takes long to start its workers.
     for limit in (0, most_seconds):
         epochs = min(len(seconds) + int((limit - sum(seconds)) / seconds[-1]), config.num_epochs) if limit else 3
         began = perf_counter()
-        for _ in train_and_report_stats(attr.evolve(config, edge_paths=config.edge_paths[:1], num_epochs=epochs)):
-            seconds.append(perf_counter() - began)
-            began = perf_counter()
+        for epoch, *_ in train_and_report_stats(attr.evolve(training, num_epochs=epochs)):
+            if epoch == len(seconds):  # it repeats the earlier ones' reports
+                seconds.append(perf_counter() - began)
+                began = perf_counter()
         print(f"  PyTorch-BigGraph, {len(seconds)} epochs in {sum(seconds):.0f} s: MRR {mrr(config):.4f}", flush=True)
 
 
