@@ -126,7 +126,7 @@ def commands_page() -> Iterator[str]:
     for path, context in contexts.items():
         if not (text := context.command.help):
             raise ValueError(f"{path} has no docstring.")
-        arguments = [it.metavar or "" for it in context.command.params if isinstance(it, click.Argument)]
+        arguments = [it.human_readable_name for it in context.command.params if isinstance(it, click.Argument)]
         usage = ["COMMAND"] if isinstance(context.command, click.Group) else ["[OPTIONS]", *arguments]
         yield from (f"## {path}", f"`{' '.join([path, *usage])}`")
         for paragraph in inspect.cleandoc(text).split("\n\n"):

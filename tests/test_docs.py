@@ -119,3 +119,7 @@ def test_each_command_has_its_own_help():
     contexts = REFERENCE["commands"](main.make_context("neembed", ["info"]))
     texts = [context.command.help for context in contexts]
     assert len(set(texts)) == len(texts) > 15
+
+
+def test_the_reference_names_every_argument():
+    assert "`neembed evaluate ranking [OPTIONS] MODEL TRAIN HELD_OUT`" in read(REFERENCE["FOLDER"] / "commands.md")

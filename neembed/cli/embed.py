@@ -56,7 +56,7 @@ class _Embed(RunCommand):
     "init",
     "freeze",
     keep_missing="Keep the ids of --init that INPUT lacks.",
-    keep_context="Also write the context vectors, beside OUTPUT.",
+    keep_context="Also write, beside OUTPUT, the second vector that training gives each node as a neighbour.",
 )
 @click.option("--smooth", is_flag=True, help="Blend each vector with its neighbours' afterwards.")
 @click.option("--refine", is_flag=True, help="Refine the vectors afterwards, as neembed refine does.")
@@ -135,7 +135,10 @@ def _beside(output: str, suffix: str) -> str:
 
 
 def _read(run: Run, path: str | None, is_graph: bool) -> Any:
-    for_graphs, for_sequences = run.keywords_for(read_graph) | run.given("relations"), run.keywords_for(read_sequences)
+    for_graphs, for_sequences = (
+        run.keywords_for(read_graph) | run.given("relations", "select"),
+        run.keywords_for(read_sequences),
+    )
     if is_graph and (wrong := for_sequences.keys() - for_graphs):
         raise InputError(f"{flag_of(min(wrong))} is for --model word2vec, not for a graph.")
     if not is_graph and (wrong := for_graphs.keys() - for_sequences):

@@ -85,6 +85,8 @@ def ranking(run: Run, path: str, train: str, held_out: str) -> None:
 
     MODEL is a folder from `neembed recommend --save`, or an embedding, which ranks by cosine. It was trained on TRAIN.
     The reading flags apply to both files.
+
+    Recall is the share of a source's held-out targets that its list holds. NDCG is like it, but favours the list's top.
     """
     _score(run, recommendations.ranking, path, train, held_out)
 

@@ -1,5 +1,6 @@
 """The flags of `read_graph`, and the ways in which commands read edges with them."""
 
+import os
 import re
 import shlex
 from functools import partial
@@ -9,13 +10,13 @@ import click
 
 from neembed.base.errors import InputError
 from neembed.base.options import Options
-from neembed.cli.flags import as_flags, flags_of, optional_parameters, stacked
+from neembed.cli.flags import as_flags, flag_of, flags_of, optional_parameters, stacked
 from neembed.cli.run import Run, storage_flag
 from neembed.graph import Graph, read_graph
 from neembed.graph.graph import built_graph
 from neembed.graph.nodes import NodeIndex
 from neembed.graph.numbering import checked_nodes
-from neembed.graph.pairs import NO_NODES, read_like
+from neembed.graph.pairs import NO_NODES, read_like, selected_like
 from neembed.graph.relations import Relation, join
 from neembed.graph.summary import location_of, measure, notes
 from neembed.io.credentials import public_name
@@ -39,6 +40,12 @@ reading_flags = stacked(
         directed="Whether edges lead one way. By default, as the format says.",
         nodes={"type": str, "metavar": "FILE", "help": "More ids, one a line, which need have no edge."},
     ),
+    click.option(
+        "--select",
+        metavar="NAME[=X]",
+        multiple=True,
+        help="Keep only the edges of this relation, with their weights times X, as in buy=5. Repeat the flag.",
+    ),
     storage_flag,
 )
 
@@ -46,11 +53,28 @@ reading_flags = stacked(
 def load_graph(run: Run, path: str | None) -> Graph:
     """With --no-gather, it stays on the cluster."""
     where = {"gather": "no_gather" not in run.flags, "client": run.client}
+    selection = selection_of(run)
     if "relations" in run.flags:
-        return run.hold(built_graph(partial(join, relations_of(run, path)), **where))
-    if path is None:
+        graph = run.hold(built_graph(partial(join, relations_of(run, path)), **where))
+    elif path is None:
         raise click.UsageError("Missing argument 'INPUT'. For a typed graph, give each table with --relation.")
-    return run.hold(read_graph(path, **_keywords(run), **where))
+    else:
+        graph = run.hold(read_graph(path, **_keywords(run), **where))
+    if not selection:
+        return graph
+    return run.hold(graph.select(selection if {*selection.values()} != {1} else list(selection)))
+
+
+def selection_of(run: Run) -> dict[str, float]:
+    """The relations of --select, and their factors."""
+    selection = {}
+    for text in run.flags.get("select", ()):
+        name, factor = text.rsplit("=", 1) if "=" in text else (text, "1")
+        try:
+            selection[name] = float(factor)
+        except ValueError:
+            raise InputError(f"--select takes a relation and perhaps a number, such as buy=5, not {text!r}.") from None
+    return selection
 
 
 def load_and_describe(run: Run, path: str | None) -> Graph:
@@ -63,7 +87,7 @@ def load_and_describe(run: Run, path: str | None) -> Graph:
 
 def load_like(run: Run, path: str | None, nodes: NodeIndex) -> Graph:
     """More edges for some nodes, which say what types their ends have."""
-    if path is None or run.given("relations", "nodes"):
+    if path is None or run.given("relations", "nodes", "select"):
         return load_graph(run, path)
     return read_edges(run, path, nodes, **run.keywords_for(Options))
 
@@ -76,7 +100,11 @@ def load_more_edges(run: Run, path: str, like: Any, **instead: Any) -> Graph:
 
 def load_pairs(run: Run, path: str, like: Any) -> Graph:
     """Held-out edges. Their weights count only to leave some out, and only if a flag says so."""
-    return load_more_edges(run, path, like, **({} if run.given("weight", "min_weight") else {"weight": None}))
+    options: dict[str, Any] = {} if run.given("weight", "min_weight") else {"weight": None}
+    if "select" not in run.flags:
+        return load_more_edges(run, path, like, **options)
+    pairs = load_more_edges(run, path, like, continues=True, time=None, **options)  # which keeps their relations
+    return selected_like(pairs, like, public_name(path))
 
 
 def read_edges(run: Run, path: str, like: Graph | NodeIndex, /, **options: Any) -> Graph:
@@ -88,12 +116,14 @@ def relations_of(run: Run, path: str | None) -> list[Relation]:
     relations, shared = [], _keywords(run)
     for text in run.flags["relations"] if path is None else (path, *run.flags["relations"]):
         key, file, flags = _RELATION.fullmatch(text).groups()  # type: ignore[union-attr]
+        if re.fullmatch(r"[\w ]+", text) and text != path and not os.path.exists(text):
+            raise InputError(f"--relation takes a file, and there is no {text!r}. For a column, use --relation-column.")
         try:
             own = Run(reading_flags(click.Command("--relation")).make_context(None, shlex.split(flags or "")))
         except (click.UsageError, ValueError) as error:
             raise InputError(f"--relation {public_name(file)} has flags that can't be read. {error}") from None
-        if "relations" in own.flags:
-            raise InputError(f"--relation {public_name(file)} has another --relation in its quotes. Move that out.")
+        for flag in map(flag_of, own.given("relations", "select")):
+            raise InputError(f"--relation {public_name(file)} has {flag} in its quotes. Move that out.")
         given = shared | _keywords(own)
         given["nodes"] = checked_nodes(given.get("nodes"), None)
         relations.append(Relation(file, tuple(map(str.strip, key.split(","))) if key else (), given, file))

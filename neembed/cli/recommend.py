@@ -12,7 +12,15 @@ from neembed.base.errors import InputError
 from neembed.base.options import Options
 from neembed.cli.fitting import check_fit_flags, fit, fit_flags
 from neembed.cli.flags import errors_naming_flags, flag_of, flags_of, optional_parameters, stacked
-from neembed.cli.reading import graph_argument, load_and_describe, load_graph, load_ids, load_more_edges, reading_flags
+from neembed.cli.reading import (
+    graph_argument,
+    load_and_describe,
+    load_graph,
+    load_ids,
+    load_more_edges,
+    reading_flags,
+    selection_of,
+)
 from neembed.cli.results import check_results, write_results
 from neembed.cli.run import Run, command, output_flags, quiet_flag
 from neembed.cli.saved import check_saving, read_ranker, require_its_graph
@@ -59,7 +67,12 @@ _feature_flags = stacked(
 @click.option("--save", metavar="DIR", help="Save the recommender here, with queries.parquet and candidates.parquet.")
 @click.option("--load", metavar="DIR", help="Use a saved recommender, and train nothing. It needs no INPUT.")
 @fit_flags
-@flags_of(Recommender, *_PARAMETERS, epochs="Passes over the edges.")
+@flags_of(
+    Recommender,
+    *_PARAMETERS,
+    epochs="Passes over the edges.",
+    half_life='How fast popularity fades if the edges have times, as in "30 days", or none for never.',
+)
 @_feature_flags
 @reading_flags
 def recommend(run: Run, path: str | None, ids: tuple[str, ...], output: str | None, load: str | None) -> None:
@@ -188,6 +201,8 @@ def _is_result(run: Run, path: str) -> bool:
 
 
 def _rows(run: Run, path: str, graph: Graph, are_whole: bool) -> Graph | None:
+    if (given := {name: it for name, it in selection_of(run).items() if it}) and given != graph.parts.reading.selected:
+        raise InputError("New rows follow the --select of the fit, and this is another. Leave it out, or fit again.")
     flags = run.keywords_for(Options) | {"storage_options": run.storage_options}
     return rows_like(path, graph, public_name(path), are_whole, **flags)
 

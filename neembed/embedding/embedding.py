@@ -160,7 +160,7 @@ class Embedding:
             itself, but user 1 may find item 1.
         metric: "cosine", or "dot" for the dot product.
         exclude: a graph whose edges are never returned.
-        approximate: find nearly all the neighbours of many ids in less time. It needs the `search` extra, and its
+        approximate: find nearly all the neighbours of many ids in less time. It needs `pip install faiss-cpu`. Its
             result may differ from run to run. A search that is too small to gain stays exact.
         output: a `.parquet` file, or a folder for a part from each batch of queries. Then nothing is returned,
             and the result need not fit in memory.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from neembed.base.errors import InputError
-from neembed.base.ids import IdIndex
+from neembed.base.ids import IdIndex, as_ids, to_numpy
 from neembed.base.pieces import as_python
 from neembed.graph.nodes import NodeIndex
 
@@ -35,7 +35,7 @@ def position_of(nodes: NodeIndex, id: object) -> np.ndarray:
 
 
 def positions_of(nodes: NodeIndex, ids: Any, what: str = "ids") -> np.ndarray:
-    positions = nodes.find(ids := listed(ids, what))
+    positions = nodes.find(ids := listed_for(nodes, ids, what))
     require_known(nodes, ids, positions >= 0)
     return positions
 
@@ -51,6 +51,8 @@ def require_known(nodes: NodeIndex, ids: Any, are_known: np.ndarray) -> None:
         guesses = [nodes.as_spelled(given, name)[0].as_py() for name in sorted(nodes.types)]
         meant = [guess for guess in guesses if find_one(nodes, guess) >= 0] or [nodes.array[0]]
         hint = f" Give it with its type, as in {' or '.join(map(repr, meant))}."
+    elif twins := [it for it in _respellings(given[0].as_py()) if find_one(nodes, it) >= 0]:
+        hint = f" It has {twins[0]!r}. If that is the same node, write them alike: in pandas, read ids with dtype=str."
     more = f", nor are {len(unknown) - 1:,} more of those asked for" * (len(unknown) > 1)
     raise KeyError(f"The id {id!r} is not in the embedding{more}.{hint}")
 
@@ -116,6 +118,13 @@ def listed(ids: Any, what: str = "ids") -> Any:
     if hasattr(ids, "columns"):  # iterating over a data frame would give its column labels
         raise InputError(f"{what} is a table. Pass its column of ids.")
     return ids if hasattr(ids, "dtype") or isinstance(ids, pa.Array | pa.ChunkedArray) else list(ids)
+
+
+def listed_for(nodes: NodeIndex, ids: Any, what: str = "ids") -> Any:
+    """As `listed`. The ids of a pandas index or column that is named for a type get its prefix."""
+    if nodes.is_spelled and nodes.type_named(name := getattr(ids, "name", None)) and len(ids):
+        return to_numpy(nodes.as_spelled(as_ids(ids, what=what), name))
+    return listed(ids, what)
 
 
 def is_collection(value: object) -> bool:

@@ -12,7 +12,8 @@ from neembed.base.errors import InputError, warn
 from neembed.base.ids import as_ids, refuse_row_numbers, to_numpy
 from neembed.base.pieces import first_ids
 from neembed.embedding import Contents
-from neembed.embedding.index import is_collection, refuse_near_misses
+from neembed.embedding.index import is_collection, listed_for, refuse_near_misses
+from neembed.graph.nodes import NodeIndex
 
 
 class Labelled(NamedTuple):
@@ -25,7 +26,7 @@ class Labelled(NamedTuple):
 
 def match_labels(e: Contents, labels: Any) -> Labelled:
     """Nodes without a label are left out. Labels without a node are left out too, with a warning."""
-    ids, names = _flatten(labels)
+    ids, names = _flatten(e.nodes, labels)
     index = e.nodes.lookup
     found = index.find(ids) >= 0
     if not found.all():
@@ -46,7 +47,7 @@ def match_labels(e: Contents, labels: Any) -> Labelled:
     return Labelled(index.find(node_ids), label_names.tolist(), table)
 
 
-def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+def _flatten(nodes: NodeIndex, labels: Any) -> tuple[np.ndarray, np.ndarray]:
     """The spellings of an id and a label, for each label of each node."""
     if not isinstance(labels, Mapping | pd.Series):
         way_out = "frame.set_index('id')['label']" if isinstance(labels, pd.DataFrame) else "dict(zip(ids, labels))"
@@ -56,6 +57,7 @@ def _flatten(labels: Any) -> tuple[np.ndarray, np.ndarray]:
         )
     if isinstance(labels, pd.Series):
         refuse_row_numbers(labels.index, "The labels' index")
+        labels = labels.set_axis(listed_for(nodes, labels.index, "the ids of the labels"))
     keys, owners, names = [], [], []
     for position, (id, value) in enumerate(labels.items()):
         keys.append(id)

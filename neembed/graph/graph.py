@@ -133,11 +133,11 @@ class Graph:
             source_type, target_type: Each end's type, row by row. Ids then look like `paper:7`.
             directed: Whether an edge leads only from its source to its target.
             nodes: More ids, which need have no edge.
-            bipartite: Whether the two ends are two kinds of node. With True, ids look like `user_id:42`.
+            bipartite: Whether the two ends are two kinds of node. If it is set, ids look like `user_id:42`.
                 `"auto"` goes by the columns' names and ids, and adds that prefix only if the columns share one.
             count_repeats: Weigh an unweighted edge by the number of its rows.
-            min_weight: Leave out lighter rows or, with `count_repeats`, lighter totals. Their nodes stay, and a
-                recommender never offers them.
+            min_weight: Leave out lighter rows or, if repeats are counted, lighter totals. Their nodes stay, and a
+                recommender never offers such an item to that user.
             id_type: `"int"` or `"string"`. By default ids are int64 if all are integers that fit.
             date_format: How the times are written, as in `"%d/%m/%Y"`, where the column does not show it.
             gather: With False, the graph is built and kept on the workers of `client`, or of the current client if

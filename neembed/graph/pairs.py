@@ -79,12 +79,18 @@ class Pairs(NamedTuple):
 
 
 def read_pairs(data: Any, graph: Graph | None, what: str) -> Pairs:
-    """Other columns than the ends mean nothing, but a row under the graph's `min_weight`, a bad rating, is no pair."""
+    """Other columns than the ends mean nothing, but a row that `min_weight` or `select` left out is no pair."""
     own = edges_like(data, graph or NO_NODES, what, weight=None, directed=True)
     if graph and own and not isinstance(data, Graph) and (schema := own._parts.schema):
-        name, options = graph._parts.reading.names.get("weight"), graph._parts.reading.options
-        if (limit := options.get("min_weight")) and repr(name) in schema.labels:
-            own = edges_like(data, graph, what, weight=name, min_weight=limit, directed=True)
+        reading, options = graph._parts.reading, dict[str, Any]()
+        columns = {role: name for role, name in reading.names.items() if repr(name) in schema.labels}
+        if (limit := reading.options.get("min_weight")) and "weight" in columns:
+            options |= {"weight": columns["weight"], "min_weight": limit}
+        if reading.selected and "relation" in columns:
+            options["relation"] = columns["relation"]
+        if options:
+            own = edges_like(data, graph, what, directed=True, **{"weight": None} | options)
+            own = own and selected_like(own, graph, what)
     if own is None:
         raise InputError(f"{what} is empty. Hold out some edges with evaluate.split_edges.")
     ends = np.array([own.adjacency.sources(), own.adjacency.targets])
@@ -92,6 +98,18 @@ def read_pairs(data: Any, graph: Graph | None, what: str) -> Pairs:
         ends, like = ends[:, ends[0] <= ends[1]], graph if graph and graph._parts.end_types else own
         ends = np.where(are_reversed(like, *like.nodes.codes_of(own.nodes)[ends]), ends[::-1], ends)
     return Pairs(own.nodes, ends)
+
+
+def selected_like(pairs: Graph, like: Graph, what: str) -> Graph:
+    """Without the relations that `select` left out of `like`."""
+    if not (pairs.relations and (selected := like._parts.reading.selected)):
+        return pairs
+    if not (kept := [name for name in pairs.relations if str(name) in selected]):
+        raise InputError(
+            f"{what} has none of the graph's selected relations, {list(selected)[:20]}. To score others, drop their "
+            "column of relations."
+        )
+    return pairs.select(kept)
 
 
 def edges_like(data: Any, like: Graph | NodeIndex, what: str, **options: Any) -> Graph | None:

@@ -16,6 +16,8 @@ from neembed.base.estimator import Estimator
 from neembed.base.ids import may_number_rows, refuse_row_numbers
 from neembed.base.progress import Monitor, shows_progress
 from neembed.embedding import Embedding, contents_of
+from neembed.embedding.index import listed_for
+from neembed.embedding.origin import space_to_join
 from neembed.heads import training
 from neembed.heads.learner import Learner, ModelState
 from neembed.heads.sampling import Samples
@@ -39,6 +41,29 @@ class Head(Estimator):
     def __sklearn_clone__(self) -> Self:
         """scikit-learn would copy the embedding."""
         return type(self)(**self.get_params())
+
+    @property
+    def embedding_(self) -> Embedding:
+        """The vectors that a fitted model uses. Set it to others in the same space, as after a refresh, to use those.
+
+        With `fine_tune=True` they are the model's own tuned copy, in a new space. `e` is never changed.
+        """
+        if "embedding_" not in vars(self):
+            raise AttributeError("embedding_")
+        return vars(self)["embedding_"]
+
+    @embedding_.setter
+    def embedding_(self, e: Embedding) -> None:
+        old, new = contents_of(self.embedding_), contents_of(e)
+        if old.dim != new.dim or space_to_join(old.parameters, old.table) != space_to_join(new.parameters, new.table):
+            raise InputError(
+                f"These vectors are not known to be in the space that this {type(self).__name__} learnt, so its "
+                "answers could be wrong. Refresh its own embedding_ with init, align them to that, or fit it again."
+            )
+        self._use(e)
+
+    def _use(self, e: Embedding) -> None:
+        vars(self)["embedding_"] = e
 
     def _settings(self, **own: Any) -> training.HeadSettings:
         return training.HeadSettings(
@@ -75,7 +100,8 @@ class Head(Estimator):
         with closing(Monitor(type(self).__name__, shows_progress(progress), ())) as monitor:
             self._weights, history = training.train(table, learner, state, samples, settings, monitor, mend)
         # An earlier fit's copy is not closed, since the caller may hold it. It is freed with its last reference.
-        self.embedding_, self._learner, self._blank, self.history_ = e, learner, blank, pd.DataFrame(history)
+        self._use(e)
+        self._learner, self._blank, self.history_ = learner, blank, pd.DataFrame(history)
 
     def _fitted_positions(self, ids: Any, y: Any = None) -> np.ndarray:
         if not hasattr(self, "history_"):
@@ -101,7 +127,7 @@ def positions_of(e: Embedding, ids: Any, y: Any = None) -> np.ndarray:
     if not isinstance(y, frames) or (isinstance(ids, frames) and ids.index.equals(y.index)):
         return positions
     try:
-        indexed = contents.nodes.lookup.find(y.index)
+        indexed = contents.nodes.find(listed_for(contents.nodes, y.index))
     except InputError:  # the index holds no ids
         return positions
     is_given = np.isin(indexed, positions)

@@ -25,9 +25,6 @@ class NodeClusterer(Head):
     """Euclidean k-means with `k` centres on the vectors of `e`, from a k-means++ start on a sample.
 
     The other parameters are as in `NodeClassifier`.
-
-    Attributes:
-        embedding_: The vectors that a fitted model uses, which are those of `e`.
     """
 
     k: int

@@ -77,7 +77,7 @@ class _Supervised(Head):
             unless_done.pop_all()
         self._loss = loss
         if settings.fine_tune:  # named after the weights, since a sample of the rows may miss all that moved
-            self.embedding_ = embedding_of(contents_of(e).noting({"space": digest(self._weights)[:16]}))
+            self._use(embedding_of(contents_of(e).noting({"space": digest(self._weights)[:16]})))
 
     def _outputs(self, ids: Any, method: str | None = None, y: Any = None) -> Any:
         """As they are, or as this method of the loss turns them."""
@@ -134,8 +134,6 @@ class NodeClassifier(_Supervised):
     vectors are centred and scaled first, so their units do not matter.
 
     Attributes:
-        embedding_: The vectors that a fitted model uses. With `fine_tune=True` they are its own tuned copy, in a new
-            space. `e` is never changed.
         history_: A row for each `epoch`: its `samples`, `loss` and `accuracy` (or `rmse` and `r2`, or `inertia`), the
             same as `validation_loss` and so on, `staleness` with "async", and the seconds of each phase.
     """

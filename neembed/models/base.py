@@ -42,7 +42,7 @@ class Model(Estimator):
     threads: threads here, or on each worker. By default, all cores. It never changes the result.
     blocks: the parts that the model is cut into, and so the most threads or workers that can train at once. More cost a
         little quality. By default, 1 below 288 nodes, 8 for 10,000, 32 for 100,000, and 64 for a million.
-    episode_size: the most pairs of nodes in an episode, which is the training between two rows of `history_`. Longer
+    episode_size: the most pairs of nodes in an episode, which is the training between two progress reports. Longer
         ones take more memory and less network traffic. By default, chosen by the data.
     """
 
@@ -97,7 +97,8 @@ class Model(Estimator):
         init: an earlier embedding, or the path of an export, whose space the new vectors should stay in.
         freeze: keep the vectors from `init` exactly as they are.
         keep_missing: keep the ids of `init` that the data lacks, as they are. With False they are left out.
-        keep_context: also set `context_embedding_`, whose products with `embedding_` say how likely a pair is.
+        keep_context: also set `context_embedding_`, with each node's second vector, which stands for it as another's
+            neighbour. Their products with `embedding_` say how likely a pair is.
             `loss="hs"` and first-order LINE have none.
         validation: held-out pairs, as from `evaluate.split_edges`. `history_` gains `validation_auc`: how often one
             scores above a random pair. The vectors are the same without it.

@@ -37,7 +37,7 @@ class LINE(SkipGramModel):
     order: 1 puts linked nodes close, ignoring direction. 2 puts nodes with the same out-neighbours close. "both"
         trains each at half of `dim` and joins them at unit length, first order first. It ignores direction where
         `DeepWalk` would.
-    edge_samples: edges drawn for each order, or None for 100 an edge and 2,000 a node, and at least 200,000.
+    edge_samples: edges drawn for each order. By default, 100 an edge and 2,000 a node, and at least 200,000.
 
     Weights so uneven that many nodes would hardly be drawn are flattened by square roots. Unlike the paper's,
     the first vectors are spectral, since groups that span a graph are faint in random ones.

@@ -31,7 +31,7 @@ from neembed.models.parameters import checked
 from neembed.objectives.sampled_softmax import POPULARITY, TEMPERATURE, Ranking
 from neembed.recommender.choosing import POPULARITIES, best_settings, slice_to_hold_out
 from neembed.recommender.items import ItemFeatures
-from neembed.recommender.likes import Likes, fading, has_times, users_of
+from neembed.recommender.likes import Likes, fading, has_times, require_users_first, users_of
 from neembed.recommender.ranker import Ranker, Recipe, ranker_of
 from neembed.recommender.requests import Arguments
 from neembed.recommender.scores import candidates_of, set_priors, tables_beside
@@ -54,10 +54,11 @@ _OF_WALKS = ("num_walks", "walk_length", "window", "negative", "ns_exponent", "l
 class Recommender(Model):
     """Ranks likely links, such as the items for a user. `fit` takes a `Graph`, and no `init`.
 
-    A score is the two vectors' cosine over 0.11, plus `popularity` times log(1 + the candidate's edges), plus a term
-    for how recent those are. Weights are damped to log2(1 + weight / median). Training ignores direction, but in a
+    A score is the two vectors' cosine divided by 0.11, plus `popularity` times log(1 + the candidate's edges), plus a
+    term for how recent those are. Weights are damped to log2(1 + weight / median). Training ignores direction, but in a
     directed graph only the edges into a candidate count, and only those out of a node are left out of its list. A node
-    with no edge gets the most popular, and is not offered unless it has features.
+    with no edge gets the most popular, and is not offered unless it has features. With two sides, the source is the
+    user, and a graph whose names say otherwise, as `product_id` before `user_id` does, is refused.
 
     epochs: passes over the edges. "auto" takes from 12 for a dense graph to 50 for a sparse one.
     popularity: how much a candidate's log degree adds to its score.
@@ -65,7 +66,8 @@ class Recommender(Model):
 
     For the last two, "auto" chooses on a tenth of the graph's own edges, the latest if they have times, after a short
     fit of the rest. `epochs_`, `popularity_` and `half_life_` are the values used. `queries_` and `candidates_` are two
-    embeddings whose dot product is the score.
+    embeddings whose dot product is the score. Each has every node. With two sides, a constant is taken from the
+    users' scores as candidates, so that they rank below all items.
     """
 
     learning_rate: float = 1.5
@@ -97,7 +99,7 @@ class Recommender(Model):
         ids: by default, a bipartite graph's first side, or else all nodes.
         among: the only ids to recommend, or a side's name. By default, the types that an id's own type has edges to.
             Ids that the model lacks are passed over, unless it lacks them all.
-        exclude_known: leave out the edges of the graph and of `new_edges`. What `min_weight` left out is never offered.
+        exclude_known: leave out the edges of the graph and of `new_edges`. Pairs under `min_weight` always are.
         new_edges: a table of edges that the fit never saw. It serves new ids, and updates old ones, for this call.
         approximate: as in `Embedding.neighbors`.
         exclude: a table of pairs that are never returned.
@@ -129,7 +131,8 @@ class Recommender(Model):
 
         features: of the items, as for `Embedding.refine`. An item with features and no edge can then be offered.
         """
-        items = None if features is None else ItemFeatures(features, require_edges(graph, self))
+        require_users_first(require_edges(graph, self))
+        items = None if features is None else ItemFeatures(features, graph)
         if items:
             items.require_learnable()
             require_room_here(graph, checked(self.get_params())["dim"], COPIES)
@@ -266,7 +269,7 @@ class Recommender(Model):
             half_lives = (half_life, *held.half_lives * chooses_half_life)
             seen = Graph(graph.parts._replace(adjacency=rest, edges=None))
             best = best_settings(graph, seen, held, likes, (queries, candidates), popularities, half_lives)
-        scores = f"NDCG of held-out edges is {best.ndcg:.3f}, against {best.baseline:.3f} for the most popular nodes"
+        scores = f"lists score {best.ndcg:.3f} of 1 on held-out edges (NDCG), and the most popular {best.baseline:.3f}"
         fit.monitor.note(f"Chose popularity={best.popularity:g} and half_life={best.half_life}. The {scores}.")
         if best.ndcg <= best.baseline:
             warn(

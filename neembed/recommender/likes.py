@@ -7,6 +7,7 @@ import pandas as pd
 
 from neembed.base.edges import NO_TIME
 from neembed.base.errors import InputError
+from neembed.base.options import ENDS
 from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.edge_list import EdgeList, unpack
@@ -14,7 +15,8 @@ from neembed.graph.graph import on_shards
 from neembed.graph.pairs import only_relation
 from neembed.graph.shards import ArcShards
 from neembed.graph.sorting import symmetrized
-from neembed.objectives.sampled_softmax import rounded
+from neembed.objectives.sampled_softmax import TEMPERATURE, rounded
+from neembed.schema.names import are_item_and_user
 
 _MIN_WEIGHT = 1 / 8  # so that every edge is drawn a few times
 _WEIGHTS_SAMPLED = 2**16
@@ -38,6 +40,17 @@ def users_of(graph: Graph) -> np.ndarray | None:
     """A flag for each node, if every edge joins a first side to a second."""
     relation = only_relation(graph)
     return graph.nodes.codes == graph.nodes.types.index(relation[0]) if relation and len({*relation}) == 2 else None
+
+
+def require_users_first(graph: Graph) -> None:
+    """Or the lists would be of users for each item, and popularity, features and updates would take the wrong side."""
+    if (sides := only_relation(graph)) and are_item_and_user(*sides):
+        source, target = map(graph.parts.reading.names.get, ENDS)
+        way_out = f"Read it with source={target!r}, target={source!r}." if source and target else "Swap the two."
+        raise InputError(
+            f"A recommender takes the graph's source for the users, but that is {sides[0]!r}, and the target is "
+            f"{sides[1]!r}. {way_out} To list users for an item, then give recommend that item's id."
+        )
 
 
 class Likes(NamedTuple):
@@ -71,8 +84,14 @@ class Likes(NamedTuple):
         return both_ways.changed(_with_loops) if self.is_user is None else both_ways.changed(_from, self.is_user)
 
     def priors(self, popularity: float, fading: np.ndarray | float = 0) -> np.ndarray:
-        """What each node's popularity adds to its score as a candidate."""
-        return rounded(popularity * np.log1p(self.arriving) + fading)
+        """What each node's popularity adds to its score as a candidate.
+
+        Users are put below every item, whatever the cosines, since a vector store searches all the rows that it has.
+        """
+        priors = rounded(popularity * np.log1p(self.arriving) + fading)
+        if self.is_user is not None:
+            priors[self.is_user] -= np.ceil(np.ptp(priors) + 2 / TEMPERATURE)
+        return priors
 
 
 def _damp(shard: Adjacency, usual: float) -> Adjacency:

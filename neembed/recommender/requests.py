@@ -13,7 +13,7 @@ from neembed.base.errors import InputError
 from neembed.base.ids import IdIndex, as_ids, to_numpy
 from neembed.embedding.index import (
     is_collection,
-    listed,
+    listed_for,
     positions_among,
     refuse_near_misses,
     require_known,
@@ -37,6 +37,7 @@ from neembed.table.approximate import require_faiss
 from neembed.table.search import Among
 
 UNKNOWN = ("error", "popular")
+_ALIKE = "Write every id in that way, even a new one."
 
 
 class Arguments(NamedTuple):
@@ -81,7 +82,8 @@ class Requests:
         k = checks.whole_number("k", given.k, 1, MAX_K)
         new = None if given.new_edges is None else rows_like(given.new_edges, self._graph, "new_edges", are_whole=False)
         candidates, serves_all = self.among(given.among), checks.choice("unknown", given.unknown, UNKNOWN) == "popular"
-        with self.explained("To serve a new one, pass its new_edges, or unknown='popular' for the most popular.", new):
+        for_new = "To serve a new one, pass its new_edges, or unknown='popular' for the most popular."
+        with self.explained(_ALIKE if serves_all else for_new, new):
             asked, rows, in_new, codes = self._asked(given.ids, new, serves_all)
         groups: list[Group] = [(np.arange(len(asked)), candidates)]
         if given.among is None and self._types and len(asked):
@@ -93,7 +95,7 @@ class Requests:
         return request
 
     def among(self, among: Any) -> Among:
-        ids = listed(among, "among") if is_collection(among) else among
+        ids = listed_for(self._index, among, "among") if is_collection(among) else among
         if is_collection(ids) and len(found := self._known(ids)):
             return found
         with self.explained():
@@ -101,7 +103,7 @@ class Requests:
 
     def basket(self, items: Any) -> np.ndarray:
         """As in `among`, those that the graph lacks are passed over, unless it lacks them all."""
-        if not len(found := self._known(items := listed(items, "items"))):
+        if not len(found := self._known(items := listed_for(self._index, items, "items"))):
             with self.explained():
                 require_known(self._index, items, np.zeros(len(items), np.bool_))
         relation = only_relation(self._graph)
@@ -110,8 +112,11 @@ class Requests:
         return found
 
     def _known(self, ids: Any) -> np.ndarray:
-        positions = np.unique(self._index.find(ids))
-        return positions[positions >= 0]
+        is_known = (positions := self._index.find(ids)) >= 0
+        if is_known.any() and not is_known.all():
+            with self.explained(_ALIKE):
+                require_known(self._index, ids, is_known | ~self._are_misspelled(as_ids(ids, what="ids")))
+        return np.unique(positions[is_known])
 
     @contextmanager
     def explained(
@@ -159,10 +164,10 @@ class Requests:
             asked = pa.concat_arrays([index.ids.take(rows).cast(kind), more_ids.cast(kind)])
             rows, in_new = np.append(rows, np.full(len(more), -1)), np.append(np.full(len(rows), -1), more)
         else:
-            in_new = np.append(more, -1)[IdIndex(to_numpy(more_ids)).find(ids := listed(ids))]
+            in_new = np.append(more, -1)[IdIndex(to_numpy(more_ids)).find(ids := listed_for(index, ids))]
             rows = np.where(in_new < 0, index.find(ids), -1)
             asked, is_known = as_ids(ids, what="ids"), (rows >= 0) | (in_new >= 0)
-            require_known(index, ids, is_known | (serves_all and ~self._lack_their_type(asked)))
+            require_known(index, ids, is_known | (serves_all and ~self._are_misspelled(asked)))
             asked = asked.cast(kind) if asked.type == pa.int64() else asked
         old = np.flatnonzero(positions >= 0)
         in_new = np.where(rows >= 0, np.append(old, -1)[IdIndex(positions[old]).find(rows)], in_new)
@@ -171,10 +176,17 @@ class Requests:
             codes[strangers] = self._guessed_codes(asked.take(strangers))
         return asked, rows, in_new, codes
 
-    def _lack_their_type(self, ids: pa.Array) -> np.ndarray:
-        """Known ids that were given bare would all get the most popular."""
-        found = (self._index.find(prefixed(name, ids)) >= 0 for name in self._index.prefixes)
-        return np.any([np.zeros(len(ids), np.bool_), *found], axis=0)
+    def _are_misspelled(self, ids: pa.Array) -> np.ndarray:
+        """With a prefix too few or too many, or a wrong one, known ids would pass for new ones."""
+        index, text = self._index, ids.cast(pa.large_string())
+        others = [prefixed(name, ids) for name in index.prefixes]
+        if index.hidden_types:
+            others.append(pc.replace_substring_regex(text, "^[^:]+:(.)", r"\1"))
+        flags = np.any([np.zeros(len(ids), np.bool_), *(index.find(it) >= 0 for it in others)], axis=0)
+        if index.is_spelled and index.declared:
+            is_own = np.any([to_numpy(pc.starts_with(text, f"{name}:")) for name in index.types], axis=0)
+            flags |= to_numpy(pc.match_substring(text, ":")) & ~is_own
+        return flags
 
     def _guessed_codes(self, ids: pa.Array) -> np.ndarray:
         """Of unknown ids: the type that they spell, or else that of the graph's first sources."""

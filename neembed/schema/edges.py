@@ -64,7 +64,7 @@ def _named_details(sample: Sample, roles: Roles, rest: list[int], wanted: list[s
 
 
 def _flags(sample: Sample, rest: list[int]) -> dict[int, tuple[int, str]]:
-    """Refuse a column that may say whether a row is a tie at all. Return those that have only one such value so far."""
+    """Refuse a column that may say whether a row is an edge at all. Return those with only one such value so far."""
     verdicts = sample.named(names.VERDICTS, rest) + [at for at in sample.named(["label"], rest) if sample[at].truths]
     for at in verdicts + [at for at in rest if len(sample[at].truths) == 2]:
         raise questions.which_rows(sample, at)

@@ -13,7 +13,7 @@ RELATIONS = (
     "predicate relation relationtype relationid relationship relationshiptype rel reltype edgetype etype linktype "
     "event eventtype eventname action actiontype behavior behaviortype behaviour interactiontype interaction type"
 ).split()
-VERDICTS = "rating ratings stars sign vote sentiment polarity negated".split()  # a row may not be a tie at all
+VERDICTS = "rating ratings stars sign vote sentiment polarity negated".split()  # a row may not be an edge at all
 IDS = "id nodeid node".split()
 LABELS = "label labels class category group community target".split()
 NULLS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "?"])  # in lower case
@@ -30,8 +30,9 @@ _TAGS = ["ab", "12", "01", "xy", "ij"]
 _ALIKE = frozenset("cited cites citing friend neighbor neighbour other related similar".split())  # as what is beside it
 _ROLES = _ALIKE | {word for pair in _ENDS + _SIDES for word in pair if word.isalpha()}
 _ROLES |= set("start end left right parent child ego alter follower followee followed following follows".split())
+_USERS = set("user uid customer visitor buyer member reviewer listener student".split())
 _KINDS = [
-    set("user uid customer visitor buyer member reviewer listener student author actor director writer".split()),
+    _USERS | set("author actor director writer".split()),
     set("order playlist session basket cart invoice".split()),
     set("item iid product sku asin isbn movie film video game book song track artist paper article course".split()),
     set("business venue tag topic genre keyword".split()),
@@ -109,6 +110,12 @@ def kind_of(name: str) -> int | None:
     last = [word for word in _stem(name) if word not in ("name", "title", "no")][-1:]
     spellings = {*last, *(word.removesuffix("id") for word in last)}
     return next((number for number, kind in enumerate(_KINDS) if kind & spellings), None)
+
+
+def are_item_and_user(first: str, second: str) -> bool:
+    """True of `product_id` and `userId`, but not of `paper` and `author`, of which either may want a list."""
+    is_user = kind_of(second) == 0 and any(word.removesuffix("id") in _USERS for word in words(second))
+    return is_user and kind_of(first) in (2, 3)
 
 
 def type_columns(end: str) -> list[str]:

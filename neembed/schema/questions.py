@@ -20,10 +20,11 @@ def which_ends(sample: Sample, free: list[int]) -> InputError:
     alike = sorted(pairs, key=lambda pair: -len(sample[pair[0]].values & sample[pair[1]].values))
     has_detail = 2 in free and (not sample[2].may_be_ids or 2 * len(sample[2].values) < len(sample[1].values))
     for pair in dict.fromkeys([*names.find_twins(sample.names)[:1], *alike[:1], *pairs[:1]]):
-        ends: dict[str, Any] = dict(zip(ENDS, map(sample.option, pair), strict=True))
+        in_order = pair[::-1] if names.are_item_and_user(*(sample.names[at] for at in pair)) else pair
+        ends: dict[str, Any] = dict(zip(ENDS, map(sample.option, in_order), strict=True))
         if not sample.has_header and any(sample[at].is_numeric for at in free if at not in pair):
             ends["weight"] = None
-        readings.append((f"For {' and '.join(sample.labels[at] for at in pair)}", ends))
+        readings.append((f"For {' and '.join(sample.labels[at] for at in in_order)}", ends))
         if pair == (0, 1) and has_detail:
             role = "weight" if sample[2].is_numeric else "relation"
             readings.append((f"With {role}s in {sample.labels[2]}", ends | {role: sample.option(2)}))
@@ -47,7 +48,7 @@ def which_weight(sample: Sample, at: int, what: str) -> InputError:
 
 def which_rows(sample: Sample, at: int) -> InputError:
     return sample.refusal(
-        f"{sample.labels[at]} may say that some rows are no ties, or bad ones.",
+        f"{sample.labels[at]} may say that some rows are not links, or are dislikes.",
         *[("To keep only the good ones", _high_rows(sample, at))] * (sample[at].is_numeric or bool(sample[at].truths)),
         ("To count every row alike", {"weight": None}),
         ("To make each value a relation", {"relation": sample.option(at), "weight": None}),

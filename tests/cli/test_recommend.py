@@ -204,3 +204,30 @@ def test_a_day_with_no_rows_changes_nothing(fitted):
     clicks()[:0].to_csv("none.csv", index=False)
     run("update model none.csv")
     assert run("recommend user:7 --load model --exclude none.csv --new-edges none.csv").stdout == before
+
+
+def test_select_keeps_and_weighs_events_as_python_does():
+    rows = clicks()
+    rows["event"] = [("buy", "view", "view", "remove")[at % 4] for at in range(len(rows))]
+    train, held = rows.drop(rows.index[::7]), rows[::7]
+    train.to_csv("train.csv", index=False)
+    held.to_csv("held.csv", index=False)
+    graph = ne.Graph.from_edges(train, bipartite=True).select({"buy": 5, "view": 1})
+    model, flags = (
+        ne.Recommender(dim=16, epochs=10, popularity=1).fit(graph),
+        "--bipartite --select buy=5 --select view",
+    )
+    run(f"recommend train.csv {flags} {QUICK} --popularity 1 -o lists.parquet --save model")
+    assert pd.read_parquet("lists.parquet").equals(model.recommend())
+
+    expected = ne.evaluate.ranking(model, graph, held.loc[held["event"] != "remove", ["user", "item"]])
+    assert (
+        ne.evaluate.ranking(model, graph, held) == expected != ne.evaluate.ranking(model, graph, held[["user", "item"]])
+    )
+    assert json.loads(run(f"evaluate ranking model train.csv held.csv {flags} --json").stdout) == expected
+
+    assert "--select of the fit" in run("update model held.csv --select remove --overwrite", 2).stderr
+    run(f"update model held.csv {flags}")
+    assert "such as buy=5" in run("info train.csv --select buy=much", 2).stderr
+    assert "no relation 'sell'" in run("info train.csv --select sell", 2).stderr
+    assert "--relation-column" in run("info train.csv --relation event", 2).stderr

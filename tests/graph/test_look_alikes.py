@@ -96,7 +96,7 @@ def test_a_weight_that_equals_the_number_of_rows(read):
 def test_all_pairs_with_ties_in_words(save, edges, words, header):
     path = save(header + lines((a, b, words[b == a + 1]) for a in range(1, 6) for b in range(a + 1, 6)))
     message = attempt(path)[1]
-    assert "no ties" in message
+    assert "not links" in message
     assert edges(read_graph(path, **next(offered(message)))) == [(a, a + 1, 1) for a in range(1, 5)]
 
 

@@ -147,7 +147,7 @@ def test_the_non_edges_may_all_come_last(monkeypatch):
     monkeypatch.setattr(columnar, "BATCH_ROWS", 1500)
     frame = pd.DataFrame({"source": range(3000), "target": -1, "weight": 2, "exists": np.arange(3000) < 1500})
     assert Graph.from_edges(frame[:1500]).num_edges == 1500
-    with pytest.raises(InputError, match="'exists' may say that some rows are no ties"):
+    with pytest.raises(InputError, match="'exists' may say that some rows are not links"):
         Graph.from_edges(frame)
 
 

@@ -116,3 +116,40 @@ def test_other_missing_attributes():
 def test_epochs_that_would_never_end_are_refused():
     with pytest.raises(ne.InputError, match="epochs must be a whole number from 1 to 1,000,000"):
         ne.NodeClassifier(ne.Embedding(range(4), np.eye(4)), epochs=10**12).fit([0, 1, 2, 3], [0, 0, 1, 1])
+
+
+def test_a_fitted_head_moves_only_to_vectors_of_its_own_space():
+    head = ne.NodeClassifier(E, **QUICK).fit(SHUFFLED.index, SHUFFLED)
+    head.embedding_ = E.concat(E.infer([(40, 0), (41, 39)])).align(E)
+    assert head.predict([40, 41]).tolist() == [0, 1]
+    for other in (ne.Embedding(E.ids, E.vectors[:, ::-1]), ne.Embedding(E.ids, np.ones((40, 3)))):
+        with pytest.raises(ne.InputError, match="in the space"):
+            head.embedding_ = other
+    assert head.predict([40, 41]).tolist() == [0, 1]
+    with pytest.raises(AttributeError, match="not been fitted"):
+        ne.NodeClassifier(E).embedding_ = E
+
+
+def test_a_fine_tuned_head_moves_only_to_vectors_made_from_its_own():
+    head = ne.NodeClassifier(E, fine_tune=True, **QUICK).fit(SHUFFLED.index, SHUFFLED)
+    with pytest.raises(ne.InputError, match="in the space"):
+        head.embedding_ = E
+    edges = ne.Graph.from_edges([(new, old) for old in range(40) for new in [40 + old // 20]])
+    head.embedding_ = ne.DeepWalk(dim=2, num_walks=2).fit(edges, init=head.embedding_, freeze=True).embedding_
+    assert head.predict([0, 39, 40, 41]).tolist() == [0, 1, 0, 1]
+
+
+def test_an_index_that_is_named_for_a_type_finds_its_nodes():
+    ids = [f"{side}:{id}" for side in ("customer_id", "product_id") for id in range(40)]
+    e, labels = ne.Embedding(ids, np.vstack([E.vectors, E.vectors[::-1]])), SHUFFLED.rename_axis("customer_id")
+    head = ne.NodeClassifier(e, **QUICK).fit(labels.index, labels)
+    assert head.predict(["customer_id:0", "product_id:0"]).tolist() == [0, 1]
+    assert ne.evaluate.node_classification(e, labels)["micro_f1"] == 1
+    with pytest.raises(ne.InputError, match="another order"):
+        head.fit(labels.index.sort_values(), labels)
+
+
+def test_an_id_that_lost_its_zeros_is_shown_in_both_spellings():
+    e = ne.Embedding([f"{id:06}" for id in range(40)], E.vectors)
+    with pytest.raises(KeyError, match=r"id 3 is not.*'000003'.*dtype=str"):
+        ne.NodeClassifier(e).fit([3, 30], [0, 1])

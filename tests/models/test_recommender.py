@@ -1,6 +1,7 @@
 """The recommender's fit and its answers. tests/recommender has its life afterwards."""
 
 import pickle
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -241,6 +242,13 @@ def test_exports_serve_after_a_restart(model, tmp_path):
     expected = model.recommend()
     found = candidates.neighbors(expected["id"].unique(), among="item", queries=queries, metric="dot", exclude=GRAPH)
     assert found.set_axis(expected.columns, axis=1).equals(expected)
+
+
+def test_a_search_of_all_the_candidates_finds_every_item_before_any_user(model):
+    for fitted in (model, copy(model).update([("ann", 2), ("ann", "new")])):
+        scores = fitted.queries_.select(side="user").vectors @ fitted.candidates_.vectors.T
+        is_item = np.array([id.startswith("item:") for id in fitted.candidates_.ids])
+        assert np.all(scores[:, is_item].min(axis=1) > scores[:, ~is_item].max(axis=1))
 
 
 def test_threads_workers_and_a_resume_give_the_same_bits(client, tmp_path):
