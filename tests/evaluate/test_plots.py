@@ -131,7 +131,7 @@ def test_given_axes_are_used_and_nothing_else_changes():
 
 def test_history_has_a_line_for_each_order():
     model = ne.LINE()
-    with pytest.raises(ne.InputError, match="after its fit"):
+    with pytest.raises(ne.InputError, match="has been fitted"):
         ne.plot_history(model)
     model.history_ = pd.DataFrame({"order": [1, 1, 1, 2], "pairs": [10, 0, 30, 5], "loss": [4, 0, 3, 2]})
     lines = {line.get_label(): line.get_xydata().tolist() for line in ne.plot_history(model).lines}
