@@ -122,11 +122,11 @@ def peers(name):
 
 
 def large(_name):
-    """A model of 2 GB trains and predicts on six workers of 1.8 GB. An entity's tails are the next two of a ring."""
+    """A model of 2 GB trains and predicts on eight workers of 1.8 GB. An entity's tails are the next two of a ring."""
     entities, heads = 2_000_000, np.arange(4_000_000) // 2
     rows = pd.DataFrame({"head": heads, "relation": np.arange(len(heads)) % 2})
     rows["tail"] = (heads + 1 + rows["relation"]) % entities
-    with tempfile.TemporaryDirectory() as folder, dask_programs(6, "1.8GB") as programs:
+    with tempfile.TemporaryDirectory() as folder, dask_programs(8, "1.8GB") as programs:
         rows.to_parquet(path := f"{folder}/triples.parquet")
         caller = run_measured(CALLER.format(address=programs.address, path=path))
         peaks = [peak_bytes(worker) / 1e9 for worker in programs.workers]

@@ -29,19 +29,27 @@ def priors_of(counts: np.ndarray) -> np.ndarray:
     return rounded(POPULARITY * np.log1p(counts))
 
 
-def entity_table(trained: Table, dim: int, priors: np.ndarray | None = None) -> Table:
-    """With `priors` as one more column, it has the candidates."""
-    table = trained.zeros_like(dim + (priors is not None))
-    own = (None if priors is None else priors[table.owners == at] for at in range(len(table.group.workers)))
-    table.group.map_each(_fill, ((at, (trained.group.colocated(), dim, it)) for at, it in enumerate(own)))
+def candidates_of(trained: Table, dim: int, counts: np.ndarray) -> Table:
+    """The entities, with their priors as one more column."""
+    table, shards = trained.zeros_like(dim + 1), range(len(trained.group.workers))
+    calls = ((at, (trained.group.colocated(), dim, priors_of(counts[table.owners == at]))) for at in shards)
+    table.group.map_each(_fill, calls)
     return table
 
 
-def _fill(table: TableShard, trained: TableShard, dim: int, priors: np.ndarray | None) -> None:
+def _fill(table: TableShard, trained: TableShard, dim: int, priors: np.ndarray) -> None:
     for run in (slice(start, start + 2**14) for start in range(0, len(table.positions), 2**14)):
         table.block.rows[run, :dim] = interleaved(trained.block.rows[run], dim) * trained.block.trained[run, None]
-    if priors is not None:
-        table.block.rows[:, dim] = priors
+    table.block.rows[:, dim] = priors
+
+
+def vectors_of(candidates: Table) -> Table:
+    (table := candidates.zeros_like(candidates.dim - 1)).group.map(_copy_vectors, candidates.group.colocated())
+    return table
+
+
+def _copy_vectors(table: TableShard, candidates: TableShard) -> None:
+    table.block.rows[:] = candidates.block.rows[:, :-1]
 
 
 def queries_of(entities: np.ndarray, relations: np.ndarray) -> np.ndarray:

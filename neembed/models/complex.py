@@ -24,7 +24,7 @@ from neembed.io.outputs import FilePath, StorageOptions
 from neembed.knowledge.choosing import MIN_TRIPLES, USUAL_PENALTY, HeldTriples, climb, trial_epochs
 from neembed.knowledge.predictor import Predictor, predictor_of
 from neembed.knowledge.reading import triples_like, triples_of
-from neembed.knowledge.scores import entity_table, interleaved, priors_of
+from neembed.knowledge.scores import candidates_of, interleaved, vectors_of
 from neembed.knowledge.updating import gathered_rows, with_triples
 from neembed.models.base import UPDATING, Model
 from neembed.models.fitting import Fit
@@ -136,13 +136,10 @@ class ComplEx(Model):
 
     def _adopt(self, predictor: Predictor, entities: Embedding | None = None) -> None:
         """In one step."""
-
-        def shown(e: Contents) -> Embedding:
-            rows, trained = e.table.group.local("").block
-            return embedding_of(replace(e, table=Table.of(rows[:, :-1].copy(), trained.copy())))
-
-        entities = shown(predictor.candidates) if entities is None else entities
-        vars(self).update(embedding_=entities, relation_embedding_=shown(predictor.forward), _predictor=predictor)
+        relations, own = predictor.forward, predictor.candidates
+        entities = embedding_of(replace(own, table=vectors_of(own.table))) if entities is None else entities
+        shown = embedding_of(replace(relations, table=vectors_of(relations.table)))
+        vars(self).update(embedding_=entities, relation_embedding_=shown, _predictor=predictor)
 
     def _train(self, data: Any, fit: Fit) -> dict[str, Any]:
         graph = require_edges(data, self)
@@ -154,10 +151,9 @@ class ComplEx(Model):
         if fit.checkpoint:
             fit.checkpoint.choices.update(epochs=epochs, penalty=penalty)
 
-        trained, priors, relations, blocks = self._train_vectors(fit, edges, graph.num_nodes, epochs, penalty)
-        entities, candidates = (fit.hold(entity_table(trained, self.dim, it)) for it in (None, priors))
+        candidates, relations, blocks = self._train_vectors(fit, edges, graph.num_nodes, epochs, penalty)
         return {
-            "embedding_": Contents(graph.nodes, entities, blocks),
+            "embedding_": Contents(graph.nodes, fit.hold(vectors_of(candidates)), blocks),
             "_candidates": Contents(graph.nodes, candidates, blocks),
             "_relations": relations,
             "epochs_": epochs,
@@ -166,8 +162,8 @@ class ComplEx(Model):
 
     def _train_vectors(
         self, fit: Fit, edges: EdgeShards, count: int, epochs: int, penalty: float
-    ) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
-        """The entities as they train, their priors, the relations and their reverses, and each entity's block."""
+    ) -> tuple[Table, np.ndarray, np.ndarray]:
+        """The candidates, the relations and their reverses, and each entity's block."""
         usual = default_blocks(count) // 4  # an entity competes only with those of its own block, so fewer rank better
         blocks = self.blocks or max(min(usual, _COPIES_BYTES // (8 * len(edges.names) * self.dim)), 1)
         corpus = TripleCorpus(edges, count, epochs, blocks)
@@ -175,13 +171,15 @@ class ComplEx(Model):
         trainer, size = fit.trainer(corpus, objective, blocks=blocks), 4 * self.dim * count
         copies = np.asarray(trainer.shared).nbytes * (trainer.grid.blocks + _MERGING_COPIES)
         require_memory(copies, f"Merging the copies of {len(edges.names):,} relations", "Lower blocks or dim.")
-        fit.start(trainer, fit.place([trainer.footprint], 3 * size, 2 * size))
+        fit.start(trainer, fit.place([trainer.footprint], 2 * size, 2 * size))
         fit.train(trainer)
         trainer.end_training()
         with closing(trainer):
-            table = fit.hold(trainer.table())
+            trained = trainer.table()
+        with closing(trained):
+            candidates = fit.hold(candidates_of(trained, self.dim, corpus.counts))
         relations = interleaved(objective.split(np.asarray(trainer.shared))[0], self.dim)
-        return table, priors_of(corpus.counts), relations, trainer.grid.layout.blocks_of()
+        return candidates, relations, trainer.grid.layout.blocks_of()
 
     def _settings(self, fit: Fit, edges: EdgeShards, count: int) -> tuple[int, float]:
         """`epochs` and `penalty`, of which those that are "auto" are chosen."""
@@ -197,8 +195,7 @@ class ComplEx(Model):
             with (trial := fit.trial(f"Trying penalty={penalty:g}", trial_name(penalty, epochs))).stack:
                 if trial.checkpoint:
                     trial.checkpoint.require_data(held.rest.fingerprint())
-                trained, priors, relations, _ = self._train_vectors(trial, held.rest, count, epochs, penalty)
-                return held.mrr(trial.hold(entity_table(trained, self.dim, priors)), relations)
+                return held.mrr(*self._train_vectors(trial, held.rest, count, epochs, penalty)[:2])
 
         with closing(held.rest):
             tried, penalty = climb(mrr, brief) if penalty == "auto" else (penalty, penalty)
