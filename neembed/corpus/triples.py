@@ -73,7 +73,8 @@ class TripleCorpus(Corpus):
         self.examples = self.max_episodes = 2 * epochs * sum(edges.counts)
         self.max_blocks = max(1, int(np.count_nonzero(self.counts)) // _MIN_BLOCK_ENTITIES)
         # The slots' copies of the relations drift apart within an episode, so it is as short as is still cheap.
-        shortest = max(nodes, blocks * max(_CELL_TRIPLES * blocks, 8 * len(edges.names)))
+        # Each moves the entities between workers once for every block.
+        shortest = max(nodes * max(blocks // 4, 1), blocks * max(_CELL_TRIPLES * blocks, 8 * len(edges.names)))
         self.even_episodes = max(epochs, min(self.examples // shortest, _MAX_EPISODES) * (blocks > 1))
         size = 24 * sum(edges.counts)
         self.held_bytes, self.divided_bytes = (0, size) if edges.group.location else (size, 0)
