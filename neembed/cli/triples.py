@@ -9,6 +9,7 @@ from neembed.cli.reading import graph_argument, load_and_describe, reading_flags
 from neembed.cli.results import check_results, write_results
 from neembed.cli.run import Run, command, output_flags, storage_flag
 from neembed.cli.saved import check_saving
+from neembed.graph import read_graph
 from neembed.io.credentials import public_name
 from neembed.knowledge.predictor import predictor_of
 from neembed.knowledge.reading import triples_like
@@ -34,11 +35,11 @@ def fit_and_save(run: Run, path: str | None, output: str) -> None:
 
 @command()
 @click.argument("folder", metavar="MODEL")
-@click.option("--head", metavar="ID", help="The entity that the triples start at.")
-@click.option("--relation", metavar="ID", help="Their relation.")
-@click.option("--tail", metavar="ID", help="The entity that they end at.")
+@click.option("--head", metavar="ID", multiple=True, help="The entity that the triples start at. Each may be repeated.")
+@click.option("--relation", metavar="ID", multiple=True, help="Their relation.")
+@click.option("--tail", metavar="ID", multiple=True, help="The entity that they end at.")
 @flags_of(ComplEx.predict, k="List length.")
-@click.option("--among", metavar="ID", multiple=True, help="List only this answer. Repeat it.")
+@click.option("--among", metavar="ID", multiple=True, help="List only this id, or this type. Repeat it.")
 @click.option("--include-known", is_flag=True, help="Also list the triples that the model learnt from.")
 @output_flags("The table: .parquet, .csv or .tsv. [printed]", required=False)
 @storage_flag
@@ -49,7 +50,8 @@ def predict(run: Run, folder: str, k: int, include_known: bool, output: str | No
     predictor = predictor_of(ComplEx.load(folder, storage_options=run.storage_options))
     triple, among = {what: run.flags.get(what) for what in ("head", "relation", "tail")}, run.flags.get("among")
     if None not in triple.values():
-        triple, among, include_known = triple | {"tail": None}, [triple["tail"]], True
+        triple, among, include_known = triple | {"tail": None}, triple["tail"], True
+    triple = {what: it[0] if it and len(it) == 1 else it for what, it in triple.items()}
     try:
         write_results(run, output, iter([predictor.predict(triple, k, among, not include_known)]))
     except KeyError as error:
@@ -59,11 +61,17 @@ def predict(run: Run, folder: str, k: int, include_known: bool, output: str | No
 @command()
 @click.argument("folder", metavar="MODEL")
 @click.argument("path", metavar="TRIPLES")
+@output_flags("Save the result in this folder, and leave MODEL as it is.", required=False)
+@flags_of(read_graph, "sep", "header", "encoding")
 @storage_flag
-def update(run: Run, folder: str, path: str) -> None:
+def update(run: Run, folder: str, path: str, output: str | None) -> None:
     """Take the file TRIPLES, and its new entities, into the saved MODEL, with no new fit."""
-    model = ComplEx.load(folder, **(where := {"storage_options": run.storage_options}))
-    model.update(triples_like(path, predictor_of(model).graph, public_name(path), **where) or []).save(folder, **where)
+    if output:
+        check_saving(run, output, check_place)
+    old = predictor_of(model := ComplEx.load(folder, storage_options=run.storage_options)).graph
+    model.update(triples_like(path, old, public_name(path), **run.keywords_for(read_graph)))
+    model.save(output or folder, storage_options=run.storage_options)
+    run.say(f"The model had {old.num_edges:,} triples, and has {predictor_of(model).graph.num_edges:,}.")
 
 
 @click.group(commands=[fit_and_save, predict, update])

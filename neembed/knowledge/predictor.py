@@ -52,7 +52,9 @@ class Predictor:
     def require(self, what: str, ids: Any) -> np.ndarray:
         if np.any((positions := self.find(what, ids)) < 0):
             lacking, own = as_ids(ids, what=what).filter(positions < 0).unique(), self._side(what)
-            way_out = "A new relation needs a new fit." if what == "relation" else "A new entity needs update."
+            way_out = (
+                "A new relation needs a new fit." if what == "relation" else "Give update a triple with a known one."
+            )
             raise KeyError(
                 f"The model has no vector for the {what} {first_ids(lacking)}. It has ids such as "
                 f"{first_ids(own.nodes.array[own.trained])}. {way_out}"

@@ -25,12 +25,17 @@ def triples_like(data: Any, like: Graph, what: str, **flags: Any) -> Graph | Non
     """As `rows_like`, but none is left out by a selection. Columns with no names are head, relation and tail."""
     nodes, reading = like.nodes.as_declared(), like.parts.reading._replace(selected=None)
     like = Graph(like.parts._replace(nodes=nodes, reading=reading))
+    if "weight" not in reading.names | reading.options:  # or a column that marks some rows as false would go unseen
+        flags = {"weight": "auto"} | flags
+    is_file = isinstance(data, str | os.PathLike)
     if isinstance(data, Graph):
         triples_of(data, what)
-    elif isinstance(data, str | os.PathLike):
+    elif is_file:
         flags = {"format": "triples"} | flags
     elif all(map(str.isdecimal, column_names(data))):
         flags = {"source": 0, "relation": 1, "target": 2}
     if (rows := rows_like(data, like, what, are_whole=False, **flags)) and not rows.relations:
         raise InputError(f"{what} has no relations. Give a table with the columns head, relation and tail.")
+    if is_file and not rows:
+        raise InputError(f"{what} has no triples. A first line that starts with # or % is a comment.")
     return rows

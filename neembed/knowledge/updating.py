@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neembed.base.errors import InputError
-from neembed.base.pieces import runs
+from neembed.base.errors import InputError, warn
+from neembed.base.pieces import first_ids, runs
 from neembed.corpus.triples import both_ways
 from neembed.embedding import Contents, origin
 from neembed.embedding.index import require_same_spelling
@@ -57,6 +57,8 @@ def with_triples(old: Predictor, more: Graph, penalty: float, seed: int) -> Pred
             objective, rows, new, old.relations, triples[trained[triples[:, :2]].all(axis=1)], seed
         )
         rows[new, -1] = priors_of(counts[new])
+    if len(lone := nodes.array[~trained & (counts > 0)]):
+        warn(f"{len(lone):,} entities, such as {first_ids(lone)}, are too far from any known one, and stay untrained.")
     parameters = old.candidates.parameters | origin.edges_of(graph)
     return Predictor(Contents(nodes, Table.of(rows, trained), None, parameters), old.relations, graph)
 

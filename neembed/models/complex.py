@@ -52,7 +52,8 @@ class ComplEx(Model):
     penalty: on large vectors. More of it suits a sparse or noisy graph.
 
     "auto" chooses on a slice of the triples, by short fits of the rest. `epochs_` and `penalty_` are the values used.
-    `embedding_` has the entities, and `relation_embedding_` the relations.
+    `embedding_` has the entities, and `relation_embedding_` the relations, each with real and imaginary parts by turns.
+    A score is the real part of sum(head * relation * conj(tail)), plus half the log of 1 + the tail's triples.
     """
 
     dim: int = 256
@@ -104,7 +105,8 @@ class ComplEx(Model):
     def update(self, triples: Any) -> Self:
         """Give new entities vectors from their triples: a graph, or a table or a file of head, relation and tail.
 
-        The old vectors stay as they are, and a new relation is refused. After an error, the model is as it was.
+        If they need options to be read, give a graph. Old vectors stay as they are, and a new relation is refused.
+        After an error, the model is as it was.
         """
         with UPDATING:
             if more := triples_like(triples, (old := predictor_of(self)).graph, "triples"):

@@ -1,6 +1,7 @@
 """Which two columns are the ends of an edge, unless the table is a matrix."""
 
 import re
+from collections.abc import Sequence
 
 from neembed.base.options import ENDS, Options
 from neembed.schema import names, questions
@@ -37,13 +38,12 @@ def find_ends(sample: Sample, options: Options, given: dict[str, int]) -> dict[s
     labels = ["" if at in free and sample[at].is_dates else name for at, name in enumerate(sample.names)]
     keys, types = list(map(names.type_key, labels)), list(map(names.type_key, options.types or ()))
     is_typed = len({*types}) == 2 and all(keys.count(key) == 1 for key in types)
-    if usual := list(map(keys.index, types)) if is_typed else names.find_ends(labels):
+    usual = list(map(keys.index, types)) if is_typed else names.find_ends(labels)
+    if not given and (options.format == "triples" or (options.relation == "auto" and names.find_triple(labels))):
+        return dict(zip(("source", "relation", "target"), _triple(sample, free, usual), strict=False))
+    if usual:
         others = [at for at in usual if at not in given.values()]
         return dict(zip(wanted, others[-1:] if wanted == ["target"] else others, strict=False))
-    if options.format == "triples" and not given:
-        if len(free) < 3 or any(sample[at].values != {"."} for at in free[3:]):  # N-Triples end in a full stop
-            raise sample.refusal("triples have three columns. Name them with source=, relation= and target=.")
-        return dict(zip(("source", "relation", "target"), free, strict=False))
     if sample.has_header and (len(free) > 2 or any(map(names.is_detail, labels))):
         free = [at for at in free if not (names.is_row_number(labels[at]) or names.is_detail(labels[at]))]
     elif len(free) > 2 and sample.ends_with_times:
@@ -55,6 +55,27 @@ def find_ends(sample: Sample, options: Options, given: dict[str, int]) -> dict[s
     # A column that is named for one of the caller's types holds that type, whichever comes first.
     is_reversed = len({*types}) == 2 and (keys[ends[0]] == types[1] or keys[ends[1]] == types[0])
     return dict(zip(ENDS, ends[::-1] if is_reversed else ends, strict=True))
+
+
+def _triple(sample: Sample, free: list[int], ends: Sequence[int] | None) -> Sequence[int]:
+    """The columns of the head, the relation and the tail: by their names, and else in that order."""
+    if order := names.find_triple(sample.names):
+        return order
+    named = sample.named([it for it in names.RELATIONS if it != "type"], free)
+    if ends and (others := [at for at in free if at not in ends and not names.is_row_number(sample.names[at])]):
+        between = [at for at in others if min(ends) < at < max(ends)]
+        if len(likely := named[:1] or between or others) == 1 or (likely := sample.named(["type"], others)):
+            return ends[0], likely[0], ends[1]
+    way_out = "Name them with source=, relation= and target=."
+    if ends or len(free) < 3 or any(sample[at].values != {"."} for at in free[3:]):  # N-Triples end in a full stop
+        raise sample.refusal(f"triples have three columns. {way_out}")
+    if named:
+        head, tail = [at for at in free if at != named[0]][:2]
+        return head, named[0], tail
+    head, middle, last = (sample[at] for at in free[:3])
+    if len(middle.values) > 2 * len(last.values) + 5 and middle.share_in(head) > 0.5:
+        raise sample.refusal(f"the last column may hold the relations, and not the middle one. {way_out}")
+    return free
 
 
 def _named_ends(sample: Sample, free: list[int], options: Options) -> Pair | None:

@@ -144,6 +144,12 @@ def find_ends(names: Sequence[str]) -> Pair | None:
     return min(found, key=lambda it: (it[0], max(it[1:])))[1:] if found else None
 
 
+def find_triple(names: Sequence[str]) -> list[int] | None:
+    """The head, the relation and the tail, if they go by their initials."""
+    plain = list(map(normal, names))
+    return next(([*map(plain.index, it)] for it in ("hrt", "spo") if sorted(plain) == sorted(it)), None)
+
+
 def find_twins(names: Sequence[str]) -> list[Pair]:
     """From the left, each two names that differ only in a tag, as `drug_a`, `drug_b` or `Home`, `Away`."""
     families: dict[tuple[str, ...], dict[str, int]] = {}

@@ -63,14 +63,16 @@ def cuts_brackets(rows: list[list[str]]) -> bool:
     return 2 * sum(any(re.search(r"[(\[{][^()\[\]{}]*$", cell) for cell in row[:2]) for row in rows) > len(rows)
 
 
-def find_top(rows: list[Row], place: str, header: bool | None, given: Sequence[object], nodes: Container[str]) -> Top:
+def find_top(
+    rows: list[Row], place: str, header: bool | None, given: Sequence[object], nodes: Container[str], are_triples: bool
+) -> Top:
     """`rows` may start with comments. `given` are the caller's columns and types, and `nodes` the ids that it knows."""
     body = [row for row in rows if not row.is_marked or row.cells[0] in nodes]
     width, filled = _commonest(len(row.cells) for row in body), _commonest(row.width for row in body)
     wide = [row for row in body if len(row.cells) == width and 2 * row.width > filled] or body
     first, later = wide[0], wide[1:]
     if header is not False:
-        if found := _find_header(body, wide, given, nodes, place if header is None else None):
+        if found := _find_header(body, wide, given, nodes, place if header is None else None, are_triples):
             return _below(found, body, width, given)
         comment = [row for row in rows if row.line < first.line and row.is_marked][-1:]
         if comment and len(cells := _commented_names(comment[0], width)) == width and _are_names(cells, [], given):
@@ -99,12 +101,18 @@ def find_top(rows: list[Row], place: str, header: bool | None, given: Sequence[o
 
 
 def _find_header(
-    body: list[Row], wide: list[Row], given: Sequence[object], nodes: Container[str], place: str | None
+    body: list[Row],
+    wide: list[Row],
+    given: Sequence[object],
+    nodes: Container[str],
+    place: str | None,
+    are_triples: bool,
 ) -> Row | None:
     """The first row of usual names, or the last of words above numbers or nodes. With `place`, a doubt is refused."""
     top, below = [row for row in body if row.line <= wide[: _MAX_TITLES + 1][-1].line], wide[len(wide) // 2 :]
     columns = [Column(cells) for cells in zip(*(row.cells for row in below), strict=False)]
     values = [at for at, it in enumerate(columns) if it.is_numeric or it.is_dates or any(c in nodes for c in it.cells)]
+    values = [at for at in values if at == 1 or not are_triples]  # one triple's tail is a word, and the next's a year
 
     def is_above_values(row: Row) -> bool:
         words = Column([row.cells[at] for at in values if at < row.width])
@@ -157,7 +165,7 @@ def _are_names(row: list[str], others: list[Row], given: Sequence[object]) -> bo
     has_twins = any(not cells[at][-2:].isalnum() for pair in names.find_twins(cells) for at in pair)
     has_weight = any(names.normal(cell) in names.WEIGHTS for cell in cells[2:])
     has_nodes = sum(map(names.is_for_nodes, cells)) > 1 or names.normal(cells[0]) == "id"
-    return has_twins or has_weight or has_nodes or names.find_ends(cells) is not None
+    return has_twins or has_weight or has_nodes or bool(names.find_ends(cells) or names.find_triple(cells))
 
 
 def _is_rule(row: Row | None) -> bool:

@@ -148,7 +148,8 @@ def test_a_shard_may_have_no_triple(client):
 
 def test_update_places_new_entities_and_moves_nothing_else(model):
     old, relations, score = model.embedding_, model.relation_embedding_.vectors, answers(model)[1]
-    assert model.update([*NEW, ("far", "knows", "away"), ("p1", "knows", "p2")]) is model
+    with pytest.warns(UserWarning, match="2 entities, such as 'away', 'far', are too far"):
+        assert model.update([*NEW, ("far", "knows", "away"), ("p1", "knows", "p2")]) is model
     assert model.embedding_[old.ids].tobytes() == old.vectors.tobytes()
     assert (model.relation_embedding_.vectors.tobytes(), answers(model)[1]) == (relations.tobytes(), score)
     assert model.predict(["ann", "bob"], "lives_in", k=1)["tail"].tolist() == ["city1", "city1"]
@@ -200,6 +201,7 @@ def test_a_loaded_model_answers_and_updates_alike(model, tmp_path):
         (lambda m: m.update([*NEW, ("ann", "eats", "p1")]), ne.InputError, "'eats'.*a new fit"),
         (lambda m: m.update([("P1", "knows", "p2")]), ne.InputError, "write them alike"),
         (lambda m: m.update(TEST[["head", "tail"]]), ne.InputError, "has no relations"),
+        (lambda m: ne.evaluate.triples(m, TEST.assign(label=TEST.index % 2)), ne.InputError, "'label' may say"),
         (lambda m: ne.evaluate.triples(m, GRAPH), ne.InputError, "without them"),
         (lambda m: ne.evaluate.triples(m, [("knows", "p1", "p2")]), ne.InputError, "in the order head"),
         (lambda m: ne.evaluate.triples(m, ne.Graph.from_edges(TEST)), ne.InputError, "test is undirected"),
@@ -251,6 +253,7 @@ def test_the_commands(tmp_path, monkeypatch):
     assert sorted(line.split("\t")[2] for line in among[1:]) == ["city2", "city3"]
     score = run("triples predict model --head p1 --relation knows --tail p13").splitlines()[1].split("\t")[-1]
     assert float(score) == pytest.approx(model.score_triples("p1", "knows", "p13")[0], abs=1e-3)
+    assert len(run("triples predict model --head p1 --head p2 --relation knows -k 3").splitlines()) == 1 + 6
     pd.DataFrame(NEW).to_csv("new.csv", header=False, index=False)
     run("triples update model new.csv")
     assert bits(ne.ComplEx.load("model")) == bits(model.update(NEW))
@@ -271,7 +274,8 @@ def test_new_entities_get_their_share_of_the_answers():
 def test_a_chain_of_new_entities_leaves_the_old_answers_alone():
     model, people = ne.ComplEx(dim=16, epochs=100, penalty=0.0015).fit(GRAPH), [f"p{i}" for i in range(120)]
     longest = np.linalg.norm(model.embedding_.vectors, axis=1).max()
-    model.update([("city0", "is_in", "n0"), *((f"n{i}", "is_in", f"n{i + 1}") for i in range(300))])
+    with pytest.warns(UserWarning, match="293 entities"):
+        model.update([("city0", "is_in", "n0"), *((f"n{i}", "is_in", f"n{i + 1}") for i in range(300))])
     assert np.linalg.norm(model.embedding_.vectors, axis=1).max() < 1.5 * longest
     assert np.mean(model.predict(people, "lives_in", k=1, exclude_known=False)["tail"].str.startswith("city")) > 0.95
     assert np.count_nonzero(model.embedding_.trained) == len(GRAPH.ids) + 8
@@ -321,3 +325,11 @@ def test_random_triples_are_said_to_have_no_pattern():
     rows = pd.DataFrame(np.random.default_rng(0).integers([300, 3, 300], size=(4000, 3)), columns=FACTS.columns)
     with pytest.warns(UserWarning, match="learnt nothing beyond"):
         ne.ComplEx(dim=8, epochs=5).fit(ne.Graph.from_edges(rows, directed=True))
+
+
+def test_the_first_row_of_an_update_is_never_lost(model, tmp_path):
+    (path := tmp_path / "new.tsv").write_text("dan\tknows\tp1\np2\tknows\t1990\n")
+    assert {"dan", "1990"} < set(model.update(path).embedding_.ids)
+    path.write_text("#ai\tknows\tp1\n")
+    with pytest.raises(ne.InputError, match="is a comment"):
+        model.update(path)

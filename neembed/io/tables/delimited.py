@@ -45,7 +45,7 @@ class DelimitedTable:
             hint = "only comments. If lines that start with # are data, put a header above them"
             raise EmptyTable(f"{text.name} has {hint if self._first.text.strip() else 'no rows'}.")
         given = [*options.chosen.values(), *(options.types or ())]
-        top = find_top(rows, text.name, False if names else options.header, given, nodes)
+        top = find_top(rows, text.name, False if names else options.header, given, nodes, options.format == "triples")
         self.top = top = top._replace(names=names, width=len(names)) if names else top
         # In files that were joined, the header comes again. But `u,v` alone may be an edge.
         self._header = top.header.cells if top.header and len("".join(top.names or ())) > top.width else None
