@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 
@@ -64,9 +65,13 @@ def fitted(train, **parameters):
     return ne.ComplEx(threads=THREADS, **parameters).fit(graph), perf_counter() - began
 
 
+@cache
+def whole_fit(name, **parameters):
+    return fitted(tables(name)[0], **parameters)
+
+
 def report(name, **parameters):
-    train, valid, test = tables(name)
-    model, seconds = fitted(train, **parameters)
+    (_, valid, test), (model, seconds) = tables(name), whole_fit(name, **parameters)
     scores = ne.evaluate.triples(model, test, [valid])
     shown = ", ".join(f"{key} {it:.6g}" for key, it in scores.items())
     print(f"  dim={model.dim}, epochs={model.epochs_}, penalty={model.penalty_}, {seconds:.1f} s: {shown}")
@@ -78,7 +83,9 @@ def quality(name):
 
 
 def wide(name):
-    report(name, dim=1024)
+    """With the settings that the default fit chose."""
+    usual = whole_fit(name)[0]
+    report(name, dim=1024, epochs=usual.epochs_, penalty=usual.penalty_)
 
 
 def time(name):
@@ -95,7 +102,7 @@ def update(name):
     new = np.random.default_rng(0).choice(entities, len(entities) // 20, replace=False)
     is_late, is_asked = (it[["head", "tail"]].isin(new).any(axis=1) for it in (train, test))
     late = train[is_late & train["relation"].isin(train["relation"][~is_late])]  # an update takes no new relation
-    whole, model = fitted(train)[0], fitted(train[~is_late])[0]
+    whole, model = whole_fit(name)[0], fitted(train[~is_late])[0]
     began = perf_counter()
     model.update(late)
     print(f"  {len(new):,} entities with {len(late):,} triples, in {perf_counter() - began:.2f} s")
@@ -134,7 +141,7 @@ def large(_name):
     print(f"  Peaks: the caller {caller.peak_bytes / 1e9:.2f} GB, the workers {min(peaks):.2f} to {max(peaks):.2f} GB")
 
 
-PARTS = {it.__name__: it for it in (quality, wide, time, update, peers, large)}
+PARTS = {it.__name__: it for it in (quality, time, peers, update, wide, large)}
 
 if __name__ == "__main__":
     if unknown := {*sys.argv[1:]} - {*PARTS, *GIVEN}:
@@ -143,6 +150,6 @@ if __name__ == "__main__":
     print(cpu_name())
     fitted(tables("umls")[0], epochs=1, penalty=0.01)  # compiles the kernels
     for part in [it for it in PARTS if it in sys.argv] or PARTS:
-        for name in [it for it in GIVEN if it in sys.argv] or (GIVEN if part == "quality" else ["fb15k237"]):
+        for name in [it for it in GIVEN if it in sys.argv] or list(GIVEN)[-{"quality": 4, "wide": 2}.get(part, 1) :]:
             print(part, name)
             PARTS[part](name)
