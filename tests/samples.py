@@ -83,7 +83,9 @@ def bits(model):
 
 def recommender_bits():
     """Of a fit, a fold-in and one list."""
-    model = ne.Recommender(dim=148, epochs=2).fit(ne.Graph.from_edges(dated_clicks(), weight="stars"))
+    model = ne.Recommender(dim=148, epochs=2, popularity=0.5, half_life="30D").fit(
+        ne.Graph.from_edges(dated_clicks(), weight="stars")
+    )
     return bits(model)[0], model.recommend_for(["item:1", "item:7"]).to_csv()
 
 
@@ -98,7 +100,7 @@ def facts(people=120):
 
 def complex_bits():
     """Of a fit, an update and one list."""
-    model = ne.ComplEx(dim=148, epochs=2, penalty=0.01, blocks=2).fit(ne.Graph.from_edges(facts(), directed=True))
+    model = ne.ComplEx(dim=148, epochs=2, penalty=0.01, blocks=2).fit(ne.Graph.from_edges(facts(36), directed=True))
     model.update([("new", "knows", "p1"), ("p13", "knows", "new")])
     return bits(model)[0], model.predict("new", "lives_in").to_csv()
 

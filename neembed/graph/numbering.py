@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neembed.base.ahead import map_ahead
+from neembed.base.ahead import map_ahead, thread_count
 from neembed.base.edges import MAX_NODES, check_node_count, require_room
 from neembed.base.ids import as_ids, to_numpy
+from neembed.base.threads import for_each
 
 _PENDING_IDS = 1 << 21
+_FEW_IDS = 1 << 15  # to hand each bucket to a thread would take longer than its work
 _BUCKETS = 64  # one hash table for millions of ids misses the cache at every look-up
 
 
@@ -118,7 +120,7 @@ class _Hashed:
         return distinct.take(order), columns
 
     def _encode(self) -> None:
-        list(map_ahead(_Bucket.encode, self._buckets))
+        for_each(_Bucket.encode, self._buckets, 1 if self._pending < _FEW_IDS else thread_count())
         self._pending, self._known = 0, sum(len(bucket.distinct) for bucket in self._buckets)
 
     def _collect(self, index: int) -> np.ndarray:

@@ -70,8 +70,8 @@ def _triple(sample: Sample, free: list[int], ends: Sequence[int] | None) -> Sequ
     if ends or len(free) < 3 or any(sample[at].values != {"."} for at in free[3:]):  # N-Triples end in a full stop
         raise sample.refusal(f"triples have three columns. {way_out}")
     if named:
-        head, tail = [at for at in free if at != named[0]][:2]
-        return head, named[0], tail
+        others = [at for at in free if at != named[0]]
+        return others[0], named[0], others[1]
     head, middle, last = (sample[at] for at in free[:3])
     if len(middle.values) > 2 * len(last.values) + 5 and middle.share_in(head) > 0.5:
         raise sample.refusal(f"the last column may hold the relations, and not the middle one. {way_out}")

@@ -295,7 +295,7 @@ def test_metapaths_of_relations(both, client, tmp_path, frame, options, path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("deepwalk", {}), ("line-both", {"weight": None, "count_repeats": True})]
+    ("name", "options"), [("deepwalk", {}), ("line-2-hs", {"weight": None, "count_repeats": True})]
 )
 def test_a_model_that_knows_no_relations_does_not_see_them(both, client, name, options):
     (whole, sharded), model = both(MESSAGES, **options), model_and_data(name)[0].set_params(episode_size=30_000)
