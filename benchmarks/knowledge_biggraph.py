@@ -6,6 +6,7 @@ python knowledge_biggraph.py DATA_FOLDER SCRATCH_FOLDER [SECONDS]
 import gzip
 import sys
 from contextlib import redirect_stdout
+from itertools import islice
 from pathlib import Path
 from time import perf_counter
 from typing import get_args
@@ -53,13 +54,13 @@ def main(data, folder, most_seconds):
     training = attr.evolve(config, edge_paths=config.edge_paths[:1])
     seconds = []  # of each epoch. A call goes on from the last one's checkpoint, and takes long to start its workers.
     for limit in (0, most_seconds):
-        epochs = min(len(seconds) + int((limit - sum(seconds)) / seconds[-1]), config.num_epochs) if limit else 3
+        epochs = min(len(seconds) + int((limit - sum(seconds)) / seconds[-1]), config.num_epochs) if limit else 2
         began = perf_counter()
-        for epoch, *_ in train_and_report_stats(attr.evolve(training, num_epochs=epochs)):
-            if epoch == len(seconds):  # it repeats the earlier ones' reports
-                seconds.append(perf_counter() - began)
-                began = perf_counter()
-        print(f"  PyTorch-BigGraph, {len(seconds)} epochs in {sum(seconds):.0f} s: MRR {mrr(config):.4f}", flush=True)
+        reports = train_and_report_stats(attr.evolve(training, num_epochs=epochs))
+        for _ in islice(reports, len(seconds), None):  # it repeats the earlier ones' reports
+            seconds.append(perf_counter() - began)
+            began = perf_counter()
+    print(f"  PyTorch-BigGraph, {len(seconds)} epochs in {sum(seconds):.0f} s: MRR {mrr(config):.4f}", flush=True)
 
 
 if __name__ == "__main__":  # its workers import this file again
