@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
-from neembed.kernels.products import four_by_strip
+from neembed.kernels.products import four_rows
 from neembed.kernels.streams import u64
 from neembed.kernels.tiles import (
     LANES,
@@ -66,8 +66,9 @@ def scan(heaps: Heaps, panels: np.ndarray, rows: np.ndarray, places: np.ndarray,
             scale = 1.0 if heaps.by_cosine else length
             scales[row], margins[row] = (scale, slack * scale) if 1e-18 < scale < 1e18 else (0.0, np.inf)
         for panel in range(len(panels)):
+            right = panels, panel * dim * STRIP_LANES, STRIP_LANES
             for start in range(0, size, 4):
-                four_by_strip(units, (start * dim, dim, 1), panels, panel * dim * STRIP_LANES, dim, four)
+                four_rows((units, start * dim, dim, 1), right, (four, 0, STRIP_LANES), dim, zero_strip())
                 for row in range(start, min(start + 4, size)):
                     at, strip = (row - start) * STRIP_LANES, zero_strip()
                     scale, margin = splat_like(scales[u64(row)], strip), splat_like(margins[u64(row)], strip)

@@ -8,7 +8,7 @@ import numpy as np
 
 from neembed.kernels.jit import inlined, kernel
 from neembed.kernels.streams import u64
-from neembed.kernels.tiles import STRIP_LANES, fma, load_like, splat_like, store, zero_rows, zero_strip
+from neembed.kernels.tiles import STRIP_LANES, Tile, fma, load_like, splat_like, store, zero_rows, zero_strip
 
 _ROWS = 64  # that are worked on together
 _TERMS = 128  # of a Gram matrix, that are added in float32
@@ -26,22 +26,23 @@ def in_panels(matrix: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def four_by_strip(
-    left: np.ndarray, strides: tuple[int, int, int], right: np.ndarray, start: int, terms: int, out: np.ndarray
-) -> None:
-    """out[j] is the sum over k of left[first + j * across + k * along] times strip k of `right` from `start` on."""
-    first, across, along = strides
-    a = b = c = d = zero_strip()
+def four_rows(left: tuple, right: tuple, out: tuple, terms: int, zero: Tile) -> None:
+    """Four rows of a product, each as wide as `zero`. A matrix is its array, its first place, and its rows' distance.
+
+    `left` also has the distance of its columns, so it may be a transpose.
+    """
+    (lefts, first, across, along), (rights, start, step), (outs, to, stride) = left, right, out
+    a = b = c = d = zero
     for k in range(terms):
-        strip, at = load_like(right, start + k * STRIP_LANES, a), first + k * along
-        a = fma(splat_like(left[u64(at)], a), strip, a)
-        b = fma(splat_like(left[u64(at + across)], a), strip, b)
-        c = fma(splat_like(left[u64(at + 2 * across)], a), strip, c)
-        d = fma(splat_like(left[u64(at + 3 * across)], a), strip, d)
-    store(out, 0, a)
-    store(out, STRIP_LANES, b)
-    store(out, 2 * STRIP_LANES, c)
-    store(out, 3 * STRIP_LANES, d)
+        strip, at = load_like(rights, start + k * step, zero), first + k * along
+        a = fma(splat_like(lefts.flat[u64(at)], zero), strip, a)
+        b = fma(splat_like(lefts.flat[u64(at + across)], zero), strip, b)
+        c = fma(splat_like(lefts.flat[u64(at + 2 * across)], zero), strip, c)
+        d = fma(splat_like(lefts.flat[u64(at + 3 * across)], zero), strip, d)
+    store(outs, to, a)
+    store(outs, to + stride, b)
+    store(outs, to + 2 * stride, c)
+    store(outs, to + 3 * stride, d)
 
 
 @inlined
@@ -105,17 +106,15 @@ def project(
     width = rows.shape[1]
     directions, squares = np.zeros(_ROWS * width, np.float32), np.empty(_LANES)
     products = np.empty((_ROWS, len(panels) * STRIP_LANES), np.float32)
-    four = np.empty(4 * STRIP_LANES, np.float32)
     for first in range(0, len(rows), _ROWS):
         count = min(_ROWS, len(rows) - first)
         for row in range(count):
             _direction(rows[first + row], centre, directions[row * width : (row + 1) * width], squares)
         for panel in range(len(panels)):
+            right = panels, panel * width * STRIP_LANES, STRIP_LANES
             for row in range(0, count, 4):
-                four_by_strip(directions, (row * width, width, 1), panels, panel * width * STRIP_LANES, width, four)
-                for lane in range(4):
-                    at = (row + lane) * products.shape[1] + panel * STRIP_LANES
-                    store(products, at, load_like(four, lane * STRIP_LANES, zero_strip()))
+                to = products, row * products.shape[1] + panel * STRIP_LANES, products.shape[1]
+                four_rows((directions, row * width, width, 1), right, to, width, zero_strip())
         for row in range(count):
             own, product = out[first + row], products[row]
             if adds:
@@ -135,6 +134,7 @@ def add_gram_columns(panels: np.ndarray, panel: int, gram: np.ndarray) -> None:
         start, terms = (panel * count + first) * STRIP_LANES, min(_TERMS, count - first)
         for column in range(0, (panel + 1) * STRIP_LANES, 4):
             left = (column // STRIP_LANES * count + first) * STRIP_LANES + column % STRIP_LANES
-            four_by_strip(flat, (left, 1, STRIP_LANES), flat, start, terms, four)
+            to = four, 0, STRIP_LANES
+            four_rows((flat, left, 1, STRIP_LANES), (flat, start, STRIP_LANES), to, terms, zero_strip())
             for at in range(4 * STRIP_LANES):
                 sums[u64(column * STRIP_LANES + at)] += four[at]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neembed.kernels.jit import inlined
+from neembed.kernels.products import four_rows
 from neembed.kernels.streams import fraction, random_bits, u64
 from neembed.kernels.tiles import (
     LANES,
@@ -18,11 +19,9 @@ from neembed.kernels.tiles import (
     clamp,
     fma,
     load,
-    load_like,
     power_of_two,
     prefetch,
     splat,
-    splat_like,
     store,
     total,
     transpose_tiles,
@@ -75,40 +74,15 @@ def multiply(left: np.ndarray, across: int, along: int, right: np.ndarray, out: 
     The i's are rounded up to fours.
     """
     rows, terms, columns = shape
-    in_strips = columns // STRIP_LANES * STRIP_LANES
-    for column in range(0, in_strips, STRIP_LANES):
+    in_strips, step, stride = columns // STRIP_LANES * STRIP_LANES, right.shape[1], out.shape[1]
+    for column in range(0, columns, STRIP_LANES):
         for row in range(0, rows, 4):
-            _four_rows(left, across, along, right, out, row, column, terms, zero_strip())
-    if STRIP_LANES > LANES:
-        for column in range(in_strips, columns, LANES):
-            for row in range(0, rows, 4):
-                _four_rows(left, across, along, right, out, row, column, terms, splat(0))
-
-
-@inlined
-def _four_rows(
-    left: np.ndarray,
-    across: int,
-    along: int,
-    right: np.ndarray,
-    out: np.ndarray,
-    row: int,
-    column: int,
-    terms: int,
-    zero: Tile,
-) -> None:
-    a = b = c = d = zero
-    for k in range(terms):
-        strip, at = load_like(right, k * right.shape[1] + column, zero), row * across + k * along
-        a = fma(splat_like(left.flat[u64(at)], zero), strip, a)
-        b = fma(splat_like(left.flat[u64(at + across)], zero), strip, b)
-        c = fma(splat_like(left.flat[u64(at + 2 * across)], zero), strip, c)
-        d = fma(splat_like(left.flat[u64(at + 3 * across)], zero), strip, d)
-    at, stride = row * out.shape[1] + column, out.shape[1]
-    store(out, at, a)
-    store(out, at + stride, b)
-    store(out, at + 2 * stride, c)
-    store(out, at + 3 * stride, d)
+            own, to = (left, row * across, across, along), row * stride + column
+            if column < in_strips:
+                four_rows(own, (right, column, step), (out, to, stride), terms, zero_strip())
+            else:
+                for at in range(0, columns - column, LANES):
+                    four_rows(own, (right, column + at, step), (out, to + at, stride), terms, splat(0))
 
 
 @inlined
