@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from neembed.base.errors import InputError
-from neembed.cli.fitting import check_fit_flags, fit, fit_flags
+from neembed.cli.fitting import check_fit_flags, fit, fit_flags, validation_flag
 from neembed.cli.flags import flag_of, flags_of, optional_parameters
 from neembed.cli.graphs import METAPATH_FLAG
 from neembed.cli.reading import graph_argument, load_and_describe, reading_flags
@@ -51,6 +51,7 @@ class _Embed(RunCommand):
     "--metapath]",
 )
 @fit_flags
+@validation_flag
 @flags_of(
     Model.fit,
     "init",

@@ -21,7 +21,9 @@ fit_flags = stacked(
         checkpoint="Save progress in this folder, and go on from it.",
         checkpoint_every="The fewest seconds between saves.",
     ),
-    click.option("--validation", metavar="FILE", help="Held-out edges, to print their AUC for each tenth of the fit."),
+)
+validation_flag = click.option(
+    "--validation", metavar="FILE", help="Held-out edges, to print their AUC for each tenth of the fit."
 )
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from neembed.base.errors import InputError
 from neembed.base.options import Options
-from neembed.cli.fitting import check_fit_flags, fit, fit_flags
+from neembed.cli.fitting import check_fit_flags, fit, fit_flags, validation_flag
 from neembed.cli.flags import errors_naming_flags, flag_of, flags_of, optional_parameters, stacked
 from neembed.cli.reading import (
     graph_argument,
@@ -67,6 +67,7 @@ _feature_flags = stacked(
 @click.option("--save", metavar="DIR", help="Save the recommender here, with queries.parquet and candidates.parquet.")
 @click.option("--load", metavar="DIR", help="Use a saved recommender, and train nothing. It needs no INPUT.")
 @fit_flags
+@validation_flag
 @flags_of(
     Recommender,
     *_PARAMETERS,

@@ -72,7 +72,7 @@ def selected(parts: Parts, relations: Any) -> Parts:
         str(name): float(it) * before.get(str(name), 1) for name, it in zip(edges.names, factors, strict=True) if it
     }
     parts = parts._replace(reading=parts.reading._replace(selected=kept))
-    return parts._replace(adjacency=arcs, num_pairs=pairs, report=None, edges=edges, left_out=left_out).settled()
+    return parts._replace(adjacency=arcs, num_pairs=pairs, edges=edges, left_out=left_out).settled()
 
 
 def relation_arcs(parts: Parts, code: int, directed: bool, like: ArcShards) -> ArcShards:

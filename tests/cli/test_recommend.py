@@ -228,6 +228,7 @@ def test_select_keeps_and_weighs_events_as_python_does():
 
     assert "--select of the fit" in run("update model held.csv --select remove --overwrite", 2).stderr
     run(f"update model held.csv {flags}")
+    assert "Edges from 'user' and 'item'" in run("info train.csv --bipartite --select buy").stdout
     assert "such as buy=5" in run("info train.csv --select buy=much", 2).stderr
     assert "no relation 'sell'" in run("info train.csv --select sell", 2).stderr
     assert "--relation-column" in run("info train.csv --relation event", 2).stderr
