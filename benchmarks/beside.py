@@ -18,7 +18,8 @@ from scipy.sparse import csr_array
 
 import neembed as ne
 
-MODELS = ["QuickWalk()", "DeepWalk()", "DeepWalk(loss='hs')", "Node2Vec(q=2)", "LINE()", "Word2Vec(epochs=1)"]
+MODELS = ["QuickWalk()", "DeepWalk()", "DeepWalk(loss='hs')", "Node2Vec(q=2)", "Word2Vec(epochs=1)"]
+MODELS += ["LINE()", "LINE(order=1)", "LINE(order=2)"]
 LABELLED = [(model, name) for model in MODELS for name in ("cora", "lastfm_asia", "ppi")]
 CASES = {
     "labels": [*LABELLED, ("QuickWalk()", "blogcatalog"), ("DeepWalk()", "blogcatalog"), ("MetaPath2Vec()", "acm")],

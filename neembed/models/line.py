@@ -1,5 +1,6 @@
 """LINE."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from neembed.graph import Graph
 from neembed.graph.adjacency import Adjacency
 from neembed.graph.sorting import symmetrized
 from neembed.kernels.rows import scale_to_unit_length
+from neembed.kernels.streams import stream_key
 from neembed.models.fitting import Fit
 from neembed.models.graphs import TrainingGraph, require_edges
 from neembed.models.refresh import WarmStart
@@ -62,15 +64,12 @@ class LINE(SkipGramModel):
 
         size = 4 * self.dim * len(nodes) * (1 + fit.keep_context)
         workers, halves = fit.place([it.footprint for it in trainers], 2 * size, size), {}
-        spectral = None
-        if not start and not all(trainer.done for trainer in trainers):
-            spectral = spectral_rows(graph.graph, arcs, width, self.seed)
-        if spectral:
-            fit.hold(spectral)
         for trainer in trainers:
-            fit.start(trainer, workers)
-            if spectral and not trainer.done:
-                add_to_first_values(spectral, trainer)
+            key = stream_key(self.seed, "spectral", orders[trainer.stage])  # with one for both, the halves say less
+            with spectral_rows(graph.graph, arcs, width, key) if not (start or trainer.done) else nullcontext() as rows:
+                fit.start(trainer, workers)
+                if rows:
+                    add_to_first_values(rows, trainer, draws)
             own = start and start._replace(columns=slice(trainer.stage * width, (trainer.stage + 1) * width))
             results = run_skip_gram(fit, trainer, nodes, own, order=orders[trainer.stage])
             halves[trainer.stage * width] = results["embedding_"].table

@@ -2,6 +2,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import bits, communities, nearest_agree
 
@@ -70,6 +71,14 @@ def test_a_graph_of_any_size_shows_its_groups_after_few_draws(order, size):
         slice(0, None, 1 + size // 256),
     )
     assert nearest_agree(e.vectors[some], e.ids[some] // size) > 0.9
+
+
+def test_spectral_values_do_not_linger_in_a_long_fit(real_data):
+    """At full strength they cost 4 points here. The LINE authors' program scores 78.7."""
+    folder = real_data / "graphs" / "cora"
+    labels = pd.read_csv(folder / "labels.tsv.gz", sep="\t", header=None, index_col=0)[1]
+    e = ne.LINE(order=2, edge_samples=10**7).fit(ne.read_graph(folder / "edges.tsv.gz")).embedding_
+    assert ne.evaluate.node_classification(e, labels)["micro_f1"] > 0.775
 
 
 @pytest.mark.filterwarnings("error:refine")
