@@ -24,6 +24,7 @@ from neembed.corpus.windows import (
     WindowExpander,
     choose_epochs,
     choose_sample,
+    count_busy,
     expected_pairs,
     keep_chances,
     most_blocks,
@@ -130,7 +131,7 @@ class SequenceCorpus(Corpus):
         kept = math.fsum(self.counts) / self._length
         self.epochs = epochs = choose_epochs(encoded.vocabulary.counts, pairs * kept) if epochs == "auto" else epochs
         self._margin = window if not sample else math.ceil(2 * window / kept)  # windows skip the dropped tokens
-        self.num_sequences = sequences if sequence_vectors else 0
+        self.num_sequences, self.busy_tokens = sequences if sequence_vectors else 0, count_busy(self.counts)
         self.examples = math.ceil((pairs + self._length * sequence_vectors) * kept * epochs)
         self.bytes_on_all = token_bytes_per_pair(self._length * epochs, self.examples)
         self.max_episodes, self.max_blocks = -(-self._length // _MIN_CHUNK) * epochs, most_blocks(self.counts)

@@ -51,6 +51,11 @@ def choose_sample(counts: np.ndarray) -> float:
     return float(np.clip(_commonest(counts, 0.5)[-1] / counts.sum(), *_SAMPLES))
 
 
+def count_busy(counts: np.ndarray) -> int:
+    """Twice the tokens that make up half of a corpus, which is all of them if they are equally common."""
+    return 2 * len(_commonest(counts, 0.5))
+
+
 def choose_epochs(counts: np.ndarray, pairs: float) -> int:
     """Enough of these pairs for the vectors to grow from their start. The long tail of a text asks for none."""
     return int(np.clip(math.ceil(_PAIRS_PER_TOKEN * len(_commonest(counts, 0.9)) / max(pairs, 1)), *_EPOCHS))

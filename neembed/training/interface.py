@@ -53,6 +53,7 @@ class Corpus(Protocol):
     held_bytes: int = 0  # of `Feed.held`
     divided_bytes: int = 0  # that its feed keeps on a cluster's workers, each with a share
     even_episodes: int = 0  # if it wants so many, with no warm-up
+    busy_tokens: int = 0  # if most tokens are rare: how many the length of an episode should go by
     num_sequences: int = 0  # that are centres too
     sides: tuple[np.ndarray, np.ndarray] | None = None  # flags, if only some tokens are centres, or contexts
 

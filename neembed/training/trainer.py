@@ -67,7 +67,8 @@ class Trainer:
         size = self._example_bytes(blocks) + corpus.bytes_on_all
         room = min(2 * 4 * rows * padded(self.objective.matrices[0].width), corpus.examples * size / 8)
         fitting = int(max(room, _MIN_EPISODE_BYTES) / size)
-        episodes = Episodes.choose(corpus.examples, rows, fitting, options.episode_size, corpus.max_episodes)
+        busy = corpus.busy_tokens or rows
+        episodes = Episodes.choose(corpus.examples, busy, fitting, options.episode_size, corpus.max_episodes)
         if corpus.even_episodes and not options.episode_size:
             episodes = Episodes(corpus.even_episodes)
         rounds = corpus.rounds(episodes.number) if blocks > 1 else 1

@@ -64,3 +64,11 @@ def test_sequences_are_cut_into_episodes_as_walks_are():
     walked = ne.DeepWalk(dim=16, num_walks=2, window=5).fit(RING).history_["pairs"]
     read = ne.Word2Vec(dim=16, epochs=1, sample=0).fit(ne.random_walks(RING, num_walks=2)).history_["pairs"]
     assert read.tolist() == pytest.approx(walked.tolist(), rel=0.2)
+
+
+def test_a_long_tail_of_rare_words_does_not_lengthen_the_episodes():
+    """If it did, a text's common words would share a quarter fewer neighbours with gensim's."""
+    common = np.random.default_rng(0).integers(100, size=(500, 40)).tolist()
+    rare = np.arange(100, 4100).reshape(-1, 2).tolist()
+    model = ne.Word2Vec(dim=16, epochs=3, sample=0, min_count=1)
+    assert max(model.fit(common + rare).history_["pairs"]) < 1.5 * max(model.fit(common).history_["pairs"]) < 50_000
