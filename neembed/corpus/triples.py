@@ -14,7 +14,7 @@ from neembed.training.grid import Grid
 from neembed.training.interface import Cells, Corpus, Feed
 
 _MIN_BLOCK_ENTITIES = 16  # an entity meets only the negatives of one block at a time
-_CELL_TRIPLES, _MAX_EPISODES = 256, 400
+_CELL_TRIPLES, _MIN_EPISODES, _MAX_EPISODES = 256, 8, 400
 
 
 def both_ways(edges: EdgeList, relations: int) -> Iterator[np.ndarray]:
@@ -75,7 +75,8 @@ class TripleCorpus(Corpus):
         # The slots' copies of the relations drift apart within an episode, so it is as short as is still cheap.
         # Each moves the entities between workers once for every block.
         shortest = max(nodes * max(blocks // 4, 1), blocks * max(_CELL_TRIPLES * blocks, 8 * len(edges.names)))
-        self.even_episodes = max(epochs, min(self.examples // shortest, _MAX_EPISODES) * (blocks > 1))
+        merges = min(max(self.examples // shortest, _MIN_EPISODES), _MAX_EPISODES)  # after too few, they never agree
+        self.even_episodes = max(epochs, merges * (blocks > 1))
         size = 24 * sum(edges.counts)
         self.held_bytes, self.divided_bytes = (0, size) if edges.group.location else (size, 0)
 

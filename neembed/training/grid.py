@@ -46,6 +46,10 @@ class Layout:
         self.codes = np.empty(len(counts), np.uint32)
         self.codes[by_count] = place << self.bits | block
 
+    def __sizeof__(self) -> int:
+        """So that a large one is kept out of Dask's graphs."""
+        return self.codes.nbytes + self.by_block.nbytes
+
     def only(self, flags: np.ndarray | None) -> "Layout":
         """With no sequences, and with rows for the flagged tokens alone, or for all. They stay in their blocks."""
         other = copy(self)
