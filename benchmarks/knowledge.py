@@ -2,7 +2,7 @@
 
 python benchmarks/knowledge.py [quality] [wide] [time] [update] [peers] [large] [umls] [codex_s] [wn18rr] [fb15k237]
 
-`peers` needs an environment with PyKEEN and PyTorch-BigGraph, whose interpreter PEERS_PYTHON names.
+`peers` needs an environment with `pykeen torchbiggraph "setuptools<81"`, whose interpreter PEERS_PYTHON names.
 """
 
 import os

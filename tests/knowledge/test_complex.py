@@ -333,3 +333,13 @@ def test_the_first_row_of_an_update_is_never_lost(model, tmp_path):
     path.write_text("#ai\tknows\tp1\n")
     with pytest.raises(ne.InputError, match="is a comment"):
         model.update(path)
+
+
+def test_a_short_fit_on_many_blocks_learns_its_own_triples():
+    """If the slots' copies of the relations are merged only once an epoch, each slot learns its own."""
+    heads = np.arange(40_000) // 2
+    relations = np.arange(len(heads)) % 2
+    ring = pd.DataFrame({"head": heads, "relation": relations, "tail": (heads + 1 + relations) % 20_000})
+    model = ne.ComplEx(dim=128, epochs=2, penalty=0.025, blocks=16).fit(ne.Graph.from_edges(ring, directed=True))
+    found = model.predict(range(0, 20_000, 100), 0, k=10, exclude_known=False)
+    assert (found["tail"] == found["head"] + 1).sum() > 190
